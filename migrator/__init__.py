@@ -1,0 +1,1 @@
+"""Moves Kubernetes volumes off nfs-client-provisioner."""

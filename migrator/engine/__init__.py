@@ -1,0 +1,1 @@
+"""Runs steps: ordering, parallelism, the lock and interrupts."""

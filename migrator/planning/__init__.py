@@ -1,0 +1,1 @@
+"""Pure: a cluster snapshot and options give a plan and findings."""

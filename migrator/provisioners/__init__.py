@@ -1,0 +1,1 @@
+"""Facts and manifests of the legacy provisioner and its successors."""

@@ -1,0 +1,1 @@
+"""What changes the world, one concern a module."""

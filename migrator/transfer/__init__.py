@@ -1,0 +1,1 @@
+"""Copies folders and proves the copies."""

@@ -1,0 +1,1 @@
+"""How each kind is stopped, paused and started, as patches."""
