@@ -1,0 +1,215 @@
+"""Reads and writes Kubernetes objects as plain JSON."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+
+from migrator.cluster.connection import Connection
+from migrator.cluster.discovery import Discovery, Resource
+from migrator.cluster.errors import ApiError
+from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
+from migrator.model.objects import Kind, Obj, Ref, uid_of
+from migrator.model.plan import ClusterIdentity
+
+_PAGE = 2000
+_MERGE_PATCH = "application/merge-patch+json"
+
+
+def _on_conflict() -> Retrying:
+    """For a write that lost a race with another writer and can simply be made again."""
+    return Retrying(
+        retry=retry_if_exception(lambda e: isinstance(e, ApiError) and e.reason == "Conflict"),
+        wait=wait_random_exponential(multiplier=0.02, max=1),
+        stop=stop_after_attempt(12),
+        reraise=True,
+    )
+
+
+class Cluster:
+    """Safe to use from many threads."""
+
+    def __init__(
+        self, kubeconfig: str | None = None, context: str | None = None, patience: float = 120.0
+    ) -> None:
+        """Fails at once where there is no cluster; later faults are retried for `patience` s."""
+        self.kubeconfig = kubeconfig
+        self._connection = Connection(kubeconfig, context)
+        self._discovery = Discovery(self._connection)
+        self.before_write: Callable[[], None] = lambda: None
+        """Raises to veto a write, as when the lock is lost."""
+        self._connection.patience = min(patience, 2.0)
+        self._version = self._json("reach the cluster", "GET", "/version")["gitVersion"]
+        self._connection.patience = patience
+
+    @cached_property
+    def identity(self) -> ClusterIdentity:
+        return ClusterIdentity(
+            uid=uid_of(self.require(NAMESPACE.ref("kube-system"))),
+            server=self._connection.server,
+            context=self._connection.context,
+            version=self._version,
+        )
+
+    def resource(self, kind: Kind) -> Resource:
+        resource = self._discovery.find(kind)
+        if resource is None:
+            raise MigrateError(f"This cluster has no kind {kind}.", "Install its CRD.")
+        return resource
+
+    def get(self, ref: Ref) -> Obj | None:
+        try:
+            return self._json(f"read {ref}", "GET", self._path(ref))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def require(self, ref: Ref, uid: str | None = None) -> Obj:
+        """The object, which must exist and, given a uid, still be that one."""
+        obj = self.get(ref)
+        if obj is None or (uid and uid_of(obj) != uid):
+            raise ConflictError(
+                f"{ref} was {'deleted' if obj is None else 're-created'} by someone else.",
+                "Find out why, then run `migrate plan --refresh`.",
+            )
+        return obj
+
+    def items(
+        self,
+        kind: Kind,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        patience: float | None = None,
+    ) -> Iterator[Obj]:
+        """Pages through a kind. One that the cluster lacks has no objects."""
+        resource = self._discovery.find(kind, patience)
+        if resource is None:
+            return
+        query = {"limit": str(_PAGE), "labelSelector": labels, "fieldSelector": fields}
+        while True:
+            asked = {key: value for key, value in query.items() if value}
+            path = resource.path(namespace)
+            page = self._json(f"list {kind}", "GET", path, query=asked, patience=patience)
+            for item in page.get("items") or []:
+                item["apiVersion"], item["kind"] = resource.api_version, kind.name
+                yield item
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return
+
+    def create(self, obj: Obj, *, dry_run: bool = False) -> Obj:
+        """Returns the object of that name: the new one, or the one that was there already."""
+        ref = Ref.of(obj)
+        path = self.resource(ref.kind)._replace(api_version=obj["apiVersion"]).path(ref.namespace)
+        try:
+            created: Obj = _on_conflict()(self._write, f"create {ref}", "POST", path, obj, dry_run)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+            return self.require(ref)
+        return created
+
+    def patch(self, ref: Ref, patch: Obj, *, uid: str | None = None, dry_run: bool = False) -> Obj:
+        """A JSON merge patch. Given a uid, the server refuses it on any other object."""
+        if uid:
+            patch = patch | {"metadata": patch.get("metadata", {}) | {"uid": uid}}
+        arguments = (f"change {ref}", "PATCH", self._path(ref), patch, dry_run, _MERGE_PATCH)
+        if "resourceVersion" in patch.get("metadata", {}):
+            return self._write(*arguments)
+        return _on_conflict()(self._write, *arguments)
+
+    def update(self, ref: Ref, uid: str | None, change: Callable[[Obj], Obj | None]) -> Obj:
+        """Patches what `change` asks for, provided that the object is still as it saw it."""
+
+        def attempt() -> Obj:
+            live = self.require(ref, uid)
+            patch = change(live)
+            if not patch:
+                return live
+            seen = {"resourceVersion": live["metadata"]["resourceVersion"]}
+            return self.patch(ref, patch | {"metadata": patch.get("metadata", {}) | seen})
+
+        return _on_conflict()(attempt)
+
+    def ensure(self, obj: Obj) -> Obj:
+        """Creates the object, or patches the one that exists to match."""
+        ref = Ref.of(obj)
+        return self.patch(ref, obj) if self.get(ref) else self.create(obj)
+
+    def delete(
+        self, ref: Ref, uid: str | None = None, *, orphan: bool = False, dry_run: bool = False
+    ) -> None:
+        """Asks for deletion. An object that is gone, or has another uid, is left alone."""
+        body: Obj = {"propagationPolicy": "Orphan" if orphan else "Background"}
+        if uid:
+            body["preconditions"] = {"uid": uid}
+        if dry_run:
+            body["dryRun"] = ["All"]
+
+        def attempt() -> None:
+            try:
+                self._write(f"delete {ref}", "DELETE", self._path(ref), body, dry_run)
+            except ApiError as error:
+                if error.status != 404 and not (error.status == 409 and self.is_gone(ref, uid)):
+                    raise
+
+        _on_conflict()(attempt)
+
+    def is_gone(self, ref: Ref, uid: str | None = None) -> bool:
+        live = self.get(ref)
+        return live is None or bool(uid and uid_of(live) != uid)
+
+    def may(self, verb: str, kind: Kind, namespace: str = "") -> bool:
+        attributes = {
+            "verb": verb,
+            "group": kind.group,
+            "resource": self.resource(kind).plural,
+            "namespace": namespace,
+        }
+        reviews = self.resource(ACCESS_REVIEW)
+        review = {
+            "apiVersion": reviews.api_version,
+            "kind": ACCESS_REVIEW.name,
+            "spec": {"resourceAttributes": attributes},
+        }
+        answer = self._json("check access rights", "POST", reviews.path(), body=review)
+        return bool(answer["status"]["allowed"])
+
+    def logs(self, pod: Ref, lines: int = 200, container: str = "") -> str:
+        query = {"tailLines": str(lines)} | ({"container": container} if container else {})
+        path = self.resource(POD).path(pod.namespace, pod.name) + "/log"
+        data = self._connection.send(f"read the log of {pod}", "GET", path, query=query, patience=2)
+        return data.decode(errors="replace")
+
+    def last_warning(self, obj: Obj) -> str | None:
+        """The newest warning event about an object."""
+        about = f"involvedObject.uid={uid_of(obj)},type=Warning"
+        events = self.items(EVENT, Ref.of(obj).namespace, fields=about)
+        newest = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
+        return str(newest.get("message", "")).strip() if newest else None
+
+    def _path(self, ref: Ref) -> str:
+        return self.resource(ref.kind).path(ref.namespace, ref.name)
+
+    def _write(
+        self,
+        action: str,
+        method: str,
+        path: str,
+        body: Obj,
+        dry_run: bool,
+        content_type: str = "application/json",
+    ) -> Obj:
+        self.before_write()
+        query = {"dryRun": "All"} if dry_run else {}
+        return self._json(action, method, path, query=query, body=body, content_type=content_type)
+
+    def _json(self, action: str, method: str, path: str, **request: Any) -> Obj:
+        answer: Obj = json.loads(self._connection.send(action, method, path, **request))
+        return answer

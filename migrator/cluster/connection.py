@@ -1,0 +1,121 @@
+"""One authenticated connection to an API server: raw JSON, time-outs and retries."""
+
+import json
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+import kubernetes.config
+import urllib3
+import yaml
+from kubernetes.client import ApiClient, ApiException, Configuration
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
+
+from migrator.cluster.errors import ApiError
+from migrator.model.errors import UnreachableError, UsageError
+
+_CONNECT_AND_READ_SECONDS = (10.0, 70.0)
+_TRANSIENT = frozenset({429, 500, 502, 503, 504})
+_PARALLEL_REQUESTS = 64
+
+log = logging.getLogger(__name__)
+
+
+class Connection:
+    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
+        source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+        configuration = Configuration()
+        try:
+            kubernetes.config.load_kube_config(source, context, configuration, persist_config=False)
+            self.context: str = (
+                context or kubernetes.config.list_kube_config_contexts(source)[1]["name"]
+            )
+        except (
+            kubernetes.config.ConfigException,
+            yaml.YAMLError,
+            OSError,
+            TypeError,
+            ValueError,
+        ) as error:
+            # A parser's message quotes the line, and the line may hold a token.
+            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error
+            raise UsageError(
+                f"Cannot use the kubeconfig {source}: {cause}",
+                "Name one with --kubeconfig and --context. With no cluster at hand, "
+                "`migrate plan -f DUMP` works from kubectl's output.",
+            ) from None
+        configuration.retries = False
+        configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
+        self.server: str = configuration.host
+        self.patience = 0.0
+        """For how many seconds a passing fault is retried."""
+        self._client = ApiClient(configuration)
+        self._client.user_agent = "nfs-migrator"
+
+    def send(
+        self,
+        action: str,
+        method: str,
+        path: str,
+        *,
+        query: dict[str, str] | None = None,
+        body: Any = None,
+        content_type: str = "application/json",
+        patience: float | None = None,
+    ) -> bytes:
+        """A write may arrive more than once, so each caller's must be safe to repeat."""
+        retrying = Retrying(
+            retry=retry_if_exception(_is_transient),
+            wait=wait_random_exponential(multiplier=0.1, max=3),
+            stop=stop_after_delay(self.patience if patience is None else patience),
+            before_sleep=lambda state: log.info("retrying: %s", action),
+            reraise=True,
+        )
+        return retrying(self._send_once, action, method, path, query or {}, body, content_type)
+
+    def _send_once(
+        self,
+        action: str,
+        method: str,
+        path: str,
+        query: dict[str, str],
+        body: Any,
+        content_type: str,
+    ) -> bytes:
+        verb, url, headers, _, _ = self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = self._client.call_api(
+                verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS
+            )
+            data: bytes = response.read()
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+            raise UnreachableError(
+                f"Cannot {action}: no answer from {self.server} ({_cause(error)}).",
+                "Check the network, the certificate and --context; "
+                "`kubectl get pv` shows when it works.",
+            ) from None
+        log.debug("%s %s: %s", method, path, response.status)
+        if response.status < 300:
+            return data
+        status = {"message": data[:300].decode(errors="replace").strip()}
+        with suppress(ValueError, TypeError):
+            status |= json.loads(data)
+        detail = status["message"] or f"HTTP {response.status}"
+        raise ApiError(action, response.status, status.get("reason", ""), detail)
+
+
+def _cause(error: BaseException) -> str:
+    return str(getattr(error, "reason", None) or error.__cause__ or error)
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, ApiError):
+        return error.status in _TRANSIENT
+    return isinstance(error, UnreachableError)

@@ -1,0 +1,97 @@
+"""Kubernetes objects as plain JSON, and the names that point at them."""
+
+from typing import Any, NamedTuple
+
+Obj = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    """A kind in its API group. The version is the cluster's business."""
+
+    group: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Obj) -> "Kind":
+        """The kind of an object, or of an owner or scale reference."""
+        return cls(obj.get("apiVersion", "").rpartition("/")[0], obj["kind"])
+
+    def ref(self, name: str, namespace: str = "") -> "Ref":
+        return Ref(self, namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.name}.{self.group}" if self.group else self.name
+
+
+class Ref(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Obj) -> "Ref":
+        return cls(Kind.of(obj), namespace_of(obj), name_of(obj))
+
+    def __str__(self) -> str:
+        return "/".join(part for part in (self.kind.name, self.namespace, self.name) if part)
+
+    @property
+    def kubectl(self) -> str:
+        """The words that name this object to kubectl."""
+        scope = f"-n {self.namespace} " if self.namespace else ""
+        return f"{scope}{str(self.kind).lower()} {self.name}"
+
+
+def dig(obj: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where it is absent or null."""
+    for key in path:
+        if not isinstance(obj, dict):
+            return default
+        obj = obj.get(key)
+    return default if obj is None else obj
+
+
+def name_of(obj: Obj) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def namespace_of(obj: Obj) -> str:
+    return str(obj["metadata"].get("namespace") or "")
+
+
+def uid_of(obj: Obj) -> str:
+    return str(obj["metadata"].get("uid") or "")
+
+
+def key_of(obj: Obj) -> str:
+    """`namespace/name`, as claims are written in plans and options."""
+    return f"{namespace_of(obj)}/{name_of(obj)}"
+
+
+def labels_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def owners_of(obj: Obj) -> list[Obj]:
+    return obj["metadata"].get("ownerReferences") or []
+
+
+def phase_of(obj: Obj) -> str:
+    return str(dig(obj, "status", "phase", default=""))
+
+
+def is_terminating(obj: Obj) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def condition_of(obj: Obj, wanted: str) -> Obj:
+    conditions = dig(obj, "status", "conditions", default=[])
+    return next((condition for condition in conditions if condition.get("type") == wanted), {})
+
+
+def has_condition(obj: Obj, wanted: str) -> bool:
+    return condition_of(obj, wanted).get("status") == "True"

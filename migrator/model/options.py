@@ -1,0 +1,106 @@
+"""What the operator asks of a plan: the flags of `plan`, and the keys of its config file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+
+Target = Literal["subdir", "csi", "ganesha"]
+ClaimRoute = Literal["copy", "adopt", "repoint", "auto", "skip", "empty"]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_pairs(value: Any) -> Any:
+    """A mapping may also be written as on the command line: KEY=VALUE, once or in a list."""
+    if isinstance(value, dict):
+        return value
+    items = [str(item) for item in _as_list(value)]
+    if bad := [item for item in items if "=" not in item]:
+        raise ValueError(f"{bad[0]!r} is not of the form KEY=VALUE")
+    return dict(item.split("=", 1) for item in items)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _matching(pattern: str) -> StringConstraints:
+    return StringConstraints(pattern=f"^(?:{pattern})$", max_length=1024)
+
+
+_NAME = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
+Name = Annotated[str, _matching(_NAME)]
+ClaimKey = Annotated[str, _matching(f"{_NAME}/{_NAME}")]
+Host = Annotated[str, _matching(r"[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]*")]
+AbsolutePath = Annotated[str, _matching(r"/[^\n]*")]
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+Pairs = Annotated[dict[str, Text], BeforeValidator(_as_pairs)]
+
+
+class Settings(BaseModel):
+    """Keys are spelled as the flags are; underscores are accepted too."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        alias_generator=lambda name: name.replace("_", "-"),
+        populate_by_name=True,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+    )
+
+
+class Hooks(Settings):
+    """Shell commands that stop and start an app which migrate cannot stop by itself."""
+
+    stop: str
+    start: str
+
+
+class MoverOptions(Settings):
+    """How to reach the files. Every command that reaches a server takes these as overrides."""
+
+    mover: Literal["ssh", "job"] = "ssh"
+    ssh: Texts = []
+    """`[SERVER=][USER@]HOST[:PORT]`: the login for the source server."""
+    dest_ssh: str | None = None
+    sudo: bool = False
+    path_map: Texts = []
+    """`[SERVER:]EXPORT=DISK`."""
+    bwlimit: Annotated[str, _matching(r"[0-9]+(\.[0-9]+)?[KMGkmg]?")] | None = None
+    image: Pairs = {}
+    registry: str | None = None
+    image_pull_secret: Annotated[list[Name], BeforeValidator(_as_list)] = []
+
+
+class Options(MoverOptions):
+    namespace: Annotated[list[Name], BeforeValidator(_as_list)] = []
+    selector: Texts = []
+    source_class: Texts = []
+    source_provisioner: Texts = []
+    claim: Annotated[list[ClaimKey], BeforeValidator(_as_list)] = []
+
+    to: Target = "subdir"
+    nfs_server: Host | None = None
+    nfs_path: AbsolutePath | None = None
+    dest_class: Name | None = None
+    mount_option: Texts = []
+    class_parameter: Pairs = {}
+    backing_class: Name | None = None
+    """For ganesha: the durable, non-NFS class that holds its data."""
+    backing_size: Annotated[str, _matching(r"[0-9]+([KMGTP]i|[kMGTP])?")] | None = None
+
+    install: Literal["manifests", "helm", "none"] = "manifests"
+    install_namespace: Name = "nfs-provisioner"
+    dest_provisioner: str | None = None
+    chart: str | None = None
+    """For `--install helm`: a local copy of the chart."""
+
+    route: Literal["copy", "adopt", "repoint", "auto"] = "copy"
+    accept: Texts = []
+
+    claim_routes: dict[ClaimKey, ClaimRoute] = {}
+    order: Texts = []
+    hooks: dict[str, Hooks] = {}

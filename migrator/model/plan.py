@@ -1,0 +1,160 @@
+"""The plan: what will happen to each volume, class and app."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from migrator.model.findings import Finding
+from migrator.model.folders import Folder
+from migrator.model.objects import Obj, Ref
+from migrator.model.options import Hooks, Options
+from migrator.model.storage import claim_ref
+
+PLAN_FORMAT = 1
+
+Route = Literal["copy", "adopt", "repoint", "empty", "skip", "blocked"]
+Deletion = Literal["delete", "archive", "retain"]
+"""What happens to a folder when its PV is reclaimed under the policy Delete."""
+
+REBINDING_ROUTES = ("copy", "empty", "repoint")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ClusterIdentity(Record):
+    uid: str | None = None
+    """The uid of kube-system. A dump may lack it; the PVs' uids then tie the plan."""
+    server: str | None = None
+    context: str | None = None
+    version: str | None = None
+
+
+class Install(Record):
+    """One destination provisioner, serving one export."""
+
+    name: str
+    namespace: str
+    provisioner: str
+    server: str
+    path: str
+    mount_options: list[str] = []
+
+    @property
+    def root(self) -> Folder:
+        return Folder.at(self.server, self.path, self.path)
+
+
+class ClassMove(Record):
+    """A legacy class and what takes its place."""
+
+    source: str
+    source_uid: str | None
+    """None when the class is gone, or is to be left as it is."""
+    name: str
+    install: str
+    deletion: Deletion
+    manifest: Obj
+    """The class as it will be."""
+    managed_by: list[str] = []
+
+
+class Volume(Record):
+    pv: str
+    pv_uid: str
+    claim: str | None = None
+    claim_uid: str | None = None
+    source: str
+    export: str
+    route: Route
+    reason: str
+    app: str | None = None
+    storage_class: str = ""
+    provisioner: str | None = None
+    reclaim_policy: str = "Retain"
+    retain: bool = False
+    """Whether `apply` sets this PV to Retain."""
+    capacity: str = ""
+    dest_class: str = ""
+    install: str | None = None
+    deletion: Deletion = "archive"
+    bytes: int | None = None
+    files: int | None = None
+
+    @property
+    def folder(self) -> Folder:
+        server, _, path = self.source.partition(":/")
+        return Folder.at(server, path, self.export)
+
+    @property
+    def claim_ref(self) -> Ref:
+        return claim_ref(self.claim or "")
+
+
+class Estimate(Record):
+    copy_seconds: float | None = None
+    downtime_seconds: float | None = None
+
+
+class App(Record):
+    """Claims and the workloads that mount them: the unit of cutover and rollback."""
+
+    name: str
+    claims: list[str]
+    workloads: list[str]
+    workload_uids: dict[str, str] = {}
+    namespaces: list[str] = []
+    pauses: list[str] = []
+    """The controllers that are paused around the cutover."""
+    recreates: list[str] = []
+    """The StatefulSets that are re-created because their class is renamed."""
+    hooks: Hooks | None = None
+    after: list[str] = []
+    estimate: Estimate = Estimate()
+
+
+class LegacyObject(Record):
+    """A part of the old install, retired by `finalize`."""
+
+    ref: Ref
+    uid: str
+    provisioner: str
+    managed_by: list[str] = []
+
+
+class Plan(Record):
+    format: int = PLAN_FORMAT
+    id: str
+    created: datetime
+    cluster: ClusterIdentity
+    options: Options
+    installs: list[Install] = []
+    classes: list[ClassMove] = []
+    apps: list[App] = []
+    volumes: list[Volume] = []
+    legacy: list[LegacyObject] = []
+    findings: list[Finding] = []
+
+    @cached_property
+    def _volumes_by_app(self) -> dict[str | None, list[Volume]]:
+        grouped: dict[str | None, list[Volume]] = {}
+        for volume in self.volumes:
+            grouped.setdefault(volume.app, []).append(volume)
+        return grouped
+
+    def volumes_of(self, app: App, *routes: str) -> list[Volume]:
+        """The app's volumes; with `routes`, only those that take one of them."""
+        volumes = self._volumes_by_app.get(app.name, [])
+        return [volume for volume in volumes if not routes or volume.route in routes]
+
+    def is_blocked(self, app: App) -> bool:
+        return bool(self.volumes_of(app, "blocked"))
+
+    def restarts(self, app: App) -> bool:
+        return bool(self.volumes_of(app, *REBINDING_ROUTES))
+
+    def install_named(self, name: str | None) -> Install:
+        return next(install for install in self.installs if install.name == name)

@@ -1,0 +1,63 @@
+"""What PVs, claims and classes say about themselves."""
+
+from migrator.model.folders import Folder
+from migrator.model.kinds import PVC
+from migrator.model.objects import Obj, Ref, annotations_of, dig
+
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+BETA_MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+DEFAULT_CLASS_FLAGS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+NFS_CSI_DRIVER = "nfs.csi.k8s.io"
+
+
+def class_of(obj: Obj) -> str:
+    """The class of a PV, claim or claim template. The beta annotation wins, as in Kubernetes."""
+    beta = dig(obj, "metadata", "annotations", BETA_CLASS)
+    return str(dig(obj, "spec", "storageClassName", default="") if beta is None else beta)
+
+
+def is_default_class(storage_class: Obj) -> bool:
+    return any(annotations_of(storage_class).get(flag) == "true" for flag in DEFAULT_CLASS_FLAGS)
+
+
+def provisioner_of(pv: Obj) -> str | None:
+    return annotations_of(pv).get(PROVISIONED_BY)
+
+
+def reclaim_policy_of(pv: Obj) -> str:
+    return str(dig(pv, "spec", "persistentVolumeReclaimPolicy", default="Retain"))
+
+
+def split_mount_options(items: list[str]) -> list[str]:
+    return [option.strip() for item in items for option in item.split(",") if option.strip()]
+
+
+def mount_options_of(pv: Obj) -> list[str]:
+    beta = annotations_of(pv).get(BETA_MOUNT_OPTIONS)
+    return split_mount_options([beta] if beta else dig(pv, "spec", "mountOptions", default=[]))
+
+
+def claim_key_of(pv: Obj) -> str | None:
+    claim = dig(pv, "spec", "claimRef")
+    return f"{claim.get('namespace')}/{claim.get('name')}" if claim else None
+
+
+def claim_ref(key: str) -> Ref:
+    namespace, _, name = key.partition("/")
+    return PVC.ref(name, namespace)
+
+
+def folder_of(source: Obj, export: str | None = None) -> Folder | None:
+    """The NFS folder of a PV's spec or of a pod's volume; None for other storage."""
+    if nfs := source.get("nfs"):
+        return Folder.at(nfs["server"], nfs["path"], export)
+    if dig(source, "csi", "driver") != NFS_CSI_DRIVER:
+        return None
+    given = dig(source, "csi", "volumeAttributes", default={})
+    attributes = {key.lower(): value for key, value in given.items()}
+    share, subdir = attributes.get("share", "/"), attributes.get("subdir", "")
+    return Folder.at(attributes.get("server", ""), f"{share}/{subdir}", share if subdir else export)

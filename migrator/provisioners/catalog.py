@@ -1,0 +1,8 @@
+"""The destinations that `--to` can name."""
+
+from migrator.provisioners.destination import Destination
+from migrator.provisioners.subdir import Subdir
+
+DESTINATIONS: dict[str, Destination] = {
+    destination.name: destination for destination in (Subdir(),)
+}
