@@ -1,0 +1,1 @@
+"""The mover that runs rsync in Kubernetes Jobs, over NFS mounts."""

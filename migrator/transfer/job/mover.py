@@ -1,0 +1,166 @@
+"""`--mover job`: reaches the files through NFS mounts in pods, with no shell on any server."""
+
+import posixpath
+import threading
+from collections.abc import Mapping, Sequence
+
+from migrator.cluster.client import Cluster
+from migrator.model.errors import BlockedError, InterruptError, MigrateError
+from migrator.model.findings import Finding
+from migrator.model.folders import Folder
+from migrator.model.options import Options
+from migrator.model.waiting import Waiter
+from migrator.transfer import rsync
+from migrator.transfer.job import answers, preflight
+from migrator.transfer.job.runner import COPY_PREFIX, Runner
+from migrator.transfer.job.task import Answer, Task, batches, short_hash
+from migrator.transfer.mover import Copy, FolderFacts, Intent, OnProgress, PassResult
+
+# A node labels all that it mounts over NFS, and no server takes that label back. A rule on xattrs
+# replaces rsync's own, which leaves system.* to --acls.
+_OWN_XATTRS = ["--filter=-x_security.selinux", "--filter=-x_system.*"]
+_TO_THE_NANOSECOND = "--modify-window=-1"
+
+
+class JobMover:
+    def __init__(
+        self,
+        options: Options,
+        cluster: Cluster,
+        waiter: Waiter,
+        mount_options: Mapping[str, list[str]],
+        namespace_labels: Mapping[str, str] | None = None,
+    ) -> None:
+        """`mount_options` is by server. The labels go on the namespace, if this makes it."""
+        self._namespace = options.install_namespace
+        self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
+        limit = rsync.bandwidth_kib(options.bwlimit)
+        copying = [*rsync.copy_options(bwlimit_kib=limit), _TO_THE_NANOSECOND, *_OWN_XATTRS]
+        self._rsync_options = {
+            "COPY_OPTIONS": " ".join(copying),
+            "COMPARE_OPTIONS": " ".join([*rsync.compare_options(), *_OWN_XATTRS]),
+        }
+
+    def describe(self, server: str) -> str:
+        return f"NFS mounts of {server}, by Jobs in namespace {self._namespace}"
+
+    def inspect(
+        self, folders: Sequence[Folder], *, measure: bool = False
+    ) -> dict[Folder, FolderFacts]:
+        facts: dict[Folder, FolderFacts] = {}
+        for batch in batches(dict.fromkeys(folders), lambda folder: folder.root):
+            mode = "measure" if measure else "plain"
+            task = Task("inspect", f"Looking at {batch[0].root}", [mode], walks=measure)
+            for folder in batch:
+                task.add_folder(folder)
+            try:
+                lines = self._ask(task).all("folder")
+            except InterruptError:
+                raise
+            except MigrateError as error:
+                unknown = FolderFacts(exists=None, problem=f"{error.message} {error.fix}")
+                facts |= dict.fromkeys(batch, unknown)
+            else:
+                for folder, line in zip(batch, lines, strict=True):
+                    facts[folder] = answers.folder_facts(folder, line)
+        return facts
+
+    def children(self, export: Folder) -> list[Folder]:
+        task = Task("children", f"Listing {export}")
+        task.add_folder(export)
+        names = answers.decoded("".join(self._ask(task).all("names"))).split("\0")
+        paths = (posixpath.join(export.path, name) for name in sorted(names) if name)
+        return [Folder.at(export.server, path, export.export) for path in paths]
+
+    def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
+        return preflight.check(intents, self._ask)
+
+    def sync(
+        self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
+    ) -> PassResult:
+        source, destination = copy.source, copy.destination
+        # An export that a server made for one volume is named after its PV.
+        if not posixpath.basename(destination.path).startswith("pvc-"):
+            _refuse_root(destination, "copy into")
+        task = Task(
+            "sync",
+            f"Copying {source} to {destination}",
+            ["final" if final else "live", "checksum" if copy.checksum else "quick"],
+            environment=self._rsync_options,
+            walks=True,
+        )
+        task.add_folder(source)
+        task.add_folder(destination, writable=True)
+        task.arguments += [_export_name(source), _export_name(destination)]
+
+        def report(log: Answer) -> None:
+            if progress := answers.progress(log):
+                on_progress(progress)
+
+        # A final pass is never adopted: the app may have run since that one began.
+        name = _job_name(copy)
+        answer = self._runner.run(task, name=name, adopt=not final, on_log=report, cancel=cancel)
+        if not answer.is_complete:
+            raise answers.failure(task, answer)
+        report(answer)
+        changed, size = answers.copied(answer)
+        warnings = [
+            f"{source} holds {name}: a process may still have a deleted file open there."
+            for name in answer.all("open")
+        ]
+        method = "full checksum" if final or copy.checksum else "size and time"
+        return PassResult(
+            changed, size, f"{method} (over NFS)", answer.last("fingerprint"), tuple(warnings)
+        )
+
+    def differences(self, one: Folder, other: Folder) -> list[str]:
+        subject = f"Comparing {one} with {other}"
+        task = Task("differences", subject, environment=self._rsync_options, walks=True)
+        task.add_folder(one)
+        task.add_folder(other)
+        return answers.differing_paths(self._ask(task))
+
+    def fingerprint(self, folder: Folder) -> str:
+        task = Task("fingerprint", f"Listing {folder}", walks=True)
+        task.add_folder(folder)
+        return self._ask(task).all("fingerprint")[-1]
+
+    def forget(self, copy: Copy) -> None:
+        self._runner.stop(_job_name(copy))
+
+    def make_folder(self, folder: Folder) -> None:
+        task = Task("make-folder", f"Making {folder}")
+        task.arguments = [task.mount(folder, writable=True), *folder.relative.split("/")]
+        self._ask(task)
+
+    def remove_folder(self, folder: Folder) -> None:
+        _refuse_root(folder, "remove")
+        task = Task("remove-folder", f"Removing {folder}", walks=True)
+        task.add_folder(folder, writable=True)
+        self._ask(task)
+
+    def close(self) -> None:
+        self._runner.tidy()
+
+    def _ask(self, task: Task) -> Answer:
+        answer = self._runner.run(task)
+        if not answer.is_complete:
+            raise answers.failure(task, answer)
+        return answer
+
+
+def _job_name(copy: Copy) -> str:
+    """One name for all that write to a folder, so that two never do at once."""
+    return COPY_PREFIX + short_hash(str(copy.destination))
+
+
+def _export_name(folder: Folder) -> str:
+    return f"{folder.server.lower()}:{folder.export.rstrip('/')}"
+
+
+def _refuse_root(folder: Folder, verb: str) -> None:
+    if folder.relative == ".":
+        raise BlockedError(
+            f"Refusing to {verb} {folder}: it is its export's root.",
+            "Give the volume a folder of its own.",
+        )

@@ -1,0 +1,110 @@
+"""What could make a copy by Job fail, found before anything is changed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from migrator.model.errors import InterruptError, MigrateError
+from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
+from migrator.model.units import count, format_bytes
+from migrator.transfer import rsync
+from migrator.transfer.job import answers
+from migrator.transfer.job.startup import PodRefusedError
+from migrator.transfer.job.task import Answer, Task, batches
+from migrator.transfer.mover import Intent
+
+POD_REFUSED = Code("mover-pod-refused", "error", "Admission refuses the Job mover's pods.")
+JOB_FAILED = Code("mover-job-failed", "error", "A Job cannot mount an export or run its tools.")
+ROOT_SQUASH = Code("root-squash", "error", "An export does not treat a pod's root as root.")
+NO_ROOM = Code("export-full", "error", "The destination export lacks space or inodes.", True)
+
+_UNSQUASH = (
+    "Export it with no_root_squash for the nodes while you migrate (Synology: Squash `No mapping`; "
+    "EFS: ClientRootAccess), or use --mover ssh."
+)
+
+Ask = Callable[[Task], Answer]
+
+
+def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
+    findings: list[Finding] = []
+    measured = {intent: intent for intent in intents}
+    for batch in batches(intents, lambda intent: intent.source.root):
+        task = Task("check-sources", f"Reading {batch[0].source.root}", walks=True)
+        for intent in batch:
+            task.add_folder(intent.source)
+        if answer := _attempt(task, batch[0].source.server, ask, findings):
+            for intent, line in zip(batch, answer.all("source"), strict=True):
+                measured[intent] = _read_source(intent, line, findings)
+    for destination in dict.fromkeys(intent.destination for intent in intents):
+        # A server that migrate has yet to start has only a Service's name, which no node resolves.
+        if destination.server.endswith(".svc"):
+            continue
+        task = Task("check-destination", f"Trying {destination}")
+        task.add_folder(destination, writable=True)
+        if answer := _attempt(task, destination.server, ask, findings):
+            arriving = [measured[i] for i in intents if i.destination == destination]
+            findings += _check_tools_and_owners(destination, answer)
+            findings += _check_room(destination, answer, arriving)
+    return list(dict.fromkeys(findings))
+
+
+def _attempt(task: Task, server: str, ask: Ask, findings: list[Finding]) -> Answer | None:
+    if any(finding.code == POD_REFUSED.name for finding in findings):
+        return None
+    try:
+        return ask(task)
+    except InterruptError:
+        raise
+    except MigrateError as error:
+        code = POD_REFUSED if isinstance(error, PodRefusedError) else JOB_FAILED
+        findings.append(code.at(server, error.message, error.fix))
+        return None
+
+
+def _read_source(intent: Intent, line: str, findings: list[Finding]) -> Intent:
+    state, _, detail = line.partition(" ")
+    if state == "readable":
+        size, files = map(answers.number, detail.split())
+        return intent if intent.bytes is not None else replace(intent, bytes=size, files=files)
+    if state in ("denied", "unreadable"):
+        message = f"A pod's root cannot read all of {intent.source}."
+        findings.append(ROOT_SQUASH.at(intent.subject, message, _UNSQUASH, detail or None))
+    else:
+        message = f"{intent.source} {answers.PROBLEMS[state]}."
+        findings.append(JOB_FAILED.at(intent.subject, message, "Look at it on the server."))
+    return intent
+
+
+def _check_tools_and_owners(destination: Folder, answer: Answer) -> Iterator[Finding]:
+    build = rsync.parse_version("\n".join(answer.all("rsync")))
+    if lacks := build.lacks if build else ["the program itself"]:
+        message = f"rsync in the mover's image lacks {', '.join(lacks)}."
+        yield JOB_FAILED.at(destination.server, message, "Give another --image mover=REF.")
+    owners, _, detail = (answer.last("owners") or "").partition(" ")
+    if owners == "lost":
+        message = f"{destination} squashes root, so a copy would lose its files' owners."
+        yield ROOT_SQUASH.at(destination.server, message, _UNSQUASH)
+    elif owners != "kept":
+        message = f"A pod's root cannot write to {destination}: {detail}"
+        if "Permission denied" in detail:
+            yield ROOT_SQUASH.at(destination.server, message, _UNSQUASH)
+        else:
+            yield JOB_FAILED.at(destination.server, message, "Make it writable, with free space.")
+
+
+def _check_room(destination: Folder, answer: Answer, intents: list[Intent]) -> Iterator[Finding]:
+    blocks, block_size, free_inodes, inodes = map(int, (answer.last("room") or "").split())
+    fix = "Free some, select fewer volumes, or choose another --nfs-path."
+    size = sum(intent.bytes or 0 for intent in intents)
+    if size > blocks * block_size:
+        free = format_bytes(blocks * block_size)
+        message = f"The copies need {format_bytes(size)}; {destination} has {free} free."
+        yield NO_ROOM.at(destination.server, message, fix)
+    files = sum(intent.files or 0 for intent in intents)
+    # File systems that make inodes on demand report none at all.
+    if inodes and files > free_inodes:
+        message = (
+            f"The copies need {count(files, 'inode')}; {destination} has {free_inodes:,} free."
+        )
+        yield NO_ROOM.at(destination.server, message, fix)

@@ -1,0 +1,291 @@
+"""Runs a task as a Job, follows it, and removes it."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from migrator.cluster.client import Cluster
+from migrator.model.errors import MigrateError
+from migrator.model.folders import Folder
+from migrator.model.kinds import JOB, NAMESPACE, POD, PV, PVC, SERVICE_ACCOUNT
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    annotations_of,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    owners_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.options import Options
+from migrator.model.storage import split_mount_options
+from migrator.model.waiting import Waiter
+from migrator.transfer.job import objects, startup
+from migrator.transfer.job.image import mover_image
+from migrator.transfer.job.task import Answer, Task
+
+COPY_PREFIX = "nfs-mover-copy-"
+_LOG_LINES = 50_000
+_TIDY_SECONDS = 30
+# With nocto the client trusts its cache, which would void the proof. The pod sets ro or rw.
+_DROPPED_OPTIONS = {"nocto", "ro", "rw"}
+
+
+class JobLostError(MigrateError):
+    """Someone else removed or replaced a Job's pod. Every task can simply be run again."""
+
+
+class Runner:
+    def __init__(
+        self,
+        options: Options,
+        cluster: Cluster,
+        waiter: Waiter,
+        mount_options: Mapping[str, list[str]],
+        namespace_labels: Mapping[str, str],
+    ) -> None:
+        self._options = options
+        self._cluster = cluster
+        self._waiter = waiter
+        self._mount_options = mount_options
+        self._namespace = options.install_namespace
+        self._namespace_labels = dict(namespace_labels)
+        self._preparing = threading.Lock()
+        self._prepared = False
+
+    @retry(retry=retry_if_exception_type(JobLostError), stop=stop_after_attempt(3), reraise=True)
+    def run(
+        self,
+        task: Task,
+        *,
+        name: str | None = None,
+        adopt: bool = False,
+        on_log: Callable[[Answer], None] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Answer:
+        """A `name` is a lock: an earlier Job of that name is adopted, or ends before this starts.
+
+        The answer of a task that failed is not complete.
+        """
+        waiter = replace(self._waiter, cancel=cancel) if cancel else self._waiter
+        self._prepare_namespace(waiter)
+        job = self._adoptable(name, task) if name and adopt else None
+        if name and not job:
+            self.stop(name, waiter)
+        name = name or f"nfs-mover-{task.script}-{secrets.token_hex(4)}"
+        try:
+            job = job or self._create(name, task, waiter)
+            return self._follow(job, task, waiter, on_log)
+        finally:
+            # With the lock lost or the cluster away this fails, and the next run tidies up.
+            with suppress(MigrateError):
+                self._remove(name)
+
+    def stop(self, name: str, waiter: Waiter | None = None) -> None:
+        """Returns once no pod of that Job can write any more."""
+
+        def obstacle() -> str | None:
+            pods = [pod for pod in self._remove(name) if not _has_ended(pod)]
+            if pods:
+                node = dig(pods[0], "spec", "nodeName", default="no node")
+                return f"pod {name_of(pods[0])} is still on {node}"
+            return "it is being deleted" if self._cluster.get(self._job(name)) else None
+
+        (waiter or self._waiter).until(
+            f"the earlier {self._job(name)} to end",
+            obstacle,
+            "Check that node. Do not force the pod away: it could still be writing.",
+        )
+
+    def tidy(self) -> None:
+        """Removes what this and crashed runs left, but for copies that a resume can adopt."""
+        if not self._prepared:
+            return
+        with suppress(MigrateError):
+            found = self._find(objects.EVERYTHING)
+            copying = {name_of(obj) for obj in found if _is_running_copy(obj)}
+            left = [obj for obj in found if labels_of(obj).get(objects.JOB_LABEL) not in copying]
+            self._delete(left)
+
+            def obstacle() -> str | None:
+                while left and self._cluster.is_gone(Ref.of(left[-1]), uid_of(left[-1])):
+                    left.pop()
+                return f"{Ref.of(left[-1])} is still there" if left else None
+
+            waiter = self._waiter.uninterruptible().at_most(_TIDY_SECONDS)
+            waiter.until("the mover's Jobs to go", obstacle, "")
+
+    def _prepare_namespace(self, waiter: Waiter) -> None:
+        with self._preparing:
+            if not self._prepared and not self._cluster.get(NAMESPACE.ref(self._namespace)):
+                metadata = {"name": self._namespace, "labels": self._namespace_labels}
+                self._cluster.create(
+                    {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+                )
+                # A Job made before the account exists would sit out the controller's back-off.
+                account = SERVICE_ACCOUNT.ref("default", self._namespace)
+                waiter.until(
+                    str(account),
+                    lambda: None if self._cluster.get(account) else "it does not exist yet",
+                    "Check the controller manager.",
+                )
+            self._prepared = True
+
+    def _adoptable(self, name: str, task: Task) -> Obj | None:
+        job = self._cluster.get(self._job(name))
+        if not job or is_terminating(job) or dig(job, "status", "failed"):
+            return None
+        image = job["spec"]["template"]["spec"]["containers"][0]["image"]
+        same_task = annotations_of(job).get(objects.TASK_ANNOTATION) == task.digest
+        return job if same_task and image == mover_image(self._options) else None
+
+    def _create(self, name: str, task: Task, waiter: Waiter) -> Obj:
+        claims: dict[Folder, str] = {}
+        for export in dict.fromkeys(mount.export for mount in task.mounts):
+            given = split_mount_options(self._mount_options.get(export.server, []))
+            if kept := [option for option in given if option not in _DROPPED_OPTIONS]:
+                claims[export] = self._bind(name, export, kept, waiter)
+        job = self._cluster.create(objects.job(name, task, claims, self._options))
+        if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:
+            raise _lost(job, "another command took its name")
+        return job
+
+    def _bind(self, job_name: str, export: Folder, options: list[str], waiter: Waiter) -> str:
+        name = f"{job_name}-{secrets.token_hex(3)}"
+        pv, claim = objects.export_volume(name, job_name, self._namespace, export, options)
+        self._cluster.create(pv)
+        ref = Ref.of(self._cluster.create(claim))
+
+        def obstacle() -> str | None:
+            live = self._cluster.get(ref)
+            if not live or is_terminating(live):
+                raise _lost(claim, "it was deleted")
+            if phase_of(live) == "Bound":
+                return None
+            # Untouched, a claim that lost the race with its PV waits for the next 15 s resync.
+            touch = {"nfs-migrator/touched": str(time.time())}
+            self._cluster.patch(ref, {"metadata": {"annotations": touch}})
+            return "it is not Bound"
+
+        waiter.until(str(ref), obstacle, f"See `kubectl describe {ref.kubectl}`.")
+        return name
+
+    def _follow(
+        self, job: Obj, task: Task, waiter: Waiter, on_log: Callable[[Answer], None] | None
+    ) -> Answer:
+        ref = Ref.of(job)
+        exports = " and ".join(dict.fromkeys(str(mount.export) for mount in task.mounts))
+        fix = "Remove the cause, or give a longer --timeout."
+        pod: Obj = {}
+        next_look = time.monotonic() + 0.5
+
+        def is_time_to_look() -> bool:
+            nonlocal next_look
+            if due := time.monotonic() >= next_look:
+                next_look = time.monotonic() + 0.5
+            return due
+
+        reason = "it is starting"
+
+        def not_started() -> str | None:
+            nonlocal pod, reason
+            pod = self._only_pod(job, pod)
+            if pod and (_has_ended(pod) or "running" in startup.container_state(pod)):
+                return None
+            if is_time_to_look():
+                if pod:
+                    reason = startup.why_not_running(self._cluster, pod, exports)
+                elif self._cluster.is_gone(ref, uid_of(job)):
+                    raise _lost(job, "it was deleted")
+                else:
+                    reason = startup.why_no_pod(self._cluster, job)
+            return reason
+
+        def not_ended() -> str | None:
+            nonlocal pod
+            pod = self._only_pod(job, pod)
+            if _has_ended(pod):
+                return None
+            if on_log and is_time_to_look():
+                with suppress(MigrateError):
+                    on_log(Answer(self._cluster.logs(Ref.of(pod), 20, objects.PURPOSE)))
+            return f"it is at work on {exports}"
+
+        waiter.until(f"{ref} to start", not_started, fix)
+        if task.walks:
+            waiter = replace(waiter, timeout=inf, tell=lambda _message: None)
+        waiter.until(f"{ref} to finish", not_ended, fix)
+        return self._answer(job, pod)
+
+    def _answer(self, job: Obj, pod: Obj) -> Answer:
+        ended = startup.container_state(pod).get("terminated", {})
+        if ended.get("reason") not in ("Completed", "Error"):
+            status = ended or pod["status"]
+            return Answer(f"{status.get('reason', 'Failed')}: {status.get('message', '')}")
+        try:
+            return Answer(self._cluster.logs(Ref.of(pod), _LOG_LINES, objects.PURPOSE))
+        except MigrateError:
+            self._only_pod(job, pod)
+            raise
+
+    def _only_pod(self, job: Obj, known: Obj) -> Obj:
+        """The Job's pod, or {} before it has one. A second writer voids what the first proved."""
+        selector = f"{objects.JOB_LABEL}={name_of(job)}"
+        own: Obj = {}
+        for pod in self._cluster.items(POD, self._namespace, labels=selector):
+            is_ours = any(owner["uid"] == uid_of(job) for owner in owners_of(pod))
+            if is_ours and not own and (not known or uid_of(pod) == uid_of(known)):
+                own = pod
+            elif not _has_ended(pod):
+                raise _lost(job, f"a second pod, {name_of(pod)}, appeared")
+        if (known and not own) or (own and is_terminating(own)):
+            raise _lost(job, "its pod was deleted")
+        return own
+
+    def _remove(self, name: str) -> list[Obj]:
+        """Asks for the deletion of a Job and its parts; returns the pods that it had."""
+        found = self._find(f"{objects.JOB_LABEL}={name}")
+        self._delete(found)
+        return [obj for obj in found if obj["kind"] == POD.name]
+
+    def _find(self, labels: str) -> list[Obj]:
+        kinds = (JOB, POD, PVC)
+        found = [o for k in kinds for o in self._cluster.items(k, self._namespace, labels=labels)]
+        return found + [
+            pv
+            for pv in self._cluster.items(PV, labels=labels)
+            if dig(pv, "spec", "claimRef", "namespace") == self._namespace
+        ]
+
+    def _delete(self, found: list[Obj]) -> None:
+        for obj in found:
+            if not is_terminating(obj):
+                self._cluster.delete(Ref.of(obj), uid_of(obj))
+
+    def _job(self, name: str) -> Ref:
+        return JOB.ref(name, self._namespace)
+
+
+def _has_ended(pod: Obj) -> bool:
+    return "terminated" in startup.container_state(pod) or phase_of(pod) in ("Succeeded", "Failed")
+
+
+def _is_running_copy(obj: Obj) -> bool:
+    ended = dig(obj, "status", "succeeded") or dig(obj, "status", "failed")
+    return obj["kind"] == JOB.name and name_of(obj).startswith(COPY_PREFIX) and not ended
+
+
+def _lost(obj: Obj, cause: str) -> JobLostError:
+    return JobLostError(
+        f"{Ref.of(obj)} could not do its work: {cause}.",
+        "Find out what removes or evicts the mover's pods, then run the command again.",
+    )

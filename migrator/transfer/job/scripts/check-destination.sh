@@ -1,0 +1,17 @@
+# FOLDER: what rsync is there, whether owners can be set in the folder, and its room.
+main() {
+  require folder "$1" "$2"
+  rsync --version 2>&1 | sed 's/^/@rsync /'
+  say room "$(stat -f -c '%a %S %d %c' "$real")"
+  probe=$real/.nfs-migrator-probe
+  rm -rf "$probe" 2>/dev/null || true
+  if ! { mkdir "$probe" && touch "$probe/file"; } 2>error; then
+    say owners unwritable "$(head -n 1 error)"
+  elif chown 54321:54321 "$probe/file" 2>/dev/null &&
+    [ "$(stat -c %u:%g "$probe/file")" = 54321:54321 ]; then
+    say owners kept
+  else
+    say owners lost
+  fi
+  rm -rf "$probe" 2>/dev/null || true
+}

@@ -1,0 +1,6 @@
+# FOLDER: the names of the folders in it.
+main() {
+  require folder "$1" "$2"
+  (cd "$real" && find . -mindepth 1 -maxdepth 1 -type d -print0) >names
+  base64 names | sed 's/^/@names /'
+}

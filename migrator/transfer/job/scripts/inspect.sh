@@ -1,0 +1,20 @@
+# plain|measure FOLDER...: one line for each folder.
+main() {
+  mode=$1
+  shift
+  while [ $# -gt 0 ]; do
+    locate "$1" "$2"
+    if [ "$state" != folder ]; then
+      say folder "$state"
+    elif ! ls -A "$real" >entries 2>/dev/null; then
+      say folder unreadable
+    else
+      bytes=- files=- content=empty
+      [ ! -s entries ] || content=filled
+      [ "$mode" = plain ] || measure "$real" 2>/dev/null || bytes=- files=-
+      path=$(printf %s "/${real#"$1"}" | encoded)
+      say folder found "$path" "$content" "$(stat -c %i "$real")" "$bytes" $files
+    fi
+    shift 2
+  done
+}

@@ -1,0 +1,9 @@
+# FOLDER
+main() {
+  locate "$1" "$2"
+  [ "$state" != missing ] || return 0
+  require folder "$1" "$2"
+  # Through a link, this would remove a folder that the caller never named.
+  [ "$real" = "$1/$2" ] || refuse link folder
+  rm -rf "$real"
+}

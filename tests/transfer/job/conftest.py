@@ -1,0 +1,35 @@
+"""The real Job mover, called from the lab's network."""
+
+import threading
+from functools import partial
+
+import pytest
+
+from migrator.cluster.client import Cluster
+from migrator.model.options import Options
+from migrator.model.waiting import Waiter
+from migrator.transfer.job.mover import JobMover
+from tests.lab.namespaces import within
+
+
+class MoverInLab:
+    def __init__(self, lab, mount_options=None, timeout=90, **options):
+        self._inside = partial(within, lab.pid, "net")
+        cluster = self._inside(lambda: Cluster(str(lab.kubeconfig)))
+        self._mover = JobMover(Options(**options), cluster, Waiter(timeout), mount_options or {})
+        self.cluster = cluster
+
+    def __getattr__(self, name):
+        method = getattr(self._mover, name)
+        return lambda *args, **kwargs: self._inside(lambda: method(*args, **kwargs))
+
+    def copy(self, copy, *, final, on_progress=lambda _progress: None, cancel=None):
+        cancel = cancel or threading.Event()
+        return self.sync(copy, final=final, on_progress=on_progress, cancel=cancel)
+
+
+@pytest.fixture
+def new_mover(lab, monkeypatch):
+    for variable in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(variable, "*")
+    return partial(MoverInLab, lab)

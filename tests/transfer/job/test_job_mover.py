@@ -1,0 +1,234 @@
+"""The Job mover against the real API server, kubelet and rsync. NFS is the lab's bind mounts."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
+from migrator.model.folders import Folder
+from migrator.transfer.mover import Copy, Intent
+from tests.lab.scenes import manifest
+from tests.lab.servers import FIRST_SERVER, FIRST_SERVER_ALIAS, NEW_EXPORT, OLD_EXPORT
+from tests.lab.trees import MIB, make_awkward_tree, tree_state
+
+NAMESPACE = "nfs-provisioner"
+HOSTILE = "-x $(HOME) $$ `touch ran`;'\"*\n"
+
+
+def old(name, server=FIRST_SERVER):
+    return Folder.at(server, f"{OLD_EXPORT}/{name}", OLD_EXPORT)
+
+
+def new(name):
+    return Folder.at(FIRST_SERVER, f"{NEW_EXPORT}/{name}", NEW_EXPORT)
+
+
+def made(lab, folder):
+    path = lab.path(folder.path)
+    path.mkdir(parents=True)
+    return path
+
+
+def scratch(lab):
+    kinds = ("Job", "Pod", "PersistentVolumeClaim", "PersistentVolume")
+    return [obj for kind in kinds for obj in lab.api.list(kind, labels="nfs-migrator/scratch")]
+
+
+def slow_copy(lab, size=4 * MIB):
+    copy = Copy("key", old("a"), new("b"))
+    (made(lab, copy.source) / "big").write_bytes(os.urandom(size))
+    made(lab, copy.destination)
+    return copy
+
+
+def crash_once_copying(mover, copy):
+    """As when the lock is lost: the command can neither go on nor clean up."""
+
+    def refuse():
+        raise ConflictError("gone")
+
+    def die(_progress):
+        mover.cluster.before_write = refuse
+        raise SystemExit
+
+    with pytest.raises(SystemExit):
+        mover.copy(copy, final=False, on_progress=die)
+
+
+def test_final_pass_is_faithful_whatever_changed_after_the_pre_copy(lab, new_mover):
+    mover = new_mover()
+    copy = Copy("key", old(HOSTILE), new(HOSTILE))
+    source, destination = made(lab, copy.source), made(lab, copy.destination)
+    make_awkward_tree(source)
+    assert mover.copy(copy, final=False).changed > 20
+
+    leaf = source / "deep/er/still/leaf"
+    before = leaf.stat()
+    leaf.write_bytes(b"x" * before.st_size)
+    os.utime(leaf, ns=(before.st_atime_ns, before.st_mtime_ns))
+    lab.run(["cp", "-a", "--remove-destination", source / "plain", source / "unlinked"])
+    (source / "unlinked").rename(source / "deep/hard-link")
+    (source / "zero-length").unlink()
+    (source / ".nfs0000000000a1b2c300000001").touch()
+    expected = tree_state(source)
+
+    result = mover.copy(copy, final=True)
+    assert tree_state(destination) == tree_state(source) == expected
+    assert ".nfs0000000000a1b2c300000001" in result.warnings[0]
+    assert result.fingerprint == mover.fingerprint(copy.source)
+    leaf.chmod(0o600)
+    assert result.fingerprint != mover.fingerprint(copy.source)
+    assert mover.differences(copy.source, copy.destination) == ["deep/er/still/leaf"]
+    mover.close()
+    assert scratch(lab) == []
+
+
+def test_a_hard_link_that_the_source_lost_is_the_only_change(lab, new_mover):
+    copy = Copy("key", old("a"), new("b"))
+    source, destination = made(lab, copy.source), made(lab, copy.destination)
+    (source / "one").write_text("same")
+    for target in (source / "two", destination / "one"):
+        lab.run(["cp", "-a", source / "one", target])
+    (destination / "two").hardlink_to(destination / "one")
+    new_mover().copy(copy, final=True)
+    assert tree_state(destination) == tree_state(source)
+
+
+def test_inspect_tells_folders_apart_through_a_pv_with_mount_options(lab, new_mover):
+    filled = made(lab, old(HOSTILE))
+    (filled / "file").write_bytes(b"x" * MIB)
+    made(lab, old("empty"))
+    lab.path(old("file").path).touch()
+    lab.path(old("inner").path).symlink_to("empty")
+    lab.path(old("outer").path).symlink_to("/bin")
+    names = (HOSTILE, "empty", "missing", "file", "inner", "outer")
+    unreachable = old("empty", server="127.0.0.9")
+    mover = new_mover({FIRST_SERVER: ["vers=4.1,nocto"]})
+
+    with ThreadPoolExecutor(1) as thread:
+        asked = thread.submit(mover.inspect, [*map(old, names), unreachable], measure=True)
+        [pv] = lab.wait("the scratch PV", lambda: lab.api.list("PersistentVolume"))
+        facts = asked.result()
+
+    assert pv["spec"]["mountOptions"] == ["vers=4.1"]
+    seen = facts[old(HOSTILE)]
+    assert (seen.exists, seen.empty, seen.files, seen.problem) == (True, False, 1, None)
+    assert (seen.real_path, seen.inode) == (old(HOSTILE).path, filled.stat().st_ino)
+    assert seen.bytes >= MIB
+    assert facts[old("empty")].empty
+    assert facts[old("missing")].exists is False
+    assert "not a folder" in facts[old("file")].problem
+    assert facts[old("inner")].real_path == old("empty").path
+    assert "out of its export" in facts[old("outer")].problem
+    assert facts[unreachable].exists is None
+    assert "No route to host" in facts[unreachable].problem
+    assert mover.children(old("").root) == [old(HOSTILE), old("empty")]
+    mover.close()
+    assert scratch(lab) == []
+
+
+def test_folders_are_made_and_removed_only_inside_the_export(lab, new_mover):
+    mover = new_mover()
+    mover.make_folder(old(f"nested/{HOSTILE}"))
+    path = lab.path(old(f"nested/{HOSTILE}").path)
+    assert path.stat().st_mode & 0o7777 == 0o777
+    lab.path(old("link").path).symlink_to("nested")
+    with pytest.raises(MigrateError, match="through a link"):
+        mover.remove_folder(old("link"))
+    with pytest.raises(BlockedError, match="root"):
+        mover.remove_folder(old("nested/.."))
+    assert path.exists()
+    mover.remove_folder(old(f"nested/{HOSTILE}"))
+    assert list(path.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("copy", "cause"),
+    [
+        (Copy("key", old("missing"), old("a")), "source does not exist"),
+        (Copy("key", old("a/inner"), old("a")), "holds it"),
+        (Copy("key", old("a"), old("a", FIRST_SERVER_ALIAS)), "is the source"),
+    ],
+)
+def test_a_copy_that_would_destroy_data_is_refused(lab, new_mover, copy, cause):
+    (made(lab, old("a/inner")).parent / "precious").touch()
+    with pytest.raises(MigrateError, match=cause):
+        new_mover().copy(copy, final=True)
+    assert lab.path(old("a/precious").path).exists()
+
+
+def test_a_source_that_changes_during_the_final_pass_fails_it(lab, new_mover):
+    copy = slow_copy(lab, 2 * MIB)
+    written = lab.path(copy.source.path) / "late"
+    with pytest.raises(MigrateError, match="source changed"):
+        new_mover(bwlimit="700K").copy(copy, final=True, on_progress=lambda _: written.touch())
+
+
+def test_resume_adopts_the_running_job(lab, new_mover):
+    copy = slow_copy(lab)
+    crash_once_copying(new_mover(bwlimit="1M"), copy)
+    [job] = lab.api.list("Job", NAMESPACE)
+    mounts = job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"]
+    assert [mount.get("readOnly", False) for mount in mounts[:2]] == [True, False]
+    followed = set()
+
+    def note(_progress):
+        followed.update(job["metadata"]["uid"] for job in lab.api.list("Job", NAMESPACE))
+
+    result = new_mover(bwlimit="1M").copy(copy, final=False, on_progress=note)
+    assert followed <= {job["metadata"]["uid"]}
+    assert result.bytes == 4 * MIB
+
+
+def test_a_final_pass_ends_the_stale_pre_copy_first(lab, new_mover):
+    copy = slow_copy(lab)
+    crash_once_copying(new_mover(bwlimit="20K"), copy)
+    [stale] = lab.api.list("Pod", NAMESPACE)
+    mover = new_mover()
+    mover.copy(copy, final=True)
+    left = lab.api.get("Pod", stale["metadata"]["name"], NAMESPACE)
+    assert not left or "terminated" in left["status"]["containerStatuses"][0]["state"]
+    assert tree_state(lab.path(copy.destination.path)) == tree_state(lab.path(copy.source.path))
+
+
+def test_cancel_ends_the_job(lab, new_mover):
+    copy, cancel, mover = slow_copy(lab), threading.Event(), new_mover(bwlimit="20K")
+    with pytest.raises(InterruptError):
+        mover.copy(copy, final=False, on_progress=lambda _: cancel.set(), cancel=cancel)
+    mover.close()
+    assert scratch(lab) == []
+
+
+def test_preflight_finds_a_lack_of_space_and_inodes(lab, new_mover):
+    source = made(lab, old("a"))
+    for number in range(30):
+        (source / str(number)).write_bytes(b"x" * 100_000)
+    intents = [Intent("shop/data", old("a"), new("").root, None, None)]
+    lab.small_disk(NEW_EXPORT, size="1m", inodes=20)
+    space, inodes = new_mover().preflight(intents)
+    assert "1.0 MiB free" in space.message
+    assert "30 inodes" in inodes.message
+    assert list(lab.path(NEW_EXPORT).iterdir()) == []
+
+
+def test_preflight_finds_a_pod_security_refusal(lab, new_mover):
+    def findings_at(level):
+        labels = {"labels": {"pod-security.kubernetes.io/enforce": level}}
+        lab.api.apply(manifest("v1", "Namespace", level, metadata=labels))
+        intent = Intent("shop/data", old("a"), new("").root, 0, 0)
+        return new_mover(install_namespace=level).preflight([intent])
+
+    made(lab, old("a"))
+    [finding] = findings_at("restricted")
+    assert finding.code == "mover-pod-refused"
+    assert "enforce=baseline" in finding.fix
+    assert findings_at("baseline") == []
+
+
+@pytest.mark.exhaustive
+def test_an_image_that_cannot_be_pulled_is_named(lab, new_mover):
+    facts = new_mover(registry="localhost/absent").inspect([old("a")])[old("a")]
+    assert facts.exists is None
+    assert "localhost/absent/instrumentisto/rsync-ssh" in facts.problem
