@@ -1,0 +1,81 @@
+"""The `lab` fixture, and the rule that only a machine which cannot run the lab may skip a test."""
+
+import os
+from contextlib import ExitStack
+from functools import cache
+
+import pytest
+
+from tests.lab import lifecycle
+from tests.lab.host import why_lab_cannot_run
+from tests.lab.install import DEFAULT_VERSION
+
+obstacle = cache(why_lab_cannot_run)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
+
+
+@pytest.fixture(scope="session")
+def lab_of_version():
+    """Gives this process's lab of a version, as the last test left it. Boots it on first use."""
+    if obstacle():
+        pytest.skip(f"THE LAB CANNOT RUN HERE: {obstacle()}")
+    labs = {}
+    if name := os.environ.get("LAB_NAME"):
+        reused = lifecycle.attach(name)
+        labs[reused.version] = reused
+    usual = next(iter(labs), os.environ.get("LAB_VERSION", DEFAULT_VERSION))
+
+    with ExitStack() as usual_lab, ExitStack() as other_lab:
+
+        def get(version=None):
+            version = version or usual
+            if version not in labs:
+                # Idle clusters cost CPU, so at most one other version stays up.
+                stack = usual_lab if version == usual else other_lab
+                stack.close()
+                lab = lifecycle.temporary_lab(f"pytest-{os.getpid()}-{version}", version)
+                labs[version] = stack.enter_context(lab)
+                stack.callback(labs.pop, version)
+            return labs[version]
+
+        yield get
+
+
+@pytest.fixture
+def lab(request, lab_of_version):
+    """An empty cluster with empty exports.
+
+    For another version, mark the test `kubernetes("1.20.3")` or parametrize `lab` indirectly.
+    """
+    marker = request.node.get_closest_marker("kubernetes")
+    lab = lab_of_version(getattr(request, "param", marker.args[0] if marker else None))
+    lab.reset()
+    yield lab
+    lab.end_commands()
+    if not os.environ.get("LAB_NAME"):  # a reused lab keeps the scene, to be looked at
+        lab.reset()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_needless_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_needless_skip((yield))
+
+
+def _fail_needless_skip(report):
+    if report.skipped and not hasattr(report, "wasxfail") and not obstacle():
+        report.outcome = "failed"
+        report.longrepr = f"This machine can run every test, so a skip fails: {report.longrepr}"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if terminalreporter.stats.get("skipped") and obstacle():
+        terminalreporter.write_sep("!", f"LAB TESTS DID NOT RUN: {obstacle()}", red=True)

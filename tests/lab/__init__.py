@@ -1,0 +1,1 @@
+"""A throw-away Kubernetes cluster with two file servers, in private namespaces. See docs/lab.md."""

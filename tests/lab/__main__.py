@@ -1,0 +1,72 @@
+"""python -m tests.lab install|up|in|reset|down"""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from tests.lab import install, lifecycle
+from tests.lab.host import LabError, why_lab_cannot_run
+
+
+@click.group()
+def cli():
+    """A throw-away Kubernetes cluster with two file servers."""
+
+
+@cli.command("install")
+@click.argument("versions", nargs=-1)
+def install_command(versions):
+    """Fetch the programs for these Kubernetes versions, and Helm. `up` does it when needed."""
+    if reason := why_lab_cannot_run():
+        click.echo(f"Nothing to install. THE LAB CANNOT RUN HERE: {reason}.", err=True)
+        return
+    for version in versions or (install.DEFAULT_VERSION, install.OLDEST_VERSION):
+        install.install(version)
+    for major in (3, 4):
+        install.helm(major)
+
+
+@cli.command()
+@click.argument("name")
+@click.argument("version", default=install.DEFAULT_VERSION)
+def up(name, version):
+    """Start a lab that stays up until `down`."""
+    started = time.monotonic()
+    lab = lifecycle.up(name, version)
+    click.echo(f"{name} is up: Kubernetes {version}, {time.monotonic() - started:.0f} s, {lab.dir}")
+
+
+@cli.command("in", context_settings={"allow_interspersed_args": False})
+@click.argument("name")
+@click.argument("command", nargs=-1, required=True)
+def in_command(name, command):
+    """Run a command inside a lab, in the current folder."""
+    process = lifecycle.attach(name).spawn(command, cwd=Path.cwd(), capture=False)
+    # A terminal sends Ctrl-C to the command itself; passing it on would make it two.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda number, _frame: process.signal(number))
+    code = process.wait(timeout=None).code
+    sys.exit(code if code >= 0 else 128 - code)
+
+
+@cli.command()
+@click.argument("name")
+def reset(name):
+    """Empty a lab's cluster and exports."""
+    lifecycle.attach(name).reset()
+
+
+@cli.command()
+@click.argument("name")
+def down(name):
+    """End a lab and delete its files."""
+    lifecycle.down(name)
+
+
+try:
+    cli(prog_name="python -m tests.lab")
+except LabError as error:
+    sys.exit(f"lab: {error}")

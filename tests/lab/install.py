@@ -1,0 +1,93 @@
+"""Fetches the lab's programs into LAB_HOME, once. Nothing is installed on the machine itself."""
+
+import asyncio
+import re
+import shutil
+import subprocess
+import sys
+from functools import partial
+
+from tests.lab.host import LAB_HOME, LabError, locked, require_usable_host
+
+DEFAULT_VERSION = "1.34.3"
+OLDEST_VERSION = "1.20.3"
+VERSIONS = (OLDEST_VERSION, "1.23.6", "1.29.4", DEFAULT_VERSION)
+
+DEBIAN_PACKAGES = (
+    *("containerd", "runc", "containernetworking-plugins", "busybox-static", "iproute2"),
+    *("openssh-server", "openssh-client", "rsync", "sudo", "curl", "openssl"),
+    *("findutils", "acl", "attr", "xfsprogs", "procps"),
+)
+# Debian's jq 1.6 takes ten times as long to start, and the provisioner stand-in starts it a lot.
+TOOL_PACKAGES = ("etcd", f"kubernetes-client={DEFAULT_VERSION}", "jq>=1.7")
+TOOLS = LAB_HOME / "tools"
+
+
+def install(version=DEFAULT_VERSION):
+    """Fetches whatever a lab of this Kubernetes version still lacks."""
+    require_usable_host()
+    if not re.fullmatch(r"1\.\d+\.\d+", version):
+        raise LabError(f"bad version {version!r}; try one of {', '.join(VERSIONS)}")
+    _once("debian", DEBIAN_PACKAGES, _unpack_debian_packages)
+    _once(TOOLS.name, TOOL_PACKAGES, _install_conda_packages)
+    servers = (f"kubernetes-server={version}", f"kubernetes-node={version}")
+    _once(f"kubernetes-{version}", servers, _install_conda_packages)
+
+
+def helm(major):
+    """The path of a real Helm 3 or 4."""
+    packages = (f"kubernetes-helm={major}",)
+    return _once(f"helm-{major}", packages, _install_conda_packages) / "bin/helm"
+
+
+def _once(name, packages, fetch):
+    prefix = LAB_HOME / name
+    stamp, wanted = prefix / ".installed", " ".join(packages)
+    with locked(f"install-{name}"):
+        if not stamp.exists() or stamp.read_text() != wanted:
+            print(f"lab: fetching {wanted}", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            fetch(packages, prefix)
+            stamp.write_text(wanted)
+    return prefix
+
+
+def _install_conda_packages(packages, prefix):
+    import rattler  # slow to import, and needed only on the first run
+
+    async def solve_and_install():
+        cache = LAB_HOME / "conda"
+        records = await rattler.solve(
+            ["conda-forge"],
+            packages,
+            gateway=rattler.Gateway(cache_dir=cache / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
+
+    asyncio.run(solve_and_install())
+
+
+def _unpack_debian_packages(packages, root):
+    """Unpacks the packages, and those of their dependencies that this machine lacks."""
+    run = partial(subprocess.run, check=True, umask=0o022)
+    apt = root / "apt"
+    for folder in ("apt/lists/partial", "apt/archives/partial"):
+        (root / folder).mkdir(parents=True)
+    for folder in ("bin", "sbin", "lib"):
+        (root / "usr" / folder).mkdir(parents=True)
+        (root / folder).symlink_to(f"usr/{folder}")
+    (apt / "conf").write_text(
+        "#clear APT::Update::Post-Invoke;\n"
+        "#clear APT::Update::Post-Invoke-Success;\n"
+        f'Dir::State::Lists "{apt}/lists"; Dir::Cache "{apt}";\n'
+        'Debug::NoLocking "true"; APT::Sandbox::User "root";\n'
+    )
+    apt_get = ["apt-get", "-c", apt / "conf", "-qq"]
+    download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
+    run([*apt_get, "update"], stdout=sys.stderr)
+    run([*apt_get, *download, *packages], stdout=sys.stderr)
+    for package in (apt / "archives").glob("*.deb"):
+        files = run(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE).stdout
+        run(["tar", "-x", "--keep-directory-symlink", "-C", root], input=files)
+    shutil.rmtree(apt)

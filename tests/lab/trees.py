@@ -1,0 +1,95 @@
+"""Trees that are hard to copy, and a comparison that owes nothing to rsync or to the product."""
+
+import hashlib
+import os
+import stat
+import struct
+from collections import defaultdict
+from pathlib import Path
+
+MIB = 1 << 20
+ODD_NAMES = (
+    *("with space", "new\nline", "tab\there", "-leading-dash", "quo'te\"s", "back\\slash"),
+    *("$(touch ran)", "`id`;&|", "glob*?[x]", "#hash", " padded ", "ünï-文件", "n" * 255),
+    os.fsdecode(b"latin1-\xe9\xff"),
+)
+
+
+def make_awkward_tree(root):
+    """Fills `root` with everything that a careless copy loses. Needs root, for the owners."""
+    root = Path(root)
+    for folder in ("deep/er/still", "empty", "names", "shared", "odd\nfolder"):
+        (root / folder).mkdir(parents=True)
+    for name in ("plain", "deep/er/still/leaf", "odd\nfolder/file", "owned", "setuid", "acl"):
+        (root / name).write_text(f"content of {name}\n")
+    for name in ODD_NAMES:
+        (root / "names" / name).write_bytes(os.fsencode(name))
+    (root / "zero-length").touch()
+    (root / "deep/hard-link").hardlink_to(root / "plain")
+    (root / "relative-link").symlink_to("deep/er")
+    (root / "absolute-link").symlink_to("/etc/hostname")
+    (root / "dangling-link").symlink_to("nowhere")
+    os.mkfifo(root / "fifo")
+    with (root / "sparse").open("wb") as sparse:
+        sparse.write(b"start")
+        sparse.seek(8 * MIB)
+        sparse.write(b"middle")
+        sparse.truncate(16 * MIB)
+
+    for name in ("owned", "shared", "dangling-link"):
+        os.lchown(root / name, 12345, 54321)
+    for name, mode in (("owned", 0o600), ("setuid", 0o4755), ("shared", 0o3770)):
+        (root / name).chmod(mode)
+    os.setxattr(root / "plain", "user.note", b"binary \x00\xff value")
+    os.setxattr(root / "deep", "user.folder", b"too")
+    os.setxattr(root / "acl", "system.posix_acl_access", _acl_granting(user=4242))
+    os.setxattr(root / "shared", "system.posix_acl_default", _acl_granting(user=4243))
+    for name in ("plain", "empty", "relative-link"):
+        os.utime(root / name, ns=(0, 1_000_000_000_123_456_789), follow_symlinks=False)
+
+
+def tree_state(root, *, ignore=()):
+    """Maps each relative path, "." included, to all that a faithful copy keeps of it."""
+    root = Path(root)
+    state, names_of_inode, pending = {}, defaultdict(list), [root]
+    while pending:
+        path = pending.pop()
+        name, status = str(path.relative_to(root)), path.lstat()
+        if name in ignore:
+            continue
+        state[name] = _entry_state(path, status)
+        if stat.S_ISDIR(status.st_mode):
+            pending += path.iterdir()
+        else:
+            names_of_inode[status.st_dev, status.st_ino].append(name)
+    for names in names_of_inode.values():
+        for name in names:
+            state[name]["hard_links"] = sorted(set(names) - {name})
+    return state
+
+
+def _entry_state(path, status):
+    attributes = os.listxattr(path, follow_symlinks=False)  # ACLs are among them
+    state = {
+        "mode": stat.filemode(status.st_mode),
+        "owner": (status.st_uid, status.st_gid),
+        "mtime_ns": status.st_mtime_ns,
+        "xattrs": {name: os.getxattr(path, name, follow_symlinks=False) for name in attributes},
+    }
+    if stat.S_ISLNK(status.st_mode):
+        state["target"] = os.readlink(path)  # noqa: PTH115 (Path would tidy the text)
+    elif stat.S_ISREG(status.st_mode):
+        with path.open("rb") as file:
+            state["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+        # File systems and copiers round holes differently, so only a large one counts.
+        state["sparse"] = status.st_size - status.st_blocks * 512 >= MIB
+    elif not stat.S_ISDIR(status.st_mode):
+        state["device"] = status.st_rdev
+    return state
+
+
+def _acl_granting(user):
+    """The kernel's encoding of u::rw-,u:USER:r--,g::r--,m::r--,o::---."""
+    nobody = 0xFFFFFFFF
+    entries = [(1, 6, nobody), (2, 4, user), (4, 4, nobody), (16, 4, nobody), (32, 0, nobody)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
