@@ -45,7 +45,8 @@ class Servers:
     def add_export(self, export, disk, server):
         folder = self.backing_folder(disk, server)
         folder.mkdir(parents=True, exist_ok=True)
-        addresses = [server] if server == SECOND_SERVER else [FIRST_SERVER, FIRST_SERVER_ALIAS]
+        first_addresses = [FIRST_SERVER, FIRST_SERVER_ALIAS]
+        addresses = first_addresses if server in first_addresses else [server]
         lines = "".join(f"{address} {export} {folder}\n" for address in addresses)
         self._exports.write_text(lines + self._exports.read_text())
 

@@ -2,7 +2,7 @@
 
 from tests.lab.images import BUSYBOX_IMAGE, IDLE_COMMAND, RSYNC_IMAGE, add_programs, import_image
 
-MOVER_IMAGE = "docker.io/instrumentisto/rsync-ssh:alpine3.22"
+MOVER_IMAGE = "docker.io/instrumentisto/rsync-ssh:alpine3.23-r3"
 
 
 def import_images(lab, rootfs):
