@@ -7,7 +7,9 @@ from migrator.model.errors import MigrateError
 
 FIDELITY = ("--archive", "--hard-links", "--acls", "--xattrs", "--sparse", "--numeric-ids")
 PROGRESS = ("--info=progress2", "--no-human-readable", "--outbuf=L")
+COMPARISON = ("--dry-run", "--checksum", "--itemize-changes")
 VANISHED = 24
+CONNECTION_LOST = 255
 
 _KIB_IN = {"K": 1, "M": 1024, "G": 1024**2}
 _VERSION = re.compile(r"rsync\s+version\s+v?(\d+)\.(\d+)\.(\d+)")
@@ -18,6 +20,10 @@ _PROGRESS_LINE = re.compile(
 _ITEMIZED_LINE = re.compile(r"(?:\*deleting +|[<>ch.][fdLDS][a-zA-Z.+? ]{9} )(.+)")
 _DISK_FULL = re.compile(r"No space left on device|(Disk q|Q)uota exceeded")
 _NOT_ALLOWED = re.compile(r"Permission denied|Operation not permitted")
+_PATH_CHANGED = re.compile(
+    r"No such file or directory|Not a directory|Is a directory|Too many levels of symbolic links"
+    r"|No data available|invalid path from sender"
+)
 _MEANINGS = {
     1: "it did not accept its options",
     2: "the two ends speak different protocols",
@@ -34,7 +40,7 @@ _MEANINGS = {
     30: "the other end fell silent",
     35: "the other end did not answer",
     127: "the program was not found",
-    255: "the SSH connection to the other end failed",
+    CONNECTION_LOST: "the SSH connection to the other end failed",
 }
 
 
@@ -58,7 +64,7 @@ def copy_options(*, checksum: bool = False, bwlimit_kib: int = 0) -> list[str]:
 
 def compare_options() -> list[str]:
     """For a run that writes nothing. It exits 0 either way: read it with `differing_paths`."""
-    return [*FIDELITY, "--delete", "--dry-run", "--checksum", "--itemize-changes"]
+    return [*FIDELITY, "--delete", *COMPARISON]
 
 
 @dataclass(frozen=True)
@@ -112,17 +118,32 @@ def is_success(status: int, *, live: bool) -> bool:
     return status == 0 or (live and status == VANISHED)
 
 
-def failure(subject: str, status: int, stderr: str) -> MigrateError:
-    """Explains a failed run. `subject` reads like `Copying a:/x to b:/y`."""
-    lines = [line.strip() for line in stderr.splitlines() if line.strip()]
-    if full := next(filter(_DISK_FULL.search, lines), None):
+def lost_a_race(stderr: str) -> bool:
+    """Whether a failure looks like a path that changed in mid-copy, and is worth another try."""
+    return bool(_PATH_CHANGED.search(stderr)) and not _DISK_FULL.search(stderr)
+
+
+def was_refused(stderr: str) -> bool:
+    return bool(_NOT_ALLOWED.search(stderr))
+
+
+def disk_full(subject: str, stderr: str) -> MigrateError | None:
+    if line := next(filter(_DISK_FULL.search, stderr.splitlines()), None):
         return MigrateError(
-            f"{subject} failed: the disk is full ({full}).",
+            f"{subject} failed: the disk is full ({line.strip()}).",
             "Free space or inodes there, or raise the quota, then run the command again.",
         )
+    return None
+
+
+def failure(subject: str, status: int, stderr: str) -> MigrateError:
+    """Explains a failed run. `subject` reads like `Copying a:/x to b:/y`."""
+    if full := disk_full(subject, stderr):
+        return full
+    lines = [line.strip() for line in stderr.splitlines() if line.strip()]
     meaning = _MEANINGS.get(status, "it failed")
     said = f" It said: {' | '.join(lines[:3])}" if lines else ""
-    if _NOT_ALLOWED.search(stderr):
+    if was_refused(stderr):
         fix = "Copy as root: use a root login or --sudo, on an export that does not squash root."
     elif status == VANISHED:
         fix = "Stop whatever writes to the source, then run the command again."

@@ -1,0 +1,29 @@
+"""Chooses the mover that the options ask for."""
+
+from collections.abc import Mapping
+
+from migrator.cluster.client import Cluster
+from migrator.model.errors import UsageError
+from migrator.model.options import Options
+from migrator.model.waiting import Waiter
+from migrator.transfer.job.mover import JobMover
+from migrator.transfer.mover import Mover
+from migrator.transfer.ssh_mover import SshMover
+
+
+def open_mover(
+    options: Options,
+    cluster: Cluster | None,
+    waiter: Waiter,
+    mount_options: Mapping[str, list[str]],
+    namespace_labels: Mapping[str, str] | None = None,
+) -> Mover:
+    """Connects to nothing yet. The mount options of each server, and the labels, are for Jobs."""
+    if options.mover == "job":
+        if cluster is None:
+            raise UsageError(
+                "--mover job reaches the files through a cluster, and there is none here.",
+                "Run against the cluster instead of a dump, or use --mover ssh.",
+            )
+        return JobMover(options, cluster, waiter, mount_options, namespace_labels)
+    return SshMover(options, waiter)

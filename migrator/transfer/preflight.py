@@ -1,0 +1,170 @@
+"""Finds beforehand what would make a copy over SSH fail."""
+
+from collections.abc import Iterator, Sequence
+
+from migrator.model.errors import UnreachableError
+from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
+from migrator.model.units import format_bytes
+from migrator.transfer import rsync
+from migrator.transfer.mover import Intent
+from migrator.transfer.probes import Answers, ask_about
+from migrator.transfer.remote import Call
+from migrator.transfer.servers import Servers
+from migrator.transfer.troubles import TROUBLES
+
+SERVER_UNSUPPORTED = Code("server-unsupported", "error", "The server is not a Linux with /proc.")
+RSYNC_MISSING = Code("rsync-missing", "error", "The server has no rsync.")
+RSYNC_UNABLE = Code("rsync-unable", "error", "The server's rsync cannot make a faithful copy.")
+LOGIN_NOT_ROOT = Code(
+    "login-not-root", "error", "The SSH login cannot keep files' owners.", waivable=True
+)
+SLOW_FINAL_PASS = Code(
+    "slow-final-pass", "warning", "The final pass must read all data, during the downtime."
+)
+EXPORT_NOT_ON_DISK = Code(
+    "export-not-on-disk", "error", "The export's path is not a path on the server's disk."
+)
+DESTINATION_UNUSABLE = Code(
+    "destination-unusable", "error", "The destination export cannot be written to."
+)
+DESTINATION_FULL = Code(
+    "destination-full", "error", "The destination lacks space or inodes.", waivable=True
+)
+ROOM_UNKNOWN = Code("room-unknown", "warning", "Whether the copies fit could not be measured.")
+SERVERS_APART = Code("servers-apart", "error", "The source server cannot log in to the other.")
+NO_WAY_BACK = Code(
+    "no-way-back", "warning", "The destination server cannot log in to the source server."
+)
+
+# An entry's last block is only partly used; on average, half.
+_WASTE_PER_ENTRY = 2048
+
+
+def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
+    findings: list[Finding] = []
+    routes = dict.fromkeys((each.source.server, each.destination.server) for each in intents)
+    for name in dict.fromkeys(name for route in routes for name in route):
+        findings += _check_server(servers, name)
+    if any(finding.code == SERVER_UNSUPPORTED.name for finding in findings):
+        return findings
+    exports = [each.source.root for each in intents] + [each.destination for each in intents]
+    surveyed = ask_about(servers, exports, Call("Looking at the exports", ["survey_exports"]))
+    findings += _check_exports(intents, surveyed)
+    findings += _check_room(servers, intents, surveyed)
+    for source, destination in routes:
+        if not servers.are_one_host(source, destination):
+            findings += _check_route(servers, source, destination)
+    return list(dict.fromkeys(findings))
+
+
+def _check_server(servers: Servers, name: str) -> Iterator[Finding]:
+    server = servers.at(name)
+    said = dict(server.run(Call(f"Looking at {name}", ["survey_server"])))
+    if "linux" not in said:
+        yield SERVER_UNSUPPORTED.at(
+            name, f"{server.login} has no /proc, or no `stat -c`.", "Use --mover job."
+        )
+        return
+    install = "Install rsync 3.1 or later with ACL and xattr support there, or use --mover job."
+    if not (build := rsync.parse_version(said["rsync"])):
+        yield RSYNC_MISSING.at(name, f"rsync was not found on {server.login}.", install)
+    elif build.lacks:
+        lacks = " and ".join(build.lacks)
+        yield RSYNC_UNABLE.at(name, f"The rsync on {server.login} lacks {lacks}.", install)
+    if said["uid"] != "0":
+        yield LOGIN_NOT_ROOT.at(
+            name,
+            f"{server.login} logs in as uid {said['uid']}, and only root can read every file and "
+            "keep its owner.",
+            "Add --sudo, or name a root login with --ssh or --dest-ssh.",
+        )
+    if "gnu" not in said:
+        yield SLOW_FINAL_PASS.at(
+            name,
+            f"{server.login} has no GNU find, so the final pass compares all content.",
+            "Allow for it in the window, or install GNU findutils, coreutils and sed there.",
+        )
+
+
+def _check_exports(intents: Sequence[Intent], surveyed: dict[Folder, Answers]) -> Iterator[Finding]:
+    for intent in intents:
+        ends = (
+            (intent.subject, intent.source.root),
+            (intent.destination.server, intent.destination),
+        )
+        for subject, export in ends:
+            if surveyed[export]["folder"] == "no-export":
+                yield EXPORT_NOT_ON_DISK.at(
+                    subject,
+                    f"The export {export} does not exist at that path on the server's disk.",
+                    TROUBLES["no-export"][1],
+                )
+        export, answers = intent.destination, surveyed[intent.destination]
+        if answers["folder"] not in ("", "no-export"):
+            cause, fix = TROUBLES[answers["folder"]]
+            yield DESTINATION_UNUSABLE.at(export.server, f"{export} {cause}.", fix)
+        elif not answers["folder"] and "writable" not in answers:
+            yield DESTINATION_UNUSABLE.at(
+                export.server,
+                f"{export} is not writable for the SSH login.",
+                "Mount it read-write, and use a root login or --sudo.",
+            )
+
+
+def _check_room(
+    servers: Servers, intents: Sequence[Intent], surveyed: dict[Folder, Answers]
+) -> Iterator[Finding]:
+    by_disk: dict[object, list[Intent]] = {}
+    for intent in intents:
+        if not (answers := surveyed[intent.destination])["folder"]:
+            disk = (servers.logins.of(intent.destination.server), answers["device"])
+            by_disk.setdefault(disk, []).append(intent)
+    for group in by_disk.values():
+        export = group[0].destination
+        room = [int(word) for word in surveyed[export]["room"].split() if word.isdigit()]
+        unmeasured = [each.subject for each in group if each.bytes is None or each.files is None]
+        known = len(room) == 5 and room[1] > 0
+        if unmeasured or not known:
+            what = f"The size of {', '.join(unmeasured[:5])}" if known else "The free space"
+            yield ROOM_UNKNOWN.at(
+                export.server,
+                f"{what} is unknown, so the copies may not fit in {export}.",
+                "Compare `du` of the sources with `df` of the destination.",
+            )
+        if not known:
+            continue
+        block, _, free_blocks, inodes, free_inodes = room
+        # A file system that makes inodes as it needs them reports a total of none.
+        yield from room_findings(
+            export, group, block * free_blocks, free_inodes if inodes else None
+        )
+
+
+def room_findings(
+    export: Folder, intents: Sequence[Intent], free_bytes: int, free_inodes: int | None
+) -> Iterator[Finding]:
+    """Whether copies to one file system fit there together."""
+    files = sum(each.files or 0 for each in intents)
+    size = sum(each.bytes or 0 for each in intents) + files * _WASTE_PER_ENTRY
+    fix = "Make room there, choose another --nfs-path, or migrate fewer volumes at a time."
+    if size > free_bytes:
+        need, free = format_bytes(size), format_bytes(free_bytes)
+        message = f"The copies need {need}, and {export} has {free} free."
+        yield DESTINATION_FULL.at(export.server, message, fix)
+    if free_inodes is not None and files > free_inodes:
+        message = f"The copies need {files:,} inodes, and {export} has {free_inodes:,} free."
+        yield DESTINATION_FULL.at(export.server, message, fix)
+
+
+def _check_route(servers: Servers, source: str, destination: str) -> Iterator[Finding]:
+    try:
+        servers.check_route(source, destination)
+    except UnreachableError as error:
+        yield SERVERS_APART.at(source, error.message, error.fix)
+        return
+    try:
+        servers.check_route(destination, source)
+    except UnreachableError as error:
+        message = f"{error.message} Only `rollback --sync-back` needs this."
+        yield NO_WAY_BACK.at(destination, message, error.fix)

@@ -1,0 +1,48 @@
+"""Asks about many folders in one round trip a server."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from migrator.model.folders import Folder, clean_path
+from migrator.transfer.mover import FolderFacts
+from migrator.transfer.path_map import Place
+from migrator.transfer.remote import Call, Server
+from migrator.transfer.servers import Servers
+from migrator.transfer.troubles import TROUBLES
+
+Answers = dict[str, str]
+_EXISTS = {"missing": False, "no-export": False, "hidden": None}
+
+
+def ask_about(servers: Servers, folders: Iterable[Folder], call: Call) -> dict[Folder, Answers]:
+    """Each folder's answers hold `folder`: a key of TROUBLES, or nothing when all is well."""
+    by_server: dict[Server, list[Folder]] = {}
+    for folder in dict.fromkeys(folders):
+        by_server.setdefault(servers.at(folder.server), []).append(folder)
+    found: dict[Folder, Answers] = {}
+    for server, its_folders in by_server.items():
+        paths = [path for folder in its_folders for path in servers.paths.place(folder)[:2]]
+        answers: list[Answers] = []
+        for name, value in server.run(replace(call, words=[*call.words, *paths])):
+            if name == "folder":
+                answers.append({})
+            if answers:
+                answers[-1][name] = value
+        found.update(zip(its_folders, answers, strict=True))
+    return found
+
+
+def folder_facts(place: Place, answers: Answers) -> FolderFacts:
+    if trouble := answers["folder"]:
+        cause, fix = TROUBLES[trouble]
+        problem = None if trouble == "missing" else f"it {cause}. {fix}".removesuffix(".")
+        return FolderFacts(exists=_EXISTS.get(trouble, True), problem=problem)
+    size, files = map(int, answers["size"].split()) if answers.get("size") else (None, None)
+    return FolderFacts(
+        exists=True,
+        real_path=clean_path(f"{place.exported_root}/{answers['below']}"),
+        empty=bool(answers["empty"]),
+        inode=int(answers["inode"].split()[0]) if answers["inode"] else None,
+        bytes=size,
+        files=files,
+    )

@@ -1,0 +1,70 @@
+"""Builds the shell text that runs on a server, and reads its records. All quoting is here."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib import resources
+from typing import NamedTuple
+
+from migrator.model.errors import UsageError
+
+Variables = Mapping[str, str | int | bool]
+
+_PREFIX = b"migrate:"
+_LONGEST_RECORD = 1 << 20
+_PARTS = ("common", "folders", "listing", "runs", "sides", "whole", "copying", "proving", "pass")
+
+
+class Record(NamedTuple):
+    name: str
+    value: str
+
+
+def quote(text: str) -> str:
+    if "\0" in text:
+        raise UsageError(f"{text!r} holds a NUL, which no path can.", "Correct it in the plan.")
+    return shlex.quote(text)
+
+
+def login_command(*, sudo: bool) -> str:
+    """All that the login shell sees, so it may be csh or fish. The script comes on stdin."""
+    if sudo:
+        return "sh -c 'exec sudo -n env SSH_AUTH_SOCK=\"$SSH_AUTH_SOCK\" sh -s'"
+    return "sh -s"
+
+
+def build(call: Sequence[str], variables: Variables) -> bytes:
+    """A script that calls one function. True and False become 1 and nothing."""
+    values = {name: "1" if v is True else "" if v is False else v for name, v in variables.items()}
+    program = "".join(f"{name}={quote(str(value))}\n" for name, value in values.items())
+    words = " ".join(map(quote, call))
+    # In braces, so that a script cut short in transit runs no part of itself.
+    text = f'{{ program={quote(program + _library())}\neval "$program"; serve {words}; exit; }}\n'
+    return text.encode(errors="surrogateescape")
+
+
+@cache
+def _library() -> str:
+    folder = resources.files(__package__) / "scripts"
+    return "".join((folder / f"{part}.sh").read_text() for part in _PARTS)
+
+
+class RecordReader:
+    """Picks records out of a stream that banners and profiles write to as well."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, data: bytes) -> Iterator[Record]:
+        *pieces, rest = (self._rest + data).split(b"\0")
+        self._rest = rest[:_LONGEST_RECORD]
+        for piece in pieces:
+            if piece.startswith(_PREFIX):
+                text = piece.removeprefix(_PREFIX).decode(errors="surrogateescape")
+                name, _, value = text.partition("=")
+                yield Record(name, value)
+
+
+def printable(text: str) -> str:
+    """A server's words or a file's name, made safe for a terminal and for JSON."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

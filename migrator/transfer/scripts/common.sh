@@ -1,0 +1,113 @@
+# What every script starts with. POSIX sh with GNU or BusyBox tools.
+# Variables in lower case that no script sets are assigned, quoted, by remote.py.
+set -eu
+umask 077
+unset CDPATH POSIXLY_CORRECT
+export LC_ALL=C
+# A NAS keeps rsync where only an interactive login looks, and sudo shortens the PATH.
+PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin
+PATH=$PATH:/opt/bin:/opt/sbin:/opt/local/bin:/usr/syno/bin:/usr/builtin/bin
+NL='
+'
+
+# One record for the caller. No name holds a NUL, so none can pass for a record.
+say() { printf '\0migrate:%s=%s\0' "$1" "${2-}" >&3; }
+
+# Ends the whole script, even from a subshell or the middle of a pipeline.
+abort() {
+  kill -USR1 $$
+  exit 70
+}
+trap 'exit 70' USR1
+
+fail() { # CAUSE FIX
+  say cause "$1"
+  say fix "$2"
+  abort
+}
+
+# sh has no pipefail, and a list cut short by a full disk must never read as "nothing changed".
+for tool in awk comm cut join paste sed sort tr; do
+  eval "$tool() { command $tool \"\$@\" || abort; }"
+done
+
+# Runs a function for the caller, who takes silence for a dead connection.
+serve() {
+  exec 3>&1 4<&0 >/dev/null </dev/null
+  say started
+  while sleep 1 3>&- && heartbeat; do :; done 2>/dev/null 4<&- &
+  heart=$!
+  trap 'status=$?; kill $heart 2>/dev/null || :; say exit $status' EXIT
+  "$@"
+}
+
+heartbeat() { say alive; }
+
+has_gnu_tools() {
+  find / -maxdepth 0 -printf '' 2>/dev/null &&
+    command sed -z '' /dev/null 2>/dev/null &&
+    command join --version >/dev/null 2>&1
+}
+
+is_empty() { # of the current folder
+  [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 1 | head -n 1)" ]
+}
+
+is_within() { # PATH ROOT
+  case $1/ in "${2%/}"/*) ;; *) return 1 ;; esac
+}
+
+is_missing() { # as opposed to hidden by a permission or a failing disk
+  case $(ls -d "$1" 2>&1 >/dev/null) in *': No such file or directory') ;; *) return 1 ;; esac
+}
+
+has_mount_inside() { # of the current folder
+  HERE=${PWD%/}/ command awk '
+    { gsub(/\\040/, " ", $2) }
+    index($2, ENVIRON["HERE"]) == 1 && $2 != ENVIRON["HERE"] { found = 1 }
+    END { exit !found }' /proc/mounts
+}
+
+awaits_mount() { # the current folder is empty, and fstab mounts something on it
+  [ -r /etc/fstab ] && is_empty && HERE=$PWD command awk '
+    $1 !~ /^#/ && ($2 == ENVIRON["HERE"] || $2 == ENVIRON["HERE"] "/") { seen[FILENAME] = 1 }
+    END { exit !seen["/etc/fstab"] || seen["/proc/mounts"] }' /etc/fstab /proc/mounts
+}
+
+# Goes into a folder by its real path. Sets `top` to the export's real path, and `trouble` to a
+# word that folders.py explains, or to nothing.
+locate() { # EXPORT PATH
+  trouble=
+  if ! cd -P "$1" 2>/dev/null; then
+    if is_missing "$1"; then trouble=no-export; else trouble=hidden; fi
+    return
+  fi
+  top=$PWD
+  if cd -P "$2" 2>/dev/null; then
+    if ! is_within "$PWD" "$top"; then
+      trouble=outside
+    elif [ ! -r . ]; then
+      trouble=unreadable
+    elif awaits_mount; then
+      trouble=unmounted
+    fi
+  elif [ -d "$2" ]; then
+    trouble=unreadable
+  elif [ -e "$2" ] || [ -L "$2" ]; then
+    trouble=no-folder
+  elif is_missing "$2"; then
+    trouble=missing
+  else
+    trouble=hidden
+  fi
+}
+
+refuse() { # TROUBLE PATH
+  say trouble "$1 $2"
+  abort
+}
+
+enter() { # EXPORT PATH
+  locate "$1" "$2"
+  [ -z "$trouble" ] || refuse "$trouble" "$2"
+}

@@ -1,0 +1,89 @@
+# Looking at, making and removing folders.
+
+# Holes count for nothing, and the links of one file count once.
+measure() {
+  {
+    if [ "$gnu" ]; then
+      find . -mindepth 1 -printf '%y %D:%i %n %s %b\n' 2>&1
+    else
+      find . -mindepth 1 -exec stat -c '%A %d:%i %h %s %b' {} + 2>&1
+    fi || echo failed
+  } | awk '
+    /No such file or directory$/ { vanished = 1; next }
+    $0 == "failed" { if (!vanished) unknown = 1; next }
+    NF != 5 || $5 !~ /^[0-9]+$/ { unknown = 1; next }
+    { files++ }
+    $1 ~ /^[-f]/ && ($3 == 1 || !seen[$2]++) {
+      bytes += ($4 > 4096 && $5 * 512 < $4) ? $5 * 512 : $4
+    }
+    END { if (!unknown) printf "%.0f %.0f", bytes, files }'
+}
+
+inspect() { # EXPORT PATH ...
+  gnu=
+  if has_gnu_tools; then gnu=1; fi
+  while [ $# -gt 0 ]; do
+    locate "$1" "$2"
+    say folder "$trouble"
+    if [ -z "$trouble" ]; then
+      say below "${PWD#"${top%/}"}"
+      say inode "$(ls -di .)"
+      if is_empty; then say empty 1; else say empty; fi
+      [ -z "$measure" ] || say size "$(measure)"
+    fi
+    shift 2
+  done
+}
+
+children() { # EXPORT PATH
+  enter "$1" "$2"
+  for name in * .[!.]* ..?*; do
+    if [ -d "./$name" ] && [ ! -L "./$name" ]; then say child "$name"; fi
+  done
+}
+
+make_folder() { # EXPORT PATH
+  locate "$1" "$2"
+  [ "$trouble" = missing ] || { enter "$1" "$2" && return; }
+  parent=${2%/*}
+  make_folder "$1" "${parent:-/}"
+  mkdir -m 0777 "./${2##*/}" || [ -d "./${2##*/}" ]
+  enter "$1" "$2"
+}
+
+remove_folder() { # EXPORT PATH
+  locate "$1" "$2"
+  [ "$trouble" != missing ] || return 0
+  enter "$1" "$2"
+  [ ! . -ef "$top" ] || refuse root "$2"
+  # Through a link, the data would be some other folder's.
+  [ "$PWD" = "${top%/}${2#"${1%/}"}" ] || refuse linked "$2"
+  ! has_mount_inside || refuse mounted "$2"
+  name=${PWD##*/}
+  cd -P ..
+  rm -rf "./$name"
+}
+
+identify() {
+  say host "$(cat /proc/sys/kernel/random/boot_id) $(uname -n) $(readlink /proc/self/ns/mnt || :)"
+}
+
+survey_server() {
+  say uid "$(id -u)"
+  say rsync "$(rsync --version 2>/dev/null || :)"
+  if has_gnu_tools; then say gnu 1; fi
+  if [ -r /proc/self/environ ] && stat -c %i / >/dev/null 2>&1; then say linux 1; fi
+}
+
+survey_exports() { # EXPORT PATH ...
+  while [ $# -gt 0 ]; do
+    locate "$1" "$2"
+    say folder "$trouble"
+    if [ -z "$trouble" ]; then
+      if [ -w . ]; then say writable 1; fi
+      say device "$(stat -c %d . || :)"
+      say room "$(stat -f -c '%S %b %a %c %d' . || :)"
+    fi
+    shift 2
+  done
+}

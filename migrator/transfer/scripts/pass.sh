@@ -1,0 +1,125 @@
+# One pass of a copy: chooses the method, and gives the verdict.
+BASELINE_FORMAT=1
+
+fail_moving() { # WHAT
+  fail "the source changed during the final pass ($1), so something still writes to it" \
+    "Find the writer, which may be outside the cluster, stop it, and run the command again."
+}
+
+require_no_difference() {
+  [ ! -s "$run/differing" ] ||
+    fail "the copy still differs from the source in $(first_few <"$run/differing")" \
+      "Check that the destination's file system can hold the source's owners, ACLs and xattrs."
+}
+
+conclude() { # DIGEST
+  [ ! -s "$run/open" ] || say open "$(first_few <"$run/open")"
+  say fingerprint "$1"
+}
+
+# A baseline speaks of two particular folders, and of what their servers had in memory.
+check_baseline() {
+  was_source= was_rest= lapse=
+  [ ! -f "$state/sides" ] || read -r was_source was_rest <"$state/sides" || :
+  if [ $source_content/$target_content = empty/full ] && [ "$was_source" != "$source_id" ]; then
+    fail "the source is empty and the destination is not, as when a disk is not mounted" \
+      "Mount the source. If it is meant to be empty, empty the destination by hand."
+  fi
+  rest="$target_id $source_boot $target_boot $BASELINE_FORMAT"
+  if [ "$was_source $was_rest" != "$source_id $rest" ]; then
+    lapse=${was_source:+device}
+    rm -rf "$state/baseline"
+    echo "$source_id $rest" >"$state/sides"
+  fi
+  baseline=$state/baseline
+}
+
+begin_round() {
+  # A write in the same clock tick as the one before it leaves ctime as it was.
+  if [ $source_clock = fine ]; then margin=0.05; else margin=2; fi
+  horizon=$(date +%s.%N | awk -v margin=$margin '{ printf "%.3f", $1 - margin }')
+  : >"$run/anchors"
+  find_work
+  [ "$live" ] || [ -f "$run/first" ] || ln "$run/source" "$run/first"
+  copy_work
+}
+
+settling_round() {
+  settling=1
+  rm -f "$run/source"
+  begin_round
+  : >"$run/stubborn"
+  [ -s "$run/work" ] || return 0
+  [ -z "$heavy" ] || choose_anchors
+  compare_work
+  [ -z "$heavy" ] || check_holes
+  advance_baseline
+  rewrite=--ignore-times
+}
+
+list_again() { list_tree "$run/last" >"$run/last"; }
+
+summarise_source() {
+  digest_rows <"$run/first" >"$run/digest"
+  { grep "/\\.nfs[0-9a-f]\\{8,\\}$SEP" "$run/first" || [ $? = 1 ] || abort; } | paths_of >"$run/open"
+}
+
+final_round() {
+  settling=
+  rm -f "$run/source"
+  begin_round
+  : >"$run/differing"
+  spawn list_again
+  spawn summarise_source
+  if [ -s "$run/work" ]; then
+    spawn flush_work
+    [ -z "$heavy" ] || spawn check_holes
+    compare_work
+  fi
+  gather
+  cmp -s "$run/first" "$run/last" ||
+    fail_moving "$(comm -3 "$run/first" "$run/last" | tr -d '\t' | paths_of | uniq | first_few)"
+  require_no_difference
+  conclude "$(cat "$run/digest")"
+}
+
+listed_pass() {
+  workers=$(nproc)
+  [ "$workers" -ge 2 ] || workers=2
+  [ "$workers" -le 4 ] || workers=4
+  if [ -d "$baseline" ]; then
+    say method changes
+    rewrite=--ignore-times
+    [ -z "$live" ] || settling_round
+  else
+    if [ $target_content = empty ]; then say method first; else say method "${lapse:-unknown}"; fi
+    baseline=$run/nothing
+    mkdir "$baseline"
+    touch "$baseline/source" "$baseline/destination" "$baseline/moved"
+    # What an interrupted pass left is kept if it looks right; the comparison has the last word.
+    rewrite=
+    settling_round
+    [ -z "$live" ] || [ ! -s "$run/stubborn" ] || settling_round
+  fi
+  if [ -z "$live" ]; then
+    final_round
+  elif [ -s "$run/stubborn" ]; then
+    say stubborn "$(first_few <"$run/stubborn")"
+  fi
+}
+
+pass() {
+  end_other_runs
+  meet_sides
+  check_baseline
+  reason=$source_lists
+  [ $reason != trusted ] || reason=$target_lists
+  if [ $reason = trusted ] && [ "$checksum" ] && [ -z "$live" ]; then reason=request; fi
+  if [ $reason = trusted ]; then
+    listed_pass
+  else
+    say method $reason
+    rm -rf "$baseline"
+    whole_pass
+  fi
+}

@@ -1,0 +1,122 @@
+# The lock of a copy. Each attempt is a run, with a random id that names its folder and stands in
+# the environment of all its processes. A run records itself, then ends every other run of the
+# same copy before it writes: so the newest wins, and a reused process id is never signalled.
+
+find_state() {
+  base=/var/tmp
+  [ -d $base ] && [ -w $base ] || base=/tmp
+  home=$base/nfs-migrator-$(id -u)
+  state=$home/$key
+  run=$state/run.$run_id
+  if [ -e "$home" ] || [ -L "$home" ]; then check_home; fi
+}
+
+check_home() {
+  [ ! -L "$home" ] && [ -O "$home" ] && [ "$(stat -c %a "$home")" = 700 ] ||
+    fail "$home is not a private folder of this login" "Remove it, then run the command again."
+}
+
+open_run() {
+  find_state
+  for volume in "$@"; do
+    ! is_within "$(cd -P $base && echo "$PWD")/${home##*/}" "$volume" ||
+      fail "the volume holds $home, where the copy keeps its lists" "Use --mover job."
+  done
+  # Another copy's `forget` may remove the empty home at this very moment.
+  mkdir -p "$run" 2>/dev/null || mkdir -p "$run"
+  check_home
+  printf '%s\nrun=%s state=%s\nwork "$@"\n' "$program" "$run" "$state" >"$run/program"
+}
+
+end_run() { # FOLDER
+  # With its program gone, nothing more can start in this run's name.
+  rm -f "$1/program"
+  tries=0 quiet=0
+  # A process may fork and exit between two looks, so one empty look is not enough.
+  while [ $quiet -lt 2 ]; do
+    pids=$(printf '%s\n' /proc/[0-9]*/environ |
+      xargs grep -ls "MIGRATE_RUN=${1##*.}" | cut -d / -f 3)
+    if [ -z "$pids" ]; then
+      quiet=$((quiet + 1))
+      continue
+    fi
+    kill -KILL $pids 2>/dev/null || :
+    quiet=0 tries=$((tries + 1))
+    [ $tries -le $((patience + 10)) ] ||
+      fail "an earlier copy (process $(echo $pids)) does not end" \
+        "It is probably stuck on a disk. Look at it there, then run the command again."
+    [ $tries -le 10 ] || sleep 1
+  done
+  rm -rf "$1"
+}
+
+end_other_runs() {
+  for other in "$state"/run.*; do
+    if [ -d "$other" ] && [ "$other" != "$run" ]; then end_run "$other"; fi
+  done
+}
+
+close_run() {
+  find_state
+  end_run "$run"
+}
+
+forget() {
+  find_state
+  end_other_runs
+  rm -rf "$state"
+  rmdir "$home" 2>/dev/null || :
+}
+
+# Runs a function as a run of its own, and ends it when the caller hangs up.
+supervise() {
+  enter "$source_export" "$source"
+  open_run "$PWD"
+  # A script that arrives late, from a caller that has moved on, gets no answer and writes nothing.
+  say ready
+  status=70
+  if read -r answer <&4 && [ "$answer" = go ]; then
+    obey <&4 2>/dev/null &
+    listener=$!
+    status=0
+    MIGRATE_RUN=$run_id sh "$run/program" "$@" 4<&- || status=$?
+    kill $listener 2>/dev/null || :
+  fi
+  if [ $status = 0 ] && [ -z "$peer" ]; then rm -rf "$run"; else end_run "$run"; fi
+  return $status
+}
+
+# Under a bandwidth limit, the copies of one command take turns.
+obey() {
+  while read -r order; do
+    if read -r sender <"$run/sender"; then
+      case $order in
+        pause) kill -STOP "$sender" || : ;;
+        resume) kill -CONT "$sender" || : ;;
+      esac
+    fi
+  done
+  end_run "$run"
+}
+
+heartbeat() {
+  say alive
+  [ -z "${key-}" ] || { [ "${run-}" ] || find_state; report_progress; }
+}
+
+report_progress() {
+  for output in "$run"/progress.*; do
+    if [ -s "$output" ]; then say progress "$output $(tail -c 400 "$output")"; fi
+  done
+}
+
+# Like `wait`, but a job's failure is not lost.
+jobs_started=
+spawn() {
+  "$@" &
+  jobs_started="$jobs_started $!"
+}
+gather() {
+  for job in $jobs_started; do wait "$job"; done
+  jobs_started=
+}

@@ -1,0 +1,182 @@
+# The two sides of a copy. The source's server does the work, standing in the source folder.
+# With `peer` set, the destination is on another server, which holds a run of the same id.
+MARK=migrate-output-begins
+
+# The entry point of a run's program.
+work() {
+  case $1 in
+    as_peer)
+      shift
+      exec 3>&2
+      say() { echo "$1: ${2-}" >&3; }
+      enter "$destination_export" "$destination"
+      printf '\n%s\n' $MARK
+      ;;
+  esac
+  "$@"
+}
+
+# Run on the destination's server, by the caller.
+await_source() {
+  enter "$destination_export" "$destination"
+  open_run "$PWD"
+  say run "$run"
+}
+
+ssh_to_peer() { # WORD...
+  ssh -F /dev/null -T -a -x -e none -p "$peer_port" -l "$peer_user" \
+    -o BatchMode=yes -o StrictHostKeyChecking=yes -o HostKeyAlias=destination \
+    -o UserKnownHostsFile="$run/known_hosts" -o GlobalKnownHostsFile=/dev/null \
+    -o CheckHostIP=no -o IdentityFile=/dev/null -o LogLevel=ERROR -o ConnectTimeout=10 \
+    -o ServerAliveInterval=15 -o ControlPath="$run/s" "$@"
+}
+
+connect_to_peer() {
+  printf 'destination %s\n' "$peer_key" >"$run/known_hosts"
+  ssh_to_peer -M -N -f -- "$peer" 2>"$run/ssh.errors" 3>&- || {
+    say unreachable "$(cat "$run/ssh.errors")"
+    abort
+  }
+}
+
+# Runs a function of the peer's program, less what the login's profile prints first.
+call_peer() { # WORD...
+  {
+    code=$({
+      {
+        code=0
+        ssh_to_peer -- "$peer" $peer_sudo env "MIGRATE_RUN=$run_id" \
+          sh "$peer_run/program" as_peer "$@" 5>&- || code=$?
+        echo $code >&5
+      } | {
+        while read -r line && [ "$line" != $MARK ]; do :; done
+        cat
+      } >&6
+    } 5>&1)
+  } 6>&1
+  return "$code"
+}
+
+remote_shell() { # HOST WORD..., as rsync calls it
+  shift
+  call_peer "$@"
+}
+
+receive() { # FOLDER_IN_BASE64 RSYNC_ARGUMENT...
+  if [ "$1" != . ]; then
+    folder=$(echo "$1" | base64 -d && echo /)
+    cd "$folder"
+  fi
+  shift
+  exec rsync "$@"
+}
+
+on_destination() { # FUNCTION WORD...
+  if [ "$peer" ]; then
+    call_peer "$@" || abort
+  else
+    (cd "$target" && "$@") || abort
+  fi
+}
+
+# Runs rsync from the current folder to the same folder of the destination. No path of a volume
+# is ever part of a remote command.
+exec_rsync() { # FOLDER OPTION...
+  folder=$1
+  shift
+  [ "$peer" ] || exec rsync "$@" $exact --super ./ "$target/$folder/"
+  [ "$folder" = . ] || folder=$(printf %s "$folder" | base64 -w 0)
+  exec rsync "$@" $exact --super --blocking-io --rsh="sh $run/program remote_shell" \
+    --rsync-path="receive $folder" ./ peer:./
+}
+
+check_rsync() { # STATUS ERRORS_FILE
+  if [ "$1" = 0 ] || { [ "$1" = 24 ] && [ "$live" ]; }; then return; fi
+  say rsync "$1 $(grep -v '^file has vanished' "$2" | head -n 20)"
+  abort
+}
+
+copy_with() { # OPTION...
+  output=$(mktemp "$run/progress.XXXXXX")
+  errors=$run/errors.${output##*.}
+  exec_rsync . $copy_options "$@" >"$output" 2>"$errors" &
+  echo $! >"$run/sender"
+  status=0
+  wait $! || status=$?
+  : >"$run/sender"
+  check_rsync $status "$errors"
+}
+
+# Prints a line for each entry that differs.
+compare_with() { # FOLDER OPTION...
+  errors=$(mktemp "$run/errors.XXXXXX")
+  (exec_rsync "$@" $compare_options --8-bit-output --out-format='%i %n') 2>"$errors" ||
+    check_rsync $? "$errors"
+}
+
+# One line: identity, file system, whether it is empty, whether a list of changes can be trusted
+# there, whether times have nanoseconds, and which boot this is.
+describe_side() {
+  kind=$(stat -f -c %T .) content=full clock=coarse
+  if is_empty; then content=empty; fi
+  case $kind in
+    ext* | xfs | btrfs | zfs | tmpfs | f2fs | overlay*) lists=trusted ;;
+    nfs*) lists=nfs ;;
+    *) lists=foreign ;;
+  esac
+  if has_mount_inside; then lists=nested; fi
+  has_gnu_tools || lists=tools
+  case $(stat -c %z .) in *.000000000*) ;; *.*) clock=fine ;; esac
+  case $(rsync --version) in
+    *'version 3.1.'[012]' '*) clock=coarse ;;
+    '') clock=no-rsync ;;
+  esac
+  read -r boot </proc/sys/kernel/random/boot_id
+  echo "$(stat -c %d:%i .) ${kind%% *} $content $lists $clock $boot"
+}
+
+holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
+  inner=$2
+  until [ "$1" -ef "${inner:-/}" ]; do
+    [ "$inner" ] || return 1
+    inner=${inner%/*}
+  done
+}
+
+meet_sides() {
+  if [ "$peer" ]; then
+    connect_to_peer
+    on_destination end_other_runs
+  else
+    enter "$destination_export" "$destination"
+    target=$PWD
+  fi
+  enter "$source_export" "$source"
+  if [ -z "$peer" ] && { holds "$PWD" "$target" || holds "$target" "$PWD"; }; then
+    fail "they overlap: their real paths are $PWD and $target" \
+      "Choose a destination outside the source, with --nfs-path."
+  fi
+  describe_side >"$run/sides"
+  on_destination describe_side >>"$run/sides"
+  {
+    read -r source_id source_kind source_content source_lists source_clock source_boot
+    read -r target_id _ target_content target_lists target_clock target_boot
+  } <"$run/sides"
+  exact=
+  case $source_clock/$target_clock in
+    *no-rsync*) say rsync "127 " && abort ;;
+    fine/fine) exact=--modify-window=-1 ;;
+  esac
+}
+
+flush() { sync -f . 2>/dev/null || sync; }
+
+try_peer() {
+  key=$key.$run_id
+  open_run
+  printf 'destination %s\n' "$peer_key" >"$run/known_hosts"
+  complaint=$(ssh_to_peer -- "$peer" true 2>&1 >/dev/null) && reached=1 || reached=
+  rm -rf "$state"
+  rmdir "$home" 2>/dev/null || :
+  [ "$reached" ] || { say unreachable "$complaint" && abort; }
+}

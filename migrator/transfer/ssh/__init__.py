@@ -1,0 +1,1 @@
+"""SSH connections that behave as the operator's own `ssh` does."""

@@ -1,0 +1,135 @@
+"""One checked, logged-in SSH connection, made directly or through proxies."""
+
+import logging
+import shlex
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import paramiko
+
+from migrator.model.errors import UnreachableError
+from migrator.transfer.logins import Login
+from migrator.transfer.ssh.config import HostConfig
+from migrator.transfer.ssh.host_keys import KnownKeys
+from migrator.transfer.ssh.identities import Identities
+
+NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
+_CONNECT_TIMEOUT = 15
+_MOST_JUMPS = 8
+
+# paramiko logs a traceback for each failure that it also raises.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+logging.getLogger("paramiko").propagate = False
+
+
+class NoAnswerError(UnreachableError):
+    """Unlike a refused key, this may pass."""
+
+
+class Connection:
+    def __init__(self, config: HostConfig, jumps: int = 0) -> None:
+        self.config = config
+        self._timeout = int(config.get("connecttimeout") or 0) or _CONNECT_TIMEOUT
+        self._proxy_complaint: Callable[[], str] = str
+        known = KnownKeys.of(config)
+        with ExitStack() as parts:
+            try:
+                self.transport = paramiko.Transport(self._dial(parts, jumps))  # type: ignore[arg-type]
+                parts.callback(self.transport.close)
+                security = self.transport.get_security_options()
+                security.key_types = known.preferred(security.key_types)
+                self.transport.banner_timeout = self._timeout
+                self.transport.start_client(timeout=self._timeout * 2)
+                self.host_key = self.transport.get_remote_server_key()
+                known.check(self.host_key)
+                self.identity = self._log_in(parts)
+            except paramiko.ssh_exception.IncompatiblePeer as error:
+                raise UnreachableError(
+                    f"The SSH server of {config.login} offers only outdated algorithms: {error}.",
+                    "Update it, or use --mover job.",
+                ) from error
+            except NETWORK_ERRORS as error:
+                cause = self._proxy_complaint() or str(error) or "the connection was closed"
+                raise NoAnswerError(
+                    f"Cannot reach {config.hostname} port {config.port} over SSH: {cause}.",
+                    f"Check that `{config.command} true` works. Name another login with --ssh or "
+                    "--dest-ssh, or use --mover job if the server has no shell.",
+                ) from error
+            self.transport.set_keepalive(15)
+            self._parts = parts.pop_all()
+
+    def close(self) -> None:
+        self._parts.close()
+
+    def _dial(self, parts: ExitStack, jumps: int) -> socket.socket | paramiko.Channel:
+        config = self.config
+        if chain := config.get("proxyjump"):
+            if jumps == _MOST_JUMPS:
+                raise UnreachableError(
+                    f"The ProxyJump settings for {config.login} form a loop.",
+                    "Exempt the jump host from them in ~/.ssh/config.",
+                )
+            earlier, _, last = chain.rpartition(",")
+            login = Login.parse(config.expand(last).removeprefix("ssh://"), "ProxyJump")
+            jump = Connection(HostConfig.resolve(login, earlier), jumps + 1)
+            parts.callback(jump.close)
+            return jump.transport.open_channel(
+                "direct-tcpip", (config.hostname, config.port), ("", 0), timeout=self._timeout
+            )
+        if command := config.get("proxycommand"):
+            return self._start_proxy(config.expand(command), parts)
+        direct = socket.create_connection((config.hostname, config.port), self._timeout)
+        direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return parts.enter_context(direct)
+
+    def _start_proxy(self, command: str, parts: ExitStack) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        complaints = parts.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+        with theirs:
+            # In a session of its own, or the first Ctrl-C would cut the connection that is needed
+            # to stop in good order.
+            proxy = subprocess.Popen(
+                f"exec {command}",
+                shell=True,
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=complaints,
+                start_new_session=True,
+            )
+        parts.callback(proxy.wait)
+        parts.callback(proxy.kill)
+
+        def complaint() -> str:
+            complaints.seek(0)
+            return complaints.read(500).strip()
+
+        self._proxy_complaint = complaint
+        return parts.enter_context(ours)
+
+    def _log_in(self, parts: ExitStack) -> paramiko.PKey:
+        config, identities = self.config, Identities(self.config)
+        parts.callback(identities.close)
+        offered = 0
+        for key in identities:
+            offered += 1
+            try:
+                self.transport.auth_publickey(config.user, key)
+            except paramiko.SSHException:
+                if not self.transport.is_active():
+                    break
+            if self.transport.is_authenticated():
+                return key
+        if identities.locked:
+            fix = f"Run `ssh-add {shlex.quote(str(identities.locked[0]))}`: it needs a passphrase."
+        else:
+            fix = (
+                f"Run `ssh-copy-id {shlex.join(config.login.ssh_arguments)}`, or name another user "
+                "with --ssh or --dest-ssh. migrate never asks for a password."
+            )
+        raise UnreachableError(
+            f"{config.hostname} refused the SSH login of {config.user} (keys offered: {offered}).",
+            fix,
+        )

@@ -1,0 +1,24 @@
+"""Why a folder cannot be used: the scripts' words, with a cause and a fix for people."""
+
+_AS_ROOT = "Use a root login or --sudo."
+_BY_HAND = "Look at it on the server, and remove it by hand if that is right."
+
+TROUBLES = {
+    "no-export": (
+        "is in an export that the server's disk does not have at that path",
+        "If NFS shows the export under another path than the disk does (fsid=0, or a NAS), give "
+        "--path-map EXPORT=DISK. Otherwise mount its disk, or check --ssh and --dest-ssh.",
+    ),
+    "missing": ("does not exist", "Restore the folder or mount its disk, then run this again."),
+    "hidden": ("cannot be looked at by this login", _AS_ROOT),
+    "unreadable": ("cannot be read by this login", _AS_ROOT),
+    "no-folder": ("is not a folder", "Correct the volume's path, or leave the volume out."),
+    "outside": (
+        "leads out of its export",
+        "Replace the link with the real folder, or leave the volume out.",
+    ),
+    "unmounted": ("is empty, and the disk that fstab puts there is not mounted", "Mount it."),
+    "root": ("is the root of its export", _BY_HAND),
+    "linked": ("is reached through a symbolic link", _BY_HAND),
+    "mounted": ("has another file system mounted inside it", _BY_HAND),
+}
