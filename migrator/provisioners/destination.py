@@ -1,5 +1,6 @@
 """What planning and the steps ask of a destination provisioner."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj
 from migrator.model.options import Options
-from migrator.model.plan import Deletion, Install, Volume
+from migrator.model.plan import REBINDING_ROUTES, Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
+from migrator.model.storage import folder_of
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Destination(ABC):
     """Whether it is an NFS server itself, whose address is known only once it runs."""
     folder_parameters: tuple[str, ...] = ()
     """The class parameters, in lower case, that choose a volume's folder."""
+    images: tuple[str, ...] = ("provisioner",)
+    """The names by which --image replaces its images."""
+    known_parameters: tuple[str, ...] | None = None
+    """What --class-parameter may set, where any other key would make provisioning fail."""
+    default_provisioner: str | None = None
+    """The name that every installation of it has, if there is one."""
+    is_privileged = False
+    """Whether its pods need more than the Pod Security level `baseline` allows."""
 
     @abstractmethod
     def install(self, export: Folder, mount_options: list[str], options: Options) -> Install:
@@ -47,13 +57,21 @@ class Destination(ABC):
 
     @abstractmethod
     def class_parameters(
-        self, install: Install, deletion: Deletion, kept: dict[str, str]
+        self, install: Install, deletion: Deletion, kept: dict[str, str], version: str | None = None
     ) -> dict[str, str]:
         """`kept` holds the other parameters that had an effect before, such as a pathPattern."""
 
     def namespace_labels(self) -> dict[str, str]:
         """Labels that its namespace needs, where migrate makes it."""
-        return {}
+        return {"pod-security.kubernetes.io/enforce": "privileged"} if self.is_privileged else {}
+
+    def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
+        """The folder of a PV that it provisioned."""
+        return folder_of(pv["spec"], install.path)
+
+    def check_options(self, options: Options) -> None:
+        """Raises UsageError for options that cannot work with it in any cluster."""
+        return
 
     def why_no_repoint(self, install: Install, folder: Folder) -> str | None:
         """Why it could not safely own a PV on the existing `folder`; None when it can."""
@@ -78,3 +96,31 @@ class Destination(ABC):
     ) -> list[Finding]:
         """Findings about one app. `pod_specs` maps its workloads' names to their pod specs."""
         return []
+
+
+def instance_name(prefix: str, export: Folder, mount_options: list[str], options: Options) -> str:
+    identity = f"{export} {options.install_namespace} {','.join(mount_options)}"
+    return f"{prefix}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+
+
+def pull_secrets(options: Options) -> list[Obj]:
+    return [{"name": name} for name in options.image_pull_secret]
+
+
+def image_values(reference: str) -> Obj:
+    """For a chart that writes `repository:tag`. A digest survives being cut at its colon."""
+    repository, _, tag = reference.rpartition(":")
+    if not repository or "/" in tag:
+        repository, tag = reference, "latest"
+    return {"repository": repository, "tag": tag}
+
+
+def kept_on_delete(volumes: Sequence[Volume]) -> list[Volume]:
+    """The moved volumes whose files the provisioner archives or keeps when their claim goes."""
+    return [
+        volume
+        for volume in volumes
+        if volume.route in REBINDING_ROUTES
+        and volume.reclaim_policy == "Delete"
+        and volume.deletion != "delete"
+    ]

@@ -1,17 +1,27 @@
 """nfs-subdir-external-provisioner: the legacy provisioner's direct successor."""
 
-import hashlib
+import json
 import posixpath
+import re
+
+import yaml
 
 from migrator.model.folders import Folder
 from migrator.model.images import image_for
 from migrator.model.objects import Obj
 from migrator.model.options import Options
 from migrator.model.plan import Deletion, Install
-from migrator.provisioners.destination import Destination, HelmRelease
+from migrator.provisioners.destination import (
+    Destination,
+    HelmRelease,
+    image_values,
+    instance_name,
+    pull_secrets,
+)
 from migrator.provisioners.rendering import render_manifests
 
 IMAGE = "registry.k8s.io/sig-storage/nfs-subdir-external-provisioner:v4.0.2"
+_CHART = "nfs-subdir-external-provisioner"
 
 _DELETION_PARAMETERS: dict[Deletion, dict[str, str]] = {
     "archive": {"archiveOnDelete": "true"},
@@ -26,8 +36,7 @@ class Subdir(Destination):
     folder_parameters = ("pathpattern",)
 
     def install(self, export: Folder, mount_options: list[str], options: Options) -> Install:
-        identity = f"{export} {options.install_namespace} {','.join(mount_options)}"
-        name = f"nfs-subdir-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+        name = instance_name("nfs-subdir", export, mount_options, options)
         return Install(
             name=name,
             namespace=options.install_namespace,
@@ -42,14 +51,26 @@ class Subdir(Destination):
             "subdir/provisioner.yaml.j2",
             install=install,
             image=image_for("provisioner", IMAGE, options),
-            pull_secrets=[{"name": name} for name in options.image_pull_secret],
+            pull_secrets=pull_secrets(options),
         )
 
     def helm_release(self, install: Install, options: Options, version: str | None) -> HelmRelease:
-        raise NotImplementedError
+        values = {
+            "fullnameOverride": install.name,
+            "image": image_values(image_for("provisioner", IMAGE, options)),
+            "imagePullSecrets": pull_secrets(options),
+            "nfs": {
+                "server": _scalar(install.server),
+                "path": _scalar(install.path),
+                "mountOptions": [_scalar(option) for option in install.mount_options],
+            },
+            "storageClass": {"create": False, "provisionerName": install.provisioner},
+        }
+        repository = f"https://kubernetes-sigs.github.io/{_CHART}/"
+        return HelmRelease(install.name, install.namespace, _CHART, repository, "4.0.18", values)
 
     def class_parameters(
-        self, install: Install, deletion: Deletion, kept: dict[str, str]
+        self, install: Install, deletion: Deletion, kept: dict[str, str], version: str | None = None
     ) -> dict[str, str]:
         return kept | _DELETION_PARAMETERS[deletion]
 
@@ -58,3 +79,9 @@ class Subdir(Destination):
         if posixpath.dirname(folder.path) != install.path:
             return f"its folder is not directly under {install.root}"
         return None
+
+
+def _scalar(text: str) -> str:
+    """The chart writes these values into YAML without quotes."""
+    is_plain = re.fullmatch(r"[\w/][\w./=-]*", text) and yaml.safe_load(text) == text
+    return text if is_plain else json.dumps(text)

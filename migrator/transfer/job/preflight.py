@@ -6,17 +6,16 @@ from dataclasses import replace
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
-from migrator.model.units import count, format_bytes
 from migrator.transfer import rsync
 from migrator.transfer.job import answers
 from migrator.transfer.job.startup import PodRefusedError
 from migrator.transfer.job.task import Answer, Task, batches
 from migrator.transfer.mover import Intent
+from migrator.transfer.preflight import DESTINATION_UNUSABLE, RSYNC_UNABLE, room_findings
 
 POD_REFUSED = Code("mover-pod-refused", "error", "Admission refuses the Job mover's pods.")
 JOB_FAILED = Code("mover-job-failed", "error", "A Job cannot mount an export or run its tools.")
 ROOT_SQUASH = Code("root-squash", "error", "An export does not treat a pod's root as root.")
-NO_ROOM = Code("export-full", "error", "The destination export lacks space or inodes.", True)
 
 _UNSQUASH = (
     "Export it with no_root_squash for the nodes while you migrate (Synology: Squash `No mapping`; "
@@ -80,7 +79,7 @@ def _check_tools_and_owners(destination: Folder, answer: Answer) -> Iterator[Fin
     build = rsync.parse_version("\n".join(answer.all("rsync")))
     if lacks := build.lacks if build else ["the program itself"]:
         message = f"rsync in the mover's image lacks {', '.join(lacks)}."
-        yield JOB_FAILED.at(destination.server, message, "Give another --image mover=REF.")
+        yield RSYNC_UNABLE.at(destination.server, message, "Give another --image mover=REF.")
     owners, _, detail = (answer.last("owners") or "").partition(" ")
     if owners == "lost":
         message = f"{destination} squashes root, so a copy would lose its files' owners."
@@ -90,21 +89,12 @@ def _check_tools_and_owners(destination: Folder, answer: Answer) -> Iterator[Fin
         if "Permission denied" in detail:
             yield ROOT_SQUASH.at(destination.server, message, _UNSQUASH)
         else:
-            yield JOB_FAILED.at(destination.server, message, "Make it writable, with free space.")
+            yield DESTINATION_UNUSABLE.at(
+                destination.server, message, "Make it writable, with free space."
+            )
 
 
 def _check_room(destination: Folder, answer: Answer, intents: list[Intent]) -> Iterator[Finding]:
     blocks, block_size, free_inodes, inodes = map(int, (answer.last("room") or "").split())
-    fix = "Free some, select fewer volumes, or choose another --nfs-path."
-    size = sum(intent.bytes or 0 for intent in intents)
-    if size > blocks * block_size:
-        free = format_bytes(blocks * block_size)
-        message = f"The copies need {format_bytes(size)}; {destination} has {free} free."
-        yield NO_ROOM.at(destination.server, message, fix)
-    files = sum(intent.files or 0 for intent in intents)
     # File systems that make inodes on demand report none at all.
-    if inodes and files > free_inodes:
-        message = (
-            f"The copies need {count(files, 'inode')}; {destination} has {free_inodes:,} free."
-        )
-        yield NO_ROOM.at(destination.server, message, fix)
+    return room_findings(destination, intents, blocks * block_size, free_inodes if inodes else None)

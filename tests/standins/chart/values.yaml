@@ -1,0 +1,2 @@
+storageClass:
+  create: true
