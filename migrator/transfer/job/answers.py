@@ -32,7 +32,7 @@ def folder_facts(folder: Folder, line: str) -> FolderFacts:
     return FolderFacts(
         exists=True,
         real_path=clean_path(f"{folder.export}/{decoded(path)}"),
-        empty=content == "empty",
+        empty=None if content == "private" else content == "empty",
         inode=int(inode),
         bytes=number(size),
         files=number(files),

@@ -86,6 +86,8 @@ def job(name: str, task: Task, claims: Mapping[Folder, str], options: Options) -
         },
         "spec": {
             "backoffLimit": 0,
+            # For when no later run comes to tidy up.
+            "ttlSecondsAfterFinished": 86400,
             "template": {
                 "metadata": {"labels": _labels(name), "annotations": undisturbed},
                 "spec": pod,

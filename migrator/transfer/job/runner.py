@@ -61,6 +61,7 @@ class Runner:
         self._namespace_labels = dict(namespace_labels)
         self._preparing = threading.Lock()
         self._prepared = False
+        self._has_acted = False
 
     @retry(retry=retry_if_exception_type(JobLostError), stop=stop_after_attempt(3), reraise=True)
     def run(
@@ -77,6 +78,7 @@ class Runner:
         The answer of a task that failed is not complete.
         """
         waiter = replace(self._waiter, cancel=cancel) if cancel else self._waiter
+        self._has_acted = True
         self._prepare_namespace(waiter)
         job = self._adoptable(name, task) if name and adopt else None
         if name and not job:
@@ -92,6 +94,7 @@ class Runner:
 
     def stop(self, name: str, waiter: Waiter | None = None) -> None:
         """Returns once no pod of that Job can write any more."""
+        self._has_acted = True
 
         def obstacle() -> str | None:
             pods = [pod for pod in self._remove(name) if not _has_ended(pod)]
@@ -108,7 +111,7 @@ class Runner:
 
     def tidy(self) -> None:
         """Removes what this and crashed runs left, but for copies that a resume can adopt."""
-        if not self._prepared:
+        if not self._has_acted:
             return
         with suppress(MigrateError):
             found = self._find(objects.EVERYTHING)

@@ -9,6 +9,7 @@ import pytest
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy, Intent
+from tests.lab import images
 from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER, FIRST_SERVER_ALIAS, NEW_EXPORT, OLD_EXPORT
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
@@ -211,6 +212,39 @@ def test_preflight_finds_a_lack_of_space_and_inodes(lab, new_mover):
     assert "1.0 MiB free" in space.message
     assert "30 inodes" in inodes.message
     assert list(lab.path(NEW_EXPORT).iterdir()) == []
+
+
+def test_root_squash_fails_preflight_and_a_copy_but_still_shows_inodes(lab, new_mover, tmp_path):
+    """The lab cannot squash. A STAND-IN image gives root's powers up, in a user namespace."""
+    images.add_busybox(lab, tmp_path)
+    images.add_programs(lab, tmp_path, "rsync")
+    (tmp_path / "usr/bin/sh").write_text('#!/bin/sh\nexec unshare -U /bin/sh "$@"\n')
+    (tmp_path / "usr/bin/sh").chmod(0o755)
+    lab.import_image("localhost/lab/squashed:1", tmp_path)
+    mover = new_mover(image={"mover": "localhost/lab/squashed:1"})
+    private = made(lab, old("a/private"))
+    os.chown(private, 999, 999)
+    private.chmod(0o700)
+
+    findings = mover.preflight([Intent("shop/data", old("a"), new("").root, 0, 0)])
+    seen = [(finding.code, finding.object) for finding in findings]
+    assert seen == [("root-squash", "shop/data"), ("root-squash", FIRST_SERVER)]
+    facts = mover.inspect([old("a/private")], measure=True)[old("a/private")]
+    assert (facts.inode, facts.empty, facts.bytes) == (private.stat().st_ino, None, None)
+    made(lab, new("b"))
+    with pytest.raises(MigrateError, match="Permission denied"):
+        mover.copy(Copy("key", old("a"), new("b")), final=False)
+
+
+def test_what_a_crashed_run_left_is_removed_by_the_next(lab, new_mover):
+    copy = slow_copy(lab, 2 * MIB)
+    crash_once_copying(new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M"), copy)
+    lab.wait("the Job to end", lambda: lab.api.list("Job")[0]["status"].get("succeeded"))
+    assert len(scratch(lab)) == 6
+    mover = new_mover()
+    mover.inspect([copy.source])
+    mover.close()
+    assert scratch(lab) == []
 
 
 def test_preflight_finds_a_pod_security_refusal(lab, new_mover):

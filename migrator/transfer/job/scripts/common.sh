@@ -49,9 +49,13 @@ fingerprint() {
   digest=$(sha256sum <sorted | cut -c -64)
 }
 
-# measure FOLDER: sets $bytes (as allocated) and $files. Fails where something cannot be read.
+# walk COMMAND...: fails where something cannot be read. In a folder in use, files come and go.
+walk() { "$@" 2>error || ! grep -v 'No such file' error >denied; }
+
+# measure FOLDER: sets $bytes (as allocated) and $files; "-" is unknown.
 measure() {
-  du -sk "$1" >size && find "$1" -mindepth 1 -print0 >names || return 1
+  bytes=- files=-
+  walk du -sk "$1" >size && walk find "$1" -mindepth 1 -print0 >names || return 0
   bytes=$(($(head -n 1 size | cut -f 1) * 1024))
   files=$(tr -cd '\0' <names | wc -c)
 }

@@ -6,12 +6,12 @@ main() {
     locate "$1" "$2"
     if [ "$state" != folder ]; then
       say folder "$state"
-    elif ! ls -A "$real" >entries 2>/dev/null; then
-      say folder unreadable
     else
       bytes=- files=- content=empty
+      # Where root is squashed, a private folder still shows its inode.
+      ls -A "$real" >entries 2>/dev/null || content=private
       [ ! -s entries ] || content=filled
-      [ "$mode" = plain ] || measure "$real" 2>/dev/null || bytes=- files=-
+      [ "$mode" = plain ] || measure "$real"
       path=$(printf %s "/${real#"$1"}" | encoded)
       say folder found "$path" "$content" "$(stat -c %i "$real")" "$bytes" $files
     fi
