@@ -6,6 +6,7 @@ from typing import NamedTuple
 from migrator.model.errors import UsageError
 from migrator.model.options import Options
 
+_SERVER = re.compile(r"([\w\[][\w.:\[\]-]*)=")
 _LOGIN = re.compile(
     r"(?:(?P<user>\w[\w.@\\$-]*)@)?"
     r"(?:\[(?P<bracketed>\w[\w:.%]*|::[\w:.%]*)\]|(?P<bare>[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*)"
@@ -49,8 +50,9 @@ class Logins:
     def __init__(self, options: Options) -> None:
         self._by_server: dict[str, Login] = {}
         for value in options.ssh:
-            server, _, text = value.rpartition("=")
-            login = Login.parse(text, "--ssh")
+            prefix = _SERVER.match(value)
+            server = prefix[1] if prefix else ""
+            login = Login.parse(value.removeprefix(f"{server}="), "--ssh")
             if self._by_server.setdefault(server.lower(), login) != login:
                 raise UsageError(
                     f"--ssh gives two logins for {server or 'the same servers'}.",

@@ -1,6 +1,6 @@
 """The one way to run something on a server."""
 
-import select
+import selectors
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -68,6 +68,11 @@ class Server:
         self._waiter = waiter
         self._sudo = sudo
 
+    @property
+    def needs_sudo(self) -> bool:
+        """Of two servers, the one with a root login may well have no sudo."""
+        return self._sudo and self.pool.config.user != "root"
+
     def run(self, call: Call) -> list[Record]:
         """Every script can be repeated, so one that is cut off is simply run again."""
         return self.persist(lambda: self.run_once(call), call.cancel)
@@ -102,11 +107,13 @@ class Server:
                 channel.settimeout(_LONGEST_SILENCE)
                 if call.agent:
                     channel.request_forward_agent(call.agent)
-                channel.exec_command(script.login_command(sudo=self._sudo))
+                channel.exec_command(script.login_command(sudo=self.needs_sudo))
                 # A login that ends at once, as when sudo refuses, has said why on stderr.
                 with suppress(OSError):
                     channel.sendall(text)
-                records, stderr = self._converse(channel, call)
+                with selectors.DefaultSelector() as selector:
+                    selector.register(channel, selectors.EVENT_READ)
+                    records, stderr = self._converse(channel, selector, call)
         except NETWORK_ERRORS as error:
             raise CutError(
                 f"{call.subject} failed: the SSH connection to {self.login} was lost "
@@ -117,15 +124,16 @@ class Server:
             raise self._failure(call, dict(reversed(records)), stderr)
         return records
 
-    def _converse(self, channel: paramiko.Channel, call: Call) -> tuple[list[Record], str]:
+    def _converse(
+        self, channel: paramiko.Channel, selector: selectors.BaseSelector, call: Call
+    ) -> tuple[list[Record], str]:
         reader, stderr = script.RecordReader(), b""
         records: list[Record] = []
         began = heard = time.monotonic()
         patience = min(max(self._waiter.timeout, _SHORTEST_SILENCE), _LONGEST_SILENCE)
-        poller = select.poll()
-        poller.register(channel, select.POLLIN)
+        supervised = False
         while True:
-            poller.poll(_POLL * 1000)
+            selector.select(_POLL)
             ended = channel.eof_received or channel.closed
             # Both streams share one window: an unread stderr would stall stdout.
             while channel.recv_stderr_ready():
@@ -135,6 +143,7 @@ class Server:
                 for record in reader.feed(channel.recv(1 << 16)):
                     if record.name == "ready":
                         channel.sendall(b"go\n")
+                        supervised = True
                     elif record.name != "alive" and not call.on_record(record):
                         records.append(record)
                     # After a failure, stderr may still be on its way.
@@ -146,7 +155,8 @@ class Server:
                     raise EOFError
                 return records, stderr.decode(errors="replace")
             if call.cancel and call.cancel.is_set():
-                _hang_up(channel)
+                if supervised:
+                    _hang_up(channel)
                 raise InterruptError(f"{call.subject} was interrupted.")
             if time.monotonic() - heard > patience:
                 raise TimeoutError(f"no sign of life for {format_duration(patience)}")
@@ -155,7 +165,7 @@ class Server:
                     f"{call.subject} did not end within {format_duration(self._waiter.timeout)}.",
                     f"Check the disks of {self.login}, or raise --timeout.",
                 )
-            if order := call.order():
+            if supervised and (order := call.order()):
                 with suppress(OSError):
                     channel.sendall(f"{order}\n".encode())
 
@@ -176,7 +186,7 @@ class Server:
             return MigrateError(f"{failed}: {printable(path)} on {self.login} {cause}.", fix)
         if "unreachable" in said:
             return NoAnswerError(
-                f"{failed}: {self.login} cannot log in to the other server "
+                f"{failed}: {self.login} cannot reach the other server over SSH "
                 f"({printable(said['unreachable'].strip())}).",
                 "Allow SSH between the two servers and agent forwarding to the first, "
                 "or use --mover job.",

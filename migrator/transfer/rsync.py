@@ -22,7 +22,7 @@ _DISK_FULL = re.compile(r"No space left on device|(Disk q|Q)uota exceeded")
 _NOT_ALLOWED = re.compile(r"Permission denied|Operation not permitted")
 _PATH_CHANGED = re.compile(
     r"No such file or directory|Not a directory|Is a directory|Too many levels of symbolic links"
-    r"|No data available|invalid path from sender"
+    r"|No data available|invalid path from sender|could not make way for"
 )
 _MEANINGS = {
     1: "it did not accept its options",

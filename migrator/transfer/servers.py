@@ -140,7 +140,7 @@ class Servers:
                 "peer_port": address[1],
                 "peer_user": connection.config.user,
                 "peer_key": f"{connection.host_key.get_name()} {connection.host_key.get_base64()}",
-                "peer_sudo": "sudo -n" if self.sudo else "",
+                "peer_sudo": "sudo -n" if receiver.needs_sudo else "",
             }
             call = replace(call, variables=variables, agent=LoginAgent(connection))
             return self.at(source, towards=receiver.login).run_once(call)

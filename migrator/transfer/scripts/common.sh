@@ -31,17 +31,26 @@ for tool in awk comm cut join paste sed sort tr; do
   eval "$tool() { command $tool \"\$@\" || abort; }"
 done
 
+# Like `wait`, but a job's failure is not lost.
+jobs_started=
+spawn() {
+  "$@" &
+  jobs_started="$jobs_started $!"
+}
+gather() {
+  for job in $jobs_started; do wait "$job"; done
+  jobs_started=
+}
+
 # Runs a function for the caller, who takes silence for a dead connection.
 serve() {
   exec 3>&1 4<&0 >/dev/null </dev/null
   say started
-  while sleep 1 3>&- && heartbeat; do :; done 2>/dev/null 4<&- &
+  while sleep 1 3>&- && say alive; do report_progress; done 2>/dev/null 4<&- &
   heart=$!
   trap 'status=$?; kill $heart 2>/dev/null || :; say exit $status' EXIT
   "$@"
 }
-
-heartbeat() { say alive; }
 
 has_gnu_tools() {
   find / -maxdepth 0 -printf '' 2>/dev/null &&

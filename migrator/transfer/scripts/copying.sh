@@ -5,8 +5,19 @@
 LARGE=1048576
 MANY=2000
 
-list_run_tree() { list_tree "$run/walk"; }
-list_destination() { on_destination list_run_tree >"$run/destination"; }
+list_all() { list_tree "$run"; }
+list_folders() { list_tree "$run" -type d; }
+
+# Nothing mounts the destination. So in the downtime, just after a pass that listed it all, a large
+# one is only checked for entries that came or went, which shows in its folders.
+list_destination() {
+  if [ -z "$live" ] && [ "$just_listed" ] &&
+    on_destination list_folders | cmp -s - "$baseline/folders"; then
+    ln "$baseline/entries" "$run/destination"
+  else
+    on_destination list_all >"$run/destination"
+  fi
+}
 
 changed_paths() { # SIDE
   comm -3 "$baseline/$1" "$run/$1" | fields '{ sub(/^\t/, "", $1); print $1 }' >"$run/changed.$1"
@@ -17,8 +28,9 @@ with_parents() {
 }
 
 find_work() {
+  rm -f "$run/source" "$run/destination"
   spawn eval 'list_destination; changed_paths destination'
-  list_tree "$run/source" >"$run/source"
+  list_all >"$run/source"
   changed_paths source
   gather
   sort -u -T "$run" "$run/changed.source" "$run/changed.destination" >"$run/changed"
@@ -58,13 +70,14 @@ clear_the_way() {
 # path that starts "./".
 as_rsync_list() { sed '/^\.$/d' "$1" | unescape >"$1.0"; }
 
+# Without --force or --delete, rsync changes nothing but the listed paths.
 copy_paths() { # LIST OPTION...
   list=$1
   shift
   [ -s "$list" ] || return 0
   as_rsync_list "$list"
   if [ -s "$list.0" ]; then
-    copy_with --files-from="$list.0" --from0 --force ${live:+--ignore-missing-args} "$@"
+    copy_with --files-from="$list.0" --from0 ${live:+--ignore-missing-args} "$@"
   else
     copy_with --exclude='*'
   fi

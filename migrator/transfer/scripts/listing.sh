@@ -23,14 +23,37 @@ check_walk() { # COMPLAINTS
     "Use a root login or --sudo, and stop whatever still writes there."
 }
 
-list_tree() { # SCRATCH_FILE
-  {
-    # Few names need escaping, and sed would take as long as the walk.
-    find . -path "*[\\\\$SEP$NL]*" -fprintf "$1.odd" "%p\\0$FIELDS\\0" \
-      -o -printf "%p$FIELDS\\n" 2>"$1.complaints" || check_walk "$1.complaints"
-    [ ! -s "$1.odd" ] || escape_rows <"$1.odd"
-  } | sort -T "${1%/*}"
+count_workers() {
+  workers=$(nproc)
+  [ "$workers" -ge 2 ] || workers=2
+  [ "$workers" -le 4 ] || workers=4
 }
+
+# Few names need escaping, and sed would take as long as the walk, so those are set aside.
+# BELOW and ONLY are lists of words.
+WALK='find "$@" $BELOW $ONLY \( -path "$ODD" -fprintf "$SCRATCH/odd.$$" "%p\\0$FIELDS\\0" \
+  -o -printf "%p$FIELDS\\n" \) 2>>"$SCRATCH/complaints"'
+
+walk_share() { # NUMBER
+  sed -z -n "$1~${workers}p" "$SCRATCH/branches" |
+    BELOW='-mindepth 1' xargs -0r sh -c "$WALK" find >"$SCRATCH/rows.$1" ||
+    check_walk "$SCRATCH/complaints"
+}
+
+# The folders two levels down are shared among several finds.
+list_tree() ( # SCRATCH_FOLDER [FIND_TEST...]
+  SCRATCH=$(mktemp -d "$1/walk.XXXXXX") ODD="*[\\\\$SEP$NL]*" jobs_started=
+  shift
+  export SCRATCH ODD FIELDS ONLY="$*"
+  count_workers
+  BELOW= sh -c "$WALK" find . -maxdepth 2 -type d -path './*/*' -fprint0 "$SCRATCH/branches" , \
+    >"$SCRATCH/rows.0" || check_walk "$SCRATCH/complaints"
+  if [ -s "$SCRATCH/branches" ]; then
+    for share in $(seq "$workers"); do spawn walk_share "$share"; done
+    gather
+  fi
+  cat "$SCRATCH"/odd.* | escape_rows | sort -T "$SCRATCH" - "$SCRATCH"/rows.*
+)
 
 # The rows of the paths on stdin. One that cannot be read has no row.
 list_paths() { # [FIELDS]
@@ -43,12 +66,13 @@ list_paths() { # [FIELDS]
 # The device is left out, since a reboot may renumber it.
 digest_rows() { cut -d "$SEP" -f 1-6 | sha256sum; }
 
-digest_tree() { # SCRATCH_FILE
+digest_tree() { # SCRATCH_FOLDER
   if has_gnu_tools; then
-    list_tree "$1" | digest_rows
+    list_tree "$1" >"$1/listing" || abort
+    digest_rows <"$1/listing"
   else
     {
-      find . -exec stat -c '%n %f %h %s %i %z' {} + 2>"$1.complaints" || check_walk "$1.complaints"
+      find . -exec stat -c '%n %f %h %s %i %z' {} + 2>"$1/complaints" || check_walk "$1/complaints"
     } | sort | sha256sum
   fi
 }
@@ -56,9 +80,11 @@ digest_tree() { # SCRATCH_FILE
 fingerprint() { # EXPORT PATH
   enter "$1" "$2"
   live=1
-  scratch=$(mktemp -d)
-  digest=$(digest_tree "$scratch/listing") || digest=
-  rm -rf "$scratch"
-  [ "$digest" ]
+  find_base
+  scratch=$(mktemp -d "$base/nfs-migrator.XXXXXX")
+  digest=$(
+    trap 'rm -rf "$scratch"' EXIT
+    digest_tree "$scratch"
+  )
   say fingerprint "$digest"
 }

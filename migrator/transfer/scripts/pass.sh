@@ -1,5 +1,7 @@
 # One pass of a copy: chooses the method, and gives the verdict.
 BASELINE_FORMAT=1
+RECENT_MINUTES=5
+LARGE_TREE=10000
 
 fail_moving() { # WHAT
   fail "the source changed during the final pass ($1), so something still writes to it" \
@@ -32,6 +34,10 @@ check_baseline() {
     echo "$source_id $rest" >"$state/sides"
   fi
   baseline=$state/baseline
+  # Old temporary files may have been cleaned away.
+  for list in source destination moved entries folders; do
+    [ -f "$baseline/$list" ] || rm -rf "$baseline"
+  done
 }
 
 begin_round() {
@@ -40,13 +46,15 @@ begin_round() {
   horizon=$(date +%s.%N | awk -v margin=$margin '{ printf "%.3f", $1 - margin }')
   : >"$run/anchors"
   find_work
-  [ "$live" ] || [ -f "$run/first" ] || ln "$run/source" "$run/first"
+  if [ -z "$live" ] && [ ! -f "$run/first" ]; then
+    ln "$run/source" "$run/first"
+    since=$horizon
+  fi
   copy_work
 }
 
 settling_round() {
   settling=1
-  rm -f "$run/source"
   begin_round
   : >"$run/stubborn"
   [ -s "$run/work" ] || return 0
@@ -57,7 +65,8 @@ settling_round() {
   rewrite=--ignore-times
 }
 
-list_again() { list_tree "$run/last" >"$run/last"; }
+# Whatever is written, made, moved or removed leaves a new ctime on itself or on its folder.
+find_new_writes() { list_tree "$run" -newerct "@$since" >"$run/recent"; }
 
 summarise_source() {
   digest_rows <"$run/first" >"$run/digest"
@@ -66,10 +75,9 @@ summarise_source() {
 
 final_round() {
   settling=
-  rm -f "$run/source"
   begin_round
   : >"$run/differing"
-  spawn list_again
+  spawn find_new_writes
   spawn summarise_source
   if [ -s "$run/work" ]; then
     spawn flush_work
@@ -77,23 +85,25 @@ final_round() {
     compare_work
   fi
   gather
-  cmp -s "$run/first" "$run/last" ||
-    fail_moving "$(comm -3 "$run/first" "$run/last" | tr -d '\t' | paths_of | uniq | first_few)"
+  if [ -s "$run/recent" ]; then
+    comm -23 "$run/recent" "$run/first" | paths_of >"$run/written"
+    [ ! -s "$run/written" ] || fail_moving "$(first_few <"$run/written")"
+  fi
   require_no_difference
   conclude "$(cat "$run/digest")"
 }
 
 listed_pass() {
-  workers=$(nproc)
-  [ "$workers" -ge 2 ] || workers=2
-  [ "$workers" -le 4 ] || workers=4
+  count_workers
+  just_listed=$(find "$state" -maxdepth 1 -name listed -mmin -$RECENT_MINUTES)
+  rm -f "$state/listed"
   if [ -d "$baseline" ]; then
     say method changes
     rewrite=--ignore-times
     [ -z "$live" ] || settling_round
   else
     if [ $target_content = empty ]; then say method first; else say method "${lapse:-unknown}"; fi
-    baseline=$run/nothing
+    baseline=$run/nothing just_listed=
     mkdir "$baseline"
     touch "$baseline/source" "$baseline/destination" "$baseline/moved"
     # What an interrupted pass left is kept if it looks right; the comparison has the last word.
@@ -103,9 +113,11 @@ listed_pass() {
   fi
   if [ -z "$live" ]; then
     final_round
-  elif [ -s "$run/stubborn" ]; then
-    say stubborn "$(first_few <"$run/stubborn")"
+    return
   fi
+  [ ! -s "$run/stubborn" ] || say stubborn "$(first_few <"$run/stubborn")"
+  [ "$(wc -l <"$baseline/entries")" -lt $LARGE_TREE ] ||
+    touch -r "$run/program" "$state/listed"
 }
 
 pass() {

@@ -16,11 +16,10 @@ under() { FOLDER=$1 awk '{ print ENVIRON["FOLDER"] substr($0, 2) }'; }
 compare_part() { # LIST ANCHOR
   folder=$(printf '%s/' "$2" | unescape)
   folder=${folder%/}
-  # A busy folder that has gone leaves its content unproven.
-  cd -P "$folder" 2>/dev/null || return 0
-  if [ "$2" != . ] && ! on_destination is_folder "$(printf %s "$folder" | base64 -w 0)" |
-    grep -q yes; then
-    return 0
+  if [ "$2" != . ]; then
+    # A busy folder may go at any moment, which leaves what it held unproven.
+    cd -P "$folder" 2>/dev/null || return 0
+    check_rsync() { exit 0; }
   fi
   as_rsync_list "$1"
   if [ -s "$1.0" ]; then
@@ -29,8 +28,6 @@ compare_part() { # LIST ANCHOR
   fi
   [ -z "$settling" ] || list_paths <"$1" | under "$2" >"$1.after"
 }
-
-is_folder() { if [ -d "$(echo "$1" | base64 -d && echo /)" ]; then echo yes; fi; }
 
 compare_root() { compare_with . --exclude='*' | sed 's/.*/./' >"$run/part.root.differing"; }
 
@@ -57,7 +54,12 @@ compare_links() {
 }
 
 compare_entries() {
-  on_destination list_paths <"$run/work" >"$run/copied"
+  # Where a link has replaced a folder, the old paths lead through it to some other file.
+  on_destination list_paths <"$run/work" | fields '
+    { parent = $1 }
+    sub(/\/[^\/]*$/, "", parent) && !(parent in folder) { next }
+    $2 == "d" { folder[$1] }
+    { print }' >"$run/copied"
   {
     by_path -v 1 -v 2 "$run/wanted" "$run/copied" | paths_of
     compare_links
@@ -125,6 +127,8 @@ advance_baseline() {
   paths_of "$run/proven" | by_path - "$run/copied" >"$run/proven-copies"
   by_path -v 1 "$baseline/destination" "$run/work" |
     sort -m - "$run/proven-copies" >"$next/destination"
+  by_path -v 1 "$run/destination" "$run/work" | sort -m - "$run/copied" >"$next/entries"
+  fields '$2 == "d"' "$next/entries" >"$next/folders"
   on_destination flush
   rm -rf "$state/baseline"
   mv "$next" "$state/baseline"

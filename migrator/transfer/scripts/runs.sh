@@ -2,9 +2,13 @@
 # the environment of all its processes. A run records itself, then ends every other run of the
 # same copy before it writes: so the newest wins, and a reused process id is never signalled.
 
-find_state() {
+find_base() {
   base=/var/tmp
   [ -d $base ] && [ -w $base ] || base=/tmp
+}
+
+find_state() {
+  find_base
   home=$base/nfs-migrator-$(id -u)
   state=$home/$key
   run=$state/run.$run_id
@@ -99,24 +103,10 @@ obey() {
   end_run "$run"
 }
 
-heartbeat() {
-  say alive
-  [ -z "${key-}" ] || { [ "${run-}" ] || find_state; report_progress; }
-}
-
 report_progress() {
+  [ "${key-}" ] || return 0
+  [ "${run-}" ] || find_state
   for output in "$run"/progress.*; do
     if [ -s "$output" ]; then say progress "$output $(tail -c 400 "$output")"; fi
   done
-}
-
-# Like `wait`, but a job's failure is not lost.
-jobs_started=
-spawn() {
-  "$@" &
-  jobs_started="$jobs_started $!"
-}
-gather() {
-  for job in $jobs_started; do wait "$job"; done
-  jobs_started=
 }

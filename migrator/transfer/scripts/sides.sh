@@ -4,15 +4,13 @@ MARK=migrate-output-begins
 
 # The entry point of a run's program.
 work() {
-  case $1 in
-    as_peer)
-      shift
-      exec 3>&2
-      say() { echo "$1: ${2-}" >&3; }
-      enter "$destination_export" "$destination"
-      printf '\n%s\n' $MARK
-      ;;
-  esac
+  if [ "$1" = as_peer ]; then
+    shift
+    exec 3>&2
+    say() { echo "$1: ${2-}" >&3; }
+    enter "$destination_export" "$destination"
+    printf '\n%s\n' $MARK
+  fi
   "$@"
 }
 
@@ -54,6 +52,7 @@ call_peer() { # WORD...
       } >&6
     } 5>&1)
   } 6>&1
+  [ "$code" != 255 ] || say unreachable "the connection was lost"
   return "$code"
 }
 

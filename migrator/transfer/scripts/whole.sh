@@ -36,7 +36,7 @@ whole_pass() {
     copy_tree
     return
   fi
-  before=$(digest_tree "$run/source")
+  before=$(digest_tree "$run")
   # Where ctime counts seconds, a write shows only once the listed second is over.
   if [ "$source_lists" = tools ] || [ "$source_clock" = coarse ]; then spawn sleep 1; fi
   copy_tree
@@ -52,7 +52,7 @@ whole_pass() {
     compare_trees
   fi
   on_destination flush
-  after=$(digest_tree "$run/source")
+  after=$(digest_tree "$run")
   [ "$before" = "$after" ] || fail_moving "some of its entries"
   require_no_difference
   find . -name '.nfs????????*' >"$run/open"

@@ -37,7 +37,7 @@ class Connection:
         known = KnownKeys.of(config)
         with ExitStack() as parts:
             try:
-                self.transport = paramiko.Transport(self._dial(parts, jumps))  # type: ignore[arg-type]
+                self.transport = paramiko.Transport(self._dial(parts, jumps))
                 parts.callback(self.transport.close)
                 security = self.transport.get_security_options()
                 security.key_types = known.preferred(security.key_types)
