@@ -1,5 +1,12 @@
 """Expected failures. Each carries its exit code and says what to do next."""
 
+from typing import TYPE_CHECKING
+
+from migrator.model.units import listed
+
+if TYPE_CHECKING:
+    from migrator.model.findings import Finding
+
 
 class MigrateError(Exception):
     """The work failed part-way. `message` names the object and the cause."""
@@ -51,3 +58,24 @@ class UnreachableError(MigrateError):
 
 class WaitTimeoutError(MigrateError):
     """A bounded wait ran out."""
+
+
+class FindingsError(BlockedError):
+    def __init__(self, findings: "list[Finding]", message: str, fix: str) -> None:
+        super().__init__(message, fix)
+        self.findings = findings
+
+
+class AppsError(MigrateError):
+    """Some apps did not get where they were asked to."""
+
+    def __init__(self, failures: dict[str, MigrateError], *, changed: bool, fix: str) -> None:
+        super().__init__(f"Not done: {listed(list(failures))}.", fix)
+        self.failures = failures
+        codes = {error.exit_code for error in failures.values()}
+        if len(codes) > 1:
+            codes -= {DeadlineError.exit_code}
+        if InterruptError.exit_code in codes:
+            self.exit_code = InterruptError.exit_code
+        elif len(codes) == 1 and not (changed and codes == {BlockedError.exit_code}):
+            self.exit_code = codes.pop()

@@ -1,10 +1,20 @@
 """The names that migrate leaves in a cluster. Records depend on them: never change one."""
 
+import zlib
+
+from migrator.model.objects import Obj, labels_of
+
 STATE_NAMESPACE = "nfs-migrator"
 """Holds the lock and the recovery records, whatever the plan."""
 
 PLAN_LABEL = "nfs-migrator/plan"
 """On an object that a plan has changed and must still put back. The value is the plan's id."""
+
+POLICY_ANNOTATION = "nfs-migrator/reclaim-policy"
+"""On a PV that was set to Retain: the policy that `finalize` gives it."""
+
+NUDGE_ANNOTATION = "nfs-migrator/nudge"
+"""On a claim while it waits to be bound."""
 
 SCRATCH_LABEL = "nfs-migrator/scratch"
 """On an object that exists only while a command needs it. The value says what for."""
@@ -14,3 +24,19 @@ RESCUED_ANNOTATION = "nfs-migrator/rescued-from"
 
 EXPORT_ANNOTATION = "nfs-migrator/export"
 """On a static PV made by `rescue`: the export that holds its folder."""
+
+
+def is_scratch(obj: Obj) -> bool:
+    return SCRATCH_LABEL in labels_of(obj)
+
+
+def staging_class_prefix(plan_id: str) -> str:
+    """Replacement volumes come from short-lived classes whose names start so."""
+    return f"nfs-migrator-{plan_id}-"
+
+
+def temporary_claim_name(claim_name: str, plan_id: str) -> str:
+    """Short enough for the folder that a provisioner names after it."""
+    if len(claim_name) > 100:
+        claim_name = f"{claim_name[:90].rstrip('.-')}-{zlib.crc32(claim_name.encode()):08x}"
+    return f"{claim_name}-m{plan_id}"

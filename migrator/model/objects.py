@@ -80,6 +80,22 @@ def owners_of(obj: Obj) -> list[Obj]:
     return obj["metadata"].get("ownerReferences") or []
 
 
+def controller_of(obj: Obj) -> Obj | None:
+    """The reference to the owner that controls the object."""
+    return next((owner for owner in owners_of(obj) if owner.get("controller")), None)
+
+
+def owner_ref(obj: Obj, owner: Obj) -> Ref:
+    return Kind.of(owner).ref(owner["name"], namespace_of(obj))
+
+
+def manifest_of(obj: Obj) -> Obj:
+    """The object without what the API server adds, ready to be created again."""
+    kept = ("name", "namespace", "labels", "annotations", "ownerReferences")
+    metadata = {key: obj["metadata"][key] for key in kept if obj["metadata"].get(key)}
+    return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+
+
 def phase_of(obj: Obj) -> str:
     return str(dig(obj, "status", "phase", default=""))
 
@@ -95,3 +111,8 @@ def condition_of(obj: Obj, wanted: str) -> Obj:
 
 def has_condition(obj: Obj, wanted: str) -> bool:
     return condition_of(obj, wanted).get("status") == "True"
+
+
+def namespace_manifest(name: str, labels: dict[str, str]) -> Obj:
+    metadata = {"name": name, "labels": labels} if labels else {"name": name}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}

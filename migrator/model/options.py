@@ -1,8 +1,11 @@
 """What the operator asks of a plan: the flags of `plan`, and the keys of its config file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+
+from migrator.model.errors import UsageError
+from migrator.model.validation import explain
 
 Target = Literal["subdir", "csi", "ganesha"]
 ClaimRoute = Literal["copy", "adopt", "repoint", "auto", "skip", "empty"]
@@ -51,6 +54,17 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
     )
 
+    @classmethod
+    def checked(cls, values: dict[str, Any], origin: str = "the options") -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            raise UsageError(
+                f"In {origin}: {explain(error, known)}.",
+                "`migrate plan --help` lists the options; the config's keys are their long names.",
+            ) from None
+
 
 class Hooks(Settings):
     """Shell commands that stop and start an app which migrate cannot stop by itself."""
@@ -74,6 +88,14 @@ class MoverOptions(Settings):
     registry: str | None = None
     image_pull_secret: Annotated[list[Name], BeforeValidator(_as_list)] = []
 
+    @property
+    def bwlimit_bytes(self) -> float | None:
+        """Bytes a second. As for rsync, a bare number counts KiB."""
+        if not self.bwlimit:
+            return None
+        power = "KMG".find(self.bwlimit[-1].upper())
+        return float(self.bwlimit.rstrip("KMGkmg")) * float(1024 ** (max(power, 0) + 1))
+
 
 class Options(MoverOptions):
     namespace: Annotated[list[Name], BeforeValidator(_as_list)] = []
@@ -88,6 +110,8 @@ class Options(MoverOptions):
     dest_class: Name | None = None
     mount_option: Texts = []
     class_parameter: Pairs = {}
+    ignore_fs_group: bool = False
+    """For csi: install the driver so that it ignores fsGroup, as the in-tree volume does."""
     backing_class: Name | None = None
     """For ganesha: the durable, non-NFS class that holds its data."""
     backing_size: Annotated[str, _matching(r"[0-9]+([KMGTP]i|[kMGTP])?")] | None = None

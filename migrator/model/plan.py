@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
@@ -54,6 +54,7 @@ class ClassMove(Record):
     source: str
     source_uid: str | None
     """None when the class is gone, or is to be left as it is."""
+    source_provisioner: str | None = None
     name: str
     install: str
     deletion: Deletion
@@ -81,6 +82,8 @@ class Volume(Record):
     dest_class: str = ""
     install: str | None = None
     deletion: Deletion = "archive"
+    mount_options: list[str] = []
+    """Those of the new PV."""
     bytes: int | None = None
     files: int | None = None
 
@@ -88,6 +91,13 @@ class Volume(Record):
     def folder(self) -> Folder:
         server, _, path = self.source.partition(":/")
         return Folder.at(server, path, self.export)
+
+    def folder_under(self, install: Install) -> Folder:
+        """Where the same files are, as `install` addresses the export."""
+        return Folder.at(install.server, f"{install.path}/{self.folder.relative}", install.path)
+
+    def class_on(self, side: str) -> str:
+        return self.dest_class if side == "new" else self.storage_class
 
     @property
     def claim_ref(self) -> Ref:
@@ -97,6 +107,8 @@ class Volume(Record):
 class Estimate(Record):
     copy_seconds: float | None = None
     downtime_seconds: float | None = None
+    restart_seconds: float = 0.0
+    """The part of the downtime that a plain restart would take too."""
 
 
 class App(Record):
@@ -106,6 +118,8 @@ class App(Record):
     claims: list[str]
     workloads: list[str]
     workload_uids: dict[str, str] = {}
+    shared_claims: list[str] = []
+    """Claims that stay as they are, but see the same files: their workloads stop too."""
     namespaces: list[str] = []
     pauses: list[str] = []
     """The controllers that are paused around the cutover."""
@@ -127,16 +141,31 @@ class LegacyObject(Record):
 
 class Plan(Record):
     format: int = PLAN_FORMAT
-    id: str
+    id: str = Field(pattern=r"^[a-z0-9]{6,16}$")
+    revision: int = 1
+    """Each `plan --refresh` adds one."""
     created: datetime
     cluster: ClusterIdentity
     options: Options
-    installs: list[Install] = []
-    classes: list[ClassMove] = []
-    apps: list[App] = []
-    volumes: list[Volume] = []
-    legacy: list[LegacyObject] = []
-    findings: list[Finding] = []
+    installs: list[Install]
+    classes: list[ClassMove]
+    apps: list[App]
+    volumes: list[Volume]
+    legacy: list[LegacyObject]
+    findings: list[Finding]
+    """Required, and last: a file that was cut short must not pass for a smaller plan."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        installs = {install.name for install in self.installs}
+        moving = [volume for volume in self.volumes if volume.route not in ("skip", "blocked")]
+        needed = {volume.install for volume in moving} | {move.install for move in self.classes}
+        if missing := needed - installs:
+            raise ValueError(f"it names the install {missing.pop()}, which it does not define")
+        listed = {(app.name, claim) for app in self.apps for claim in app.claims}
+        if odd := listed ^ {(volume.app, volume.claim) for volume in self.volumes if volume.app}:
+            raise ValueError(f"its apps and volumes disagree about the claim {odd.pop()[1]}")
+        return self
 
     @cached_property
     def _volumes_by_app(self) -> dict[str | None, list[Volume]]:

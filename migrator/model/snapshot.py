@@ -12,7 +12,8 @@ class Unreadable(NamedTuple):
     """Why a kind that exists could not be listed. Never to be taken for 'there are none'."""
 
     reason: str
-    forbidden: bool
+    matters: bool
+    """False where pods' owners would give the kind away if it used a claim."""
 
 
 class Snapshot:
@@ -32,6 +33,9 @@ class Snapshot:
 
     def get(self, ref: Ref) -> Obj | None:
         return self._objects.get(ref.kind, {}).get((ref.namespace, ref.name))
+
+    def kinds(self) -> list[Kind]:
+        return list(self._objects)
 
     def __iter__(self) -> Iterator[Obj]:
         return (obj for objects in self._objects.values() for obj in objects.values())

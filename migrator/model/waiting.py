@@ -19,7 +19,7 @@ class Waiter:
 
     def until(self, what: str, obstacle: Callable[[], str | None], fix: str) -> None:
         """Polls until `obstacle` returns None; until then it says what stands in the way."""
-        start = reminded = time.monotonic()
+        start = reminded = asked = time.monotonic()
         while (reason := obstacle()) is not None:
             now = time.monotonic()
             if now - start > self.timeout:
@@ -28,9 +28,10 @@ class Waiter:
             if now - reminded > _REMIND_EVERY:
                 reminded = now
                 self.tell(f"waiting for {what}: {reason}")
-            # Tight at first, since most waits are downtime; gentle once it is clearly a long one.
-            if self.cancel.wait(min(max((now - start) / 40, 0.025), 2.0)):
+            # Tight at first, since most waits are downtime; gentle on a long wait or a slow API.
+            if self.cancel.wait(min(max((now - start) / 40, now - asked, 0.025), 2.0)):
                 raise InterruptError(f"Interrupted while waiting for {what}.")
+            asked = time.monotonic()
 
     def uninterruptible(self) -> "Waiter":
         """For work that a first Ctrl-C must let finish, such as bringing an app back up."""

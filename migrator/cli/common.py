@@ -1,0 +1,143 @@
+"""The options and arguments that several commands share."""
+
+import functools
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from migrator.model.units import parse_duration
+from migrator.operations.access import Access
+
+DEFAULT_PLAN = Path("plans/migration.yaml")
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(
+        lambda done, one: one(done), reversed(decorators), command
+    )
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return value if isinstance(value, float) else parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+@dataclass(frozen=True)
+class Common:
+    access: Access
+    output: str
+    verbose: bool
+
+
+def common_options(command: Command) -> Command:
+    """Passes them to the command as one argument, `common`."""
+
+    @click.option(
+        "--kubeconfig",
+        metavar="FILE",
+        envvar="MIGRATE_KUBECONFIG",
+        help="Default: $KUBECONFIG, then ~/.kube/config.",
+    )
+    @click.option(
+        "--context",
+        metavar="NAME",
+        envvar="MIGRATE_CONTEXT",
+        help="The kubeconfig's context to use.",
+    )
+    @click.option(
+        "-o",
+        "--output",
+        type=click.Choice(["table", "json", "yaml"]),
+        default="table",
+        help="The form of the result.",
+    )
+    @click.option(
+        "--timeout",
+        type=Duration(),
+        default="10m",
+        envvar="MIGRATE_TIMEOUT",
+        show_default=True,
+        help="For each wait; never for a transfer.",
+    )
+    @click.option("-v", "--verbose", is_flag=True, help="Show all findings, and each API request.")
+    @functools.wraps(command)
+    def with_common(
+        *,
+        kubeconfig: str | None,
+        context: str | None,
+        output: str,
+        timeout: float,
+        verbose: bool,
+        **own: Any,
+    ) -> None:
+        # The libraries' own logs may quote headers and keys.
+        logging.getLogger().addHandler(logging.NullHandler())
+        if verbose:
+            logging.getLogger("migrator").addHandler(logging.StreamHandler())
+            logging.getLogger("migrator").setLevel(logging.DEBUG)
+        command(common=Common(Access(kubeconfig, context, timeout), output, verbose), **own)
+
+    return with_common
+
+
+plan_argument: Decorator = click.argument(
+    "plan_path",
+    metavar="[PLAN]",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=DEFAULT_PLAN,
+)
+
+out_option: Decorator = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default=DEFAULT_PLAN,
+    envvar="MIGRATE_OUT",
+    show_default=True,
+    help="Where to write the plan.",
+)
+
+dump_option: Decorator = click.option(
+    "-f",
+    "--filename",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(allow_dash=True, readable=False),
+    envvar="MIGRATE_FILENAME",
+    help="Read `kubectl get -o yaml|json` output instead of a cluster; - is stdin.",
+)
+
+yes_option: Decorator = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+
+change_options = stacked(
+    click.option(
+        "--only", multiple=True, metavar="APP", help="Only this app, by name or NS/CLAIM."
+    ),
+    click.option(
+        "--exclude", multiple=True, metavar="APP", help="Not this app, by name or NS/CLAIM."
+    ),
+    click.option("--dry-run", is_flag=True, help="List the steps and change nothing."),
+    yes_option,
+)
+
+
+def given_values(values: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out."""
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in values.items()
+        if value is not None and value != ()
+    }

@@ -1,0 +1,49 @@
+"""`migrate finalize`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from migrator.cli.common import Common, change_options, common_options, given_values, plan_argument
+from migrator.cli.plan_options import mover_options
+
+
+@click.command()
+@plan_argument
+@click.option(
+    "--delete-source-data", is_flag=True, help="Also delete the old folders of copied volumes."
+)
+@change_options
+@mover_options
+@common_options
+def finalize(
+    common: Common,
+    plan_path: Path,
+    delete_source_data: bool,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    **overrides: Any,
+) -> None:
+    """End the way back: restore reclaim policies and retire the legacy objects.
+
+    Run it days after the window. The old folders stay unless you say otherwise, now or later.
+
+    \b
+    Examples:
+      migrate finalize
+      migrate finalize --delete-source-data --dry-run
+    """
+    from migrator.cli.changing import carry_out
+    from migrator.operations.finalize import Finalize
+
+    carry_out(
+        lambda run: Finalize(run, only, exclude, delete_source_data),
+        plan_path,
+        common,
+        given_values(overrides),
+        dry_run=dry_run,
+        yes=yes,
+    )

@@ -1,0 +1,64 @@
+"""The `migrate` command. Commands load their work late, so that help is instant."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from migrator.model.errors import InterruptError, MigrateError
+
+COMMANDS = ("plan", "apply", "status", "rollback", "finalize", "pull", "manifests")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"migrator.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, MigrateError) as raised:
+            from migrator.cli.failures import show_failure
+
+            error = raised if isinstance(raised, MigrateError) else InterruptError()
+            show_failure(error)
+            ctx.exit(error.exit_code)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="nfs-migrator")
+@click.option("--kubeconfig", hidden=True)
+@click.option("--context", hidden=True)
+@click.option("-o", "--output", hidden=True)
+@click.option("--timeout", hidden=True)
+@click.option("-v", "--verbose", is_flag=True, default=None, hidden=True)
+@click.pass_context
+def main(ctx: click.Context, /, **before_the_command: Any) -> None:
+    """Move Kubernetes volumes off nfs-client-provisioner: nothing lost, one restart.
+
+    \b
+    The usual order:
+      migrate doctor                  why claims are Pending, what is at risk
+      migrate plan                    what would move and stop; changes nothing
+      migrate apply --until staged    copy the data while everything runs
+      migrate apply                   in the window: one restart for each app
+      migrate verify
+      migrate finalize                days later: ends the way back
+
+    \b
+    Exit codes: 0 done; 1 failed part-way; 2 bad usage or input; 3 blocked,
+    nothing changed; 4 lock held, wrong cluster or stale plan; 5 stopped safely
+    at a time limit; 130 interrupted.
+    """
+    # As with kubectl, the common options may also come before the command.
+    given = {name: value for name, value in before_the_command.items() if value is not None}
+    ctx.default_map = dict.fromkeys(COMMANDS, given)

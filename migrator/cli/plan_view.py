@@ -1,0 +1,138 @@
+"""Prints a plan so that a person can judge it."""
+
+from collections import Counter
+from pathlib import Path
+
+from migrator.cli.common import DEFAULT_PLAN
+from migrator.cli.output import plain, say, show_findings, show_table
+from migrator.model.findings import errors
+from migrator.model.plan import App, Plan, Volume
+from migrator.model.units import count, format_bytes, format_duration, listed
+
+_ROWS = 500
+_DELETION = {
+    "delete": "erases its folder",
+    "archive": "archives its folder",
+    "retain": "keeps its folder",
+}
+
+
+def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
+    where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
+    say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
+    if plan.apps:
+        # Blocked apps first, so that they are not lost in a long table.
+        apps = sorted(plan.apps, key=lambda app: not plan.is_blocked(app))
+        say()
+        show_table(
+            ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down"),
+            (_row(plan, app) for app in (apps if everything else apps[:_ROWS])),
+            right=("Size", "Copy", "Down"),
+        )
+        _say_rest(len(apps), "app", everything)
+    if skipped := [volume for volume in plan.volumes if volume.route == "skip"]:
+        say()
+        rows = (
+            (volume.claim or volume.pv, volume.reason)
+            for volume in (skipped if everything else skipped[:_ROWS])
+        )
+        show_table(("Skipped", "Why"), rows)
+        _say_rest(len(skipped), "volume", everything)
+    say()
+    _show_setup(plan)
+    if plan.findings:
+        say()
+        show_findings(plan.findings, everything=everything)
+    say()
+    _show_next(plan, path)
+
+
+def _say_rest(number: int, noun: str, everything: bool) -> None:
+    if number > _ROWS and not everything:
+        say(f"... and {count(number - _ROWS, 'more ' + noun)}; -v shows them.")
+
+
+def _row(plan: Plan, app: App) -> tuple[object, ...]:
+    volumes = plan.volumes_of(app)
+    routes = ", ".join(dict.fromkeys(volume.route for volume in volumes))
+    stops = [_short(app, name) for name in app.workloads] if plan.restarts(app) else []
+    stops += [
+        f"pauses {_short(app, name)}" for name in app.pauses if stops and name not in app.workloads
+    ]
+    return (
+        app.name,
+        _lines([_short(app, claim) for claim in app.claims]),
+        _size([volume for volume in volumes if volume.route in ("copy", "blocked")]),
+        plain(routes, "bold red" if plan.is_blocked(app) else ""),
+        _lines(stops) or "nothing",
+        _about(app.estimate.copy_seconds),
+        _about(app.estimate.downtime_seconds),
+    )
+
+
+def _short(app: App, name: str) -> str:
+    """Without the namespace that the app's name shows already."""
+    namespace = app.name.partition(".")[0]
+    return name.removeprefix(f"{namespace}/").replace(f"/{namespace}/", "/", 1)
+
+
+def _lines(names: list[str]) -> str:
+    return listed(names, 6).replace(", ", "\n")
+
+
+def _size(volumes: list[Volume]) -> str:
+    if not volumes:
+        return "-"
+    return (
+        "?"
+        if any(v.bytes is None for v in volumes)
+        else format_bytes(sum(v.bytes or 0 for v in volumes))
+    )
+
+
+def _about(seconds: float | None) -> str:
+    return "?" if seconds is None else f"~{format_duration(seconds)}" if seconds else "-"
+
+
+def _show_setup(plan: Plan) -> None:
+    say(
+        plain("Retain: ", "bold"), count(sum(volume.retain for volume in plan.volumes), "legacy PV")
+    )
+    for install in plan.installs:
+        verb = "Use" if plan.options.install == "none" else "Deploy"
+        where = "" if plan.options.to == "ganesha" else f" on {install.root}"
+        say(plain(f"{verb}: ", "bold"), f"{install.provisioner}{where}")
+    for move in plan.classes:
+        reclaims = move.manifest.get("reclaimPolicy", "Delete") == "Delete"
+        effect = _DELETION[move.deletion if reclaims else "retain"]
+        name = move.name if move.name == move.source else f"{move.source or 'none'} -> {move.name}"
+        say(
+            plain("Class: ", "bold"),
+            f"{name}, for {move.manifest['provisioner']}; until now, deleting a claim {effect}",
+        )
+    if plan.options.route == "auto":
+        reasons = Counter(
+            (v.route, v.reason) for v in plan.volumes if v.route not in ("skip", "blocked")
+        )
+        for (route, reason), number in reasons.most_common(10):
+            say(plain(f"Route {route}: ", "bold"), f"{count(number, 'volume')}; {reason}")
+
+
+def _show_next(plan: Plan, path: Path) -> None:
+    argument = "" if path == DEFAULT_PLAN else f" {path}"
+    say(f"Wrote {path}. Nothing in the cluster was changed.")
+    if blockers := errors(plan.findings):
+        others = (
+            ""
+            if any(finding.app is None for finding in blockers)
+            else (f", or leave the blocked apps out with `migrate apply{argument} --skip-blocked`")
+        )
+        say(plain("Next: ", "bold"), f"mend the errors and plan again{others}.")
+    elif plan.apps or plan.classes:
+        say(
+            plain("Next: ", "bold"),
+            f"`migrate apply{argument} --until staged` copies with no downtime; `migrate "
+            f"runbook{argument}` plans the window.",
+        )
+    else:
+        say("There is nothing to migrate. If claims are Pending, `migrate doctor` says why.")

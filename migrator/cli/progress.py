@@ -1,0 +1,98 @@
+"""Shows running work: live bars on a terminal, plain lines elsewhere."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.table import Column
+
+from migrator.cli.output import console, plain, say
+from migrator.model.units import count, format_bytes, format_duration
+
+_LINE_EVERY = 10.0
+
+
+@dataclass
+class _Transfer:
+    began: float
+    told: float
+    bar: TaskID
+
+
+class ConsoleReporter:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._transfers: dict[str, _Transfer] = {}
+        self._live = console(stderr=True).is_terminal
+        self._bars = Progress(
+            TextColumn(
+                "{task.description}", markup=False, table_column=Column(max_width=22, no_wrap=True)
+            ),
+            BarColumn(bar_width=8),
+            TextColumn("{task.fields[figures]}", markup=False),
+            console=console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._live,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_failure: object) -> None:
+        if self._live:
+            self._bars.stop()
+
+    def step(self, scope: str, text: str) -> None:
+        self._line(scope, text, "")
+
+    def note(self, scope: str, text: str) -> None:
+        self._line(scope, text, "dim")
+
+    def warn(self, scope: str, text: str) -> None:
+        self._line(scope, f"warning: {text}", "yellow")
+
+    def transfer(self, claim: str, phase: str, size: int, files: int, total: int | None) -> None:
+        now = time.monotonic()
+        with self._turn:
+            if claim not in self._transfers:
+                if self._live:
+                    self._bars.start()
+                self._transfers[claim] = _Transfer(
+                    now, now, self._bars.add_task(claim, total=total, figures="")
+                )
+            transfer = self._transfers[claim]
+            figures = _figures(phase, size, files, total, now - transfer.began)
+            self._bars.update(transfer.bar, completed=size, figures=figures)
+            due = not self._live and now - transfer.told > _LINE_EVERY
+            if due:
+                transfer.told = now
+        if due:
+            self.note(claim, figures)
+
+    def transfer_ended(self, claim: str) -> None:
+        with self._turn:
+            if transfer := self._transfers.pop(claim, None):
+                self._bars.remove_task(transfer.bar)
+            if self._live and not self._transfers:
+                self._bars.stop()
+
+    def _line(self, scope: str, text: str, style: str) -> None:
+        label = plain(f"{scope}: " if scope else "", "bold")
+        # A closed pipe or a lost terminal must not stop a cutover half-way.
+        with suppress(OSError):
+            say(plain(time.strftime("%H:%M:%S "), "dim"), label, plain(text, style), stderr=True)
+
+
+def _figures(phase: str, size: int, files: int, total: int | None, seconds: float) -> str:
+    parts = [format_bytes(size), count(files, "file")]
+    if phase != "copying":
+        return ", ".join([phase, *parts])
+    if size and seconds > 0.5:
+        parts.append(f"{format_bytes(size / seconds)}/s")
+        if total and total > size:
+            parts.append(f"{format_duration((total - size) * seconds / size)} left")
+    return ", ".join(parts)

@@ -1,0 +1,294 @@
+"""`apply`: prepare once, stage every app, then cut each over."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from migrator.engine.cutover import cut_over, resume_finish
+from migrator.engine.runner import run_steps
+from migrator.engine.scheduler import Failures, for_each_app
+from migrator.model.errors import (
+    AppsError,
+    BlockedError,
+    ConflictError,
+    DeadlineError,
+    FindingsError,
+    MigrateError,
+)
+from migrator.model.findings import Finding, errors
+from migrator.model.options import Options
+from migrator.model.plan import App, Plan
+from migrator.model.records import ApplyRequest
+from migrator.model.step import Step
+from migrator.model.units import count, format_duration
+from migrator.operations.choosing import choose_apps
+from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
+from migrator.operations.session import before_any_change, exclusively, lock_for
+from migrator.steps import drift, limits, sequences
+from migrator.steps.context import AppRun, Run, current_estimate
+from migrator.steps.preflight import preflight
+
+_LOCAL_REQUEST = "request"
+
+
+def resumed_request(run: Run, given: dict[str, Any]) -> ApplyRequest:
+    """What the unfinished `apply` was asked, under what is given now."""
+    earlier = run.ledger.run().unfinished
+    local = run.ledger.journal.entries().get(_LOCAL_REQUEST) if run.ledger.journal else None
+    if local:  # It died before it could tell the cluster.
+        earlier = ApplyRequest.model_validate_json(local)
+    request = earlier or ApplyRequest()
+    if request.deadline and request.deadline < datetime.now(UTC):
+        run.reporter.warn("", "The earlier deadline has passed, and no longer applies.")
+        request = request.model_copy(update={"deadline": None})
+    return request.model_copy(update=given)
+
+
+def sections_of(
+    plan: Plan, options: Options, apps: list[App], until: str | None
+) -> list[tuple[str, list[Step[Any]]]]:
+    sections: list[tuple[str, list[Step[Any]]]] = [
+        ("Prepare", sequences.prepare_steps(plan, options))
+    ]
+    if until != "prepared":
+        sections += [
+            (f"Stage {a.name}", sequences.stage_steps(plan, a)) for a in apps if plan.restarts(a)
+        ]
+    for app in apps if until is None else []:
+        if plan.restarts(app):
+            steps = sequences.cutover_steps(plan, app) + sequences.finish_steps(plan, app, "new")
+            sections.append((f"Cut over {app.name}", steps))
+        else:
+            sections.append((f"Adopt {app.name}", sequences.adopt_steps(plan, app)))
+    return sections
+
+
+class Apply:
+    def __init__(self, run: Run, request: ApplyRequest) -> None:
+        self._run = run
+        self._plan = run.plan
+        self._request = run.request = request
+        self._chosen = choose_apps(run.plan, request.only, request.exclude)
+        self._failures: Failures = {}
+        self._passed_over: set[str] = set()
+
+    def dry_run(self) -> Preview:
+        preview = self._preview()
+        with before_any_change():
+            self._find_drift()
+            # Probing through Jobs would write to the cluster.
+            preview.findings = self._findings(probe_server=self._run.options.mover == "ssh")
+        try:
+            self._refuse_blockers(preview.findings)
+            preview.refusal = self._not_done(changed=False) if self._failures else None
+        except FindingsError as error:
+            preview.refusal = BlockedError(error.message, error.fix)
+        return preview
+
+    def _refuse_blockers(self, findings: list[Finding]) -> None:
+        blockers = errors(findings)
+        apps = {finding.app for finding in blockers}
+        if blockers and (None in apps or not self._request.skip_blocked):
+            others = (
+                "" if None in apps else " To go on without the blocked apps, add --skip-blocked."
+            )
+            raise FindingsError(
+                blockers,
+                f"Blocked by {count(len(blockers), 'finding')}; nothing was changed.",
+                f"Mend them, then run `migrate plan --refresh` and `migrate apply`.{others}",
+            )
+        for name in sorted(filter(None, apps - self._passed_over)):
+            cause = next(finding for finding in blockers if finding.app == name)
+            self._run.reporter.warn(
+                name, f"skipped, as it is blocked ({cause.code}): {cause.message}"
+            )
+            self._passed_over.add(name)
+
+    def __call__(self, confirm: Confirm) -> None:
+        run = self._run
+        if run.ledger.run().finalized:
+            return
+        lock = lock_for(run, "apply")
+        if not self._in_flight():
+            self._refuse_blockers(self._planned_blockers())
+        confirm(self._preview())
+        self._note_request_locally(self._request.model_dump_json())
+        with ExitStack() as stack:
+            if started := run.ledger.started:
+                stack.enter_context(exclusively(run, lock))
+                self._note_request()
+                # Whatever is down comes up first, before any check that could fail.
+                self._work_on(self._in_flight(), self._resume)
+            self._check()
+            if not started:
+                stack.enter_context(exclusively(run, lock))
+                self._note_request()
+            self._migrate()
+
+    def _note_request_locally(self, text: str) -> None:
+        assert self._run.ledger.journal
+        self._run.ledger.journal.put({_LOCAL_REQUEST: text})
+
+    def _note_request(self) -> None:
+        self._run.ledger.update_run(unfinished=self._request)
+        self._note_request_locally("")
+
+    def _in_flight(self) -> list[App]:
+        return [app for app in self._chosen if self._run.ledger.app(app.name).cutover]
+
+    def _to_move(self) -> list[App]:
+        """A rolled-back app stays put until it is named."""
+
+        def is_due(app: App) -> bool:
+            record = self._run.ledger.app(app.name)
+            stays = record.state == "rolled-back" and not self._request.only
+            return record.side == "old" and not (stays or record.finalizing)
+
+        left_out = self._passed_over | set(self._failures)
+        return [
+            a
+            for a in self._chosen
+            if a.name not in left_out and not self._plan.is_blocked(a) and is_due(a)
+        ]
+
+    def _planned_blockers(self) -> list[Finding]:
+        chosen = {None, *(app.name for app in self._chosen)}
+        return [finding for finding in errors(self._plan.findings) if finding.app in chosen]
+
+    def _findings(self, *, probe_server: bool) -> list[Finding]:
+        apps = [] if self._request.until == "prepared" else self._to_move()
+        live = preflight(
+            self._run, [AppRun(self._run, app) for app in apps], probe_server=probe_server
+        )
+        return self._planned_blockers() + live
+
+    def _check(self) -> None:
+        run = self._run
+        run.reporter.step("preflight", "Check rights, admission, quota, servers and space")
+        try:
+            with before_any_change():
+                self._find_drift()
+                if self._failures and not self._to_move():
+                    raise self._not_done(changed=False)
+                findings = self._findings(probe_server=True)
+            for finding in findings:
+                if finding.severity == "warning" and finding.code not in self._plan.options.accept:
+                    run.reporter.warn(
+                        "preflight", f"{finding.object}: {finding.message} {finding.fix}"
+                    )
+            self._refuse_blockers(findings)
+        except MigrateError:
+            if any(run.ledger.app(name).cutover for name in self._failures):
+                raise self._not_done(changed=True) from None  # An app that is down matters more.
+            raise
+
+    def _find_drift(self) -> None:
+        view = self._run.view()
+        for app in self._to_move():
+            job = AppRun(self._run, app)
+            try:
+                drift.check_identity(job, view)
+                drift.check_membership(job, drift.assess_in(job, view))
+                drift.check_neighbours(job, view)
+            except ConflictError as error:
+                self._failures[app.name] = error
+
+    def _migrate(self) -> None:
+        run, until = self._run, self._request.until
+        run_steps(run, sequences.prepare_steps(self._plan, run.options), "prepare")
+        if until != "prepared":
+            self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)
+        if until is None:
+            self._work_on(self._to_move(), self._cut_over, in_order=True)
+        if not run.cancel.is_set():
+            with suppress(MigrateError) if self._failures else ExitStack():
+                run_steps(run, [sequences.SWEEP_STEP], "clean up")
+        if not self._failures:
+            run.ledger.update_run(unfinished=None)
+            return
+        if all(isinstance(error, DeadlineError) for error in self._failures.values()):
+            unlimited = self._request.model_copy(update={"deadline": None, "max_downtime": None})
+            run.ledger.update_run(unfinished=unlimited)
+        raise self._not_done(changed=True)
+
+    def _not_done(self, *, changed: bool) -> AppsError:
+        return AppsError(
+            self._failures,
+            changed=changed,
+            fix="When that is mended, run `migrate apply --resume`.",
+        )
+
+    def _work_on(
+        self, apps: list[App], work: Callable[[AppRun], None], *, in_order: bool = False
+    ) -> None:
+        def one(app: App) -> None:
+            attempt(AppRun(self._run, app), work)
+
+        self._failures |= for_each_app(apps, one, self._request.parallel, in_order=in_order)
+
+    def _resume(self, job: AppRun) -> None:
+        cutover = job.cutover
+        if cutover.committed or cutover.towards == "old" or self._request.until:
+            resume_finish(job)
+            if cutover.towards == "old" and not cutover.committed:
+                job.warn("Its rollback was cut short, and it is up on the new volumes again.")
+        else:
+            cut_over(job, sequences.cutover_steps(self._plan, job.app))
+
+    def _stage(self, job: AppRun) -> None:
+        limits.watch_deadline(job)
+        run_steps(job, sequences.stage_steps(self._plan, job.app))
+
+    def _cut_over(self, job: AppRun) -> None:
+        chosen = {app.name for app in self._chosen}
+        for name in job.app.after:
+            earlier = self._run.ledger.app(name)
+            if name in chosen and earlier.state not in ("migrated", "finalized", "rolled-back"):
+                # Waiting for an app that ran out of time is running out of time.
+                error = BlockedError if earlier.state != "staged" else DeadlineError
+                raise error(
+                    f"{job.app.name} is to follow {name}, which is not migrated.",
+                    f"See to {name} first, or --exclude it.",
+                )
+        limits.watch_deadline(job)
+        if self._plan.restarts(job.app):
+            cut_over(job, sequences.cutover_steps(self._plan, job.app))
+        else:
+            run_steps(job, sequences.adopt_steps(self._plan, job.app))
+
+    def _preview(self) -> Preview:
+        run, request = self._run, self._request
+        apps = list({app.name: app for app in (*self._in_flight(), *self._to_move())}.values())
+        stopping = [app for app in apps if self._plan.restarts(app) and request.until is None]
+        summary = [
+            f"Migrate {count(len(apps), 'app')}"
+            + (f", until {request.until}" if request.until else "")
+            + "."
+        ]
+        if stopping:
+            times = [
+                current_estimate(self._plan, app, run.ledger).downtime_seconds for app in stopping
+            ]
+            longest = (
+                ""
+                if None in times
+                else f", the longest for about {format_duration(max(filter(None, times)))}"
+            )
+            summary.append(
+                f"{count(len(stopping), 'app')} will be stopped, {request.parallel} at a "
+                f"time{longest}."
+            )
+        else:
+            summary.append("Nothing will be stopped.")
+        handed_over = run.ledger.run().handed_over
+        for move in self._plan.classes:
+            if move.source_uid is not None and move.source not in handed_over:
+                summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
+        for app in stopping:
+            if app.hooks:
+                summary.append(
+                    f"For {app.name} this machine will run: {app.hooks.stop} ... {app.hooks.start}"
+                )
+        sections = sections_of(self._plan, run.options, apps, request.until)
+        return Preview(summary, sections, servers_of(run, apps))

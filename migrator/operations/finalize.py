@@ -1,0 +1,116 @@
+"""`finalize`: ends the way back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from migrator.engine.runner import run_steps
+from migrator.engine.scheduler import for_each_app
+from migrator.model.errors import AppsError, BlockedError
+from migrator.model.plan import App
+from migrator.model.step import Step
+from migrator.model.units import count
+from migrator.operations.choosing import choose_apps
+from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
+from migrator.operations.session import before_any_change, exclusively, lock_for
+from migrator.steps import handover, sequences, source_deletion
+from migrator.steps.context import AppRun, Run
+
+_APPS_AT_ONCE = 8
+
+
+class Finalize:
+    def __init__(
+        self, run: Run, only: Sequence[str], exclude: Sequence[str], delete_sources: bool
+    ) -> None:
+        self._run = run
+        self._plan = run.plan
+        self._delete_sources = delete_sources
+        self._chosen = choose_apps(run.plan, only, exclude)
+
+    def _apps(self) -> list[App]:
+        ledger = self._run.ledger
+        if not ledger.started:
+            raise BlockedError(
+                "The run has not started, so there is nothing to finalize.", "Run `migrate apply`."
+            )
+        for app in self._chosen:
+            record = ledger.app(app.name)
+            if record.cutover or record.state not in ("migrated", "rolled-back", "finalized"):
+                raise BlockedError(
+                    f"{app.name} is {'blocked' if self._plan.is_blocked(app) else record.state}: "
+                    "only an app that is migrated or rolled back can be finalized.",
+                    f"Run `migrate apply --resume` or `migrate rollback --only {app.name}`, or "
+                    "leave "
+                    f"it out with --exclude {app.name}.",
+                )
+        return self._chosen
+
+    def _ends_the_run(self) -> bool:
+        chosen = {app.name for app in self._chosen}
+        return all(
+            a.name in chosen or self._run.ledger.app(a.name).state == "finalized"
+            for a in self._plan.apps
+        )
+
+    def _check(self) -> None:
+        run = self._run
+        jobs = [AppRun(run, app) for app in self._apps()]
+        with before_any_change():
+            for move in self._plan.classes:
+                if move.source in run.ledger.run().handed_over:
+                    handover.check_class(run, move)
+            for job in jobs if self._delete_sources else []:
+                for volume in source_deletion.sources_to_delete(job):
+                    source_deletion.check_deletable(
+                        job, volume, source_deletion.neighbours_in(run, run.view())
+                    )
+
+    def _preview(self) -> Preview:
+        run, apps = self._run, self._apps()
+        jobs = [AppRun(run, app) for app in apps] if self._delete_sources else []
+        doomed = {
+            job.app.name: found for job in jobs if (found := source_deletion.sources_to_delete(job))
+        }
+        summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
+        if doomed:
+            summary.append(
+                f"{count(sum(map(len, doomed.values())), 'old folder')} will be DELETED for good."
+            )
+        sections: list[tuple[str, list[Step[Any]]]] = [
+            ("Classes", [sequences.RESTORE_CLASSES_STEP])
+        ]
+        sections += [
+            (f"Finalize {a.name}", sequences.finalize_steps(self._plan, a, a.name in doomed))
+            for a in apps
+        ]
+        if self._ends_the_run():
+            sections.append(("Retire", sequences.retire_steps(self._plan)))
+        return Preview(
+            summary, sections, servers_of(run, [app for app in apps if app.name in doomed])
+        )
+
+    def dry_run(self) -> Preview:
+        if self._run.options.mover == "ssh":  # Checking through Jobs would write to the cluster.
+            self._check()
+        return self._preview()
+
+    def __call__(self, confirm: Confirm) -> None:
+        run = self._run
+        lock = lock_for(run, "finalize")
+        confirm(self._preview())
+        with exclusively(run, lock):
+            self._check()
+            run_steps(run, [sequences.RESTORE_CLASSES_STEP], "finalize")
+
+            def finalize(job: AppRun) -> None:
+                run_steps(job, sequences.finalize_steps(self._plan, job.app, self._delete_sources))
+
+            def one(app: App) -> None:
+                attempt(AppRun(run, app), finalize, marks_failed=False)
+
+            if failures := for_each_app(self._apps(), one, _APPS_AT_ONCE):
+                raise AppsError(failures, changed=True, fix="When that is mended, finalize again.")
+            if self._ends_the_run():
+                run_steps(
+                    run, [sequences.SWEEP_STEP, *sequences.retire_steps(self._plan)], "finalize"
+                )

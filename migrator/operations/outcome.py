@@ -1,0 +1,56 @@
+"""What a command that changes things is about to do, and how it ended."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from migrator.model.errors import (
+    DeadlineError,
+    InterruptError,
+    MigrateError,
+)
+from migrator.model.findings import Finding
+from migrator.model.plan import App
+from migrator.model.step import Step
+from migrator.steps.context import AppRun, Run
+
+
+@dataclass
+class Preview:
+    """For the dry run and the question before the real one."""
+
+    summary: list[str]
+    sections: list[tuple[str, list[Step[Any]]]]
+    servers: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    refusal: MigrateError | None = None
+    """What would stop the real run."""
+
+
+Confirm = Callable[[Preview], None]
+"""Raises unless the operator agrees."""
+
+
+def servers_of(run: Run, apps: list[App]) -> list[str]:
+    copied = [volume for app in apps for volume in run.plan.volumes_of(app, "copy")]
+    servers = {volume.folder.server for volume in copied}
+    servers |= {run.plan.install_named(volume.install).server for volume in copied}
+    return sorted({run.mover.describe(server) for server in servers})
+
+
+def attempt(job: AppRun, work: Callable[[AppRun], None], *, marks_failed: bool = True) -> None:
+    """Runs one app's work, and records why it failed."""
+    try:
+        work(job)
+    except MigrateError as raised:
+        by_limit = isinstance(raised, InterruptError) and not job.run.cancel.is_set()
+        error = job.called_off if by_limit and job.called_off else raised
+        orderly = isinstance(error, InterruptError | DeadlineError)
+        if job.record.cutover or (marks_failed and not orderly):
+            # If this fails too, the first failure is the one to tell.
+            with suppress(MigrateError):
+                job.update(state="failed", error=error.message)
+        raise error from None
+    finally:
+        job.see_it_through()

@@ -1,0 +1,116 @@
+"""`plan`: reads a cluster or dumps, measures the folders, and writes the plan."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from migrator.model.errors import ConflictError, MigrateError, UsageError
+from migrator.model.options import Options
+from migrator.model.plan import Plan
+from migrator.model.plan_file import journal_path, read_plan, write_plan
+from migrator.model.snapshot import Snapshot
+from migrator.operations.access import Access
+from migrator.operations.measuring import measure
+from migrator.planning.dumps import read_dumps
+from migrator.planning.planner import Earlier, conclude, draft_plan
+from migrator.provisioners.combinations import check_combination
+
+if TYPE_CHECKING:
+    from migrator.cluster.client import Cluster
+
+_FIXED_ONCE_STARTED = (
+    "to",
+    "nfs_server",
+    "nfs_path",
+    "dest_class",
+    "install_namespace",
+    "dest_provisioner",
+    "class_parameter",
+    "mount_option",
+)
+
+
+def make_plan(
+    out: Path,
+    given: Mapping[str, Any],
+    access: Access,
+    *,
+    dumps: Sequence[str] = (),
+    refresh: bool = False,
+    measure_folders: bool = True,
+) -> Plan:
+    """`given` holds the options that were set. A refresh keeps the earlier plan's other ones."""
+    previous = read_plan(out) if refresh else _plan_at(out)
+    kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
+    options = Options.checked(kept | dict(given))
+    if options.chart:
+        options.chart = str(Path(options.chart).absolute())
+    check_combination(options)
+    cluster = None if dumps else access.connect()
+    earlier = _earlier(out, previous, cluster, options, refresh) if previous else None
+    snapshot = _survey(cluster) if cluster else read_dumps(dumps)
+    plan_id = previous.id if previous and refresh else secrets.token_hex(3)
+    plan = draft_plan(snapshot, options, plan_id, datetime.now(UTC).replace(microsecond=0), earlier)
+    measure(
+        plan,
+        earlier.settled_apps if earlier else (),
+        connect=measure_folders and bool(cluster or options.ssh),
+    )
+    write_plan(conclude(plan), out)
+    return plan
+
+
+def _plan_at(path: Path) -> Plan | None:
+    if not path.exists():
+        return None
+    try:
+        return read_plan(path)
+    except UsageError as error:
+        if path.is_file() and path.stat().st_size == 0:
+            return None
+        raise UsageError(
+            f"{error.message} It was not overwritten.", "Move it aside, or name another --out."
+        ) from None
+
+
+def _survey(cluster: "Cluster") -> Snapshot:
+    from migrator.steps.survey import Surveyor
+
+    try:
+        return Surveyor(cluster).whole_cluster()
+    except MigrateError as error:
+        raise UsageError(error.message, error.fix) from None
+
+
+def _earlier(
+    out: Path, previous: Plan, cluster: "Cluster | None", options: Options, refresh: bool
+) -> Earlier | None:
+    if not refresh and not journal_path(out).exists():
+        return None
+    # Loaded late: the journal's libraries take longer to import than a small plan takes.
+    from migrator.operations.session import check_cluster, progress_of
+
+    if cluster and refresh:
+        check_cluster(cluster, previous)
+    ledger = progress_of(previous, out, cluster)
+    running = ledger.started and not ledger.run().finalized
+    if not refresh:
+        if running:
+            raise ConflictError(
+                f"The run of {out} has started, and a new plan would lose its way back.",
+                "Use `migrate plan --refresh`, which keeps the progress, or name another --out.",
+            )
+        return None
+    ledger.check_is_current(previous)
+    if ledger.run().finalized:
+        raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
+    past_the_install = ledger.run().proven
+    for name in _FIXED_ONCE_STARTED if past_the_install else ():
+        if getattr(options, name) != getattr(previous.options, name):
+            raise UsageError(
+                f"--{name.replace('_', '-')} cannot change once the run has started.",
+                "Finish or roll back this run, finalize it, then make a new plan.",
+            )
+    return Earlier(previous, set(ledger.settled_apps()), ledger.run().handed_over)

@@ -1,0 +1,123 @@
+"""`rollback`: returns apps to their old volumes."""
+
+from collections.abc import Sequence
+
+from migrator.engine.cutover import cut_over, resume_finish
+from migrator.engine.runner import run_steps
+from migrator.engine.scheduler import for_each_app
+from migrator.model.errors import AppsError, BlockedError
+from migrator.model.plan import App
+from migrator.model.units import count
+from migrator.operations.choosing import choose_apps
+from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
+from migrator.operations.session import exclusively, lock_for
+from migrator.steps import sequences
+from migrator.steps.context import AppRun, NewWrites, Run
+from migrator.steps.new_writes import LateWritesError
+
+_ABOUT_WRITES: dict[NewWrites, str] = {
+    "refuse": "An app that has written since its cutover is left where it is.",
+    "sync-back": "Writes since the cutover will be copied into the old folders.",
+    "discard": "Writes since the cutover will be LEFT BEHIND in the new folders.",
+}
+
+
+class Rollback:
+    def __init__(
+        self,
+        run: Run,
+        only: Sequence[str],
+        exclude: Sequence[str],
+        writes: NewWrites,
+        parallel: int,
+    ) -> None:
+        self._run = run
+        self._plan = run.plan
+        self._writes = writes
+        self._parallel = parallel
+        self._named = bool(only)
+        self._chosen = choose_apps(run.plan, only, exclude)
+
+    def _apps(self) -> list[App]:
+        ledger, apps = self._run.ledger, []
+        for app in self._chosen if ledger.started else []:
+            record = ledger.app(app.name)
+            if record.finalizing and (
+                self._named or record.state != "finalized" or ledger.run().finalized
+            ):
+                raise BlockedError(
+                    f"{app.name} is finalized, or is being so: its way back is closed.",
+                    "`migrate finalize` finishes that; --exclude leaves it out here.",
+                )
+            if not record.finalizing and (record.cutover or record.state != "rolled-back"):
+                apps.append(app)
+        return apps
+
+    def _has_moved(self, app: App) -> bool:
+        record = self._run.ledger.app(app.name)
+        committed = record.cutover is not None and record.cutover.committed
+        return self._plan.restarts(app) and (record.side == "new" or committed)
+
+    def dry_run(self) -> Preview:
+        apps, plan = self._apps(), self._plan
+        moved = [app for app in apps if self._has_moved(app)]
+        summary = [f"Roll back {count(len(apps), 'app')}; {len(moved)} will be stopped."]
+        sections = [
+            (
+                f"Roll back {app.name}",
+                sequences.rollback_steps(plan, app, self._writes)
+                + sequences.finish_steps(plan, app, "old")
+                if self._has_moved(app)
+                else sequences.unstage_steps(plan, app),
+            )
+            for app in apps
+        ]
+        return Preview(
+            summary + [_ABOUT_WRITES[self._writes]] * bool(moved),
+            sections,
+            servers_of(self._run, moved),
+        )
+
+    def __call__(self, confirm: Confirm) -> None:
+        run = self._run
+        if not run.ledger.started:
+            run.reporter.note("", "The run has not started, so there is nothing to roll back.")
+            return
+        lock = lock_for(run, "rollback")
+        confirm(self.dry_run())
+        with exclusively(run, lock):
+            run_steps(run, [sequences.RESTORE_CLASSES_STEP], "rollback")
+            apps = self._apps()
+            untouched = not any(run.ledger.app(app.name).cutover for app in apps)
+
+            def one(app: App) -> None:
+                attempt(AppRun(run, app, self._writes), self._roll_back, marks_failed=False)
+
+            failures = for_each_app(apps, one, self._parallel, in_order=True)
+            if failures:
+                changed = len(failures) < len(apps) or not untouched
+                raise AppsError(failures, changed=changed, fix="")
+            run_steps(run, [sequences.SWEEP_STEP], "clean up")
+
+    def _roll_back(self, job: AppRun) -> None:
+        if job.record.cutover and not job.run.cancel.is_set():
+            self._settle(job)
+        if self._has_moved(job.app):
+            cut_over(job, sequences.rollback_steps(self._plan, job.app, self._writes))
+        elif job.record.state != "rolled-back":
+            run_steps(job, sequences.unstage_steps(self._plan, job.app))
+
+    def _settle(self, job: AppRun) -> None:
+        """Ends an open cutover, unless the rollback can take it over with the app still stopped."""
+        cutover = job.cutover
+        if cutover.committed and cutover.towards == "old":
+            try:
+                resume_finish(job)
+            except LateWritesError:
+                if self._writes == "refuse":
+                    raise
+        elif cutover.committed and cutover.started:
+            job.ready_before = cutover.ready
+            resume_finish(job, wait_until_ready=False)
+        elif not cutover.committed and cutover.towards == "new":
+            resume_finish(job)

@@ -1,0 +1,126 @@
+"""Opens a plan with its cluster, journal and lock."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
+from migrator.cluster.records import RecordStore
+from migrator.engine.interrupts import two_stage_interrupts
+from migrator.engine.lock import Lock
+from migrator.journal.journal import Journal
+from migrator.model import kinds
+from migrator.model.errors import BlockedError, ConflictError, MigrateError
+from migrator.model.marks import STATE_NAMESPACE
+from migrator.model.options import MoverOptions
+from migrator.model.plan import Plan
+from migrator.model.plan_file import journal_path, read_plan
+from migrator.model.reporting import Reporter
+from migrator.operations.access import Access
+from migrator.steps.context import Run
+from migrator.steps.install import ensure_namespace
+from migrator.steps.ledger import Ledger
+
+_PVS_SAMPLED = 20
+
+
+@contextmanager
+def before_any_change() -> Iterator[None]:
+    """Exit code 1 means that work was begun. Until then, a failure only blocks."""
+    try:
+        yield
+    except MigrateError as error:
+        if error.exit_code == MigrateError.exit_code:
+            raise BlockedError(error.message, error.fix) from None
+        raise
+
+
+def check_cluster(cluster: Cluster, plan: Plan) -> None:
+    if plan.cluster.uid:
+        same = plan.cluster.uid == cluster.identity.uid
+    else:
+        sample = plan.volumes[:_PVS_SAMPLED]
+        same = not sample or any(not cluster.is_gone(kinds.PV.ref(v.pv), v.pv_uid) for v in sample)
+        same = same or RecordStore(cluster, plan.id).get("plan") is not None
+    if not same:
+        made_for = (
+            f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
+        )
+        raise ConflictError(
+            f"Wrong cluster: the plan was made for {made_for}, and {cluster.identity.context} "
+            f"({cluster.identity.server}) is another one.",
+            "Choose the right one with --context or --kubeconfig.",
+        )
+
+
+def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Ledger:
+    """The run's records, read once. A login that may only plan goes by the journal."""
+    path = journal_path(plan_path)
+    with ExitStack() as stack:
+        journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
+        if cluster:
+            with suppress(ApiError):
+                return Ledger(RecordStore(cluster, plan.id), journal)
+        return Ledger(None, journal)
+
+
+@contextmanager
+def open_run(
+    plan_path: Path,
+    access: Access,
+    reporter: Reporter,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    read_only: bool = False,
+) -> Iterator[Run]:
+    """`overrides` are mover options. They add to those of earlier commands."""
+    plan = read_plan(plan_path)
+    with ExitStack() as stack:
+        with before_any_change():
+            cluster = access.connect()
+            check_cluster(cluster, plan)
+            path = journal_path(plan_path)
+            journal = None
+            if path.exists() or not read_only:
+                journal = stack.enter_context(closing(Journal(path, plan.id)))
+            ledger = Ledger(RecordStore(cluster, plan.id), journal)
+            ledger.check_is_current(plan)
+        given = ledger.run().overrides | dict(overrides or {})
+        checked = MoverOptions.checked(given)
+        options = plan.options.model_copy(update={key: getattr(checked, key) for key in given})
+        options.image = plan.options.image | options.image
+        run = Run(plan, options, cluster, ledger, reporter, access.timeout)
+        run.overrides = given
+        ledger.on_journal_error = run.cancel.set
+        yield stack.enter_context(closing(run))
+
+
+def lock_for(run: Run, command: str) -> Lock:
+    """Fails at once if another run holds the lock; entering it takes it."""
+    assert run.ledger.journal, "a run that changes things has a journal"
+    lock = Lock(
+        run.cluster, run.ledger.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
+    )
+    with before_any_change():
+        lock.refuse_if_held()
+    return lock
+
+
+@contextmanager
+def exclusively(run: Run, lock: Lock) -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(two_stage_interrupts(run.cancel.set))
+        with before_any_change():
+            ensure_namespace(run.cluster, STATE_NAMESPACE, {})
+            stack.enter_context(lock)
+            # The movers clean up in the cluster, which only the lock's holder may do.
+            stack.callback(run.close)
+            run.ledger.begin(run.plan)
+            run.ledger.update_run(overrides=run.overrides)
+        try:
+            yield
+        finally:
+            if run.ledger.journal_error:
+                raise run.ledger.journal_error

@@ -1,0 +1,141 @@
+"""`status`: where each app stands, and what to run next."""
+
+from contextlib import ExitStack, closing
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from migrator.cluster.records import RecordStore
+from migrator.engine.lock import holder_of_lock
+from migrator.journal.journal import Journal
+from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.plan import App, Plan
+from migrator.model.plan_file import journal_path, read_plan
+from migrator.model.records import AppState
+from migrator.model.reporting import Reporter
+from migrator.operations.access import Access
+from migrator.operations.session import check_cluster
+from migrator.steps.context import current_estimate
+from migrator.steps.ledger import Ledger
+
+
+class AppStatus(BaseModel):
+    name: str
+    state: AppState
+    downtime_seconds: float | None
+    estimated_downtime_seconds: float | None
+    estimated_copy_seconds: float | None
+    copy_seconds: float | None
+    """Measured: the first copies of its volumes, added up."""
+    stopped_at: datetime | None
+    claims: list[str]
+    blocked: bool
+    down: bool
+    """In an open cutover, with its workloads stopped or not yet Ready."""
+    error: str | None
+
+
+class EventStatus(BaseModel):
+    at: datetime
+    scope: str
+    step: str
+    outcome: str
+    text: str
+
+
+class Status(BaseModel):
+    plan: str
+    started: bool
+    finalized: bool
+    lock_holder: str | None
+    next: str
+    apps: list[AppStatus]
+    events: list[EventStatus] | None = None
+
+
+def read_status(
+    plan_path: Path, access: Access, reporter: Reporter, *, events: bool = False
+) -> tuple[Plan, Status]:
+    """From the cluster where it answers, else from the journal alone."""
+    plan = read_plan(plan_path)
+    with ExitStack() as stack:
+        path = journal_path(plan_path)
+        journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
+        try:
+            cluster = access.connect()
+            check_cluster(cluster, plan)
+            ledger, holder = Ledger(RecordStore(cluster, plan.id), journal), holder_of_lock(cluster)
+        except ConflictError:
+            raise
+        except MigrateError as error:
+            reporter.warn("", f"Going by the journal alone. {error.message}")
+            ledger, holder = Ledger(None, journal), None
+        status = status_of(plan, ledger, holder.identity if holder else None)
+        if events:
+            logged = journal.events() if journal else []
+            status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
+        return plan, status
+
+
+def status_of(plan: Plan, ledger: Ledger, lock_holder: str | None = None) -> Status:
+    apps = [_app_status(plan, app, ledger) for app in plan.apps]
+    return Status(
+        plan=plan.id,
+        started=ledger.started,
+        finalized=ledger.run().finalized,
+        lock_holder=lock_holder,
+        next=_next(apps, ledger, lock_holder),
+        apps=apps,
+    )
+
+
+def _app_status(plan: Plan, app: App, ledger: Ledger) -> AppStatus:
+    record, blocked = ledger.app(app.name), plan.is_blocked(app)
+    figures = app.estimate if blocked else current_estimate(plan, app, ledger)
+    copies = [
+        r.copy_seconds
+        for v in plan.volumes_of(app)
+        if (r := ledger.volume(v.pv)) and r.copy_seconds
+    ]
+    return AppStatus(
+        name=app.name,
+        state=record.state,
+        downtime_seconds=record.downtime_seconds,
+        estimated_downtime_seconds=figures.downtime_seconds,
+        estimated_copy_seconds=app.estimate.copy_seconds,
+        copy_seconds=round(sum(copies), 2) if copies else None,
+        stopped_at=record.stopped_at,
+        claims=app.claims,
+        blocked=blocked,
+        down=bool(
+            record.cutover and record.cutover.stopped_at and not record.cutover.downtime_seconds
+        ),
+        error=record.error,
+    )
+
+
+def _next(apps: list[AppStatus], ledger: Ledger, lock_holder: str | None) -> str:
+    states = {app.state for app in apps if not app.blocked}
+    if lock_holder:
+        return "Wait for the run that holds the lock. If it has died, run `migrate apply --resume`."
+    if ledger.run().finalized:
+        return "Nothing: the migration is finalized."
+    if any(ledger.app(app.name).finalizing and app.state != "finalized" for app in apps):
+        return "Run `migrate finalize` again: it was cut short."
+    for app in apps:
+        if (cutover := ledger.app(app.name).cutover) and cutover.ends_as == "rolled-back":
+            return f"Repeat `migrate rollback --only {app.name}` with its flags: it was cut short."
+    if states & {"cutting-over", "failed"} or (
+        ledger.run().unfinished and states & {"planned", "staged"}
+    ):
+        return "Run `migrate apply --resume`."
+    if "planned" in states or not ledger.started:
+        return "Run `migrate apply --until staged` to copy with no downtime, then `migrate apply`."
+    if "staged" in states:
+        return "In the maintenance window, run `migrate apply`."
+    if any(app.blocked and app.state == "planned" for app in apps):
+        return "Mend what blocks the remaining apps, then run `migrate plan --refresh`."
+    if "migrated" not in states and "rolled-back" in states:
+        return "Try again with `migrate apply --only APP`, or end the run with `migrate finalize`."
+    return "Run `migrate verify`. Days later, when you need no way back, run `migrate finalize`."

@@ -1,0 +1,101 @@
+"""Builds the plan's apps from its moving volumes."""
+
+from itertools import pairwise
+
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.findings import Finding, for_app
+from migrator.model.objects import uid_of
+from migrator.model.options import Options
+from migrator.model.plan import App, Estimate, Volume
+from migrator.planning.assessment import assess, workloads_using
+from migrator.planning.checks import check_app
+from migrator.planning.checks.marks import foreign_marks
+from migrator.planning.estimates import restart_seconds
+from migrator.planning.grouping import Group, connected_groups, name_groups
+from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
+from migrator.planning.view import View
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.workloads.consumers import Workload
+from migrator.workloads.pods import pod_spec_of
+
+_PASSING_KINDS = (kinds.CRON_JOB, kinds.JOB, kinds.POD)
+
+
+def plan_apps(
+    view: View, options: Options, moving: list[Volume], earlier: dict[str, str], taken: set[str]
+) -> tuple[list[App], list[Finding]]:
+    """Sets each volume's app. `earlier` and `taken` are the names that a refresh inherits."""
+    by_claim = {volume.claim or "": volume for volume in moving}
+    sharers = {claim: sharers_of(view, volume) for claim, volume in by_claim.items()}
+    users = {
+        claim: [w for w in workloads_using(view, [volume], sharers[claim].claims) if not w.is_spent]
+        for claim, volume in by_claim.items()
+    }
+    links = {c: [*sharers[c].claims, *((w.name,) for w in users[c])] for c in by_claim}
+    members = [
+        (claims, _best_first({w for claim in claims for w in users[claim]}))
+        for claims in connected_groups(links)
+    ]
+    groups = [Group(claims, [w.operator or w.ref for w in found]) for claims, found in members]
+    apps, findings = [], []
+    for (claims, found), name in zip(members, name_groups(groups, earlier, taken), strict=True):
+        shared = sorted({key for claim in claims for key in sharers[claim].claims} - set(claims))
+        app = App(
+            name=name,
+            claims=claims,
+            workloads=sorted({workload.name for workload in found}),
+            workload_uids={w.name: uid_of(w.obj) for w in found if w.name == str(w.ref)},
+            shared_claims=shared,
+            namespaces=sorted(
+                {key.partition("/")[0] for key in (*claims, *shared)}
+                | {workload.ref.namespace for workload in found}
+            ),
+            hooks=next((options.hooks[k] for k in (name, *claims) if k in options.hooks), None),
+        )
+        volumes = [by_claim[claim] for claim in claims]
+        findings += for_app(name, _describe(view, options, app, volumes, sharers))
+        apps.append(app)
+    return apps, findings
+
+
+def _best_first(workloads: set[Workload]) -> list[Workload]:
+    return sorted(workloads, key=lambda w: (w.ref.kind in _PASSING_KINDS, w.ref.name, w.ref))
+
+
+def _describe(
+    view: View, options: Options, app: App, volumes: list[Volume], sharers: dict[str, Sharers]
+) -> list[Finding]:
+    findings = list(foreign_marks(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
+    for volume in volumes:
+        volume.app = app.name
+        findings += sharing_findings(volume, sharers[volume.claim or ""])
+    assessment = assess(view, volumes, app.shared_claims, app.hooks is not None)
+    app.pauses = [str(ref) for ref in assessment.holds.pauses]
+    app.recreates = [str(ref) for ref in assessment.recreated]
+    app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads))
+    specs = {w.name: pod_spec_of(w.obj) or pod_spec_of(w.members[0]) for w in assessment.workloads}
+    destination = DESTINATIONS[options.to]
+    return [
+        *findings,
+        *check_app(assessment),
+        *destination.check_app(view.snapshot, options, volumes, specs),
+    ]
+
+
+def put_in_order(apps: list[App], options: Options) -> list[App]:
+    """The apps that `order` names come first, each after the one before it."""
+    by_word = {word: app for app in apps for word in (app.name, *app.claims)}
+    for key, words in (("order", options.order), ("hooks", list(options.hooks))):
+        if unknown := [word for word in words if word not in by_word]:
+            raise UsageError(
+                f"The config's `{key}` names {unknown[0]}, which is no app or claim of this plan.",
+                "Run `migrate plan` without that entry to see the apps' names.",
+            )
+    named = {by_word[word].name: by_word[word] for word in options.order}
+    for app in apps:
+        app.after = []
+    for before, app in pairwise(named.values()):
+        app.after = [before.name]
+    rest = sorted((app for app in apps if app.name not in named), key=lambda app: app.name)
+    return [*named.values(), *rest]

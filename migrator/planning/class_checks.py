@@ -1,0 +1,108 @@
+"""What the operator must know about the classes before they change."""
+
+from collections.abc import Iterator
+
+from migrator.model import kinds
+from migrator.model.findings import Code, Finding
+from migrator.model.objects import dig, key_of, name_of
+from migrator.model.plan import ClassMove
+from migrator.model.storage import class_of, is_default_class
+from migrator.model.units import count
+from migrator.planning.classes import pending_claims
+from migrator.planning.view import View
+
+CLASS_HANDOVER = Code("class-handover", "info", "A class is re-created for the new provisioner.")
+CLASS_RECREATED = Code("class-recreated", "warning", "A class that is gone is created again.")
+CLASS_LEFT = Code("class-left", "warning", "With --dest-class, the old class stays broken.")
+CLASS_IN_HELM = Code("class-in-helm", "warning", "Uninstalling a Helm release deletes the class.")
+CLASS_IN_GIT = Code(
+    "class-in-git", "error", "Argo CD or Flux would put the old class back.", waivable=True
+)
+SEVERAL_DEFAULTS = Code("several-defaults", "warning", "More than one class is the default.")
+DEFAULT_CHANGES = Code(
+    "default-changes", "error", "The hand-over would change the default class.", waivable=True
+)
+
+
+def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
+    waiting: dict[str, list[str]] = {}
+    for claim in pending_claims(view):
+        waiting.setdefault(class_of(claim), []).append(key_of(claim))
+    for move in moves:
+        yield from _about_move(move, waiting.get(move.source, []))
+    yield from _about_defaults(view, {move.source for move in moves if move.source_uid})
+
+
+def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
+    subject = kinds.STORAGE_CLASS.ref(move.source)
+    provisioner = move.manifest["provisioner"]
+    waiting = f"{count(len(pending), 'Pending claim')}" + (
+        f", such as {pending[0]}," if pending[1:] else f" ({', '.join(pending)})"
+    )
+    if move.name != move.source and move.source_provisioner:
+        yield CLASS_LEFT.at(
+            subject,
+            f"It stays with {move.source_provisioner}, default flag included; {move.name} is new."
+            + (f" {waiting} will not bind." if pending else ""),
+            f"Point new claims at {move.name}, or drop --dest-class to hand this class over.",
+        )
+    elif move.name == move.source and not move.source_provisioner:
+        yield CLASS_RECREATED.at(
+            subject,
+            "It is gone, so today a deleted claim leaves its folder as it is. It will be created "
+            f"for {provisioner}, set to archive.",
+            "To have it otherwise, pass --class-parameter.",
+        )
+    if not move.source_uid:
+        return
+    yield CLASS_HANDOVER.at(
+        subject,
+        f"It goes to {provisioner} for the whole cluster, whatever the selection."
+        + (f" {waiting} will bind." if pending else ""),
+        "Nothing to do: bound claims are not affected.",
+    )
+    parameters = ", ".join(f"{k}: {v!r}" for k, v in move.manifest.get("parameters", {}).items())
+    for manager in move.managed_by:
+        if manager.startswith("Helm release "):
+            yield CLASS_IN_HELM.at(
+                subject,
+                f"It belongs to {manager}. Uninstalling that release deletes the class, even "
+                "after the hand-over, and upgrading it fails.",
+                "Leave the release alone until the migration is finalized. Then uninstall it and "
+                "run `migrate finalize` again at once: that puts the class back.",
+            )
+        else:
+            yield CLASS_IN_GIT.at(
+                subject,
+                f"{manager} manages it, and would fight or undo the hand-over.",
+                f"Pause that manager and commit `provisioner: {provisioner}` with `parameters: "
+                f"{{{parameters}}}` for this class. Plan with --accept {CLASS_IN_GIT.name}, and "
+                "resume the manager after `migrate apply --until prepared`.",
+            )
+
+
+def _about_defaults(view: View, handed_over: set[str]) -> Iterator[Finding]:
+    defaults = sorted(
+        filter(is_default_class, view.snapshot.all(kinds.STORAGE_CLASS)),
+        key=lambda found: str(dig(found, "metadata", "creationTimestamp", default="")),
+    )
+    names = [name_of(found) for found in defaults]
+    if len(names) < 2:
+        return
+    fix = (
+        "Keep one: `kubectl annotate storageclass NAME "
+        "storageclass.kubernetes.io/is-default-class- "
+        "storageclass.beta.kubernetes.io/is-default-class-` for the others."
+    )
+    yield SEVERAL_DEFAULTS.at(
+        kinds.STORAGE_CLASS.ref(names[-1]),
+        f"{', '.join(names)} are all marked default. Kubernetes takes the newest, or before 1.26 "
+        "refuses claims that name no class.",
+        fix,
+    )
+    if older := [name for name in names[:-1] if name in handed_over]:
+        yield DEFAULT_CHANGES.at(
+            kinds.STORAGE_CLASS.ref(older[0]),
+            f"Re-created, it would be the newest default and take over from {names[-1]}.",
+            fix,
+        )

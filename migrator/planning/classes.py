@@ -1,0 +1,137 @@
+"""Plans what becomes of each StorageClass."""
+
+from collections.abc import Iterator
+
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.objects import Obj, dig, key_of, labels_of, manifest_of, name_of, uid_of
+from migrator.model.options import Options
+from migrator.model.plan import ClassMove, Deletion, Install, Volume
+from migrator.model.storage import class_of
+from migrator.planning.selection import Selection
+from migrator.planning.targets import Targets
+from migrator.planning.view import View
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_KEPT_FIELDS = ("reclaimPolicy", "allowVolumeExpansion", "volumeBindingMode", "allowedTopologies")
+
+
+class ClassPlanner:
+    def __init__(self, view: View, options: Options, targets: Targets) -> None:
+        self._view = view
+        self._options = options
+        self._targets = targets
+
+    def moves(self, moving: list[Volume]) -> list[ClassMove]:
+        by_class: dict[str, list[Volume]] = {name: [] for name in self._classes_to_mend()}
+        for volume in moving:
+            if volume.install:
+                by_class.setdefault(volume.storage_class, []).append(volume)
+        found = (self._move(name, volumes) for name, volumes in sorted(by_class.items()))
+        moves = [move for move in found if move]
+        renamed = [move for move in moves if move.name == self._options.dest_class]
+        if any(move.manifest != renamed[0].manifest for move in renamed):
+            raise UsageError(
+                f"The classes {', '.join(move.source for move in renamed)} differ in export or "
+                f"settings, so they cannot all become {self._options.dest_class}.",
+                "Drop --dest-class, or plan one --source-class at a time.",
+            )
+        return moves
+
+    def _classes_to_mend(self) -> Iterator[str]:
+        """Broken classes in the selection, even those that have no volume yet."""
+        selection = Selection(self._options)
+        wanted = {
+            class_of(claim)
+            for claim in pending_claims(self._view)
+            if selection.takes_claim(key_of(claim), labels_of(claim))
+        }
+        for storage_class in self._view.snapshot.all(kinds.STORAGE_CLASS):
+            name, provisioner = name_of(storage_class), storage_class["provisioner"]
+            broken = self._is_broken(provisioner) or selection.names_source(name, provisioner)
+            in_scope = name in wanted or not selection.narrows_claims
+            if broken and in_scope and selection.takes_class(name, provisioner):
+                yield name
+
+    def _is_broken(self, provisioner: str) -> bool:
+        return self._view.provisioners.lineage_of(provisioner) in ("legacy", "in-house")
+
+    def _move(self, source: str, volumes: list[Volume]) -> ClassMove | None:
+        live = self._view.storage_class(source)
+        name = self._options.dest_class or source
+        origins = {volume.provisioner for volume in volumes if volume.provisioner}
+        if name == source:
+            provisioner = live["provisioner"] if live else None
+            ours = not volumes or provisioner in origins or self._is_broken(provisioner or "")
+            if not name or not (ours if live else origins):
+                return None
+        install = self._install(live, volumes)
+        if install is None:
+            return None
+        deletion = (
+            self._view.provisioners.deletion(live["provisioner"], live) if live else "archive"
+        )
+        existing = self._view.storage_class(name)
+        replaces = bool(live and name == source and live["provisioner"] != install.provisioner)
+        if existing and not replaces and existing["provisioner"] != install.provisioner:
+            raise UsageError(
+                f"The class {name} exists already, and belongs to {existing['provisioner']}.",
+                f"Choose another --dest-class, or use it with --install none "
+                f"--dest-provisioner {existing['provisioner']}.",
+            )
+        return ClassMove(
+            source=source,
+            source_uid=uid_of(live) if live and replaces else None,
+            source_provisioner=live["provisioner"] if live else None,
+            name=name,
+            install=install.name,
+            deletion=deletion,
+            manifest=_without_history(existing)
+            if existing and not replaces
+            else self.successor(live, name, install, deletion),
+            managed_by=self._view.holds.managers.describe(live) if live else [],
+        )
+
+    def _install(self, live: Obj | None, volumes: list[Volume]) -> Install | None:
+        export = self._view.provisioners.export_of(live["provisioner"]) if live else None
+        if live and export:
+            return self._targets.install_for(export, live.get("mountOptions") or [])
+        return self._targets.installs[volumes[0].install or ""] if volumes else None
+
+    def successor(self, live: Obj | None, name: str, install: Install, deletion: Deletion) -> Obj:
+        """The class as it will be: what had an effect is kept, what had none is dropped."""
+        live = live or {"metadata": {"name": ""}, "reclaimPolicy": "Delete"}
+        pattern = dig(live, "parameters", "pathPattern")
+        obeyed = self._view.provisioners.lineage_of(live.get("provisioner", "")) == "successor"
+        kept = {"pathPattern": pattern} if pattern and obeyed else {}
+        parameters = self._targets.destination.class_parameters(
+            install,
+            deletion,
+            kept | self._options.class_parameter,
+            self._view.snapshot.identity.version,
+        )
+        manifest = {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": kinds.STORAGE_CLASS.name,
+            "metadata": _without_history(live)["metadata"]
+            if name == name_of(live)
+            else {"name": name},
+            "provisioner": install.provisioner,
+            "parameters": parameters | self._options.class_parameter,
+            "mountOptions": self._targets.mount_options(
+                live.get("mountOptions") or install.mount_options
+            ),
+        } | {field: live.get(field) for field in _KEPT_FIELDS}
+        return {key: value for key, value in manifest.items() if value}
+
+
+def pending_claims(view: View) -> list[Obj]:
+    return [claim for claim in view.snapshot.all(kinds.PVC) if not dig(claim, "spec", "volumeName")]
+
+
+def _without_history(storage_class: Obj) -> Obj:
+    manifest = manifest_of(storage_class)
+    notes = manifest["metadata"].pop("annotations", {})
+    if kept := {key: value for key, value in notes.items() if key != _LAST_APPLIED}:
+        manifest["metadata"]["annotations"] = kept
+    return manifest

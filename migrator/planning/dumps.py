@@ -1,0 +1,130 @@
+"""A snapshot from `kubectl get -o yaml` or `-o json` output."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Required
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from migrator.model import kinds
+from migrator.model.documents import MAX_DUMP_BYTES, parse_dump, read_bytes
+from migrator.model.errors import UsageError
+from migrator.model.objects import Obj, dig, uid_of
+from migrator.model.plan import ClusterIdentity
+from migrator.model.snapshot import Snapshot
+from migrator.model.validation import explain
+
+DUMP_COMMAND = (
+    "kubectl get pv,pvc,sc,nodes,ns,pods,deploy,rs,rc,sts,ds,jobs,cronjobs,hpa -A -o json"
+)
+
+
+class _Owner(TypedDict):
+    kind: str
+    name: str
+
+
+class _Metadata(TypedDict, total=False):
+    name: Required[str]
+    namespace: str | None
+    uid: str | None
+    labels: dict[str, str] | None
+    annotations: dict[str, str] | None
+    ownerReferences: list[_Owner] | None
+
+
+class _Nfs(TypedDict):
+    server: str
+    path: str
+
+
+class _Source(TypedDict, total=False):
+    nfs: _Nfs | None
+
+
+class _VolumeSpec(_Source, total=False):
+    claimRef: dict[str, Any] | None
+    mountOptions: list[str] | None
+
+
+class _PodSpec(TypedDict, total=False):
+    volumes: list[_Source] | None
+    containers: list[dict[str, Any]] | None
+
+
+class _Object(TypedDict):
+    apiVersion: str
+    kind: str
+    metadata: _Metadata
+
+
+class _Volume(_Object):
+    spec: _VolumeSpec
+
+
+class _Claim(_Object):
+    spec: dict[str, Any]
+
+
+class _Pod(_Object):
+    spec: _PodSpec
+
+
+class _Class(_Object, total=False):
+    provisioner: Required[str]
+    parameters: dict[str, str] | None
+    mountOptions: list[str] | None
+
+
+_ANY_OBJECT: TypeAdapter[Any] = TypeAdapter(_Object)
+_SHAPES: dict[str, TypeAdapter[Any]] = {
+    kinds.PV.name: TypeAdapter(_Volume),
+    kinds.PVC.name: TypeAdapter(_Claim),
+    kinds.POD.name: TypeAdapter(_Pod),
+    kinds.STORAGE_CLASS.name: TypeAdapter(_Class),
+}
+
+
+def read_dumps(names: Sequence[str]) -> Snapshot:
+    snapshot = Snapshot(ClusterIdentity())
+    for name in names:
+        documents = parse_dump(read_bytes(name, "dump", MAX_DUMP_BYTES), name)
+        if not documents:
+            raise UsageError(f"The dump {name} is empty.", f"Make one with `{DUMP_COMMAND}`.")
+        snapshot.add(_objects_in(documents, name))
+    system = snapshot.get(kinds.NAMESPACE.ref("kube-system"))
+    # No kubelet is newer than its API server, so this errs on the old side.
+    kubelets = [dig(n, "status", "nodeInfo", "kubeletVersion") for n in snapshot.all(kinds.NODE)]
+    snapshot.identity = ClusterIdentity(
+        uid=uid_of(system) or None if system else None, version=next(filter(None, kubelets), None)
+    )
+    return snapshot
+
+
+def _objects_in(documents: list[Any], name: str, defaults: Obj | None = None) -> Iterator[Obj]:
+    for document in documents:
+        if isinstance(document, list):
+            yield from _objects_in(document, name)
+        elif (kind := str(dig(document, "kind"))).endswith("List") and "items" in document:
+            # The items of a raw API list carry no kind of their own.
+            implied = {"apiVersion": document.get("apiVersion"), "kind": kind.removesuffix("List")}
+            items = document["items"] or []
+            yield from _objects_in(items if isinstance(items, list) else [items], name, implied)
+        else:
+            yield _checked(
+                (defaults or {}) | document if isinstance(document, dict) else document, name
+            )
+
+
+def _checked(document: Any, name: str) -> Obj:
+    kind = dig(document, "kind")
+    try:
+        _SHAPES.get(str(kind), _ANY_OBJECT).validate_python(document, strict=True)
+    except ValidationError as error:
+        what = f"{kind} {dig(document, 'metadata', 'name', default='')}" if kind else "an entry"
+        raise UsageError(
+            f"In {name}, {what} is not as kubectl writes it: {explain(error)}.",
+            f"Make the dump with `{DUMP_COMMAND}`.",
+        ) from None
+    obj: Obj = document
+    return obj

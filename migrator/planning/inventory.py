@@ -1,0 +1,168 @@
+"""Lists the selected NFS volumes, and says of each whether it can move."""
+
+from collections.abc import Container, Iterator
+
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.findings import Code, Finding
+from migrator.model.marks import PLAN_LABEL, POLICY_ANNOTATION, is_scratch, staging_class_prefix
+from migrator.model.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    labels_of,
+    name_of,
+    owners_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.options import Options
+from migrator.model.plan import Volume
+from migrator.model.storage import (
+    claim_key_of,
+    claim_ref,
+    class_of,
+    mount_options_of,
+    provisioner_of,
+    reclaim_policy_of,
+)
+from migrator.planning.selection import Selection
+from migrator.planning.view import View
+from migrator.provisioners.legacy import origin_of
+
+UNBOUND_VOLUME = Code(
+    "unbound-volume", "info", "A legacy PV has no claim. It is set to Retain and not copied."
+)
+STATIC_VOLUME = Code(
+    "static-volume", "warning", "A hand-written PV is moved, so manifests that name it go stale."
+)
+NOTHING_MATCHES = Code("nothing-matches", "warning", "A Select option matches no NFS volume.")
+
+
+def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Volume]:
+    """Every volume that can move has the route `copy` here; routing comes later."""
+    selection = Selection(options)
+    volumes = []
+    for pv in view.snapshot.all(kinds.PV):
+        folder = view.provisioners.locate(pv)
+        if folder is None or is_scratch(pv) or name_of(pv) in left_out:
+            continue
+        key, claim, origin = claim_key_of(pv), view.claim_bound_to(pv), origin_of(pv)
+        if not (
+            selection.takes_class(class_of(pv), origin)
+            and selection.takes_claim(key, labels_of(claim or pv))
+        ):
+            continue
+        outsider = _why_not_ours(view, pv, selection, options)
+        reason = outsider or _why_it_stays(pv, claim, selection)
+        volumes.append(
+            Volume(
+                pv=name_of(pv),
+                pv_uid=uid_of(pv),
+                claim=key,
+                claim_uid=uid_of(claim) if claim else None,
+                source=str(folder),
+                export=folder.export,
+                route="skip" if reason else "copy",
+                reason=reason or "",
+                storage_class=class_of(claim or pv) or class_of(pv),
+                provisioner=origin,
+                reclaim_policy=_policy_to_keep(pv),
+                retain=not outsider,
+                capacity=str(dig(pv, "spec", "capacity", "storage", default="")),
+                mount_options=mount_options_of(pv),
+            )
+        )
+    return sorted(volumes, key=lambda volume: (volume.claim is None, volume.claim, volume.pv))
+
+
+def _policy_to_keep(pv: Obj) -> str:
+    # Nothing reclaims a PV that no provisioner owns, whatever its policy says.
+    if not provisioner_of(pv):
+        return "Retain"
+    return annotations_of(pv).get(POLICY_ANNOTATION) or reclaim_policy_of(pv)
+
+
+def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -> str | None:
+    """Why the plan leaves the PV wholly alone."""
+    key, origin = claim_key_of(pv), origin_of(pv)
+    if options.claim_routes.get(key or "") == "skip":
+        return "skipped in the config"
+    if key in view.provisioners.root_claims:
+        return "a provisioner's own mount of its export"
+    if "nfs" not in pv["spec"]:
+        return "already on csi-driver-nfs"
+    if "Provisioner_Id" in annotations_of(pv):
+        return "served by an NFS server inside the cluster, not by nfs-client-provisioner"
+    if selection.names_claim(key):
+        return None
+    if origin is None:
+        return "hand-written PV" + (f"; to move it, pass --claim {key}" if key else "")
+    if selection.names_source(class_of(pv), origin):
+        return None
+    lineage = view.provisioners.lineage_of(origin)
+    if lineage == "successor":
+        return f"healthy: {origin} runs the maintained image"
+    if lineage is None:
+        return f"made by {origin}, which is no nfs-client-provisioner; see --source-provisioner"
+    return None
+
+
+def _why_it_stays(pv: Obj, claim: Obj | None, selection: Selection) -> str | None:
+    if claim is None:
+        if phase_of(pv) == "Bound":
+            return "its claim is missing from the cluster or the dump: retained, not copied"
+        return f"{phase_of(pv) or 'unbound'}: retained, not copied"
+    if "Block" in (dig(pv, "spec", "volumeMode"), dig(claim, "spec", "volumeMode")):
+        return "volumeMode is Block, which NFS cannot serve"
+    if dig(claim, "spec", "selector") and not selection.names_claim(claim_key_of(pv)):
+        return "its claim picks a PV by selector, which no provisioner supports"
+    if any(owner["kind"] == kinds.POD.name for owner in owners_of(claim)):
+        return "ephemeral: it goes with its pod, and the next one gets a new volume"
+    return None
+
+
+def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> Iterator[Finding]:
+    claims = {volume.claim for volume in volumes}
+    for key in (*options.claim, *options.claim_routes):
+        if key not in claims and not view.snapshot.get(claim_ref(key)):
+            raise UsageError(f"There is no claim {key}.", "`kubectl get pvc -A` lists them.")
+    seen: dict[str, tuple[Container[object], list[str]]] = {
+        "--namespace": ({(key or "").partition("/")[0] for key in claims}, options.namespace),
+        "--source-class": ({volume.storage_class for volume in volumes}, options.source_class),
+        "--source-provisioner": ({v.provisioner for v in volumes}, options.source_provisioner),
+        "--claim": (claims, options.claim),
+    }
+    for flag, (present, asked) in seen.items():
+        for value in asked:
+            if value not in present:
+                yield NOTHING_MATCHES.at(
+                    f"{flag} {value}", "No selected NFS volume matches.", "Check the spelling."
+                )
+    for volume in volumes:
+        pv = kinds.PV.ref(volume.pv)
+        if volume.retain and volume.claim_uid is None:
+            yield UNBOUND_VOLUME.at(
+                pv,
+                f"No claim is bound to {volume.source}. It will be set to Retain and stay so.",
+                "Remove the PV and its folder by hand if nobody needs them.",
+            )
+        elif volume.route != "skip" and volume.provisioner is None:
+            yield STATIC_VOLUME.at(
+                pv,
+                f"It is hand-written, and {volume.claim} will be bound to another PV.",
+                "Afterwards, drop this PV and any volumeName or selector from your manifests.",
+            )
+
+
+def replacements_made_by(view: View, planned: set[str]) -> set[str]:
+    """The PVs that this plan's run has made so far."""
+    return {
+        name_of(pv)
+        for pv in view.snapshot.all(kinds.PV)
+        if name_of(pv) not in planned
+        and (
+            labels_of(pv).get(PLAN_LABEL) == view.plan_id
+            or class_of(pv).startswith(staging_class_prefix(view.plan_id))
+        )
+    }

@@ -1,0 +1,165 @@
+"""From a snapshot and options to a plan."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.findings import CODES, Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.objects import Ref, uid_of
+from migrator.model.options import Options
+from migrator.model.plan import ClassMove, LegacyObject, Plan, Volume
+from migrator.model.snapshot import Snapshot
+from migrator.planning.apps import plan_apps, put_in_order
+from migrator.planning.checks import check_modules
+from migrator.planning.class_checks import class_findings
+from migrator.planning.classes import ClassPlanner
+from migrator.planning.dumps import DUMP_COMMAND
+from migrator.planning.estimates import estimate
+from migrator.planning.inventory import inventory_findings, replacements_made_by, take_inventory
+from migrator.planning.routing import Router
+from migrator.planning.targets import Targets
+from migrator.planning.view import View
+from migrator.provisioners.combinations import check_combination
+
+DUMP_INCOMPLETE = Code("dump-incomplete", "warning", "A dump lacks kinds that planning needs.")
+KIND_UNREADABLE = Code("kind-unreadable", "warning", "A kind of object cannot be listed.")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What a refresh must keep of the plan before it."""
+
+    plan: Plan
+    settled_apps: Collection[str]
+    """Those that have left their old volumes, or are leaving them."""
+    handed_over: Collection[str]
+
+
+def draft_plan(
+    snapshot: Snapshot,
+    options: Options,
+    plan_id: str,
+    now: datetime,
+    earlier: Earlier | None = None,
+) -> Plan:
+    """A plan whose findings have yet to block anything: `conclude` does that."""
+    check_combination(options)
+    _check_accepted(options)
+    view = View(snapshot, plan_id)
+    before = earlier.plan if earlier else None
+    kept_apps = (
+        [app for app in earlier.plan.apps if app.name in earlier.settled_apps] if earlier else []
+    )
+    kept_volumes = [v for app in kept_apps for v in before.volumes_of(app)] if before else []
+    kept_classes = (
+        [m for m in earlier.plan.classes if m.source in earlier.handed_over] if earlier else []
+    )
+    left_out = {volume.pv for volume in kept_volumes}
+    if before:
+        left_out |= replacements_made_by(view, {volume.pv for volume in before.volumes})
+
+    volumes = take_inventory(view, options, left_out)
+    moving = [volume for volume in volumes if volume.route != "skip"]
+    targets = Targets(view, options)
+    router = Router(view, options, targets)
+    routed = [(volume, router.route(volume)) for volume in moving]
+    fresh_classes = [
+        move
+        for move in ClassPlanner(view, options, targets).moves(moving)
+        if all(move.source != kept.source for kept in kept_classes)
+    ]
+    names = {claim: app.name for app in (before.apps if before else []) for claim in app.claims}
+    apps, findings = plan_apps(view, options, moving, names, {app.name for app in kept_apps})
+    for volume, found in routed:
+        findings += for_app(volume.app, found)
+
+    volumes, classes = kept_volumes + volumes, kept_classes + fresh_classes
+    known = {install.name: install for install in (before.installs if before else [])}
+    needed = {volume.install for volume in volumes} | {move.install for move in classes}
+    installs = [install for name, install in (targets.installs | known).items() if name in needed]
+    targets.check_names(installs)
+    findings += [
+        *_about_snapshot(snapshot),
+        *inventory_findings(view, options, volumes),
+        *class_findings(view, fresh_classes),
+        *router.findings(),
+        *targets.destination.check_plan(snapshot, options, moving),
+    ]
+    return Plan.model_construct(
+        id=plan_id,
+        revision=before.revision + 1 if before else 1,
+        created=now,
+        cluster=snapshot.identity,
+        options=options,
+        installs=installs,
+        classes=classes,
+        apps=put_in_order(kept_apps + apps, options),
+        volumes=volumes,
+        legacy=_legacy_objects(view, volumes, classes),
+        findings=findings,
+    )
+
+
+def conclude(plan: Plan) -> Plan:
+    """Applies --accept, blocks the apps that still have errors, and estimates the others."""
+    plan.findings = by_severity(waive(plan.findings, plan.options.accept))
+    blocks: dict[str | None, list[Finding]] = {}
+    for finding in errors(plan.findings):
+        blocks.setdefault(finding.app, []).append(finding)
+    for app in plan.apps:
+        if causes := blocks.get(app.name):
+            by_object = {cause.object: cause for cause in reversed(causes)}
+            for volume in plan.volumes_of(app):
+                cause = by_object.get(str(volume.claim_ref), causes[0])
+                volume.route = "blocked"
+                volume.reason = f"{cause.code}: {cause.object}: {cause.message}"
+        else:
+            app.estimate = estimate(plan, app, {})
+    return plan
+
+
+def _check_accepted(options: Options) -> None:
+    check_modules()  # Loading them declares their codes.
+    waivable = sorted(name for name, code in CODES.items() if code.waivable)
+    if refused := [name for name in options.accept if name not in waivable]:
+        cause = "waiving it would not be safe" if refused[0] in CODES else "there is no such code"
+        raise UsageError(
+            f"Cannot accept {refused[0]}: {cause}.",
+            f"These can be accepted: {', '.join(waivable)}.",
+        )
+
+
+def _about_snapshot(snapshot: Snapshot) -> Iterator[Finding]:
+    for kind, why in snapshot.unreadable.items():
+        yield KIND_UNREADABLE.at(
+            kind, why.reason, "Grant the right to list it, if any of them uses or manages a claim."
+        )
+    if snapshot.identity.server is None:
+        wanted = (kinds.PV, kinds.PVC, kinds.STORAGE_CLASS, kinds.POD)
+        if missing := [kind.name for kind in wanted if not snapshot.all(kind)]:
+            yield DUMP_INCOMPLETE.at(
+                "the dump",
+                f"It holds no {' and no '.join(missing)}, so the plan may miss something.",
+                f"Make it with `{DUMP_COMMAND}`.",
+            )
+
+
+def _legacy_objects(
+    view: View, volumes: list[Volume], classes: list[ClassMove]
+) -> list[LegacyObject]:
+    names = {volume.provisioner for volume in volumes if volume.retain}
+    names |= {move.source_provisioner for move in classes}
+    names -= {move.manifest["provisioner"] for move in classes}
+    return [
+        LegacyObject(
+            ref=Ref.of(instance.obj),
+            uid=uid_of(instance.obj),
+            provisioner=name,
+            managed_by=view.holds.managers.describe(instance.obj),
+        )
+        for name in sorted(filter(None, names))
+        for instance in view.provisioners.serving(name)
+        if instance.lineage != "successor"
+    ]

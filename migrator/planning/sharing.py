@@ -1,0 +1,73 @@
+"""Who else sees a volume's files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from migrator.model.findings import Code, Finding
+from migrator.model.objects import Obj, name_of
+from migrator.model.plan import Volume
+from migrator.model.storage import claim_key_of, folder_of, provisioner_of
+from migrator.planning.view import View
+from migrator.workloads.consumers import Workload
+
+FOLDER_OVERLAP = Code(
+    "folder-overlap", "error", "A volume is its export's root, or overlaps another provisioned one."
+)
+FOLDER_SHARED = Code(
+    "folder-shared",
+    "error",
+    "A hand-written PV or an inline mount sees the folder, and will not follow the copy.",
+    waivable=True,
+)
+
+# One overlap blocks a volume. Listing them all would be quadratic where thousands share a folder.
+_OVERLAPS_LISTED = 20
+
+
+@dataclass
+class Sharers:
+    pvs: list[Obj] = field(default_factory=list)
+    inline: list[Workload] = field(default_factory=list)
+
+    @property
+    def claims(self) -> list[str]:
+        return [claim_key_of(pv) or "" for pv in self.pvs]
+
+
+def sharers_of(view: View, volume: Volume) -> Sharers:
+    others = (
+        pv
+        for pv in view.bound_pvs.overlapping(volume.folder)
+        if name_of(pv) != volume.pv and claim_key_of(pv) != volume.claim
+    )
+    inline = (w for w in view.consumers.inline.overlapping(volume.folder) if not w.is_spent)
+    return Sharers(list(islice(others, _OVERLAPS_LISTED)), list(dict.fromkeys(inline)))
+
+
+def sharing_findings(volume: Volume, sharers: Sharers) -> Iterator[Finding]:
+    by_hand = f"Separate the data by hand, or set `{volume.claim}: skip` under claim-routes."
+    provisioned = [pv for pv in sharers.pvs if provisioner_of(pv)]
+    if volume.folder.path == volume.export:
+        yield FOLDER_OVERLAP.at(
+            volume.claim_ref,
+            f"Its folder {volume.source} is the root of the export"
+            + (f", and holds {_describe(provisioned[0])}." if provisioned else "."),
+            by_hand,
+        )
+    elif provisioned or len(sharers.pvs) == _OVERLAPS_LISTED:
+        other = _describe((provisioned or sharers.pvs)[0])
+        yield FOLDER_OVERLAP.at(volume.claim_ref, f"{volume.source} overlaps {other}.", by_hand)
+    elif volume.route in ("copy", "empty"):
+        for other in (*map(_describe, sharers.pvs), *(w.name for w in sharers.inline)):
+            yield FOLDER_SHARED.at(
+                volume.claim_ref,
+                f"{other} also sees the files of {volume.source}, and would go on using the old "
+                "folder after the move.",
+                f"Use --route auto, which keeps the folder. Or pass --accept {FOLDER_SHARED.name}: "
+                "it is then stopped with the app, and you point it at the new folder.",
+            )
+
+
+def _describe(pv: Obj) -> str:
+    return f"{folder_of(pv['spec'])} (claim {claim_key_of(pv)})"

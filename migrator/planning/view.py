@@ -1,0 +1,64 @@
+"""A snapshot with the indexes that planning asks of it, each built when first needed."""
+
+from functools import cached_property
+
+from migrator.model import kinds
+from migrator.model.folders import Folder, FolderIndex
+from migrator.model.marks import is_scratch
+from migrator.model.objects import Obj, dig, name_of, phase_of
+from migrator.model.snapshot import Snapshot
+from migrator.model.storage import claim_key_of, claim_ref, folder_of
+from migrator.provisioners.legacy import Provisioners
+from migrator.workloads.consumers import Consumers
+from migrator.workloads.holds import HoldPlanner
+
+
+class View:
+    def __init__(self, snapshot: Snapshot, plan_id: str = "") -> None:
+        self.snapshot = snapshot
+        self.plan_id = plan_id
+
+    @cached_property
+    def provisioners(self) -> Provisioners:
+        return Provisioners(self.snapshot)
+
+    @cached_property
+    def consumers(self) -> Consumers:
+        return Consumers(self.snapshot, self.provisioners.refs)
+
+    @cached_property
+    def holds(self) -> HoldPlanner:
+        return HoldPlanner(self.snapshot, self.consumers, self.plan_id)
+
+    @cached_property
+    def user_pvs(self) -> list[Obj]:
+        """The NFS PVs, less those through which a provisioner or a mover mounts an export."""
+        mounts = self.provisioners.root_claims
+        return [
+            pv
+            for pv in self.snapshot.all(kinds.PV)
+            if folder_of(pv["spec"]) and not is_scratch(pv) and claim_key_of(pv) not in mounts
+        ]
+
+    @cached_property
+    def bound_pvs(self) -> FolderIndex[Obj]:
+        index: FolderIndex[Obj] = FolderIndex()
+        for pv in self.user_pvs:
+            if (folder := folder_of(pv["spec"])) and self.claim_bound_to(pv):
+                index.add(folder, pv)
+        return index
+
+    @cached_property
+    def folders(self) -> FolderIndex[tuple[str, Folder]]:
+        """Every user PV's name and folder, bound or not."""
+        located = ((name_of(pv), folder_of(pv["spec"])) for pv in self.user_pvs)
+        return FolderIndex((folder, (name, folder)) for name, folder in located if folder)
+
+    def claim_bound_to(self, pv: Obj) -> Obj | None:
+        key = claim_key_of(pv)
+        claim = self.snapshot.get(claim_ref(key)) if key else None
+        bound = dig(claim, "spec", "volumeName") == name_of(pv) and phase_of(pv) != "Released"
+        return claim if bound else None
+
+    def storage_class(self, name: str) -> Obj | None:
+        return self.snapshot.get(kinds.STORAGE_CLASS.ref(name))

@@ -1,0 +1,38 @@
+"""A claim's manifest, as it is made again for another PV."""
+
+import copy
+
+from migrator.model.marks import NUDGE_ANNOTATION
+from migrator.model.objects import Obj, annotations_of, manifest_of
+from migrator.model.storage import BETA_CLASS, class_of
+
+# With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
+_BINDING_ANNOTATIONS = (
+    "pv.kubernetes.io/bind-completed",
+    "pv.kubernetes.io/bound-by-controller",
+    "volume.beta.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/storage-provisioner",
+    "volume.kubernetes.io/selected-node",
+    "control-plane.alpha.kubernetes.io/leader",
+    NUDGE_ANNOTATION,
+)
+
+
+def rebound_claim(saved: Obj, pv_name: str, storage_class: str) -> Obj:
+    claim = copy.deepcopy(manifest_of(saved))
+    notes = annotations_of(claim)
+    claim["metadata"]["annotations"] = {k: notes[k] for k in notes if k not in _BINDING_ANNOTATIONS}
+    claim["spec"]["volumeName"] = pv_name
+    set_class(claim, storage_class)
+    return claim
+
+
+def set_class(claim: Obj, storage_class: str) -> None:
+    """In whichever way the claim names it. With no class at all, it would be given the default."""
+    by_annotation = BETA_CLASS in annotations_of(claim)
+    if by_annotation and class_of(claim) == storage_class:
+        return
+    if by_annotation:
+        claim["metadata"]["annotations"][BETA_CLASS] = storage_class
+    if not by_annotation or claim["spec"].get("storageClassName") is not None:
+        claim["spec"]["storageClassName"] = storage_class

@@ -1,0 +1,217 @@
+"""What a step works with: the run, and for most steps one app of it."""
+
+import hashlib
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from migrator.cluster.client import Cluster
+from migrator.cluster.records import RecordStore
+from migrator.model.cancel import Cancel
+from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.kinds import SECRET
+from migrator.model.options import Options
+from migrator.model.plan import REBINDING_ROUTES, App, Estimate, Plan, Volume
+from migrator.model.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
+from migrator.model.reporting import Reporter
+from migrator.model.waiting import Waiter
+from migrator.planning.assessment import Assessment
+from migrator.planning.estimates import estimate
+from migrator.planning.view import View
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.provisioners.destination import Destination
+from migrator.steps.ledger import Ledger
+from migrator.steps.survey import Surveyor
+from migrator.transfer.mover import Copy, Mover
+from migrator.transfer.movers import open_mover
+
+NewWrites = Literal["refuse", "sync-back", "discard"]
+
+_VIEW_LIFETIME = 60.0
+
+
+class Run:
+    def __init__(
+        self,
+        plan: Plan,
+        options: Options,
+        cluster: Cluster,
+        ledger: Ledger,
+        reporter: Reporter,
+        timeout: float,
+    ) -> None:
+        self.plan = plan
+        self.options = options
+        self.cluster = cluster
+        self.ledger = ledger
+        self.reporter = reporter
+        self.request = ApplyRequest()
+        self.overrides: dict[str, Any] = {}
+        self.sizes: dict[str, int | None] = {}
+        """By PV, as preflight measured them."""
+        self.cancel = Cancel()
+        self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
+        self.surveyor = Surveyor(cluster)
+        self.destination: Destination = DESTINATIONS[options.to]
+        self._turn = threading.RLock()
+        self._view: tuple[float, View] | None = None
+        self._movers: dict[str, Mover] = {}
+
+    @property
+    def mover(self) -> Mover:
+        return self._mover(self.options.mover)
+
+    @property
+    def mounts(self) -> Mover:
+        """Sees folders as pods do, through real mounts."""
+        return self._mover("job")
+
+    def _mover(self, name: str) -> Mover:
+        with self._turn:
+            if name not in self._movers:
+                self._movers[name] = self.new_mover(name, self.waiter.uninterruptible())
+            return self._movers[name]
+
+    def new_mover(self, name: str, waiter: Waiter) -> Mover:
+        mount_options = {volume.folder.server: volume.mount_options for volume in self.plan.volumes}
+        mount_options |= {install.server: install.mount_options for install in self.plan.installs}
+        options = self.options.model_copy(update={"mover": name})
+        if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:
+            # A bare --ssh names the legacy server, not the new one.
+            options.dest_ssh = options.dest_ssh or options.nfs_server
+        labels = self.destination.namespace_labels()
+        return open_mover(options, self.cluster, waiter, mount_options, labels)
+
+    def view(self, max_age: float = _VIEW_LIFETIME) -> View:
+        """The whole cluster. Too costly to read for each app, so it may be a little old."""
+        with self._turn:
+            if self._view is None or time.monotonic() - self._view[0] > max_age:
+                view = View(self.surveyor.whole_cluster(), self.plan.id)
+                self._view = time.monotonic(), view
+            return self._view[1]
+
+    def warn(self, scope: str, text: str) -> None:
+        self.reporter.warn(scope, text)
+        self.ledger.log(scope, "", "warning", text)
+
+    def close(self) -> None:
+        while self._movers:
+            self._movers.popitem()[1].close()
+
+
+@dataclass
+class AppRun:
+    run: Run
+    app: App
+    new_writes: NewWrites = "refuse"
+    assessment: Assessment | None = None
+    pods_at_stop: set[str] = field(default_factory=set)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """By the old PV's name: the folder that is being left, when it was last proven."""
+    ready_before: dict[str, int] = field(default_factory=dict)
+    called_off: MigrateError | None = None
+    _timers: list[threading.Timer] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.cluster = self.run.cluster
+        self.plan = self.run.plan
+        self.cancel = self.run.cancel.child()
+        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
+
+    def call_off_after(self, seconds: float, reason: MigrateError) -> None:
+        def call_off() -> None:
+            self.called_off = self.called_off or reason
+            self.cancel.set()
+
+        if seconds <= 0:
+            call_off()
+            return
+        timer = threading.Timer(seconds, call_off)
+        timer.daemon = True
+        timer.start()
+        self._timers.append(timer)
+
+    def see_it_through(self) -> None:
+        """From here on the app is being brought up, which neither a limit nor a Ctrl-C stops."""
+        for timer in self._timers:
+            timer.cancel()
+        self.cancel = Cancel()
+        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
+
+    def note(self, text: str) -> None:
+        self.run.reporter.note(self.app.name, text)
+
+    def warn(self, text: str) -> None:
+        self.run.warn(self.app.name, text)
+
+    def volumes(self, *routes: str) -> list[Volume]:
+        return self.plan.volumes_of(self.app, *routes)
+
+    @property
+    def rebound(self) -> list[Volume]:
+        return self.volumes(*REBINDING_ROUTES)
+
+    @property
+    def record(self) -> AppRecord:
+        return self.run.ledger.app(self.app.name)
+
+    def update(self, **changes: object) -> None:
+        self.run.ledger.save(f"app/{self.app.name}", self.record.model_copy(update=changes))
+
+    @property
+    def cutover(self) -> Cutover:
+        assert self.record.cutover, "only steps of a cutover ask for it"
+        return self.record.cutover
+
+    def update_cutover(self, **changes: object) -> None:
+        self.update(cutover=self.cutover.model_copy(update=changes))
+
+    @property
+    def landing(self) -> Side:
+        """The side on which the app is to come up."""
+        cutover = self.record.cutover
+        return cutover.towards if cutover and cutover.committed else self.record.side
+
+    def replacement(self, volume: Volume) -> VolumeRecord:
+        record = self.run.ledger.volume(volume.pv)
+        if record is None:
+            raise ConflictError(
+                f"{volume.claim_ref} has no replacement on record.", "Run `migrate pull`."
+            )
+        return record
+
+    def save_replacement(self, volume: Volume, record: VolumeRecord) -> None:
+        self.run.ledger.save(f"volume/{volume.pv}", record)
+
+    def pv_on(self, side: Side, volume: Volume) -> tuple[str, str]:
+        """The name and uid of the volume's PV on that side."""
+        if side == "old" or volume.route == "adopt":
+            return volume.pv, volume.pv_uid
+        replacement = self.replacement(volume)
+        return replacement.pv, replacement.pv_uid
+
+    def copy_towards(self, side: Side, volume: Volume) -> Copy:
+        old, new = volume.folder, self.replacement(volume).folder
+        source, destination = (old, new) if side == "new" else (new, old)
+        digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
+        key = f"{self.plan.id}-{digest}-{self.record.moves}"
+        return Copy(key, source, destination, self.run.request.checksum)
+
+    def estimate(self) -> Estimate:
+        return current_estimate(self.plan, self.app, self.run.ledger, self.run.request.checksum)
+
+    @cached_property
+    def vault(self) -> RecordStore:
+        """For manifests that may hold secrets in their env. Never copied to the journal."""
+        return RecordStore(self.cluster, self.plan.id, SECRET)
+
+
+def current_estimate(plan: Plan, app: App, ledger: Ledger, checksum: bool = False) -> Estimate:
+    staged = {v.pv: record for v in plan.volumes_of(app) if (record := ledger.volume(v.pv))}
+    return estimate(plan, app, staged, checksum)
+
+
+def other_side(side: Side) -> Side:
+    return "old" if side == "new" else "new"

@@ -1,0 +1,101 @@
+"""The passes that copy an app's data: while it runs, and the last one while it is stopped."""
+
+import time
+
+from migrator.model.errors import MigrateError
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.records import Side
+from migrator.model.units import count, format_bytes, format_duration
+from migrator.steps.context import AppRun
+from migrator.transfer.mover import PassResult, Progress
+
+_VOLUMES_AT_ONCE = 4
+_MOST_PASSES = 3
+_SHORT_PASS_SECONDS = 5.0
+
+
+def is_staged(job: AppRun) -> bool:
+    """An app that goes straight on to its cutover catches up there."""
+    records = (job.run.ledger.volume(volume.pv) for volume in job.volumes("copy"))
+    return job.run.request.until != "staged" and all(r and r.staged for r in records)
+
+
+def pre_copy(job: AppRun) -> None:
+    def one(volume: Volume) -> None:
+        if not job.replacement(volume).staged:
+            _, seconds = run_pass(job, volume, "new", "first copy")
+            _remember(job, volume, copy_seconds=seconds, pass_seconds=None)
+        for _ in range(_MOST_PASSES - 1):
+            result, seconds = run_pass(job, volume, "new", "next pass")
+            if not result.changed or seconds < _SHORT_PASS_SECONDS:
+                break
+        _remember(job, volume, staged=True, pass_seconds=seconds)
+
+    each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
+
+
+def catch_up(job: AppRun) -> None:
+    def one(volume: Volume) -> None:
+        # After a long pass, much has changed again; the next is short, and so is the last.
+        for _ in range(2):
+            result, seconds = run_pass(job, volume, "new", "catch-up")
+            if not result.changed or seconds < _SHORT_PASS_SECONDS:
+                break
+        _remember(job, volume, pass_seconds=seconds)
+
+    each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
+
+
+def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
+    def one(volume: Volume) -> None:
+        result, _ = run_pass(job, volume, towards, "last pass", final=True)
+        job.fingerprints[volume.pv] = result.fingerprint or ""
+
+    each(one, volumes, 2 * _VOLUMES_AT_ONCE)
+
+
+def run_pass(
+    job: AppRun, volume: Volume, towards: Side, label: str, *, final: bool = False
+) -> tuple[PassResult, float]:
+    reporter, claim = job.run.reporter, volume.claim or ""
+    total = job.run.sizes.get(volume.pv) or volume.bytes if label == "first copy" else None
+
+    def show(progress: Progress) -> None:
+        reporter.transfer(claim, progress.phase, progress.bytes, progress.files, total)
+
+    job.cluster.before_write()
+    start = time.monotonic()
+    try:
+        copy = job.copy_towards(towards, volume)
+        result = job.run.mover.sync(copy, final=final, on_progress=show, cancel=job.cancel)
+    finally:
+        reporter.transfer_ended(claim)
+    seconds = round(time.monotonic() - start, 2)
+    job.note(
+        f"{claim}: {label}, {count(result.changed, 'change')}, {format_bytes(result.bytes)}, "
+        f"{format_duration(seconds)} ({result.method})"
+    )
+    for warning in result.warnings:
+        job.warn(f"{claim}: {warning}")
+    return result, seconds
+
+
+def forget_passes(job: AppRun) -> None:
+    """Clears the server's state. The app is up either way, so a failure here only warns."""
+    record = job.record
+    used: dict[Side, bool] = {"new": record.side == "old", "old": record.sync_back_begun}
+    copies = [
+        job.copy_towards(side, volume)
+        for volume in job.volumes("copy")
+        for side in used
+        if used[side] and job.run.ledger.volume(volume.pv)
+    ]
+    try:
+        each(job.run.mover.forget, copies)
+    except MigrateError as error:
+        job.warn(f"The copy's bookkeeping stays on the server: {error.message}")
+
+
+def _remember(job: AppRun, volume: Volume, **changes: object) -> None:
+    job.save_replacement(volume, job.replacement(volume).model_copy(update=changes))

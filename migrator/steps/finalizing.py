@@ -1,0 +1,120 @@
+"""Ends the way back: hands the PVs over for good, and retires the legacy install."""
+
+from migrator.model import kinds
+from migrator.model.errors import ConflictError
+from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.parallel import each
+from migrator.model.plan import LegacyObject, Volume
+from migrator.model.storage import (
+    claim_key_of,
+    claim_ref,
+    folder_of,
+    provisioner_of,
+    reclaim_policy_of,
+)
+from migrator.steps.context import AppRun, Run, other_side
+from migrator.steps.removal import remove
+from migrator.steps.retention import policy_before, retain, unmarked
+
+
+def delete_spare_pvs(job: AppRun) -> None:
+    """A PV that is Retain takes no data with it."""
+
+    def one(volume: Volume) -> None:
+        if not job.run.ledger.volume(volume.pv):
+            return
+        name, uid = job.pv_on(other_side(job.record.side), volume)
+        if job.cluster.is_gone(kinds.PV.ref(name), uid):
+            return
+        pv = retain(job.run, name, uid)
+        if _bound_claim(job.run, pv):
+            raise ConflictError(
+                f"The spare PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
+                "is in use.",
+                "Find out who bound it. Once that claim is gone, finalize again.",
+            )
+        remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
+        if volume.route != "repoint" and volume.pv not in job.record.sources_deleted:
+            job.note(f"{folder_of(pv['spec'])} is no longer used, and stays on the server")
+
+    each(one, job.rebound)
+
+
+def restore_policies(job: AppRun) -> None:
+    def one(volume: Volume) -> None:
+        name, uid = job.pv_on(job.record.side, volume)
+        hand_back(job.run, name, uid, job.record.claim_uids.get(volume.pv) or volume.claim_uid)
+
+    each(one, job.volumes())
+
+
+def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
+    """Delete on a PV whose claim is gone would erase its folder within seconds."""
+
+    def change(pv: Obj) -> Obj | None:
+        if labels_of(pv).get(PLAN_LABEL) != run.plan.id:
+            return None
+        claim = _bound_claim(run, pv)
+        if (
+            claim
+            and uid_of(claim) == claim_uid
+            and phase_of(pv) == "Bound"
+            and not is_terminating(claim)
+        ):
+            return unmarked(policy_before(pv))
+        if policy_before(pv) != "Retain" and claim_uid:
+            run.warn(
+                "finalize",
+                f"{Ref.of(pv)} stays Retain: it is no longer bound to the claim that it had.",
+            )
+        return unmarked("Retain")
+
+    if not run.cluster.is_gone(kinds.PV.ref(name), uid):
+        run.cluster.update(kinds.PV.ref(name), uid, change)
+
+
+def _bound_claim(run: Run, pv: Obj) -> Obj | None:
+    key = claim_key_of(pv)
+    claim = run.cluster.get(claim_ref(key)) if key else None
+    return claim if claim and uid_of(claim) == dig(pv, "spec", "claimRef", "uid") else None
+
+
+def release_remaining_pvs(run: Run) -> None:
+    """Those that were retained and never moved, and replacements that a refresh made needless."""
+    ours = f"{PLAN_LABEL}={run.plan.id}"
+    for claim in list(run.cluster.items(kinds.PVC, labels=f"{ours},{SCRATCH_LABEL}=replacement")):
+        run.cluster.delete(Ref.of(claim), uid_of(claim))
+    planned = {volume.pv: volume.claim_uid for volume in run.plan.volumes}
+    marked = list(run.cluster.items(kinds.PV, labels=ours))
+    each(lambda pv: hand_back(run, name_of(pv), uid_of(pv), planned.get(name_of(pv))), marked)
+
+
+def retire(run: Run, legacy: LegacyObject) -> None:
+    if run.cluster.is_gone(legacy.ref, legacy.uid):
+        return
+    users = [
+        str(Ref.of(pv))
+        for pv in run.cluster.items(kinds.PV)
+        if provisioner_of(pv) == legacy.provisioner
+        and (phase_of(pv) == "Bound" or reclaim_policy_of(pv) == "Delete")
+    ]
+    if users:
+        run.warn("finalize", f"{legacy.ref} stays: {users[0]} still needs it.")
+    elif legacy.managed_by:
+        run.warn(
+            "finalize",
+            f"{legacy.ref} belongs to {legacy.managed_by[0]}. Remove it there, then run "
+            "`migrate finalize` again at once: that puts back a class which went with it.",
+        )
+    else:
+        run.cluster.delete(legacy.ref, legacy.uid)

@@ -1,0 +1,82 @@
+"""Re-creates a class under its own name, for the new provisioner."""
+
+from contextlib import suppress
+
+from migrator.cluster.errors import ApiError
+from migrator.model import kinds
+from migrator.model.errors import ConflictError
+from migrator.model.marks import NUDGE_ANNOTATION
+from migrator.model.objects import Obj, Ref, uid_of
+from migrator.model.parallel import each
+from migrator.model.plan import ClassMove
+from migrator.model.storage import class_of
+from migrator.planning.classes import ClassPlanner, pending_claims
+from migrator.planning.targets import Targets
+from migrator.steps.context import Run
+from migrator.steps.removal import remove
+
+
+def is_handed_over(run: Run, move: ClassMove) -> bool:
+    live = run.cluster.get(kinds.STORAGE_CLASS.ref(move.name))
+    return _is_new(live, move) and move.source in run.ledger.run().handed_over
+
+
+def _is_new(live: Obj | None, move: ClassMove) -> bool:
+    return live is not None and live["provisioner"] == move.manifest["provisioner"]
+
+
+def check_class(run: Run, move: ClassMove) -> Obj | None:
+    """Returns the class that has to make way, provided that it is the one that the plan saw."""
+    ref = kinds.STORAGE_CLASS.ref(move.name)
+    live = run.cluster.get(ref)
+    if live is None or _is_new(live, move):
+        return None
+    if move.source in run.ledger.run().handed_over:
+        raise ConflictError(
+            f"{ref} was handed over, but someone has re-created it for {live['provisioner']}.",
+            f"Stop whatever manages it{_managers(move)}, run `kubectl delete {ref.kubectl}`, "
+            "and repeat this command: it puts the new class back.",
+        )
+    planner = ClassPlanner(run.view(), run.plan.options, Targets(run.view(), run.plan.options))
+    install = run.plan.install_named(move.install)
+    deletion = run.view().provisioners.deletion(live["provisioner"], live)
+    unchanged = planner.successor(live, move.name, install, deletion) == move.manifest
+    if move.source_uid is None or move.source_uid not in (uid_of(live), "") or not unchanged:
+        raise ConflictError(
+            f"{ref} has changed since the plan was made.", "Run `migrate plan --refresh`."
+        )
+    return live
+
+
+def _managers(move: ClassMove) -> str:
+    return f" ({', '.join(move.managed_by)})" if move.managed_by else ""
+
+
+def hand_over(run: Run, move: ClassMove) -> None:
+    if old := check_class(run, move):
+        run.cluster.create(move.manifest, dry_run=True)
+        remove(run.cluster, run.waiter.uninterruptible(), Ref.of(old), uid_of(old))
+    if not _is_new(run.cluster.create(move.manifest), move):
+        raise ConflictError(
+            f"{Ref.of(move.manifest)} was re-created by someone else during the hand-over.",
+            f"Pause whatever manages it{_managers(move)}, then run `migrate plan --refresh`.",
+        )
+    waiting = [claim for claim in pending_claims(run.view()) if class_of(claim) == move.name]
+    each(lambda claim: _wake(run, Ref.of(claim)), waiting)
+    run.ledger.update_run(handed_over=sorted({*run.ledger.run().handed_over, move.source}))
+
+
+def _wake(run: Run, claim: Ref) -> None:
+    """Spares a Pending claim the wait for the controller's next round."""
+    with suppress(ApiError):
+        for value in ("1", None):
+            run.cluster.patch(claim, {"metadata": {"annotations": {NUDGE_ANNOTATION: value}}})
+
+
+def restore_missing_classes(run: Run) -> None:
+    """After a crash in mid hand-over, or after `helm uninstall` of the legacy release."""
+    for move in run.plan.classes:
+        was_there = move.source_uid is not None or move.source in run.ledger.run().handed_over
+        if was_there and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name)):
+            run.warn("classes", f"The class {move.name} is missing; creating it again.")
+            hand_over(run, move)

@@ -1,0 +1,42 @@
+"""Runs the operator's own stop and start commands."""
+
+import os
+import signal
+import subprocess
+import sys
+from typing import Literal
+
+from migrator.model.errors import MigrateError, WaitTimeoutError
+from migrator.model.units import format_duration
+from migrator.steps.context import AppRun
+
+
+def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
+    """Its output goes to the terminal alone: it may hold secrets."""
+    if job.app.hooks is None:
+        return
+    environment = os.environ | {
+        "NFS_MIGRATOR_APP": job.app.name,
+        "NFS_MIGRATOR_CONTEXT": job.cluster.identity.context or "",
+    }
+    if job.cluster.kubeconfig:
+        environment["KUBECONFIG"] = job.cluster.kubeconfig
+    job.cluster.before_write()
+    subject, fix = f"The {which} hook of {job.app.name}", "Run it by hand to see why."
+    # In a session of its own, so that a first Ctrl-C lets it finish.
+    with subprocess.Popen(
+        getattr(job.app.hooks, which),
+        shell=True,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=sys.__stderr__,
+        start_new_session=True,
+    ) as hook:
+        try:
+            code = hook.wait(job.waiter.timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(hook.pid, signal.SIGKILL)
+            waited = format_duration(job.waiter.timeout)
+            raise WaitTimeoutError(f"{subject} did not end within {waited}.", fix) from None
+    if code:
+        raise MigrateError(f"{subject} exited with {code}.", fix)

@@ -1,0 +1,118 @@
+"""Guards what was written to a folder after the moment that a cutover relies on."""
+
+from migrator.model.errors import BlockedError, MigrateError, UnreachableError
+from migrator.model.kinds import PV
+from migrator.model.objects import dig
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.storage import claim_key_of
+from migrator.steps import copying, stopping
+from migrator.steps.context import AppRun, other_side
+from migrator.steps.swap import is_bound_on
+
+
+class LateWritesError(MigrateError):
+    """The folder that a committed cutover leaves has changed since the commit."""
+
+
+def exposed_volumes(job: AppRun) -> list[Volume]:
+    """The copied volumes that a pod may have written to on the new side, and are not back."""
+
+    def is_exposed(volume: Volume) -> bool:
+        if is_bound_on(job, "old", volume, job.cluster.get(volume.claim_ref)):
+            return False
+        pv = job.cluster.get(PV.ref(job.replacement(volume).pv))
+        return pv is None or (
+            claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
+        )
+
+    return [volume for volume in job.volumes("copy") if is_exposed(volume)]
+
+
+def weigh_new_writes(job: AppRun) -> None:
+    """Before the stop: refuses early, or begins the sync-back."""
+    if job.record.sync_back_begun and job.new_writes != "sync-back":
+        raise BlockedError(
+            f"A sync-back of {job.app.name} was begun, so its old folders are neither the old data "
+            "nor the new.",
+            f"Finish it: `migrate rollback --only {job.app.name} --sync-back`.",
+        )
+    volumes = exposed_volumes(job)
+    if job.new_writes == "refuse":
+        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
+    elif job.new_writes == "sync-back" and volumes:
+        if not job.record.sync_back_begun:
+            each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
+            job.update(sync_back_begun=True)
+        each(lambda volume: copying.run_pass(job, volume, "old", "sync-back"), volumes, 4)
+
+
+def settle_new_writes(job: AppRun) -> None:
+    """After the stop: the last word."""
+    volumes = exposed_volumes(job)
+    if job.new_writes == "refuse":
+        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
+    elif job.new_writes == "sync-back":
+        copying.last_pass(job, volumes, "old")
+
+
+def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
+    """A folder that is unchanged since it was compared is not read again in the downtime."""
+    mover, new = job.run.mover, job.replacement(volume).folder
+    fingerprint = mover.fingerprint(new)
+    if job.fingerprints.get(volume.pv) == fingerprint:
+        return
+    if paths := mover.differences(new, volume.folder):
+        raise BlockedError(
+            f"{volume.claim_ref} has changed since the cutover "
+            f"({', '.join(map(repr, paths[:3]))}), and going back would drop that.",
+            f"Keep the changes with `migrate rollback --only {job.app.name} --sync-back`, or give "
+            "them up with --discard-new-writes.",
+        )
+    job.fingerprints[volume.pv] = fingerprint
+
+
+def _require_untouched_source(job: AppRun, volume: Volume) -> None:
+    cutover = job.record.cutover
+    half_way = cutover and cutover.committed and cutover.towards == "new"
+    known = cutover.fingerprints if cutover and half_way else job.record.source_fingerprints
+    if job.run.mover.fingerprint(volume.folder) != known.get(volume.pv):
+        raise BlockedError(
+            f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
+            "overwrite that.",
+            f"Find the writer. Merge what you need from {job.replacement(volume).folder} by hand, "
+            "then roll back with --discard-new-writes.",
+        )
+
+
+def guard_late_writes(job: AppRun) -> None:
+    """Between a commit and its resume, someone may have started the app where it was."""
+    cutover = job.cutover
+    claims = {volume.pv: job.cluster.get(volume.claim_ref) for volume in job.rebound}
+    if cutover.started or all(
+        is_bound_on(job, cutover.towards, v, claims[v.pv]) for v in job.rebound
+    ):
+        return
+    stopping.stop_workloads(job, cutover.towards)
+    stopping.wait_until_vacant(job)
+    for volume in job.volumes("copy"):
+        if not (proven := cutover.fingerprints.get(volume.pv)):
+            continue
+        left = job.copy_towards(cutover.towards, volume).source
+        try:
+            unchanged = job.run.mover.fingerprint(left) == proven
+        except UnreachableError as error:
+            if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
+                raise
+            job.warn(
+                f"{left} has had no claim since the swap began, and was not checked again: "
+                f"{error.message}"
+            )
+            continue
+        if not unchanged:
+            raise LateWritesError(
+                f"{left} was written to after its copy was proven.",
+                "Run `migrate apply --resume` to copy it again."
+                if cutover.towards == "new"
+                else f"Run `migrate rollback --only {job.app.name} --sync-back`.",
+            )

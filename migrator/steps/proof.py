@@ -1,0 +1,81 @@
+"""Proves the new provisioner, and the way to the files, before anything relies on them."""
+
+from migrator.model import kinds
+from migrator.model.errors import MigrateError
+from migrator.model.objects import Ref, dig, is_terminating, uid_of
+from migrator.model.plan import Install
+from migrator.steps import provisioning
+from migrator.steps.context import Run
+from migrator.steps.install import ensure_namespace
+from migrator.steps.removal import wait_until_gone
+
+_TEST_SPEC = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Mi"}}}
+
+
+def _test_claim(run: Run, install: Install) -> Ref:
+    return kinds.PVC.ref(f"{install.name}-test-{run.plan.id}", install.namespace)
+
+
+def prove_provisioner(run: Run, install: Install) -> None:
+    """A provisioner's pod has no probes, so only a claim shows that it works."""
+    ensure_namespace(run.cluster, install.namespace, run.destination.namespace_labels())
+    claim = _test_claim(run, install)
+    leftover = run.cluster.get(claim)
+    if leftover and is_terminating(leftover):
+        wait_until_gone(run.cluster, run.waiter, claim, uid_of(leftover))
+    storage_class = provisioning.ensure_staging_class(run, install, "delete")
+    labels = provisioning.scratch_labels(run, "test")
+    run.cluster.create(provisioning.claim_manifest(claim, labels, storage_class, _TEST_SPEC))
+    pv = provisioning.wait_for_volume(run, run.waiter, claim, install)
+    folder = provisioning.own_folder(run, install, pv)
+    if any(v.install == install.name and v.route == "copy" for v in run.plan.volumes):
+        provisioning.require_empty(run, [folder])
+    remove_test_claim(run, install)
+    run.ledger.update_run(proven=[*run.ledger.run().proven, install.name])
+
+
+def remove_test_claim(run: Run, install: Install) -> None:
+    """Has the provisioner remove the folder too, which is safe only for a folder of its own."""
+    claim = run.cluster.get(_test_claim(run, install))
+    if claim is None:
+        return
+    pv = run.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or f"pvc-{uid_of(claim)}"))
+    if pv:
+        provisioning.own_folder(run, install, pv)
+        run.cluster.patch(
+            Ref.of(pv), {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}, uid=uid_of(pv)
+        )
+    run.cluster.delete(Ref.of(claim), uid_of(claim))
+    if pv:
+        wait_until_gone(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
+
+
+def sweep(run: Run) -> None:
+    for install in run.plan.installs:
+        remove_test_claim(run, install)
+    provisioning.remove_staging_classes(run)
+
+
+def prove_path_map(run: Run) -> None:
+    """A wrong map could name a stale copy of the data. NFS shows the disk's inode numbers."""
+    samples = list(
+        {v.folder.root: v.folder for v in run.plan.volumes if v.route == "copy"}.values()
+    )
+    over_ssh, mounted = run.mover.inspect(samples), run.mounts.inspect(samples)
+    for folder in samples:
+        if mounted[folder].inode is None:
+            raise MigrateError(
+                f"Cannot prove --path-map: {folder} does not mount in a pod "
+                f"({mounted[folder].problem}).",
+                "Mend the mount. If the mover's image cannot be pulled, pass --image mover=REF.",
+            )
+        if mounted[folder].inode != over_ssh[folder].inode:
+            raise MigrateError(
+                f"--path-map is wrong: pods that mount {folder} see another folder than SSH does.",
+                "Look the export's real path up on the server (`exportfs -v`) and pass that.",
+            )
+    run.ledger.update_run(proven=[*run.ledger.run().proven, path_map_key(run)])
+
+
+def path_map_key(run: Run) -> str:
+    return f"path-map {' '.join(run.options.path_map)}"

@@ -1,0 +1,22 @@
+"""Deletes an object and waits until it is gone. Never by force."""
+
+from migrator.cluster.client import Cluster
+from migrator.model.objects import Ref, is_terminating, phase_of, uid_of
+from migrator.model.waiting import Waiter
+
+
+def wait_until_gone(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str) -> None:
+    def obstacle() -> str | None:
+        live = cluster.get(ref)
+        if live is None or uid_of(live) != uid:
+            return None
+        if is_terminating(live):
+            return f"it is held by {', '.join(live['metadata'].get('finalizers') or ['its node'])}"
+        return cluster.last_warning(live) or f"it is {phase_of(live)}"
+
+    waiter.until(f"{ref} to go", obstacle, f"See `kubectl describe {ref.kubectl}`.")
+
+
+def remove(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str, *, orphan: bool = False) -> None:
+    cluster.delete(ref, uid, orphan=orphan)
+    wait_until_gone(cluster, waiter, ref, uid)

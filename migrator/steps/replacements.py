@@ -1,0 +1,197 @@
+"""Makes the PV that each claim will move to, and keeps it reserved until then."""
+
+from migrator.model import kinds
+from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
+from migrator.model.marks import PLAN_LABEL, temporary_claim_name
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    annotations_of,
+    dig,
+    labels_of,
+    name_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.records import VolumeRecord
+from migrator.model.storage import PROVISIONED_BY
+from migrator.steps import provisioning
+from migrator.steps.context import AppRun
+from migrator.steps.removal import remove
+from migrator.steps.retention import marks, policy_before, retain
+
+# With one of these, a GitOps controller or Helm would take the temporary claim for its own.
+_TRACKING_LABELS = (
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "heritage",
+    "release",
+)
+_TRACKING_DOMAINS = ("argoproj.io", "fluxcd.io", "helm.sh")
+_SYSTEM_DOMAINS = (
+    "pv.kubernetes.io",
+    "kubectl.kubernetes.io",
+    "volume.kubernetes.io",
+    "volume.beta.kubernetes.io",
+    "nfs-migrator",
+)
+_PATIENCE_WITH_A_STRAY_CLAIM = 10.0
+
+
+def temporary_claim(job: AppRun, volume: Volume) -> Ref:
+    claim = volume.claim_ref
+    return claim._replace(name=temporary_claim_name(claim.name, job.plan.id))
+
+
+def temporary_claim_manifest(job: AppRun, volume: Volume, claim: Obj) -> Obj:
+    install = job.plan.install_named(volume.install)
+    return provisioning.claim_manifest(
+        temporary_claim(job, volume),
+        _untracked(labels_of(claim)) | provisioning.scratch_labels(job.run, "replacement"),
+        provisioning.staging_class_name(job.run, install, volume.deletion),
+        claim["spec"],
+    )
+
+
+def _untracked(entries: dict[str, str]) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in entries.items()
+        if key not in _TRACKING_LABELS
+        and not key.partition("/")[0].endswith(_TRACKING_DOMAINS)
+        and key.partition("/")[0] not in _SYSTEM_DOMAINS
+    }
+
+
+def lacking_replacement(job: AppRun, *routes: str) -> list[Volume]:
+    def lacks(volume: Volume) -> bool:
+        record = job.run.ledger.volume(volume.pv)
+        return record is None or job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
+
+    return [volume for volume in job.volumes(*routes) if lacks(volume)]
+
+
+def provision(job: AppRun) -> None:
+    volumes = lacking_replacement(job, "copy", "empty")
+    for install, deletion in {(volume.install, volume.deletion) for volume in volumes}:
+        provisioning.ensure_staging_class(job.run, job.plan.install_named(install), deletion)
+    records = each(lambda volume: _provision_one(job, volume), volumes)
+    copied = [r.folder for v, r in zip(volumes, records, strict=True) if v.route == "copy"]
+    if copied:
+        provisioning.require_empty(job.run, copied)
+    for volume, record in zip(volumes, records, strict=True):
+        job.save_replacement(volume, record)
+
+
+def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
+    manifest = temporary_claim_manifest(job, volume, job.cluster.require(volume.claim_ref))
+    claim = job.cluster.create(manifest)
+    if labels_of(claim).get(PLAN_LABEL) != job.plan.id:
+        raise ConflictError(
+            f"{Ref.of(claim)} exists, and is not this plan's.", "Rename or delete it."
+        )
+    if phase_of(claim) == "Lost" or claim["metadata"].get("deletionTimestamp"):
+        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
+        job.cluster.create(manifest)
+    install = job.plan.install_named(volume.install)
+    pv = provisioning.wait_for_volume(job.run, job.waiter, Ref.of(claim), install)
+    retain(job.run, name_of(pv), uid_of(pv), _policy_to_inherit(job, volume))
+    folder = provisioning.own_folder(job.run, install, pv)
+    return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder)
+
+
+def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
+    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
+
+
+def write_static(job: AppRun, volume: Volume) -> None:
+    """For `repoint`: a second PV on the same files."""
+    install = job.plan.install_named(volume.install)
+    folder = volume.folder_under(install)
+    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    name = temporary_claim_name(volume.pv, job.plan.id)
+    metadata = marks(job.run, _policy_to_inherit(job, volume))
+    metadata["annotations"][PROVISIONED_BY] = install.provisioner
+    pv = job.cluster.create(
+        {
+            "apiVersion": "v1",
+            "kind": kinds.PV.name,
+            "metadata": metadata | {"name": name},
+            "spec": job.run.destination.static_source(folder, name, volume.deletion)
+            | {
+                "capacity": old["spec"]["capacity"],
+                "accessModes": old["spec"]["accessModes"],
+                "persistentVolumeReclaimPolicy": "Retain",
+                "claimRef": reservation(temporary_claim(job, volume)),
+            },
+        }
+    )
+    job.save_replacement(
+        volume, VolumeRecord(pv=name, pv_uid=uid_of(pv), folder=folder, staged=True)
+    )
+
+
+def reservation(claim: Ref) -> Obj:
+    """A claimRef for whichever claim has this name. As a patch, it clears the old uid."""
+    names = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": claim.namespace}
+    return names | {"name": claim.name, "uid": None, "resourceVersion": None}
+
+
+def make_ready(job: AppRun) -> None:
+    """All that can be done to the new PVs before the stop."""
+
+    def one(volume: Volume) -> None:
+        _remove_temporary_claim(job, volume)
+        old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+        name, uid = job.pv_on("new", volume)
+        metadata = {
+            "labels": _untracked(labels_of(old)),
+            "annotations": _untracked(annotations_of(old)),
+        }
+        spec = {
+            key: old["spec"][key]
+            for key in ("capacity", "accessModes", "nodeAffinity")
+            if key in old["spec"]
+        }
+        spec["storageClassName"] = volume.dest_class
+        if volume.mount_options or not job.run.destination.is_server:
+            spec["mountOptions"] = volume.mount_options or None
+        job.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
+
+    each(one, job.rebound)
+
+
+def _remove_temporary_claim(job: AppRun, volume: Volume) -> None:
+    """Its PV goes to Released, still naming it, and so binds to nothing else."""
+    claim = job.cluster.get(temporary_claim(job, volume))
+    if claim and labels_of(claim).get(PLAN_LABEL) == job.plan.id:
+        if pv := job.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
+            retain(job.run, name_of(pv), uid_of(pv))
+        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
+
+
+def unstage(job: AppRun) -> None:
+    """Frees the quota and the server's state. The new PV stays, for another try."""
+    for volume in job.volumes("copy", "empty"):
+        if job.cluster.get(temporary_claim(job, volume)) and not job.run.ledger.volume(volume.pv):
+            _record_stray(job, volume)
+        _remove_temporary_claim(job, volume)
+
+
+def _record_stray(job: AppRun, volume: Volume) -> None:
+    """A crash can leave a claim whose PV is not on record yet, and would be left behind."""
+    patient, job.waiter = job.waiter, job.waiter.at_most(_PATIENCE_WITH_A_STRAY_CLAIM)
+    try:
+        record = _provision_one(job, volume)
+        if volume.route == "copy":
+            provisioning.require_empty(job.run, [record.folder])
+        job.save_replacement(volume, record)
+    except WaitTimeoutError:
+        pass
+    except MigrateError as error:
+        job.warn(error.message)
+    finally:
+        job.waiter = patient

@@ -1,0 +1,175 @@
+"""Binds a claim's name to another PV, from whatever state a crash left it in."""
+
+import time
+
+from migrator.cluster.errors import ApiError
+from migrator.model.errors import MigrateError
+from migrator.model.kinds import PV
+from migrator.model.marks import NUDGE_ANNOTATION
+from migrator.model.objects import Obj, Ref, dig, is_terminating, phase_of, uid_of
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.records import Side
+from migrator.model.storage import claim_key_of
+from migrator.steps.claims import rebound_claim
+from migrator.steps.context import AppRun, other_side
+from migrator.steps.occupancy import pods_of
+from migrator.steps.replacements import reservation, temporary_claim
+from migrator.steps.retention import retain
+from migrator.workloads.pods import claim_names_in
+
+_NUDGE_EVERY = 0.25
+_PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
+
+
+class IntruderError(MigrateError):
+    """A pod started on a claim that was being swapped."""
+
+
+def is_bound_on(job: AppRun, side: Side, volume: Volume, claim: Obj | None) -> bool:
+    named = dig(claim, "spec", "volumeName") == job.pv_on(side, volume)[0]
+    return claim is not None and named and not is_terminating(claim)
+
+
+def swap_claims(job: AppRun) -> None:
+    saved = job.cutover.claims
+    each(lambda volume: _Swap(job, volume).run(), (v for v in job.rebound if v.pv in saved), 16)
+
+
+class _Swap:
+    def __init__(self, job: AppRun, volume: Volume) -> None:
+        self._job = job
+        self._cluster = job.cluster
+        self._volume = volume
+        self._claim = volume.claim_ref
+        self._side = job.landing
+        self._target, self._target_uid = job.pv_on(self._side, volume)
+        self._other, self._other_uid = job.pv_on(other_side(self._side), volume)
+
+    def run(self) -> None:
+        live = self._cluster.get(self._claim)
+        if not is_bound_on(self._job, self._side, self._volume, live):
+            bound_to = dig(live, "spec", "volumeName")
+            if bound_to and bound_to not in (self._target, self._other):
+                raise self._stranger(bound_to)
+            self._park_other()
+            if live and bound_to == self._target:  # Ours, but on its way out.
+                self._wait_until_gone(live)
+                live = None
+            self._reserve_target(live)
+            if live and bound_to:
+                retain(self._job.run, self._other, self._other_uid)
+                self._cluster.delete(self._claim, uid_of(live))
+                self._wait_until_gone(live)
+            self._create()
+        self._wait_until_bound()
+
+    def _park_other(self) -> None:
+        """A PV that is reserved for the name but was never bound would take the next such claim."""
+        parked = {"spec": {"claimRef": reservation(temporary_claim(self._job, self._volume))}}
+
+        def change(pv: Obj) -> Obj | None:
+            open_to_name = claim_key_of(pv) == self._volume.claim and not dig(
+                pv, "spec", "claimRef", "uid"
+            )
+            return parked if open_to_name else None
+
+        if self._cluster.get(PV.ref(self._other)):
+            self._cluster.update(PV.ref(self._other), self._other_uid, change)
+
+    def _reserve_target(self, live: Obj | None) -> None:
+        temporary = temporary_claim(self._job, self._volume)
+        ours = (self._volume.claim, f"{temporary.namespace}/{temporary.name}")
+
+        def change(pv: Obj) -> Obj | None:
+            holder, uid = claim_key_of(pv), dig(pv, "spec", "claimRef", "uid")
+            if holder and holder not in ours:
+                raise MigrateError(
+                    f"{PV.ref(self._target)} was meant for {self._volume.claim}, but someone gave "
+                    f"it to {holder}.",
+                    "Find out why before anything else; both folders are intact.",
+                )
+            if holder == self._volume.claim and (not uid or (live and uid == uid_of(live))):
+                return None
+            return {"spec": {"claimRef": reservation(self._claim)}}
+
+        retain(self._job.run, self._target, self._target_uid)
+        self._cluster.update(PV.ref(self._target), self._target_uid, change)
+
+    def _wait_until_gone(self, claim: Obj) -> None:
+        start = time.monotonic()
+
+        def obstacle() -> str | None:
+            if self._cluster.is_gone(self._claim, uid_of(claim)):
+                return None
+            if time.monotonic() - start > _PATIENCE_BEFORE_LOOKING_FOR_PODS:
+                self._refuse_intruders()
+            return "it is still terminating"
+
+        self._job.waiter.until(
+            f"the old {self._claim} to go",
+            obstacle,
+            f"See `kubectl describe {self._claim.kubectl}`.",
+        )
+
+    def _refuse_intruders(self) -> None:
+        for pod in pods_of(self._job):
+            if self._claim.name in claim_names_in(pod) and dig(pod, "spec", "nodeName"):
+                raise IntruderError(
+                    f"{Ref.of(pod)} took hold of {self._claim} in mid-swap, and may have written.",
+                    "Find what started it. Pause that, or give the app stop and start hooks.",
+                )
+
+    def _create(self) -> None:
+        saved = self._job.cutover.claims[self._volume.pv]
+        manifest = rebound_claim(saved, self._target, self._volume.class_on(self._side))
+
+        def obstacle() -> str | None:
+            try:
+                self._cluster.create(manifest)
+            except ApiError as error:
+                # The quota frees the old claim's share a moment after the claim is gone.
+                if error.over_quota:
+                    return error.detail
+                raise
+            return None
+
+        self._job.waiter.until(
+            f"room for {self._claim}",
+            obstacle,
+            f"Raise the quota of namespace {self._claim.namespace}.",
+        )
+
+    def _wait_until_bound(self) -> None:
+        nudged = time.monotonic()
+
+        def obstacle() -> str | None:
+            nonlocal nudged
+            claim = self._cluster.require(self._claim)
+            bound_to = dig(claim, "spec", "volumeName")
+            if bound_to and bound_to != self._target:
+                raise self._stranger(bound_to)
+            if phase_of(claim) == "Bound":
+                pv = self._cluster.require(PV.ref(self._target), self._target_uid)
+                holder = dig(pv, "spec", "claimRef", "uid")
+                return None if holder == uid_of(claim) else f"{self._target} names another claim"
+            # A change makes the controller look again now, not at its next round in 15 s.
+            if time.monotonic() - nudged > _NUDGE_EVERY:
+                nudged = time.monotonic()
+                note = {NUDGE_ANNOTATION: str(time.time())}
+                self._cluster.patch(self._claim, {"metadata": {"annotations": note}})
+            return f"it is {phase_of(claim)}"
+
+        self._job.waiter.until(
+            f"{self._claim} to bind to {self._target}",
+            obstacle,
+            f"See `kubectl describe {self._claim.kubectl}`.",
+        )
+
+    def _stranger(self, bound_to: str) -> MigrateError:
+        return MigrateError(
+            f"Someone re-created {self._claim}, and it is bound to {bound_to}, which does not hold "
+            "its data.",
+            f"The data is safe on {self._target}. Pause whatever made that claim, then run "
+            f"`kubectl delete {self._claim.kubectl}`.",
+        )

@@ -1,0 +1,134 @@
+"""Who mounts what: from claims and folders up to the workloads that can be stopped."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from migrator.model.folders import Folder, FolderIndex
+from migrator.model.kinds import DEPLOYMENT, POD, REPLICA_SET
+from migrator.model.marks import is_scratch
+from migrator.model.objects import (
+    Kind,
+    Obj,
+    Ref,
+    controller_of,
+    dig,
+    is_terminating,
+    namespace_of,
+    owner_ref,
+    owners_of,
+)
+from migrator.model.snapshot import Snapshot
+from migrator.workloads.managers import MANAGERS
+from migrator.workloads.pods import (
+    claim_names_in,
+    claim_prefixes_in,
+    inline_folders_in,
+    is_finished,
+)
+from migrator.workloads.recipes import Cookbook, is_finished_job
+
+_LONGEST_CHAIN = 10
+
+
+@dataclass(eq=False)
+class Workload:
+    """The outermost object that can be stopped, with all under it that mounts something."""
+
+    obj: Obj
+    operator: Ref | None = None
+    """An owner that migrate does not understand."""
+    members: list[Obj] = field(default_factory=list)
+    """The pods, and the objects between, that mount something. May include `obj`."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.obj)
+
+    @property
+    def pods(self) -> list[Obj]:
+        return [member for member in self.members if Kind.of(member) == POD]
+
+    @property
+    def is_bare_pod(self) -> bool:
+        return self.ref.kind == POD and self.operator is None
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it will never run again, so that only its pods stand in the way."""
+        if self.ref.kind == POD:
+            return is_finished(self.obj) or (self.is_bare_pod and is_terminating(self.obj))
+        return is_finished_job(self.obj)
+
+    @property
+    def name(self) -> str:
+        """Pods come and go under an operator, so there the operator is the lasting name."""
+        return str(self.operator if self.operator and self.ref.kind == POD else self.ref)
+
+
+class Consumers:
+    def __init__(self, snapshot: Snapshot, ignored: Iterable[Ref] = ()) -> None:
+        """`ignored` are the provisioners themselves, which mount whole exports."""
+        self.cookbook = Cookbook(snapshot)
+        self._snapshot = snapshot
+        self._workloads: dict[Ref, Workload] = {}
+        self._by_claim: dict[str, list[Workload]] = {}
+        self._by_prefix: dict[str, list[Workload]] = {}
+        self.inline_mounts: list[tuple[Folder, Workload]] = []
+        skipped = set(ignored)
+        for kind in snapshot.kinds():
+            if kind == POD or (self.cookbook.knows(kind) and kind not in MANAGERS):
+                for obj in snapshot.all(kind):
+                    if not (Ref.of(obj) in skipped or is_scratch(obj) or _is_old_revision(obj)):
+                        self._add(obj)
+        self.inline = FolderIndex(self.inline_mounts)
+
+    def of_claim(self, key: str) -> list[Workload]:
+        prefix, _, ordinal = key.rpartition("-")
+        from_templates = self._by_prefix.get(prefix, []) if ordinal.isdigit() else []
+        return list(dict.fromkeys([*self._by_claim.get(key, []), *from_templates]))
+
+    def _add(self, obj: Obj) -> None:
+        namespace = namespace_of(obj)
+        claims = [f"{namespace}/{name}" for name in claim_names_in(obj)]
+        prefixes = claim_prefixes_in(obj)
+        folders = list(inline_folders_in(obj))
+        if not (claims or prefixes or folders):
+            return
+        top, operator = self._outermost(obj)
+        workload = self._workloads.setdefault(Ref.of(top), Workload(top, operator))
+        workload.members.append(obj)
+        for claim in claims:
+            self._by_claim.setdefault(claim, []).append(workload)
+        for prefix in prefixes:
+            self._by_prefix.setdefault(prefix, []).append(workload)
+        self.inline_mounts += [(folder, workload) for folder in folders]
+
+    def _outermost(self, obj: Obj) -> tuple[Obj, Ref | None]:
+        for _ in range(_LONGEST_CHAIN):
+            owner = controlling_owner(obj)
+            if owner is None or owner.kind in MANAGERS:
+                break
+            parent = self._snapshot.get(owner) or self._deployment_behind(owner)
+            if parent is None or not self.cookbook.knows(owner.kind):
+                return obj, owner
+            obj = parent
+        return obj, None
+
+    def _deployment_behind(self, owner: Ref) -> Obj | None:
+        """Dumps often leave ReplicaSets out. A Deployment names its own after itself."""
+        if owner.kind != REPLICA_SET:
+            return None
+        return self._snapshot.get(DEPLOYMENT.ref(owner.name.rpartition("-")[0], owner.namespace))
+
+
+def controlling_owner(obj: Obj) -> Ref | None:
+    """Some operators do not flag themselves as the controller, so any custom owner counts."""
+    custom = (owner for owner in owners_of(obj) if "." in Kind.of(owner).group)
+    owner = controller_of(obj) or next(custom, None)
+    return owner_ref(obj, owner) if owner else None
+
+
+def _is_old_revision(obj: Obj) -> bool:
+    """A Deployment's past ReplicaSets may name claims that it no longer uses."""
+    idle = Kind.of(obj) == REPLICA_SET and dig(obj, "spec", "replicas") == 0
+    return idle and controller_of(obj) is not None

@@ -1,0 +1,86 @@
+"""The patches that keep a set of workloads stopped, and the ones that undo them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from migrator.model.kinds import HPA, JOB, POD
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import Kind, Obj, Ref, dig, uid_of
+from migrator.model.patches import combine, inverse
+from migrator.model.records import Hold
+from migrator.model.snapshot import Snapshot
+from migrator.workloads import autoscalers
+from migrator.workloads.consumers import Consumers, Workload
+from migrator.workloads.managers import MANAGERS, ManagerIndex
+from migrator.workloads.recipes import keeping_claims
+
+
+@dataclass
+class Holds:
+    pauses: dict[Ref, Hold] = field(default_factory=dict)
+    """Applied in this order before the stop, and undone in reverse once the app is Ready."""
+    stops: dict[Ref, Hold] = field(default_factory=dict)
+    """Applied, and undone, in this order."""
+    unreachable: list[Ref] = field(default_factory=list)
+    """Managers that are named on the objects but are not to be found."""
+
+
+class HoldPlanner:
+    def __init__(self, snapshot: Snapshot, consumers: Consumers, plan_id: str) -> None:
+        self.managers = ManagerIndex(snapshot)
+        self._snapshot = snapshot
+        self._cookbook = consumers.cookbook
+        self._autoscalers = autoscalers.AutoscalerIndex(snapshot)
+        self._mark = {"metadata": {"labels": {PLAN_LABEL: plan_id}}}
+
+    def holds_for(self, workloads: list[Workload], claims: Iterable[Obj]) -> Holds:
+        holds = Holds()
+        for obj in (*claims, *(workload.obj for workload in workloads)):
+            self._pause_managers_of(obj, holds)
+        for workload in workloads:
+            if workload.ref.kind != POD:
+                self._hold_autoscalers(workload.ref, holds)
+                self._hold_workload(workload, holds)
+        return holds
+
+    def _pause_managers_of(self, obj: Obj, holds: Holds) -> None:
+        for ref in self.managers.above(obj):
+            if manager := self._snapshot.get(ref):
+                # Listed even with nothing to change: another app may be holding it paused.
+                self._add(holds.pauses, manager, MANAGERS[ref.kind].pause(manager))
+            elif ref not in holds.unreachable:
+                holds.unreachable.append(ref)
+
+    def _hold_autoscalers(self, workload: Ref, holds: Holds) -> None:
+        for hpa in self._autoscalers.of(HPA, workload):
+            self._pause_managers_of(hpa, holds)
+            self._add(holds.pauses, hpa, autoscalers.LEAVE_ZERO_ALONE)
+        for scaled_object in self._autoscalers.of(autoscalers.SCALED_OBJECT, workload):
+            self._pause_managers_of(scaled_object, holds)
+            self._add(holds.stops, scaled_object, autoscalers.HOLD_AT_ZERO)
+
+    def _hold_workload(self, workload: Workload, holds: Holds) -> None:
+        inner = [member for member in workload.members if member is not workload.obj]
+        for member in inner:
+            if Kind.of(member) == JOB:  # Jobs outlive a suspended CronJob.
+                self._follow_recipe(member, holds)
+            elif patch := keeping_claims(member):
+                self._add(holds.stops, member, patch)
+        self._follow_recipe(workload.obj, holds)
+
+    def _follow_recipe(self, obj: Obj, holds: Holds) -> None:
+        recipe = self._cookbook.recipe_for(obj)
+        if recipe.pause:
+            self._add(holds.pauses, obj, recipe.pause)
+        if recipe.stop:
+            self._add(holds.stops, obj, recipe.stop)
+
+    def _add(self, holds: dict[Ref, Hold], obj: Obj, patch: Obj) -> None:
+        marked = combine(patch, self._mark)
+        holds[Ref.of(obj)] = Hold(
+            ref=Ref.of(obj),
+            uid=uid_of(obj),
+            patch=marked,
+            undo=combine(inverse(patch, obj), {"metadata": {"labels": {PLAN_LABEL: None}}}),
+            managed_fields=dig(obj, "metadata", "managedFields", default=[]),
+        )

@@ -1,0 +1,77 @@
+"""What a pod, or a template of one, mounts."""
+
+from collections.abc import Iterator
+
+from migrator.model.folders import Folder
+from migrator.model.kinds import POD
+from migrator.model.objects import (
+    Kind,
+    Obj,
+    dig,
+    has_condition,
+    is_terminating,
+    name_of,
+    namespace_of,
+    phase_of,
+)
+from migrator.model.storage import folder_of
+
+_TEMPLATE_PATHS = (
+    ("spec", "template", "spec"),
+    ("spec", "jobTemplate", "spec", "template", "spec"),
+    ("spec", "jobTargetRef", "template", "spec"),
+)
+
+
+def pod_spec_of(obj: Obj) -> Obj:
+    """Empty for an object that describes no pod."""
+    paths = [("spec",)] if Kind.of(obj) == POD else _TEMPLATE_PATHS
+    return next((spec for path in paths if isinstance(spec := dig(obj, *path), dict)), {})
+
+
+def volumes_in(obj: Obj) -> list[Obj]:
+    return pod_spec_of(obj).get("volumes") or []
+
+
+def claim_names_in(obj: Obj) -> Iterator[str]:
+    for volume in volumes_in(obj):
+        if name := dig(volume, "persistentVolumeClaim", "claimName"):
+            yield name
+
+
+def inline_folders_in(obj: Obj) -> Iterator[Folder]:
+    return filter(None, map(folder_of, volumes_in(obj)))
+
+
+def claim_templates_in(obj: Obj) -> list[Obj]:
+    return list(dig(obj, "spec", "volumeClaimTemplates", default=[]))
+
+
+def claim_prefixes_in(obj: Obj) -> dict[str, Obj]:
+    """Each claim template, by the `namespace/name` that its claims have before their ordinal."""
+    return {
+        f"{namespace_of(obj)}/{dig(template, 'metadata', 'name')}-{name_of(obj)}": template
+        for template in claim_templates_in(obj)
+    }
+
+
+def is_finished(pod: Obj) -> bool:
+    """Whether it will never run a container again."""
+    return phase_of(pod) in ("Succeeded", "Failed")
+
+
+def is_ready(pod: Obj) -> bool:
+    return has_condition(pod, "Ready") and not is_terminating(pod)
+
+
+def trouble_of(pod: Obj) -> str:
+    """Why a pod is not Ready, or not yet gone, in a few words."""
+    node = dig(pod, "spec", "nodeName")
+    if is_terminating(pod):
+        held = pod["metadata"].get("finalizers")
+        return f"is terminating on node {node}" + (f", held by {', '.join(held)}" if held else "")
+    for key in ("initContainerStatuses", "containerStatuses"):
+        for status in dig(pod, "status", key, default=[]):
+            if reason := dig(status, "state", "waiting", "reason"):
+                return f"is in {reason} on node {node}"
+    return f"is {phase_of(pod)} on node {node}" if node else "is not scheduled"

@@ -1,0 +1,99 @@
+"""How each kind of workload is stopped: one function a kind."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from migrator.model import kinds
+from migrator.model.objects import Kind, Obj, dig, has_condition
+from migrator.model.patches import combine
+from migrator.model.snapshot import Snapshot
+
+KRUISE_STATEFUL_SET = Kind("apps.kruise.io", "StatefulSet")
+KRUISE_CLONE_SET = Kind("apps.kruise.io", "CloneSet")
+KRUISE_DAEMON_SET = Kind("apps.kruise.io", "DaemonSet")
+SCALED_JOB = Kind("keda.sh", "ScaledJob")
+
+# A scale subresource may count something else, such as Prometheus's shards.
+_FIELDS_THAT_MEAN_REPLICAS = ("replicas", "replicaCount", "size", "count")
+
+
+class Recipe(NamedTuple):
+    stop: Obj | None = None
+    """The patch that makes its pods go."""
+    pause: Obj | None = None
+    """The patch that keeps it from starting new work, applied before the stop."""
+
+
+def keeping_claims(obj: Obj) -> Obj:
+    """The patch that keeps a StatefulSet from deleting its claims when it is scaled down."""
+    policy = "persistentVolumeClaimRetentionPolicy"
+    deletes = dig(obj, "spec", policy, "whenScaled") == "Delete"
+    return {"spec": {policy: {"whenScaled": "Retain"}}} if deletes else {}
+
+
+def _scale_to_zero(obj: Obj, field: str = "replicas") -> Recipe:
+    # One patch: between two, the claims could already be gone.
+    return Recipe(stop=combine({"spec": {field: 0}}, keeping_claims(obj)))
+
+
+def _select_no_node(obj: Obj) -> Recipe:
+    selector = {"nfs-migrator/stopped": "true"}
+    return Recipe(stop={"spec": {"template": {"spec": {"nodeSelector": selector}}}})
+
+
+def _run_no_pods(job: Obj) -> Recipe:
+    # Unlike `suspend`, this works on every version and keeps the Job's start time.
+    return Recipe() if is_finished_job(job) else Recipe(stop={"spec": {"parallelism": 0}})
+
+
+def _suspend(cron_job: Obj) -> Recipe:
+    return Recipe(pause={"spec": {"suspend": True}})
+
+
+def _pause_scaled_job(scaled_job: Obj) -> Recipe:
+    return Recipe(pause={"metadata": {"annotations": {"autoscaling.keda.sh/paused": "true"}}})
+
+
+RECIPES: dict[Kind, Callable[[Obj], Recipe]] = {
+    kinds.DEPLOYMENT: _scale_to_zero,
+    kinds.STATEFUL_SET: _scale_to_zero,
+    kinds.REPLICA_SET: _scale_to_zero,
+    kinds.REPLICATION_CONTROLLER: _scale_to_zero,
+    kinds.DAEMON_SET: _select_no_node,
+    kinds.JOB: _run_no_pods,
+    kinds.CRON_JOB: _suspend,
+    KRUISE_STATEFUL_SET: _scale_to_zero,
+    KRUISE_CLONE_SET: _scale_to_zero,
+    KRUISE_DAEMON_SET: _select_no_node,
+    SCALED_JOB: _pause_scaled_job,
+}
+
+
+def is_finished_job(obj: Obj) -> bool:
+    ended = has_condition(obj, "Complete") or has_condition(obj, "Failed")
+    return Kind.of(obj) == kinds.JOB and ended
+
+
+def scalable_kinds(crds: list[Obj]) -> dict[Kind, str]:
+    """The custom kinds whose scale subresource means replicas, each with its field in `spec`."""
+    fields = {}
+    for crd in crds:
+        for version in dig(crd, "spec", "versions", default=[]):
+            path = dig(version, "subresources", "scale", "specReplicasPath", default="")
+            if (field := path.removeprefix(".spec.")) in _FIELDS_THAT_MEAN_REPLICAS:
+                fields[Kind(crd["spec"]["group"], crd["spec"]["names"]["kind"])] = field
+    return fields
+
+
+class Cookbook:
+    """The recipes for one cluster: the known kinds, and its own scalable ones."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._scalable = scalable_kinds(snapshot.all(kinds.CRD))
+
+    def knows(self, kind: Kind) -> bool:
+        return kind in RECIPES or kind in self._scalable
+
+    def recipe_for(self, obj: Obj) -> Recipe:
+        kind = Kind.of(obj)
+        return RECIPES[kind](obj) if kind in RECIPES else _scale_to_zero(obj, self._scalable[kind])
