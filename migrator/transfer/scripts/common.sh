@@ -3,7 +3,7 @@
 set -eu
 umask 077
 unset CDPATH POSIXLY_CORRECT
-export LC_ALL=C
+export LC_ALL=C TZ=UTC0
 # A NAS keeps rsync where only an interactive login looks, and sudo shortens the PATH.
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin
 PATH=$PATH:/opt/bin:/opt/sbin:/opt/local/bin:/usr/syno/bin:/usr/builtin/bin

@@ -70,7 +70,8 @@ find_new_writes() { list_tree "$run" -newerct "@$since" >"$run/recent"; }
 
 summarise_source() {
   digest_rows <"$run/first" >"$run/digest"
-  { grep "/\\.nfs[0-9a-f]\\{8,\\}$SEP" "$run/first" || [ $? = 1 ] || abort; } | paths_of >"$run/open"
+  { grep "/\\.nfs[0-9a-f]\\{8,\\}$SEP" "$run/first" || [ $? = 1 ] || abort; } |
+    paths_of >"$run/open"
 }
 
 final_round() {

@@ -14,6 +14,7 @@ from migrator.transfer.ssh.connection import NETWORK_ERRORS, Connection
 
 # sshd allows ten unless it is told otherwise.
 _SESSIONS_EACH = 8
+_MOST_REFUSALS = 32
 _OPEN_TIMEOUT = 10
 
 
@@ -32,7 +33,7 @@ class Pool:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        connection, _ = self._reserve(set())
+        connection = self._reserve(set())
         try:
             yield connection
         finally:
@@ -42,10 +43,10 @@ class Pool:
     def session(self) -> Iterator[paramiko.Channel]:
         """A network error inside the block retires the connection."""
         full: set[Connection] = set()
-        while True:
-            connection, fresh = self._reserve(full)
+        while len(full) < _MOST_REFUSALS:
+            connection = self._reserve(full)
             try:
-                if channel := self._open(connection, fresh):
+                if channel := self._open(connection):
                     try:
                         yield channel
                     finally:
@@ -58,37 +59,35 @@ class Pool:
                 raise
             finally:
                 self._release(connection)
+        raise UnreachableError(
+            f"{self.login} accepts the login but refuses to open a session.",
+            "Raise MaxSessions in its sshd_config, lower --parallel, or use --mover job.",
+        )
 
     def close(self) -> None:
         for connection in list(self._sessions):
             self._retire(connection)
 
-    def _open(self, connection: Connection, fresh: bool) -> paramiko.Channel | None:
+    def _open(self, connection: Connection) -> paramiko.Channel | None:
         try:
             return connection.transport.open_session(timeout=_OPEN_TIMEOUT)
         except paramiko.SSHException as error:
             # When several threads are refused at once, only one of them is told why.
-            refused = connection.transport.is_active() and "Timeout" not in str(error)
-            if not refused:
-                raise
-            if fresh and self._sessions.get(connection) == 1 and len(self._sessions) == 1:
-                raise UnreachableError(
-                    f"{self.login} accepts the login but refuses to run commands.",
-                    "Use a login with a shell, or --mover job.",
-                ) from error
-            return None
+            if connection.transport.is_active() and "Timeout" not in str(error):
+                return None
+            raise
 
-    def _reserve(self, full: set[Connection]) -> tuple[Connection, bool]:
+    def _reserve(self, full: set[Connection]) -> Connection:
         if connection := self._take_warm(full):
-            return connection, False
+            return connection
         with self._connecting:
             if connection := self._take_warm(full):
-                return connection, False
+                return connection
             connection = Connection(self.config)
             with self._lock:
                 self._sessions[connection] = 1
             self.has_connected = True
-            return connection, True
+            return connection
 
     def _take_warm(self, full: set[Connection]) -> Connection | None:
         with self._lock:
