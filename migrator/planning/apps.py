@@ -5,8 +5,8 @@ from itertools import pairwise
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Finding, for_app
-from migrator.model.objects import uid_of
-from migrator.model.options import Options
+from migrator.model.objects import Ref, uid_of
+from migrator.model.options import Hooks, Options
 from migrator.model.plan import App, Estimate, Volume
 from migrator.planning.assessment import assess, workloads_using
 from migrator.planning.checks import check_app
@@ -37,7 +37,7 @@ def plan_apps(
         (claims, _best_first({w for claim in claims for w in users[claim]}))
         for claims in connected_groups(links)
     ]
-    groups = [Group(claims, [w.operator or w.ref for w in found]) for claims, found in members]
+    groups = [Group(claims, _lasting(found)) for claims, found in members]
     apps, findings = [], []
     for (claims, found), name in zip(members, name_groups(groups, earlier, taken), strict=True):
         shared = sorted({key for claim in claims for key in sharers[claim].claims} - set(claims))
@@ -51,7 +51,7 @@ def plan_apps(
                 {key.partition("/")[0] for key in (*claims, *shared)}
                 | {workload.ref.namespace for workload in found}
             ),
-            hooks=next((options.hooks[k] for k in (name, *claims) if k in options.hooks), None),
+            hooks=hooks_for(name, claims, options),
         )
         volumes = [by_claim[claim] for claim in claims]
         findings += for_app(name, _describe(view, options, app, volumes, sharers))
@@ -63,13 +63,35 @@ def _best_first(workloads: set[Workload]) -> list[Workload]:
     return sorted(workloads, key=lambda w: (w.ref.kind in _PASSING_KINDS, w.ref.name, w.ref))
 
 
+def _lasting(workloads: list[Workload]) -> list[Ref]:
+    """Those that an app may be named after: a Job or a generated name is gone by the next plan."""
+    return [
+        workload.operator or workload.ref
+        for workload in workloads
+        if workload.operator
+        or not (workload.ref.kind == kinds.JOB or workload.obj["metadata"].get("generateName"))
+    ]
+
+
+def hooks_for(name: str, claims: list[str], options: Options) -> Hooks | None:
+    keys = [key for key in (name, *claims) if key in options.hooks]
+    if others := [key for key in keys if options.hooks[key] != options.hooks[keys[0]]]:
+        raise UsageError(
+            f"The config's `hooks` for {keys[0]} and {others[0]} differ, and both mean the app "
+            f"{name}.",
+            "Join their commands in one entry.",
+        )
+    return options.hooks[keys[0]] if keys else None
+
+
 def _describe(
     view: View, options: Options, app: App, volumes: list[Volume], sharers: dict[str, Sharers]
 ) -> list[Finding]:
     findings = list(foreign_marks(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
+    copied = {volume.pv for volume in volumes if volume.route in ("copy", "empty")}
     for volume in volumes:
         volume.app = app.name
-        findings += sharing_findings(volume, sharers[volume.claim or ""])
+        findings += sharing_findings(volume, sharers[volume.claim or ""], copied)
     assessment = assess(view, volumes, app.shared_claims, app.hooks is not None)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]

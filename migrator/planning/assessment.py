@@ -1,15 +1,17 @@
 """An app as a snapshot shows it. Planning and the cutover judge it with the same code."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from migrator.model import kinds
-from migrator.model.objects import Kind, Obj, Ref
+from migrator.model.folders import FolderIndex
+from migrator.model.objects import Kind, Obj, Ref, dig, key_of, namespace_of
 from migrator.model.plan import REBINDING_ROUTES, Volume
 from migrator.model.storage import class_of
 from migrator.planning.view import View
 from migrator.workloads.consumers import Workload
 from migrator.workloads.holds import Holds
-from migrator.workloads.pods import claim_templates_in
+from migrator.workloads.pods import claim_names_in, claim_templates_in, inline_folders_in
 
 
 @dataclass
@@ -23,28 +25,50 @@ class Assessment:
     spent: list[Workload]
     holds: Holds
     hooked: bool
+    shared_claims: list[str]
 
     @property
     def pods(self) -> list[Obj]:
         return [pod for workload in (*self.workloads, *self.spent) for pod in workload.pods]
 
+    def holds_a_volume(self, pod: Obj) -> bool:
+        """Not every pod of a workload does: some of a StatefulSet's claims may stay behind."""
+        keys = (f"{namespace_of(pod)}/{name}" for name in claim_names_in(pod))
+        return any(key in self._claim_keys for key in keys) or any(
+            any(self._folders.overlapping(folder)) for folder in inline_folders_in(pod)
+        )
+
+    @cached_property
+    def _claim_keys(self) -> set[str | None]:
+        return {*(volume.claim for volume in self.volumes), *self.shared_claims}
+
+    @cached_property
+    def _folders(self) -> FolderIndex[str]:
+        return FolderIndex((volume.folder, volume.pv) for volume in self.volumes)
+
     @property
+    def has_moved(self) -> bool:
+        """Whether a claim has left its old PV, so that the cutover ahead is the way back."""
+        old = {volume.claim: volume.pv for volume in self.volumes}
+        return any(dig(claim, "spec", "volumeName") != old[key_of(claim)] for claim in self.claims)
+
+    @cached_property
     def renames(self) -> dict[str, str]:
         return {
             v.storage_class: v.dest_class for v in self.volumes if v.dest_class != v.storage_class
         }
 
-    @property
+    def names_renamed_class(self, template: Obj) -> bool:
+        return bool(class_of(template)) and class_of(template) in self.renames
+
+    @cached_property
     def recreated(self) -> list[Ref]:
         """The StatefulSets whose claim templates name a class that is renamed."""
         return [
             workload.ref
             for workload in self.workloads
             if Kind.of(workload.obj).name == kinds.STATEFUL_SET.name
-            and any(
-                class_of(template) and class_of(template) in self.renames
-                for template in claim_templates_in(workload.obj)
-            )
+            and any(map(self.names_renamed_class, claim_templates_in(workload.obj)))
         ]
 
 
@@ -68,4 +92,5 @@ def assess(view: View, volumes: list[Volume], shared_claims: list[str], hooked: 
         spent=[workload for workload in found if workload.is_spent],
         holds=view.holds.holds_for(workloads, claims),
         hooked=hooked,
+        shared_claims=shared_claims,
     )

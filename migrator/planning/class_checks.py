@@ -18,6 +18,8 @@ CLASS_IN_HELM = Code("class-in-helm", "warning", "Uninstalling a Helm release de
 CLASS_IN_GIT = Code(
     "class-in-git", "error", "Argo CD or Flux would put the old class back.", waivable=True
 )
+CLASS_UNSERVED = Code("class-unserved", "warning", "A broken class has no known export.")
+PATTERN_DROPPED = Code("pattern-dropped", "warning", "A class loses its pathPattern.")
 SEVERAL_DEFAULTS = Code("several-defaults", "warning", "More than one class is the default.")
 DEFAULT_CHANGES = Code(
     "default-changes", "error", "The hand-over would change the default class.", waivable=True
@@ -30,7 +32,24 @@ def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
         waiting.setdefault(class_of(claim), []).append(key_of(claim))
     for move in moves:
         yield from _about_move(move, waiting.get(move.source, []))
+        pattern = dig(view.storage_class(move.source), "parameters", "pathPattern")
+        if pattern and not {"pathPattern", "subDir"} & set(move.manifest.get("parameters", {})):
+            yield PATTERN_DROPPED.at(
+                kinds.STORAGE_CLASS.ref(move.source),
+                f"Its pathPattern {pattern!r} is not carried over, so new folders get the "
+                "default names. The legacy provisioner ignores it.",
+                "To have it obeyed, set it with --class-parameter.",
+            )
     yield from _about_defaults(view, {move.source for move in moves if move.source_uid})
+
+
+def unserved_findings(names: list[str]) -> Iterator[Finding]:
+    for name in names:
+        yield CLASS_UNSERVED.at(
+            kinds.STORAGE_CLASS.ref(name),
+            "Its provisioner is gone and no selected volume shows its export, so it stays broken.",
+            "Name the export with --nfs-server and --nfs-path.",
+        )
 
 
 def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
@@ -82,10 +101,10 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
 
 
 def _about_defaults(view: View, handed_over: set[str]) -> Iterator[Finding]:
-    defaults = sorted(
-        filter(is_default_class, view.snapshot.all(kinds.STORAGE_CLASS)),
-        key=lambda found: str(dig(found, "metadata", "creationTimestamp", default="")),
-    )
+    defaults = list(filter(is_default_class, view.snapshot.all(kinds.STORAGE_CLASS)))
+    # The last is the one that Kubernetes takes: the newest, and of those the first by name.
+    defaults.sort(key=name_of, reverse=True)
+    defaults.sort(key=lambda found: str(dig(found, "metadata", "creationTimestamp", default="")))
     names = [name_of(found) for found in defaults]
     if len(names) < 2:
         return

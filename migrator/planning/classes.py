@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.errors import UsageError
+from migrator.model.folders import Folder
 from migrator.model.objects import Obj, dig, key_of, labels_of, manifest_of, name_of, uid_of
 from migrator.model.options import Options
 from migrator.model.plan import ClassMove, Deletion, Install, Volume
@@ -12,7 +13,7 @@ from migrator.planning.selection import Selection
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_FIELDS = ("reclaimPolicy", "allowVolumeExpansion", "volumeBindingMode", "allowedTopologies")
 
 
@@ -37,6 +38,16 @@ class ClassPlanner:
                 "Drop --dest-class, or plan one --source-class at a time.",
             )
         return moves
+
+    def unserved(self, moves: list[ClassMove]) -> list[str]:
+        """The broken classes that stay so, since nothing shows their export."""
+        moved = {move.source for move in moves}
+        return [
+            name
+            for name in self._classes_to_mend()
+            if name not in moved
+            and self._is_broken(dig(self._view.storage_class(name), "provisioner"))
+        ]
 
     def _classes_to_mend(self) -> Iterator[str]:
         """Broken classes in the selection, even those that have no volume yet."""
@@ -96,7 +107,13 @@ class ClassPlanner:
         export = self._view.provisioners.export_of(live["provisioner"]) if live else None
         if live and export:
             return self._targets.install_for(export, live.get("mountOptions") or [])
-        return self._targets.installs[volumes[0].install or ""] if volumes else None
+        if volumes:
+            return self._targets.installs[volumes[0].install or ""]
+        server, path = self._options.nfs_server, self._options.nfs_path
+        if live and server and path and self._is_broken(live["provisioner"]):
+            export = Folder.at(server, path, path)
+            return self._targets.install_for(export, live.get("mountOptions") or [])
+        return None
 
     def successor(self, live: Obj | None, name: str, install: Install, deletion: Deletion) -> Obj:
         """The class as it will be: what had an effect is kept, what had none is dropped."""
@@ -132,6 +149,6 @@ def pending_claims(view: View) -> list[Obj]:
 def _without_history(storage_class: Obj) -> Obj:
     manifest = manifest_of(storage_class)
     notes = manifest["metadata"].pop("annotations", {})
-    if kept := {key: value for key, value in notes.items() if key != _LAST_APPLIED}:
+    if kept := {key: value for key, value in notes.items() if key != LAST_APPLIED}:
         manifest["metadata"]["annotations"] = kept
     return manifest

@@ -48,8 +48,9 @@ def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Vol
         if folder is None or is_scratch(pv) or name_of(pv) in left_out:
             continue
         key, claim, origin = claim_key_of(pv), view.claim_bound_to(pv), origin_of(pv)
+        storage_class = class_of(claim or pv) or class_of(pv)
         if not (
-            selection.takes_class(class_of(pv), origin)
+            selection.takes_class(storage_class, origin)
             and selection.takes_claim(key, labels_of(claim or pv))
         ):
             continue
@@ -65,7 +66,7 @@ def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Vol
                 export=folder.export,
                 route="skip" if reason else "copy",
                 reason=reason or "",
-                storage_class=class_of(claim or pv) or class_of(pv),
+                storage_class=storage_class,
                 provisioner=origin,
                 reclaim_policy=_policy_to_keep(pv),
                 retain=not outsider,
@@ -132,6 +133,7 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
         "--source-class": ({volume.storage_class for volume in volumes}, options.source_class),
         "--source-provisioner": ({v.provisioner for v in volumes}, options.source_provisioner),
         "--claim": (claims, options.claim),
+        "--selector": (options.selector if volumes else (), options.selector),
     }
     for flag, (present, asked) in seen.items():
         for value in asked:

@@ -11,9 +11,9 @@ from migrator.model.objects import Ref, uid_of
 from migrator.model.options import Options
 from migrator.model.plan import ClassMove, LegacyObject, Plan, Volume
 from migrator.model.snapshot import Snapshot
-from migrator.planning.apps import plan_apps, put_in_order
+from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks import check_modules
-from migrator.planning.class_checks import class_findings
+from migrator.planning.class_checks import class_findings, unserved_findings
 from migrator.planning.classes import ClassPlanner
 from migrator.planning.dumps import DUMP_COMMAND
 from migrator.planning.estimates import estimate
@@ -52,6 +52,9 @@ def draft_plan(
     kept_apps = (
         [app for app in earlier.plan.apps if app.name in earlier.settled_apps] if earlier else []
     )
+    for app in kept_apps:
+        # A start hook that fails has to be mendable while its app is down.
+        app.hooks = hooks_for(app.name, app.claims, options)
     kept_volumes = [v for app in kept_apps for v in before.volumes_of(app)] if before else []
     kept_classes = (
         [m for m in earlier.plan.classes if m.source in earlier.handed_over] if earlier else []
@@ -65,9 +68,10 @@ def draft_plan(
     targets = Targets(view, options)
     router = Router(view, options, targets)
     routed = [(volume, router.route(volume)) for volume in moving]
+    class_planner = ClassPlanner(view, options, targets)
     fresh_classes = [
         move
-        for move in ClassPlanner(view, options, targets).moves(moving)
+        for move in class_planner.moves(moving)
         if all(move.source != kept.source for kept in kept_classes)
     ]
     names = {claim: app.name for app in (before.apps if before else []) for claim in app.claims}
@@ -84,6 +88,7 @@ def draft_plan(
         *_about_snapshot(snapshot),
         *inventory_findings(view, options, volumes),
         *class_findings(view, fresh_classes),
+        *unserved_findings(class_planner.unserved(classes)),
         *router.findings(),
         *targets.destination.check_plan(snapshot, options, moving),
     ]

@@ -6,10 +6,18 @@ from collections.abc import Callable
 from migrator.model.errors import UsageError
 from migrator.model.options import Options
 
-_WORD = r"[A-Za-z0-9._/-]"
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+_KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?{_NAME}"
+_VALUE = rf"\s*+(?:{_NAME})?\s*+"
 _TERM = re.compile(
-    rf"\s*(?:!\s*(?P<absent>{_WORD}+)|(?P<key>{_WORD}+)(?:\s*(?P<sign>==|=|!=)\s*(?P<value>{_WORD}*)"
-    r"|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)\s*(?:,|$)"
+    rf"""\s*+(?: !\s*(?P<absent>{_KEY})
+        | (?P<key>{_KEY})
+          (?: \s*(?P<sign>==|=|!=)(?P<value>{_VALUE})
+            | \s*(?P<order>[<>])\s*(?P<number>[0-9]{{1,18}})
+            | \s+(?P<word>in|notin)\s*\((?P<values>{_VALUE}(?:,{_VALUE})*)\)
+          )?
+    )\s*+(?:,(?!\s*$)|$)""",
+    re.VERBOSE,
 )
 
 Requirement = Callable[[dict[str, str]], bool]
@@ -18,7 +26,7 @@ Requirement = Callable[[dict[str, str]], bool]
 def parse_selector(text: str) -> list[Requirement]:
     """A label selector, as kubectl takes it."""
     requirements, position = [], 0
-    while position < len(text):
+    while position < len(text.rstrip()):
         term = _TERM.match(text, position)
         if not term:
             raise UsageError(
@@ -34,6 +42,11 @@ def _requirement(term: re.Match[str]) -> Requirement:
     key, operator = term["key"], term["sign"] or term["word"]
     if term["absent"]:
         return lambda labels: term["absent"] not in labels
+    if term["order"]:
+        bound, sign = int(term["number"]), 1 if term["order"] == ">" else -1
+        return lambda labels: (
+            labels.get(key, "").isdecimal() and (int(labels[key]) - bound) * sign > 0
+        )
     if not operator:
         return lambda labels: key in labels
     values = {value.strip() for value in (term["values"] or term["value"] or "").split(",")}

@@ -45,9 +45,10 @@ def sharers_of(view: View, volume: Volume) -> Sharers:
     return Sharers(list(islice(others, _OVERLAPS_LISTED)), list(dict.fromkeys(inline)))
 
 
-def sharing_findings(volume: Volume, sharers: Sharers) -> Iterator[Finding]:
+def sharing_findings(volume: Volume, sharers: Sharers, copied: set[str]) -> Iterator[Finding]:
+    """`copied` are the PVs that get a folder of their own, which would part shared files."""
     by_hand = f"Separate the data by hand, or set `{volume.claim}: skip` under claim-routes."
-    provisioned = [pv for pv in sharers.pvs if provisioner_of(pv)]
+    provisioned = [pv for pv in sharers.pvs if provisioner_of(pv) or name_of(pv) in copied]
     if volume.folder.path == volume.export:
         yield FOLDER_OVERLAP.at(
             volume.claim_ref,

@@ -21,7 +21,8 @@ from migrator.model.objects import (
 from migrator.model.plan import ClusterIdentity, Deletion
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of, provisioner_of
-from migrator.workloads.pods import pod_spec_of, volumes_in
+from migrator.workloads.consumers import find_owner
+from migrator.workloads.pods import is_finished, pod_spec_of, volumes_in
 
 Lineage = Literal["legacy", "in-house", "successor"]
 
@@ -37,7 +38,6 @@ _MOUNT_PATH = "/persistentvolumes"
 _ENV = ("PROVISIONER_NAME", "NFS_SERVER", "NFS_PATH")
 _GO_FALSE = ("0", "f", "F", "false", "False", "FALSE")
 _GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
-_FAMILY_PARAMETERS = {"archiveOnDelete", "pathPattern"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ class Instance:
         return self.lineage == "legacy" and bool(re.match(r"v?[12]\.", self._program_and_tag[1]))
 
     @property
+    def is_idle(self) -> bool:
+        return bool(dig(self.obj, "spec", "replicas") == 0) or is_finished(self.obj)
+
+    @property
     def _program_and_tag(self) -> tuple[str, str]:
         program, _, tag = self.image.partition("@")[0].rpartition("/")[2].partition(":")
         return program, tag
@@ -86,12 +90,20 @@ class Provisioners:
         """Pods and ReplicaSets included."""
         self.instances = [found for found in self.everywhere if _is_outermost(found.obj, snapshot)]
         self._parents: dict[str, set[tuple[str, str]]] = {}
-        self._traces: set[str] = set()
+        self._exports: dict[str, set[tuple[str, str]]] = {}
+        """The parents of folders with the default name, which lie directly under an export."""
+        self._strangers = set(map(name_of, snapshot.all(kinds.CSI_DRIVER)))
         for pv in snapshot.all(kinds.PV):
             self._note(pv)
+        self._traces = set(self._exports)
         for storage_class in snapshot.all(kinds.STORAGE_CLASS):
-            if _FAMILY_PARAMETERS & set(storage_class.get("parameters") or {}):
-                self._traces.add(storage_class.get("provisioner", ""))
+            name, parameters = storage_class["provisioner"], storage_class.get("parameters") or {}
+            # Provisioners of other storage use both words too.
+            if ("archiveOnDelete" in parameters and name not in self._strangers) or (
+                "pathPattern" in parameters and name in self._parents
+            ):
+                self._traces.add(name)
+        self.root_claims = {found.root_claim for found in self.everywhere if found.root_claim}
         self._named: dict[str, list[Instance]] = {}
 
     def _note(self, pv: Obj) -> None:
@@ -99,22 +111,20 @@ class Provisioners:
         if name and folder and "nfs" in pv["spec"]:
             self._parents.setdefault(name, set()).add((folder.server, folder.export))
             if folder.path.endswith(f"-{name_of(pv)}"):
-                self._traces.add(name)
+                self._exports.setdefault(name, set()).add((folder.server, folder.export))
+        elif name:
+            self._strangers.add(name)
 
     @property
     def refs(self) -> list[Ref]:
         return [Ref.of(instance.obj) for instance in self.everywhere]
 
-    @property
-    def root_claims(self) -> set[str]:
-        return {instance.root_claim for instance in self.everywhere if instance.root_claim}
-
     def serving(self, name: str) -> list[Instance]:
-        """The instances that answer to `name`, the least healthy first."""
+        """The instances that answer to `name`: those that run first, the least healthy first."""
         if name not in self._named:
             named = [instance for instance in self.instances if instance.name == name]
             found = named or [i for i in self.instances if self._serves_folders_of(i, name)]
-            self._named[name] = sorted(found, key=lambda instance: instance.lineage == "successor")
+            self._named[name] = sorted(found, key=lambda i: (i.is_idle, i.lineage == "successor"))
         return self._named[name]
 
     def _serves_folders_of(self, instance: Instance, name: str) -> bool:
@@ -144,9 +154,15 @@ class Provisioners:
             return folder
         name = provisioner_of(pv) or ""
         for instance in self.serving(name) if name else self.instances:
-            if instance.export and is_within(folder.path, instance.export.path):
-                return folder._replace(export=instance.export.path)
+            export = instance.export
+            # A provisioner's own volumes may still name the server's former address.
+            on_its_server = export and (name or export.server == folder.server)
+            if export and on_its_server and is_within(folder.path, export.path):
+                return folder._replace(export=export.path)
         # With the provisioner gone, its other volumes show how deep the export's root lies.
+        for path in lineage(folder.path):
+            if (folder.server, path) in self._exports.get(name, ()):
+                return folder._replace(export=path)
         parents = self._parents.get(name, set())
         roots = [
             p for p in lineage(posixpath.dirname(folder.path)) if (folder.server, p) in parents
@@ -161,11 +177,12 @@ class Provisioners:
         serving = self.serving(name)
         if serving and serving[0].always_archives:
             return "archive"
-        if self.lineage_of(name) == "successor" and parameters.get("onDelete") in (
-            "delete",
-            "retain",
-        ):
-            return "delete" if parameters["onDelete"] == "delete" else "retain"
+        program = serving[0].lineage if serving else None
+        if program == "successor" and parameters.get("onDelete") == "delete":
+            return "delete"
+        # An unknown build may obey onDelete or not: take the reading that keeps the data.
+        if program != "legacy" and parameters.get("onDelete") == "retain":
+            return "retain"
         archive = str(parameters.get("archiveOnDelete", "true"))
         if archive in _GO_FALSE:
             return "delete"
@@ -183,12 +200,21 @@ def runs_provisioner(obj: Obj) -> bool:
 
 def _is_outermost(obj: Obj, snapshot: Snapshot) -> bool:
     owner = controller_of(obj)
-    return owner is None or snapshot.get(owner_ref(obj, owner)) is None
+    return owner is None or not _runs_it_too(snapshot, owner_ref(obj, owner))
+
+
+def _runs_it_too(snapshot: Snapshot, owner: Ref) -> bool:
+    return owner.kind in _HOST_KINDS and find_owner(snapshot, owner) is not None
+
+
+def _literal(value: str | None) -> str | None:
+    """None for a value that Kubernetes puts together from other variables."""
+    return None if value is None or "$(" in value else value
 
 
 def _instance_in(obj: Obj, snapshot: Snapshot) -> Instance | None:
     for container in pod_spec_of(obj).get("containers") or []:
-        env = {entry.get("name"): entry.get("value") for entry in container.get("env") or []}
+        env = {e.get("name"): _literal(e.get("value")) for e in container.get("env") or []}
         mounts = {
             posixpath.normpath(mount.get("mountPath", "")): mount.get("name")
             for mount in container.get("volumeMounts") or []

@@ -1,5 +1,6 @@
 """Applies and undoes holds, and shares the paused controllers between apps."""
 
+import copy
 from collections.abc import Callable
 
 from migrator.cluster.errors import ApiError
@@ -26,7 +27,10 @@ def undo_hold(job: AppRun, hold: Hold) -> None:
     if live is None or uid_of(live) != hold.uid:
         return
     marked = labels_of(live).get(PLAN_LABEL) == job.plan.id
-    if marked or ("spec" in hold.patch and is_applied(hold.patch["spec"], live["spec"])):
+    # A generator such as an ApplicationSet strips the mark, and leaves the change.
+    change = copy.deepcopy(hold.patch)
+    del change["metadata"]["labels"][PLAN_LABEL]
+    if marked or is_applied(change, live):
         job.cluster.patch(hold.ref, hold.undo, uid=hold.uid)
 
 
@@ -58,7 +62,8 @@ def pause(job: AppRun, survey: Callable[[], list[Hold]]) -> None:
         pauses = {entry.hold.ref: entry for entry in ledger.pauses().pauses}
         for hold in holds:
             entry = pauses.get(hold.ref) or Pause(hold=hold, apps=[])
-            pauses[hold.ref] = Pause(hold=entry.hold, apps=sorted({*entry.apps, name}))
+            first = entry.hold if entry.hold.uid == hold.uid else hold
+            pauses[hold.ref] = Pause(hold=first, apps=sorted({*entry.apps, name}))
         ledger.save("pauses", PauseRecord(pauses=list(pauses.values())))
         for hold in holds:
             apply_hold(job, pauses[hold.ref].hold)

@@ -13,15 +13,18 @@ LEAVE_ZERO_ALONE: Obj = {"spec": {"minReplicas": 1}}
 """An HPA ignores a target at zero, unless its own minimum is zero."""
 
 
+def target_of(scaler: Obj) -> tuple[str, str, str]:
+    """The kind's bare name, the namespace and the name: old references give no group."""
+    target = dig(scaler, "spec", "scaleTargetRef", default={})
+    return target.get("kind", "Deployment"), namespace_of(scaler), target.get("name", "")
+
+
 class AutoscalerIndex:
     def __init__(self, snapshot: Snapshot) -> None:
         self._by_target: dict[tuple[Kind, str, str, str], list[Obj]] = {}
         from_zero = [hpa for hpa in snapshot.all(HPA) if dig(hpa, "spec", "minReplicas") == 0]
         for scaler in (*from_zero, *snapshot.all(SCALED_OBJECT)):
-            target = dig(scaler, "spec", "scaleTargetRef", default={})
-            kind, name = target.get("kind", "Deployment"), target.get("name", "")
-            key = (Kind.of(scaler), kind, namespace_of(scaler), name)
-            self._by_target.setdefault(key, []).append(scaler)
+            self._by_target.setdefault((Kind.of(scaler), *target_of(scaler)), []).append(scaler)
 
     def of(self, kind: Kind, workload: Ref) -> list[Obj]:
         return self._by_target.get(

@@ -25,7 +25,7 @@ from migrator.workloads.pods import (
     inline_folders_in,
     is_finished,
 )
-from migrator.workloads.recipes import Cookbook, is_finished_job
+from migrator.workloads.recipes import RECIPES, Cookbook, is_finished_job
 
 _LONGEST_CHAIN = 10
 
@@ -36,7 +36,7 @@ class Workload:
 
     obj: Obj
     operator: Ref | None = None
-    """An owner that migrate does not understand."""
+    """An owner that migrate does not understand, or cannot find."""
     members: list[Obj] = field(default_factory=list)
     """The pods, and the objects between, that mount something. May include `obj`."""
 
@@ -56,7 +56,8 @@ class Workload:
     def is_spent(self) -> bool:
         """Whether it will never run again, so that only its pods stand in the way."""
         if self.ref.kind == POD:
-            return is_finished(self.obj) or (self.is_bare_pod and is_terminating(self.obj))
+            ownerless = self.operator is None or self.operator.kind in RECIPES
+            return is_finished(self.obj) or (ownerless and is_terminating(self.obj))
         return is_finished_job(self.obj)
 
     @property
@@ -71,9 +72,10 @@ class Consumers:
         self.cookbook = Cookbook(snapshot)
         self._snapshot = snapshot
         self._workloads: dict[Ref, Workload] = {}
-        self._by_claim: dict[str, list[Workload]] = {}
-        self._by_prefix: dict[str, list[Workload]] = {}
-        self.inline_mounts: list[tuple[Folder, Workload]] = []
+        # Ordered sets: a workload of a thousand pods must count once.
+        self._by_claim: dict[str, dict[Workload, None]] = {}
+        self._by_prefix: dict[str, dict[Workload, None]] = {}
+        self.inline_mounts: dict[tuple[Folder, Workload], None] = {}
         skipped = set(ignored)
         for kind in snapshot.kinds():
             if kind == POD or (self.cookbook.knows(kind) and kind not in MANAGERS):
@@ -84,8 +86,8 @@ class Consumers:
 
     def of_claim(self, key: str) -> list[Workload]:
         prefix, _, ordinal = key.rpartition("-")
-        from_templates = self._by_prefix.get(prefix, []) if ordinal.isdigit() else []
-        return list(dict.fromkeys([*self._by_claim.get(key, []), *from_templates]))
+        from_templates = self._by_prefix.get(prefix, {}) if ordinal.isdigit() else {}
+        return list(self._by_claim.get(key, {}) | from_templates)
 
     def _add(self, obj: Obj) -> None:
         namespace = namespace_of(obj)
@@ -98,27 +100,29 @@ class Consumers:
         workload = self._workloads.setdefault(Ref.of(top), Workload(top, operator))
         workload.members.append(obj)
         for claim in claims:
-            self._by_claim.setdefault(claim, []).append(workload)
+            self._by_claim.setdefault(claim, {})[workload] = None
         for prefix in prefixes:
-            self._by_prefix.setdefault(prefix, []).append(workload)
-        self.inline_mounts += [(folder, workload) for folder in folders]
+            self._by_prefix.setdefault(prefix, {})[workload] = None
+        self.inline_mounts |= dict.fromkeys((folder, workload) for folder in folders)
 
     def _outermost(self, obj: Obj) -> tuple[Obj, Ref | None]:
         for _ in range(_LONGEST_CHAIN):
             owner = controlling_owner(obj)
             if owner is None or owner.kind in MANAGERS:
                 break
-            parent = self._snapshot.get(owner) or self._deployment_behind(owner)
+            parent = find_owner(self._snapshot, owner)
             if parent is None or not self.cookbook.knows(owner.kind):
                 return obj, owner
             obj = parent
         return obj, None
 
-    def _deployment_behind(self, owner: Ref) -> Obj | None:
-        """Dumps often leave ReplicaSets out. A Deployment names its own after itself."""
-        if owner.kind != REPLICA_SET:
-            return None
-        return self._snapshot.get(DEPLOYMENT.ref(owner.name.rpartition("-")[0], owner.namespace))
+
+def find_owner(snapshot: Snapshot, owner: Ref) -> Obj | None:
+    """Dumps often leave ReplicaSets out. A Deployment, which names its own, then stands in."""
+    found = snapshot.get(owner)
+    if found or owner.kind != REPLICA_SET:
+        return found
+    return snapshot.get(DEPLOYMENT.ref(owner.name.rpartition("-")[0], owner.namespace))
 
 
 def controlling_owner(obj: Obj) -> Ref | None:

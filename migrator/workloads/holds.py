@@ -10,9 +10,8 @@ from migrator.model.patches import combine, inverse
 from migrator.model.records import Hold
 from migrator.model.snapshot import Snapshot
 from migrator.workloads import autoscalers
-from migrator.workloads.consumers import Consumers, Workload
+from migrator.workloads.consumers import Consumers, Workload, controlling_owner
 from migrator.workloads.managers import MANAGERS, ManagerIndex
-from migrator.workloads.recipes import keeping_claims
 
 
 @dataclass
@@ -23,6 +22,8 @@ class Holds:
     """Applied, and undone, in this order."""
     unreachable: list[Ref] = field(default_factory=list)
     """Managers that are named on the objects but are not to be found."""
+    overruled: dict[Ref, Ref] = field(default_factory=dict)
+    """Managers and autoscalers whose own owner, an unknown operator, would undo their pause."""
 
 
 class HoldPlanner:
@@ -48,6 +49,7 @@ class HoldPlanner:
             if manager := self._snapshot.get(ref):
                 # Listed even with nothing to change: another app may be holding it paused.
                 self._add(holds.pauses, manager, MANAGERS[ref.kind].pause(manager))
+                _note_operator(manager, holds)
             elif ref not in holds.unreachable:
                 holds.unreachable.append(ref)
 
@@ -55,17 +57,17 @@ class HoldPlanner:
         for hpa in self._autoscalers.of(HPA, workload):
             self._pause_managers_of(hpa, holds)
             self._add(holds.pauses, hpa, autoscalers.LEAVE_ZERO_ALONE)
+            _note_operator(hpa, holds)
         for scaled_object in self._autoscalers.of(autoscalers.SCALED_OBJECT, workload):
             self._pause_managers_of(scaled_object, holds)
             self._add(holds.stops, scaled_object, autoscalers.HOLD_AT_ZERO)
+            _note_operator(scaled_object, holds)
 
     def _hold_workload(self, workload: Workload, holds: Holds) -> None:
         inner = [member for member in workload.members if member is not workload.obj]
         for member in inner:
             if Kind.of(member) == JOB:  # Jobs outlive a suspended CronJob.
                 self._follow_recipe(member, holds)
-            elif patch := keeping_claims(member):
-                self._add(holds.stops, member, patch)
         self._follow_recipe(workload.obj, holds)
 
     def _follow_recipe(self, obj: Obj, holds: Holds) -> None:
@@ -76,11 +78,29 @@ class HoldPlanner:
             self._add(holds.stops, obj, recipe.stop)
 
     def _add(self, holds: dict[Ref, Hold], obj: Obj, patch: Obj) -> None:
-        marked = combine(patch, self._mark)
+        undo = inverse(patch, obj)
+        if "spec" in undo:
+            undo["spec"] = _without_added_maps(undo["spec"], obj.get("spec") or {})
         holds[Ref.of(obj)] = Hold(
             ref=Ref.of(obj),
             uid=uid_of(obj),
-            patch=marked,
-            undo=combine(inverse(patch, obj), {"metadata": {"labels": {PLAN_LABEL: None}}}),
+            patch=combine(patch, self._mark),
+            undo=combine(undo, {"metadata": {"labels": {PLAN_LABEL: None}}}),
             managed_fields=dig(obj, "metadata", "managedFields", default=[]),
         )
+
+
+def _note_operator(obj: Obj, holds: Holds) -> None:
+    owner = controlling_owner(obj)
+    if owner and owner.kind not in MANAGERS:
+        holds.overruled[Ref.of(obj)] = owner
+
+
+def _without_added_maps(undo: Obj, before: Obj) -> Obj:
+    """A custom resource keeps an emptied map, and would then differ from what it was."""
+    return {
+        key: (_without_added_maps(value, before[key] or {}) if key in before else None)
+        if isinstance(value, dict)
+        else value
+        for key, value in undo.items()
+    }

@@ -79,7 +79,10 @@ class ManagerIndex:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._applications: dict[str, list[Ref]] = {}
+        self._listed_by: dict[Ref, list[Ref]] = {}
         for application in snapshot.all(APPLICATION):
+            for listed in _resources_of(application):
+                self._listed_by.setdefault(listed, []).append(Ref.of(application))
             name = name_of(application)
             for spelling in (name, f"{namespace_of(application)}_{name}"):
                 self._applications.setdefault(spelling, []).append(Ref.of(application))
@@ -103,7 +106,7 @@ class ManagerIndex:
     def describe(self, obj: Obj) -> list[str]:
         """Whoever would rewrite or delete the object, Helm included."""
         release = helm_release_of(obj)
-        managers = [str(ref) for ref in self._directly_above(obj)]
+        managers = [str(ref) for ref in dict.fromkeys(self._directly_above(obj))]
         return managers + ([f"Helm release {release.lstrip('/')}"] if release else [])
 
     def _directly_above(self, obj: Obj) -> Iterator[Ref]:
@@ -125,4 +128,22 @@ class ManagerIndex:
         name = labels.get("app.kubernetes.io/instance", "")
         if name and APPLICATION in self._snapshot.unreadable:
             return [APPLICATION.ref(name)]
-        return self._applications.get(name, [])
+        named, listing = self._applications.get(name, []), self._listed_by.get(Ref.of(obj), [])
+        # An Application's status lists what it manages, even under a tracking label of its own.
+        return [
+            *(ref for ref in listing if ref in named or _deploys_here(self._snapshot.get(ref))),
+            *(ref for ref in named if not dig(self._snapshot.get(ref), "status", "resources")),
+        ]
+
+
+def _resources_of(application: Obj) -> Iterator[Ref]:
+    for entry in dig(application, "status", "resources", default=[]):
+        kind = Kind(entry.get("group", ""), entry.get("kind", ""))
+        yield kind.ref(entry.get("name", ""), entry.get("namespace", ""))
+
+
+def _deploys_here(application: Obj | None) -> bool:
+    where = dig(application, "spec", "destination", default={})
+    return bool(
+        where.get("server") == "https://kubernetes.default.svc" or where.get("name") == "in-cluster"
+    )

@@ -30,7 +30,12 @@ def pod_spec_of(obj: Obj) -> Obj:
 
 
 def volumes_in(obj: Obj) -> list[Obj]:
-    return pod_spec_of(obj).get("volumes") or []
+    return _objects_in(pod_spec_of(obj).get("volumes"))
+
+
+def _objects_in(value: object) -> list[Obj]:
+    """A custom kind may give a familiar key any shape."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def claim_names_in(obj: Obj) -> Iterator[str]:
@@ -44,7 +49,7 @@ def inline_folders_in(obj: Obj) -> Iterator[Folder]:
 
 
 def claim_templates_in(obj: Obj) -> list[Obj]:
-    return list(dig(obj, "spec", "volumeClaimTemplates", default=[]))
+    return _objects_in(dig(obj, "spec", "volumeClaimTemplates"))
 
 
 def claim_prefixes_in(obj: Obj) -> dict[str, Obj]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from migrator.model import kinds
 from migrator.model.objects import Kind, Obj, dig, has_condition
-from migrator.model.patches import combine
 from migrator.model.snapshot import Snapshot
 
 KRUISE_STATEFUL_SET = Kind("apps.kruise.io", "StatefulSet")
@@ -15,6 +14,7 @@ SCALED_JOB = Kind("keda.sh", "ScaledJob")
 
 # A scale subresource may count something else, such as Prometheus's shards.
 _FIELDS_THAT_MEAN_REPLICAS = ("replicas", "replicaCount", "size", "count")
+_RETENTION = "persistentVolumeClaimRetentionPolicy"
 
 
 class Recipe(NamedTuple):
@@ -24,16 +24,14 @@ class Recipe(NamedTuple):
     """The patch that keeps it from starting new work, applied before the stop."""
 
 
-def keeping_claims(obj: Obj) -> Obj:
-    """The patch that keeps a StatefulSet from deleting its claims when it is scaled down."""
-    policy = "persistentVolumeClaimRetentionPolicy"
-    deletes = dig(obj, "spec", policy, "whenScaled") == "Delete"
-    return {"spec": {policy: {"whenScaled": "Retain"}}} if deletes else {}
+def deletes_claims_when_scaled(obj: Obj) -> bool:
+    return bool(dig(obj, "spec", _RETENTION, "whenScaled") == "Delete")
 
 
 def _scale_to_zero(obj: Obj, field: str = "replicas") -> Recipe:
     # One patch: between two, the claims could already be gone.
-    return Recipe(stop=combine({"spec": {field: 0}}, keeping_claims(obj)))
+    keep = {_RETENTION: {"whenScaled": "Retain"}} if deletes_claims_when_scaled(obj) else {}
+    return Recipe(stop={"spec": {field: 0, **keep}})
 
 
 def _select_no_node(obj: Obj) -> Recipe:

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Ref, is_terminating
+from migrator.model.objects import Obj, Ref, annotations_of, is_terminating
 from migrator.planning.assessment import Assessment
+from migrator.planning.classes import LAST_APPLIED
 
 CLAIM_TERMINATING = Code("claim-terminating", "error", "A claim is being deleted.")
 CLAIM_FINALIZER = Code("claim-finalizer", "error", "A finalizer could hold up the claim's swap.")
+VOLUME_TERMINATING = Code("volume-terminating", "error", "A PV would vanish with its claim.")
+VOLUME_PINNED = Code("volume-pinned", "warning", "A claim's manifest names the old PV.")
 
 _PROTECTION = "kubernetes.io/pvc-protection"
 
@@ -31,3 +35,24 @@ def check(app: Assessment) -> Iterator[Finding]:
                 f"It carries the finalizer {foreign[0]}, and migrate never strips one.",
                 "Have the finalizer's owner release the claim, or use --route adopt.",
             )
+        if _manifest_names_pv(claim):
+            yield VOLUME_PINNED.at(
+                ref,
+                "It was applied with spec.volumeName, which will name the old PV, so applying "
+                "that manifest again will fail.",
+                "Drop volumeName from the manifest, and run `kubectl apply set-last-applied -f` "
+                "on it.",
+            )
+    for volume in app.volumes:
+        pv = app.view.snapshot.get(kinds.PV.ref(volume.pv))
+        if pv and is_terminating(pv):
+            yield VOLUME_TERMINATING.at(
+                volume.claim_ref,
+                f"Its PV {volume.pv} is being deleted and would go in the swap, leaving no way "
+                "back.",
+                "Use the route adopt, which keeps the binding, or skip it under claim-routes.",
+            )
+
+
+def _manifest_names_pv(claim: Obj) -> bool:
+    return '"volumeName":' in annotations_of(claim).get(LAST_APPLIED, "")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Kind, Ref, owners_of
+from migrator.model.objects import Ref
 from migrator.planning.assessment import Assessment
 from migrator.workloads.autoscalers import SCALED_OBJECT
-from migrator.workloads.consumers import Workload
+from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.managers import MANAGERS
-from migrator.workloads.recipes import KRUISE_CLONE_SET
+from migrator.workloads.recipes import RECIPES
 
 UNKNOWN_OPERATOR = Code(
     "unknown-operator", "error", "An owner is of a kind that migrate cannot stop."
@@ -20,21 +20,12 @@ MANAGER_UNREACHABLE = Code(
     "A controller that would undo the stop cannot be paused.",
     waivable=True,
 )
-CLONESET_CLAIM = Code("cloneset-claim", "error", "Stopping a CloneSet would delete the claim.")
 API_UNAVAILABLE = Code(
     "api-unavailable", "error", "A kind that may use the claims cannot be listed.", waivable=True
 )
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    for claim in app.claims:
-        if any(Kind.of(owner) == KRUISE_CLONE_SET for owner in owners_of(claim)):
-            yield CLONESET_CLAIM.at(
-                Ref.of(claim),
-                "It comes from a CloneSet's template, and scaling a CloneSet down deletes such "
-                "claims.",
-                "Use the route adopt, which stops nothing, or skip it under claim-routes.",
-            )
     unreadable = app.view.snapshot.unreadable
     for kind, why in unreadable.items():
         if kind not in MANAGERS and why.matters:
@@ -47,9 +38,8 @@ def check(app: Assessment) -> Iterator[Finding]:
             )
     if app.hooked:
         return
-    for workload in app.workloads:
-        if workload.operator:
-            yield _unknown(app, workload, workload.operator)
+    for operator, subject in _operators(app).items():
+        yield _unknown(app, subject, operator)
     for ref in app.holds.unreachable:
         cause = (
             unreadable[ref.kind].reason
@@ -65,7 +55,25 @@ def check(app: Assessment) -> Iterator[Finding]:
         )
 
 
-def _unknown(app: Assessment, workload: Workload, operator: Ref) -> Finding:
+def _operators(app: Assessment) -> dict[Ref, Ref]:
+    """Each unknown operator, with the first thing that it owns."""
+    owned = {w.ref: w.operator for w in app.workloads if w.operator} | app.holds.overruled
+    for claim in app.claims:
+        # Even scaled to zero, an operator makes a claim of its own again the moment it is gone.
+        owner = controlling_owner(claim)
+        if owner and "." in owner.kind.group and owner.kind not in (*RECIPES, *MANAGERS):
+            owned[Ref.of(claim)] = owner
+    return {operator: subject for subject, operator in reversed(owned.items())}
+
+
+def _unknown(app: Assessment, subject: Ref, operator: Ref) -> Finding:
+    if operator.kind in RECIPES and operator.kind not in app.view.snapshot.unreadable:
+        return UNKNOWN_OPERATOR.at(
+            subject,
+            f"It belongs to {operator}, which is not in this cluster or dump.",
+            "Add that kind to the dump; or, if the owner was just deleted, plan again once its "
+            "pods are gone.",
+        )
     if operator.kind == kinds.NODE:
         cause, action = "is a static pod", "move its manifest out of the kubelet's folder"
     elif why := app.view.snapshot.unreadable.get(operator.kind):
@@ -76,10 +84,10 @@ def _unknown(app: Assessment, workload: Workload, operator: Ref) -> Finding:
     else:
         cause = f"belongs to {operator} ({operator.kind}), which migrate does not know how to stop"
         action = "pause or scale down its operator" + (
-            " and remove its pods" if workload.ref.kind == kinds.POD else ""
+            " and remove its pods" if subject.kind == kinds.POD else ""
         )
     return UNKNOWN_OPERATOR.at(
-        workload.ref,
+        subject,
         f"It {cause}.",
         "In the config, add `hooks: "
         f"{{{app.volumes[0].claim}: {{stop: COMMAND, start: COMMAND}}}}`: "

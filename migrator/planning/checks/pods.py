@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Kind, Ref, dig, has_condition
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import Ref, dig, has_condition, is_terminating, labels_of, name_of
 from migrator.model.units import count
 from migrator.planning.assessment import Assessment
+from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished, is_ready
 
 BARE_POD = Code("bare-pod", "error", "Nothing would bring a pod back.", waivable=True)
@@ -14,7 +16,13 @@ NODE_NOT_READY = Code("node-not-ready", "error", "A pod is on a node that cannot
 ROLLOUT_UNFINISHED = Code(
     "rollout-unfinished",
     "error",
-    "A restart would replace working pods by ones that are not Ready.",
+    "A restart would replace working pods by another version.",
+    waivable=True,
+)
+ORDERED_RESTART = Code(
+    "ordered-restart",
+    "error",
+    "A StatefulSet would stall on a pod that is not Ready.",
     waivable=True,
 )
 FINISHED_PODS = Code("finished-pods", "info", "Finished pods hold a claim, and will be removed.")
@@ -31,14 +39,20 @@ def check(app: Assessment) -> Iterator[Finding]:
                 "It has no controller, so nothing would start it again.",
                 f"Delete it, or pass --accept {BARE_POD.name} to have it deleted and re-created.",
             )
-        updated = dig(workload.obj, "status", "updatedReplicas", default=0)
-        ready = sum(map(is_ready, workload.pods))
-        rolling = Kind.of(workload.obj) == kinds.DEPLOYMENT and "status" in workload.obj
-        if rolling and ready and 0 < updated < dig(workload.obj, "status", "replicas", default=0):
+        if any(map(is_ready, workload.pods)) and _runs_older_version(workload):
             yield ROLLOUT_UNFINISHED.at(
                 workload.ref,
-                "It is in mid-rollout. After a restart only the new version would run.",
-                f"Let it finish or undo it: `kubectl rollout status {workload.ref.kubectl}`.",
+                "Some of its pods run an older version. After a restart only the new one would.",
+                f"Finish or undo the rollout (`kubectl rollout history {workload.ref.kubectl}`), "
+                f"or pass --accept {ROLLOUT_UNFINISHED.name}.",
+            )
+        # On the way back, pods that are not Ready may be the very reason for going.
+        if (stuck := _pod_in_the_way(workload)) and not app.has_moved:
+            yield ORDERED_RESTART.at(
+                workload.ref,
+                f"It stops and starts its pods in order, and {stuck} is not Ready: the pods after "
+                "it might not stop, or not come back.",
+                f"Mend that pod, or pass --accept {ORDERED_RESTART.name}.",
             )
     for ref in app.holds.stops:
         if ref.kind == kinds.JOB:
@@ -58,10 +72,38 @@ def check(app: Assessment) -> Iterator[Finding]:
                 "writing.",
                 f"Mend the node, or power it off and run `kubectl delete node {name}`.",
             )
-    if finished := [pod for pod in app.pods if is_finished(pod)]:
+    if finished := [pod for pod in app.pods if is_finished(pod) and app.holds_a_volume(pod)]:
         yield FINISHED_PODS.at(
             Ref.of(finished[0]),
             f"The cutover removes {count(len(finished), 'finished pod')}, which would hold the "
             "claim.",
             "Save their logs first if you need them.",
         )
+
+
+def _runs_older_version(workload: Workload) -> bool:
+    status, kind = workload.obj.get("status") or {}, workload.ref.kind
+    if "observedGeneration" not in status or PLAN_LABEL in labels_of(workload.obj):
+        return False
+    if kind == kinds.DAEMON_SET:
+        return bool(
+            status.get("updatedNumberScheduled", 0) < status.get("currentNumberScheduled", 0)
+        )
+    updated = status.get("updatedReplicas", 0)
+    if kind == kinds.DEPLOYMENT:
+        # Paused before its first new pod, it scales the old version back up.
+        has_new_version = updated or not dig(workload.obj, "spec", "paused")
+    else:
+        has_new_version = status.get("currentRevision") != status.get("updateRevision")
+    return bool(has_new_version and updated < status.get("replicas", 0))
+
+
+def _pod_in_the_way(workload: Workload) -> Ref | None:
+    """A pod of an ordered StatefulSet that is not Ready, and is not the last."""
+    in_order = dig(workload.obj, "spec", "podManagementPolicy") != "Parallel"
+    if workload.ref.kind.name != kinds.STATEFUL_SET.name or not in_order:
+        return None
+    # The names differ in their ordinal alone, so this is numeric order.
+    pods = sorted(workload.pods, key=lambda pod: (len(name_of(pod)), name_of(pod)))
+    stuck = (p for p in pods[:-1] if "status" in p and not (is_ready(p) or is_terminating(p)))
+    return next(map(Ref.of, stuck), None)

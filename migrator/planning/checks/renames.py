@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Obj, Ref, dig, key_of, owners_of
+from migrator.model.objects import Obj, Ref, dig, key_of
 from migrator.model.storage import BETA_CLASS, class_of
 from migrator.planning.assessment import Assessment
+from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.managers import helm_release_of
 from migrator.workloads.pods import claim_prefixes_in, claim_templates_in
 
@@ -21,20 +22,18 @@ RENAME_UNDER_MANAGER = Code(
 def check(app: Assessment) -> Iterator[Finding]:
     if not (renames := app.renames):
         return
-    templated = {prefix for workload in app.workloads for prefix in claim_prefixes_in(workload.obj)}
+    members = [member for workload in app.workloads for member in workload.members]
+    templated = {prefix for member in members for prefix in claim_prefixes_in(member)}
     for claim in app.claims:
         if key_of(claim).rpartition("-")[0] not in templated and class_of(claim) in renames:
             yield _edit(claim, "", claim, renames)
-    for workload in app.workloads:
-        for position, template in enumerate(claim_templates_in(workload.obj)):
-            if class_of(template) and class_of(template) in renames:
-                yield _edit(
-                    workload.obj, f"spec.volumeClaimTemplates[{position}].", template, renames
-                )
-    owned = [w.obj for w in app.workloads if w.ref in app.recreated and owners_of(w.obj)]
-    managed = [*app.claims, *(w.obj for w in app.workloads if w.ref in app.recreated)]
-    managers = [str(ref) for obj in managed for ref in app.view.holds.managers.above(obj)]
-    for manager in dict.fromkeys([*managers, *(f"the owner of {Ref.of(obj)}" for obj in owned)]):
+    sets = [m for m in members if any(map(app.names_renamed_class, claim_templates_in(m)))]
+    for obj in sets:
+        for position, template in enumerate(claim_templates_in(obj)):
+            if app.names_renamed_class(template):
+                yield _edit(obj, f"spec.volumeClaimTemplates[{position}].", template, renames)
+    managers = [ref for obj in (*app.claims, *sets) for ref in app.view.holds.managers.above(obj)]
+    for manager in dict.fromkeys([*managers, *filter(None, map(controlling_owner, sets))]):
         yield RENAME_UNDER_MANAGER.at(
             app.volumes[0].claim_ref,
             f"Once unpaused, {manager} would ask for the old class again, and may delete the "
