@@ -1,0 +1,76 @@
+"""python -m benchmarks [NAME...] [--chart FILE]"""
+
+import argparse
+import os
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks import copying, downtime, many_apps, planning
+from benchmarks.chart import downtime_chart
+from tests.lab.lifecycle import temporary_lab
+
+GIB = 1 << 30
+
+
+def in_lab(measure, controller_flags="", **arguments):
+    with (
+        patch.dict(os.environ, LAB_CONTROLLER_FLAGS=controller_flags),
+        temporary_lab(f"bench-{os.getpid()}") as lab,
+    ):
+        return measure(lab, **arguments)
+
+
+_downtime = partial(in_lab, downtime.measure_downtime, large_bytes=2 * GIB)
+BENCHMARKS = {
+    "start": partial(in_lab, planning.measure_start),
+    "downtime": partial(_downtime, files=100_000, repeats=5, slow_recipes=True),
+    "copying": copying.measure_copying,
+    "reflink": copying.measure_reflink,
+    "adoption": partial(in_lab, many_apps.measure_adoption),
+    "parallel": partial(in_lab, many_apps.measure_parallelism),
+    "planning": partial(in_lab, planning.measure_live_plan, planning.NO_CONTROLLERS),
+    "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
+}
+
+RATIOS = {
+    "downtime": [
+        ("migrate", "plain restart"),
+        ("migrate", "pre-copy, then checksum"),
+        ("migrate", "stop, then rsync"),
+    ],
+    "copying": [("migrate", "rsync"), ("migrate", "cp"), ("final pass", "rsync with no change")],
+    "reflink": [("rsync", "migrate")],
+    "parallel": [("--parallel 8", "--parallel 1"), ("--parallel 8", "plain restarts, 8 at a time")],
+    "planning": [("plan", "kubectl get -o json")],
+    "million": [("migrate", "plain restart"), ("migrate", "a fifth of rsync, plus 2 restarts")],
+}
+
+
+def report(name, figures):
+    if name == "million":
+        allowance = figures["rsync with no change"] / 5 + 2 * figures["plain restart"]
+        figures["a fifth of rsync, plus 2 restarts"] = allowance
+    print(f"\n{name} (seconds, unless the name says otherwise)")
+    for label, value in figures.items():
+        values = value if isinstance(value, list) else [value]
+        print(f"  {label:<58} {' '.join(f'{round(each, 2):g}' for each in values)}")
+    for one, other in RATIOS.get(name, []):
+        print(f"  {f'{one} / {other}':<58} {figures[one] / figures[other]:.2f} x", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--chart", type=Path, help="write the downtime chart to this SVG file")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {unknown.pop()}")
+    for name in arguments.names or BENCHMARKS:
+        figures = BENCHMARKS[name]()
+        report(name, figures)
+        if name == "downtime" and arguments.chart:
+            arguments.chart.write_text(downtime_chart(figures))
+
+
+main()

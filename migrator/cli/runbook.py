@@ -1,0 +1,37 @@
+"""`migrate runbook`."""
+
+from pathlib import Path
+
+import click
+
+from migrator.cli.common import Common, common_options, plan_argument
+
+
+@click.command()
+@plan_argument
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "html"]),
+    default="markdown",
+    help="html is one printable page with a timeline.",
+)
+@common_options
+def runbook(common: Common, plan_path: Path, form: str) -> None:
+    """Write the runbook for the maintenance window. Needs no cluster.
+
+    Made again after staging, it has better estimates; after the run, it shows the actual times
+    beside the planned ones.
+
+    \b
+    Examples:
+      migrate runbook > runbook.md
+      migrate runbook --format html > runbook.html
+    """
+    from migrator.cli.output import show_result
+    from migrator.operations.runbook.document import write_runbook
+    from migrator.operations.runbook.page import as_page
+
+    written = write_runbook(plan_path)
+    text = as_page(written) if form == "html" else written.markdown
+    show_result(common.output, lambda: {form: text}, lambda: click.echo(text, nl=False))

@@ -1,0 +1,1 @@
+"""`runbook`: the maintenance window, written out from the plan and the steps of `apply`."""

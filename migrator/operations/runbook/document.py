@@ -1,0 +1,85 @@
+"""The runbook as Markdown, the one source of its words."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from migrator.model.marks import STATE_NAMESPACE
+from migrator.model.plan import Plan
+from migrator.model.plan_file import read_plan
+from migrator.model.records import ApplyRequest
+from migrator.operations.apply import sections_of
+from migrator.operations.runbook.markdown import environment
+from migrator.operations.runbook.timeline import Slot, timeline
+from migrator.operations.session import progress_of
+from migrator.operations.status import status_of
+from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAGER
+from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LEFT
+from migrator.planning.inventory import STATIC_VOLUME
+from migrator.planning.sharing import FOLDER_SHARED
+
+_APPS_SPELLED_OUT = 10
+_FOLLOW_UPS = (
+    CLASS_IN_GIT,
+    CLASS_IN_HELM,
+    CLASS_LEFT,
+    EDIT_CLASS_NAME,
+    FOLDER_SHARED,
+    RENAME_UNDER_MANAGER,
+    STATIC_VOLUME,
+)
+
+
+@dataclass(frozen=True)
+class Runbook:
+    plan: Plan
+    markdown: str
+    slots: list[Slot]
+
+
+def write_runbook(plan_path: Path) -> Runbook:
+    """From the plan and its journal alone, so that it can be made far from the cluster."""
+    plan = read_plan(plan_path)
+    status = status_of(plan, progress_of(plan, plan_path, None))
+    parallel = ApplyRequest().parallel
+    slots = timeline(plan, status.apps, parallel)
+    apps = [app for app in plan.apps if not plan.is_blocked(app)]
+    before_window = sections_of(plan, plan.options, apps[:_APPS_SPELLED_OUT], "staged")
+    everything = sections_of(plan, plan.options, apps[:_APPS_SPELLED_OUT], None)
+    follow_up_codes = {code.name for code in _FOLLOW_UPS}
+    planned = [slot.planned.end for slot in slots if slot.planned]
+    markdown = (
+        environment()
+        .get_template("runbook/runbook.md.j2")
+        .render(
+            plan=plan,
+            # A leading dash would read as an option.
+            path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
+            status={app.name: app for app in status.apps},
+            has_run=any(app.downtime_seconds is not None for app in status.apps),
+            apps=apps,
+            restarting=[app for app in apps if plan.restarts(app)],
+            copied=[volume for volume in plan.volumes if volume.route == "copy"],
+            parallel=parallel,
+            window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
+            before_window=before_window,
+            in_window=everything[len(before_window) :],
+            unlisted_apps=len(apps[_APPS_SPELLED_OUT:]),
+            follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
+            cautions=[
+                finding
+                for finding in plan.findings
+                if finding.severity != "info" and finding.code not in follow_up_codes
+            ],
+            helm_releases=_legacy_releases(plan),
+            state_namespace=STATE_NAMESPACE,
+        )
+    )
+    return Runbook(plan, markdown, slots)
+
+
+def _legacy_releases(plan: Plan) -> list[tuple[str, str]]:
+    """Each one's namespace and name."""
+    managers = {name for owned in plan.classes for name in owned.managed_by}
+    managers |= {name for owned in plan.legacy for name in owned.managed_by}
+    releases = (name.removeprefix("Helm release ") for name in managers if name.startswith("Helm "))
+    return sorted((parts[0], parts[2]) for name in releases if (parts := name.partition("/"))[2])

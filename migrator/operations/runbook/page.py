@@ -1,0 +1,37 @@
+"""The runbook as one self-contained, printable page."""
+
+import re
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from migrator.model.units import format_duration
+from migrator.operations.runbook.document import Runbook
+from migrator.provisioners.rendering import TEMPLATE_FOLDERS
+
+_TASK = re.compile(r"<li>\[ \] ")
+_SECTION = re.compile(r"(?=<h2>)")
+
+
+def as_page(runbook: Runbook) -> str:
+    # With raw HTML off, the only tags in the body are the renderer's own.
+    body = MarkdownIt("commonmark", {"html": False}).enable("table").render(runbook.markdown)
+    body = _TASK.sub('<li class="task"><input type="checkbox" aria-label="Done"> ', body)
+    opening, downtime, *rest = map(Markup, _SECTION.split(body))
+    spans = [span for slot in runbook.slots for span in (slot.planned, slot.actual) if span]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATE_FOLDERS),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["duration"] = format_duration
+    return environment.get_template("runbook/page.html.j2").render(
+        plan=runbook.plan,
+        before_timeline=[opening, downtime],
+        after_timeline=rest,
+        slots=runbook.slots,
+        length=max((span.end for span in spans), default=0),
+    )
