@@ -3,7 +3,7 @@ UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: test lint demo sandbox torture matrix bench environment lab chromium
+.PHONY: test lint demo sandbox torture matrix bench docs environment lab chromium
 
 test: lint lab chromium
 	$(BIN)/pytest -n $(WORKERS)
@@ -28,6 +28,9 @@ matrix: lab
 
 bench: lab
 	$(BIN)/python -m benchmarks
+
+docs: environment
+	$(BIN)/python -m tests.docs.references
 
 environment: $(UV)
 	$(UV) sync --locked

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from migrator.model.errors import UsageError
 from migrator.model.validation import explain
@@ -125,6 +132,18 @@ class Options(MoverOptions):
     route: Literal["copy", "adopt", "repoint", "auto"] = "copy"
     accept: Texts = []
 
-    claim_routes: dict[ClaimKey, ClaimRoute] = {}
-    order: Texts = []
-    hooks: dict[str, Hooks] = {}
+    claim_routes: dict[ClaimKey, ClaimRoute] = Field(
+        default={},
+        description="`NS/CLAIM: ROUTE`. Besides the routes of `--route`, `skip` leaves the volume "
+        "alone and `empty` gives disposable data a new, empty volume.",
+    )
+    order: Texts = Field(
+        default=[],
+        description="Apps, by name or `NS/CLAIM`, that are cut over one after the other. An app "
+        "is not stopped if the one before it failed.",
+    )
+    hooks: dict[str, Hooks] = Field(
+        default={},
+        description="`APP: {stop: COMMAND, start: COMMAND}`. Shell commands, run on your machine. "
+        "They are stored in the plan, so keep secrets out of them.",
+    )

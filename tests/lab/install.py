@@ -36,8 +36,13 @@ def install(version=DEFAULT_VERSION):
 
 def helm(major):
     """The path of a real Helm 3 or 4."""
-    packages = (f"kubernetes-helm={major}",)
-    return _once(f"helm-{major}", packages, _install_conda_packages) / "bin/helm"
+    return program("helm", major, package="kubernetes-helm")
+
+
+def program(name, version, package=None):
+    """The path of conda-forge's build of one version of a program."""
+    packages = (f"{package or name}={version}",)
+    return _once(f"{name}-{version}", packages, _install_conda_packages) / "bin" / name
 
 
 def _once(name, packages, fetch):

@@ -32,13 +32,6 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def old_rsync(version):
-    prefix = install._once(
-        f"rsync-{version}", (f"rsync={version}",), install._install_conda_packages
-    )
-    return prefix / "bin/rsync"
-
-
 class Host:
     """`name` is both the NFS server's name and its alias in the operator's ssh config."""
 

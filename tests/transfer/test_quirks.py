@@ -7,8 +7,9 @@ import pytest
 from migrator.model.errors import UnreachableError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy
+from tests.lab import install
 from tests.lab.trees import make_awkward_tree
-from tests.transfer.hosts import Volumes, old_rsync
+from tests.transfer.hosts import Volumes
 
 NOISE = "echo Welcome; printf 'no newline\\0'; head -c 3000000 /dev/zero | tr '\\0' x >&2"
 
@@ -70,7 +71,7 @@ def test_busybox(mover, nas, volumes):
 def test_rsync_3_1_2(mover, nas, volumes):
     # The real 3.1.2. That build has no ACL support, so the wrapper drops the option.
     drop_acls = 'for word; do shift; [ "$word" = --acls ] || set -- "$@" "$word"; done'
-    nas.put_program("rsync", f'{drop_acls}\nexec {old_rsync("3.1.2")} "$@"')
+    nas.put_program("rsync", f'{drop_acls}\nexec {install.program("rsync", "3.1.2")} "$@"')
     volumes.edit(
         "mkdir d; echo 1 >d/f; ln d/f g; truncate -s 4M sparse; setfattr -n user.a -v 1 g\n"
         "touch -d 2020-01-01 . d d/f sparse"
