@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +54,10 @@ class Cluster:
             context=self._connection.context,
             version=self._version,
         )
+
+    def now(self) -> datetime:
+        """By the API server's clock, the only one that two operators share."""
+        return datetime.now(UTC) + self._connection.clock_offset
 
     def resource(self, kind: Kind) -> Resource:
         resource = self._discovery.find(kind)
@@ -110,6 +115,9 @@ class Cluster:
         try:
             created: Obj = _on_conflict()(self._write, f"create {ref}", "POST", path, obj, dry_run)
         except ApiError as error:
+            # The quota is asked first, so it refuses to repeat the write that filled it.
+            if error.over_quota and not dry_run and (existing := self.get(ref)):
+                return existing
             if error.reason != "AlreadyExists":
                 raise
             return self.require(ref)
@@ -206,9 +214,16 @@ class Cluster:
         dry_run: bool,
         content_type: str = "application/json",
     ) -> Obj:
-        self.before_write()
-        query = {"dryRun": "All"} if dry_run else {}
-        return self._json(action, method, path, query=query, body=body, content_type=content_type)
+        return self._json(
+            action,
+            method,
+            path,
+            query={"dryRun": "All"} if dry_run else {},
+            body=body,
+            content_type=content_type,
+            # An outage can outlast the lock.
+            before_each_try=self.before_write,
+        )
 
     def _json(self, action: str, method: str, path: str, **request: Any) -> Obj:
         answer: Obj = json.loads(self._connection.send(action, method, path, **request))

@@ -3,7 +3,10 @@
 import json
 import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import kubernetes.config
@@ -50,6 +53,8 @@ class Connection:
         self.server: str = configuration.host
         self.patience = 0.0
         """For how many seconds a passing fault is retried."""
+        self.clock_offset = timedelta()
+        """The server's clock less this machine's, to within a second or two."""
         self._client = ApiClient(configuration)
         self._client.user_agent = "nfs-migrator"
 
@@ -63,12 +68,14 @@ class Connection:
         body: Any = None,
         content_type: str = "application/json",
         patience: float | None = None,
+        before_each_try: Callable[[], None] = lambda: None,
     ) -> bytes:
         """A write may arrive more than once, so each caller's must be safe to repeat."""
         retrying = Retrying(
             retry=retry_if_exception(_is_transient),
             wait=wait_random_exponential(multiplier=0.1, max=3),
             stop=stop_after_delay(self.patience if patience is None else patience),
+            before=lambda _state: before_each_try(),
             before_sleep=lambda state: log.info("retrying: %s", action),
             reraise=True,
         )
@@ -102,6 +109,10 @@ class Connection:
                 "`kubectl get pv` shows when it works.",
             ) from None
         log.debug("%s %s: %s", method, path, response.status)
+        if path == "/version":  # A small reply, so it arrives when it says.
+            with suppress(TypeError, ValueError):
+                said = parsedate_to_datetime(response.response.headers.get("Date"))
+                self.clock_offset = said - datetime.now(UTC)
         if response.status < 300:
             return data
         status = {"message": data[:300].decode(errors="replace").strip()}

@@ -11,10 +11,12 @@ import zlib
 from collections.abc import Iterable
 
 from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
 from migrator.model.errors import ConflictError, UsageError
 from migrator.model.kinds import CONFIG_MAP, SECRET
 from migrator.model.marks import STATE_NAMESPACE
-from migrator.model.objects import Kind, Obj, annotations_of, labels_of, name_of
+from migrator.model.objects import Kind, Obj, Ref, annotations_of, labels_of, name_of
+from migrator.model.patches import is_applied
 from migrator.model.records import RECORD_FORMAT
 
 _PART_BYTES = 512 * 1024
@@ -33,6 +35,7 @@ class RecordStore:
         self._plan = plan_id
         self._kind = kind
         self._parts_of: dict[str, list[str]] = {}
+        self._versions: dict[str, str] = {}
 
     def load(self) -> dict[str, str]:
         stored = self._cluster.items(self._kind, STATE_NAMESPACE, labels=f"{_OWNER}={self._plan}")
@@ -52,11 +55,27 @@ class RecordStore:
         for part_name, part in zip(parts, rest, strict=True):
             self._cluster.create(self._object(part_name, "part", {}, part))
         notes = {_KEY: key, _FORMAT: str(RECORD_FORMAT), _PARTS: ",".join(parts)}
-        self._cluster.ensure(self._object(name, key.partition("/")[0], notes, first))
+        head = self._replace(key, self._object(name, key.partition("/")[0], notes, first))
+        self._versions[key] = head["metadata"]["resourceVersion"]
         self._delete(set(self._parts_of.get(key, [])) - set(parts))
         self._parts_of[key] = parts
 
+    def _replace(self, key: str, head: Obj) -> Obj:
+        """Conditional, so that a write which was held up on its way cannot undo a later one."""
+        ref = Ref.of(head)
+        if version := self._versions.pop(key, None):
+            try:
+                seen = {"metadata": head["metadata"] | {"resourceVersion": version}}
+                return self._cluster.patch(ref, head | seen)
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise
+        if is_applied(head, made := self._cluster.create(head)):
+            return made
+        return self._cluster.update(ref, None, lambda now: None if is_applied(head, now) else head)
+
     def remove(self, key: str) -> None:
+        self._versions.pop(key, None)
         self._delete([self._name(key)])
         self._delete(self._parts_of.pop(key, []))
 
@@ -97,6 +116,7 @@ class RecordStore:
             names = self._parts_of[notes[_KEY]] = list(
                 filter(None, notes.get(_PARTS, "").split(","))
             )
+            self._versions[notes[_KEY]] = head["metadata"]["resourceVersion"]
             parts = [head, *(at_hand.get(name) or self._fetch(name) or {} for name in names)]
             packed = b"".join(base64.b64decode(part[self._field]["json.gz"]) for part in parts)
             return gzip.decompress(packed).decode()

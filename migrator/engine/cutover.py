@@ -6,7 +6,7 @@ from migrator.engine.runner import run_steps
 from migrator.model.errors import MigrateError, WaitTimeoutError
 from migrator.steps import sequences
 from migrator.steps.context import AppRun
-from migrator.steps.new_writes import LateWritesError
+from migrator.steps.late_writes import LateWritesError
 from migrator.steps.sequences import AppSteps
 from migrator.steps.swap import IntruderError
 
@@ -28,6 +28,8 @@ def cut_over(job: AppRun, steps: AppSteps) -> None:
 def _recover(job: AppRun, cause: Exception) -> None:
     try:
         resume_finish(job)
+    except LockLostError:
+        raise
     except MigrateError as second:
         first = cause.message if isinstance(cause, MigrateError) else repr(cause)
         raise MigrateError(
@@ -68,6 +70,7 @@ def _retreat(job: AppRun, cause: MigrateError) -> None:
     """The swap cannot be finished. The app has not run on the new volumes: the old are whole."""
     job.warn(f"{cause.message} Going back to the old volumes.")
     job.new_writes = "refuse"
+    job.fingerprints.clear()  # They are those of the old folders, and it is the new that are left.
     try:
         run_steps(job, sequences.rollback_steps(job.plan, job.app, "refuse", ends_as="failed"))
         finish(job)

@@ -1,10 +1,10 @@
-"""Ctrl-C and SIGTERM: the first winds down, the second exits at once."""
+"""Ctrl-C, SIGTERM and a lost terminal: the first winds down, the second exits at once."""
 
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from migrator.model.errors import InterruptError
 
@@ -14,18 +14,26 @@ _SECOND = b"\nExiting. Apps may be down: run the same command again (apply takes
 
 
 @contextmanager
-def two_stage_interrupts(wind_down: Callable[[], None]) -> Iterator[None]:
+def two_stage_interrupts(
+    wind_down: Callable[[], None], first: bytes = _FIRST, second: bytes = _SECOND
+) -> Iterator[None]:
+    """`first` and `second` are what each signal prints."""
     received: list[int] = []
 
     def handle(number: int, _frame: object) -> None:
         # A handler can cut into a print or a lock, so it takes neither.
+        if received and number == signal.SIGHUP:  # A lost terminal sends several.
+            return
         received.append(number)
-        os.write(2, _SECOND if received[1:] else _FIRST)
+        with suppress(OSError):  # The same Ctrl-C has ended any `| tee`.
+            os.write(2, second if received[1:] else first)
         if received[1:]:
             os._exit(InterruptError.exit_code)
         threading.Thread(target=wind_down).start()
 
-    earlier = {number: signal.signal(number, handle) for number in _SIGNALS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = _SIGNALS if under_nohup else (*_SIGNALS, signal.SIGHUP)
+    earlier = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from migrator.cluster.client import Cluster
@@ -34,17 +34,17 @@ class Holder(NamedTuple):
 
 
 def holder_of_lock(cluster: Cluster) -> Holder | None:
-    return _holder(cluster.get(_LEASE))
+    return _holder(cluster.get(_LEASE), cluster.now())
 
 
-def _holder(lease: Obj | None) -> Holder | None:
+def _holder(lease: Obj | None, now: datetime) -> Holder | None:
     identity, renewed = dig(lease, "spec", "holderIdentity"), dig(lease, "spec", "renewTime")
     if not (lease and identity and renewed):
         return None
     duration = timedelta(seconds=dig(lease, "spec", "leaseDurationSeconds", default=0))
     expires = datetime.fromisoformat(renewed) + duration
     journal = annotations_of(lease).get(_JOURNAL, "")
-    return Holder(identity, journal, expires) if expires > datetime.now(UTC) else None
+    return Holder(identity, journal, expires) if expires > now else None
 
 
 class Lock:
@@ -65,12 +65,11 @@ class Lock:
         self._uid = ""
 
     def refuse_if_held(self, lease: Obj | None = None) -> None:
-        holder = _holder(lease or self._cluster.get(_LEASE))
+        holder = _holder(lease or self._cluster.get(_LEASE), self._cluster.now())
         if holder and holder.journal != self._journal:
             raise ConflictError(
                 f"The lock is held by {holder.identity}.",
-                f"Let that run finish. If it has died, the lock expires within {_DURATION_SECONDS} "
-                "s.",
+                "Let that run finish. If it has died, the lock expires within 30 s.",
             )
 
     def __enter__(self) -> Self:
@@ -105,7 +104,7 @@ class Lock:
             self._renew()
 
     def _claim(self) -> Obj:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = self._cluster.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         return {
             "metadata": {"annotations": {_JOURNAL: self._journal}},
             "spec": {

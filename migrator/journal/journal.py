@@ -73,7 +73,8 @@ class Journal:
         if not (identity := self.entries().get("journal")):
             identity = uuid.uuid4().hex
             self.put({"journal": identity})
-        return identity
+        # A copy of the file has a writer of its own.
+        return f"{identity}-{self.path.stat().st_ino}"
 
     def entries(self) -> dict[str, str]:
         with self._session() as session:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
-from migrator.model.plan import Record
+from migrator.model.plan import Record, Route
 
 RECORD_FORMAT = 1
 
@@ -71,6 +71,8 @@ class VolumeRecord(Record):
     pv: str
     pv_uid: str
     folder: Folder
+    route: Route
+    """The one that it was made for. A refreshed plan may take another."""
     staged: bool = False
     copy_seconds: float | None = None
     pass_seconds: float | None = None

@@ -38,6 +38,8 @@ def resumed_request(run: Run, given: dict[str, Any]) -> ApplyRequest:
     local = run.ledger.journal.entries().get(_LOCAL_REQUEST) if run.ledger.journal else None
     if local:  # It died before it could tell the cluster.
         earlier = ApplyRequest.model_validate_json(local)
+    if earlier is None:
+        run.reporter.warn("", "No apply is unfinished, so this is a plain `migrate apply`.")
     request = earlier or ApplyRequest()
     if request.deadline and request.deadline < datetime.now(UTC):
         run.reporter.warn("", "The earlier deadline has passed, and no longer applies.")
@@ -113,26 +115,31 @@ class Apply:
         if not self._in_flight():
             self._refuse_blockers(self._planned_blockers())
         confirm(self._preview())
-        self._note_request_locally(self._request.model_dump_json())
+        run.ledger.note_locally(_LOCAL_REQUEST, self._request.model_dump_json())
         with ExitStack() as stack:
             if started := run.ledger.started:
                 stack.enter_context(exclusively(run, lock))
-                self._note_request()
-                # Whatever is down comes up first, before any check that could fail.
-                self._work_on(self._in_flight(), self._resume)
+                self._take_up()
             self._check()
             if not started:
                 stack.enter_context(exclusively(run, lock))
-                self._note_request()
+                self._take_up()
             self._migrate()
 
-    def _note_request_locally(self, text: str) -> None:
-        assert self._run.ledger.journal
-        self._run.ledger.journal.put({_LOCAL_REQUEST: text})
-
-    def _note_request(self) -> None:
-        self._run.ledger.update_run(unfinished=self._request)
-        self._note_request_locally("")
+    def _take_up(self) -> None:
+        """With the lock held. Whatever is down comes up first, before any check that could fail."""
+        ledger = self._run.ledger
+        ledger.update_run(unfinished=self._request)
+        ledger.note_locally(_LOCAL_REQUEST, "")
+        chosen = {app.name for app in self._chosen}
+        for app in self._plan.apps:
+            if app.name not in chosen and ledger.app(app.name).cutover:
+                self._run.warn(
+                    app.name,
+                    "Its cutover was cut short, so it may be down, and this command leaves it out. "
+                    f"Run `migrate apply --only {app.name}`.",
+                )
+        self._work_on(self._in_flight(), self._resume)
 
     def _in_flight(self) -> list[App]:
         return [app for app in self._chosen if self._run.ledger.app(app.name).cutover]

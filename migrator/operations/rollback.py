@@ -13,7 +13,7 @@ from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import exclusively, lock_for
 from migrator.steps import sequences
 from migrator.steps.context import AppRun, NewWrites, Run
-from migrator.steps.new_writes import LateWritesError
+from migrator.steps.late_writes import LateWritesError
 
 _ABOUT_WRITES: dict[NewWrites, str] = {
     "refuse": "An app that has written since its cutover is left where it is.",
@@ -100,8 +100,10 @@ class Rollback:
             run_steps(run, [sequences.SWEEP_STEP], "clean up")
 
     def _roll_back(self, job: AppRun) -> None:
-        if job.record.cutover and not job.run.cancel.is_set():
-            self._settle(job)
+        if cutover := job.record.cutover:
+            job.ready_before = cutover.ready
+            # In a job of its own: bringing an app up cannot be interrupted, and what follows can.
+            self._settle(AppRun(job.run, job.app, self._writes))
         if self._has_moved(job.app):
             cut_over(job, sequences.rollback_steps(self._plan, job.app, self._writes))
         elif job.record.state != "rolled-back":
@@ -117,7 +119,6 @@ class Rollback:
                 if self._writes == "refuse":
                     raise
         elif cutover.committed and cutover.started:
-            job.ready_before = cutover.ready
             resume_finish(job, wait_until_ready=False)
         elif not cutover.committed and cutover.towards == "new":
             resume_finish(job)

@@ -11,11 +11,12 @@ from migrator.cluster.client import Cluster
 from migrator.cluster.records import RecordStore
 from migrator.model.cancel import Cancel
 from migrator.model.errors import ConflictError, MigrateError
-from migrator.model.kinds import SECRET
+from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import REBINDING_ROUTES, App, Estimate, Plan, Volume
 from migrator.model.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
 from migrator.model.reporting import Reporter
+from migrator.model.storage import mount_options_of
 from migrator.model.waiting import Waiter
 from migrator.planning.assessment import Assessment
 from migrator.planning.estimates import estimate
@@ -75,7 +76,7 @@ class Run:
             return self._movers[name]
 
     def new_mover(self, name: str, waiter: Waiter) -> Mover:
-        mount_options = {volume.folder.server: volume.mount_options for volume in self.plan.volumes}
+        mount_options = self._source_mount_options() if name == "job" else {}
         mount_options |= {install.server: install.mount_options for install in self.plan.installs}
         options = self.options.model_copy(update={"mover": name})
         if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:
@@ -83,6 +84,15 @@ class Run:
             options.dest_ssh = options.dest_ssh or options.nfs_server
         labels = self.destination.namespace_labels()
         return open_mover(options, self.cluster, waiter, mount_options, labels)
+
+    def _source_mount_options(self) -> dict[str, list[str]]:
+        """By server. The plan holds those of the new PVs, which an old server may not take."""
+        samples = {volume.folder.server: volume for volume in self.plan.volumes if volume.install}
+        found = {}
+        for server, volume in samples.items():
+            pv = self.cluster.get(PV.ref(volume.pv))
+            found[server] = mount_options_of(pv) if pv else volume.mount_options
+        return found
 
     def view(self, max_age: float = _VIEW_LIFETIME) -> View:
         """The whole cluster. Too costly to read for each app, so it may be a little old."""
@@ -108,6 +118,8 @@ class AppRun:
     new_writes: NewWrites = "refuse"
     assessment: Assessment | None = None
     pods_at_stop: set[str] = field(default_factory=set)
+    vacant_at: float = 0.0
+    """When no pod was last seen to hold a claim, by a clock that counts a suspend."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """By the old PV's name: the folder that is being left, when it was last proven."""
     ready_before: dict[str, int] = field(default_factory=dict)

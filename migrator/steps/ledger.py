@@ -29,6 +29,7 @@ class Ledger:
         self.on_journal_error: Callable[[], None] = lambda: None
         self.pauses_turn = threading.Lock()
         self._store = store
+        self._in_doubt: set[str] = set()
         self.reload()
 
     def reload(self) -> None:
@@ -99,11 +100,16 @@ class Ledger:
 
     def save(self, key: str, record: Record) -> None:
         text = record.model_dump_json()
-        if text == self._texts.get(key):
+        if text == self._texts.get(key) and key not in self._in_doubt:
             return
         assert self._store, "only a run with a cluster saves records"
+        self._in_doubt.add(key)  # A write that fails may have arrived all the same.
         self._store.put(key, text)
+        self._in_doubt.discard(key)
         self._texts[key], self._parsed[key] = text, record
+        self.note_locally(key, text)
+
+    def note_locally(self, key: str, text: str) -> None:
         self._write_journal(lambda journal: journal.put({key: text}))
 
     def log(self, scope: str, step: str, outcome: str, text: str) -> None:

@@ -1,6 +1,6 @@
 """Guards what was written to a folder after the moment that a cutover relies on."""
 
-from migrator.model.errors import BlockedError, MigrateError, UnreachableError
+from migrator.model.errors import BlockedError, UnreachableError
 from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
@@ -8,11 +8,8 @@ from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of
 from migrator.steps import copying, stopping
 from migrator.steps.context import AppRun, other_side
+from migrator.steps.late_writes import require_still
 from migrator.steps.swap import is_bound_on
-
-
-class LateWritesError(MigrateError):
-    """The folder that a committed cutover leaves has changed since the commit."""
 
 
 def exposed_volumes(job: AppRun) -> list[Volume]:
@@ -40,10 +37,8 @@ def weigh_new_writes(job: AppRun) -> None:
     volumes = exposed_volumes(job)
     if job.new_writes == "refuse":
         each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
-    elif job.new_writes == "sync-back" and volumes:
-        if not job.record.sync_back_begun:
-            each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
-            job.update(sync_back_begun=True)
+    elif job.new_writes == "sync-back":
+        _begin_sync_back(job, volumes)
         each(lambda volume: copying.run_pass(job, volume, "old", "sync-back"), volumes, 4)
 
 
@@ -53,7 +48,14 @@ def settle_new_writes(job: AppRun) -> None:
     if job.new_writes == "refuse":
         each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
     elif job.new_writes == "sync-back":
+        _begin_sync_back(job, volumes)  # A claim may have bound since the first look.
         copying.last_pass(job, volumes, "old")
+
+
+def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
+    if volumes and not job.record.sync_back_begun:
+        each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
+        job.update(sync_back_begun=True)
 
 
 def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
@@ -96,23 +98,12 @@ def guard_late_writes(job: AppRun) -> None:
     stopping.stop_workloads(job, cutover.towards)
     stopping.wait_until_vacant(job)
     for volume in job.volumes("copy"):
-        if not (proven := cutover.fingerprints.get(volume.pv)):
-            continue
-        left = job.copy_towards(cutover.towards, volume).source
         try:
-            unchanged = job.run.mover.fingerprint(left) == proven
+            require_still(job, volume)
         except UnreachableError as error:
             if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
                 raise
             job.warn(
-                f"{left} has had no claim since the swap began, and was not checked again: "
-                f"{error.message}"
-            )
-            continue
-        if not unchanged:
-            raise LateWritesError(
-                f"{left} was written to after its copy was proven.",
-                "Run `migrate apply --resume` to copy it again."
-                if cutover.towards == "new"
-                else f"Run `migrate rollback --only {job.app.name} --sync-back`.",
+                f"{volume.claim_ref} has been off its last folder since the swap began, so that "
+                f"was not checked again: {error.message}"
             )

@@ -68,9 +68,25 @@ def _untracked(entries: dict[str, str]) -> dict[str, str]:
 def lacking_replacement(job: AppRun, *routes: str) -> list[Volume]:
     def lacks(volume: Volume) -> bool:
         record = job.run.ledger.volume(volume.pv)
-        return record is None or job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
+        if record is None or record.route != volume.route:
+            return True
+        return job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
 
     return [volume for volume in job.volumes(*routes) if lacks(volume)]
+
+
+def _drop_outdated(job: AppRun, volume: Volume) -> None:
+    """A copy is stale for a route that copies nothing, and a repointed PV is the source itself."""
+    record = job.run.ledger.volume(volume.pv)
+    if record is None or record.route == volume.route:
+        return
+    ref = kinds.PV.ref(record.pv)
+    if not job.cluster.is_gone(ref, record.pv_uid):
+        retain(job.run, record.pv, record.pv_uid)
+        _remove_temporary_claim(job, volume)
+        remove(job.cluster, job.waiter, ref, record.pv_uid)
+    if record.route != "repoint":
+        job.note(f"{record.folder} was for the route {record.route}, and stays on the server")
 
 
 def provision(job: AppRun) -> None:
@@ -86,6 +102,7 @@ def provision(job: AppRun) -> None:
 
 
 def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
+    _drop_outdated(job, volume)
     manifest = temporary_claim_manifest(job, volume, job.cluster.require(volume.claim_ref))
     claim = job.cluster.create(manifest)
     if labels_of(claim).get(PLAN_LABEL) != job.plan.id:
@@ -99,7 +116,7 @@ def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
     pv = provisioning.wait_for_volume(job.run, job.waiter, Ref.of(claim), install)
     retain(job.run, name_of(pv), uid_of(pv), _policy_to_inherit(job, volume))
     folder = provisioning.own_folder(job.run, install, pv)
-    return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder)
+    return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
 
 
 def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
@@ -109,6 +126,7 @@ def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
 
 def write_static(job: AppRun, volume: Volume) -> None:
     """For `repoint`: a second PV on the same files."""
+    _drop_outdated(job, volume)
     install = job.plan.install_named(volume.install)
     folder = volume.folder_under(install)
     old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
@@ -130,7 +148,8 @@ def write_static(job: AppRun, volume: Volume) -> None:
         }
     )
     job.save_replacement(
-        volume, VolumeRecord(pv=name, pv_uid=uid_of(pv), folder=folder, staged=True)
+        volume,
+        VolumeRecord(pv=name, pv_uid=uid_of(pv), folder=folder, route="repoint", staged=True),
     )
 
 

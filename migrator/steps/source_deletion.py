@@ -93,20 +93,21 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
     for path in {volume.folder.path, source.real_path or volume.folder.path}:
         if other := neighbours.first_overlapping(path, but=f"the PV {volume.pv}"):
             return f"it overlaps the folder of {other}"
-    # A deletion that was cut short has changed the folder itself.
-    begun = volume.pv in job.record.sources_being_deleted
-    if not begun and mover.fingerprint(volume.folder) != job.record.source_fingerprints.get(
-        volume.pv
-    ):
-        return "it has changed since the cutover, so it holds something that the copy lacks"
-    return None
+    if mover.fingerprint(volume.folder) == job.record.source_fingerprints.get(volume.pv):
+        return None
+    if volume.pv in job.record.sources_being_deleted:
+        return (
+            "its deletion was cut short or still runs on the server, and what is left cannot be "
+            "told from new writes"
+        )
+    return "it has changed since the cutover, so it holds something that the copy lacks"
 
 
 def delete_sources(job: AppRun) -> None:
     for volume in sources_to_delete(job):
         # Other apps' work has taken time since the first check.
         check_deletable(job, volume, neighbours_in(job.run, job.run.view()))
-        job.update(sources_being_deleted=[*job.record.sources_being_deleted, volume.pv])
+        job.update(sources_being_deleted=[volume.pv])
         job.cluster.before_write()
         job.run.mover.remove_folder(volume.folder)
         job.update(sources_deleted=[*job.record.sources_deleted, volume.pv])

@@ -1,6 +1,7 @@
 """Brings an app up, and closes its cutover."""
 
 from collections import Counter
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from migrator.model.marks import NUDGE_ANNOTATION
@@ -21,14 +22,14 @@ def start_workloads(job: AppRun) -> None:
         job.update_cutover(started=True)
     if job.cutover.stopped_at is None:
         return
-    # The hook comes first: an operator that still wants no pods would scale them down again.
-    try:
+    # One that fails keeps no other down. The stack runs them last to first.
+    with ExitStack() as starts:
+        if job.cutover.saved_pods:
+            starts.callback(bare_pods.recreate, job)
+        for hold in reversed(job.cutover.stops):
+            starts.callback(holding.undo_hold, job, hold)
+        # The hook comes first: an operator that still wants no pods would scale them down again.
         run_hook(job, "start")
-    finally:
-        for hold in job.cutover.stops:
-            holding.undo_hold(job, hold)
-    if job.cutover.saved_pods:
-        bare_pods.recreate(job)
 
 
 def wait_until_ready(job: AppRun) -> None:

@@ -1,13 +1,25 @@
 """Takes an app down, and reaches the commit point."""
 
+import time
 from collections import Counter
 from datetime import UTC, datetime
 
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.kinds import JOB
-from migrator.model.objects import Kind, Obj, Ref, controller_of, dig, is_terminating, uid_of
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import (
+    Kind,
+    Obj,
+    Ref,
+    controller_of,
+    dig,
+    is_terminating,
+    labels_of,
+    uid_of,
+)
 from migrator.model.parallel import each
-from migrator.model.records import AppState, Cutover, Side
+from migrator.model.patches import is_applied
+from migrator.model.records import AppState, Cutover, Hold, Side
 from migrator.planning.assessment import Assessment
 from migrator.steps import bare_pods, drift, holding
 from migrator.steps.context import AppRun
@@ -42,12 +54,8 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     cutover = _open_cutover(job, towards)
     if towards == "new" and not cutover.committed:
         drift.check_membership(job, assessment)
-    # What an earlier attempt recorded is the true state before; what is seen now may be its work.
     stops = assessment.holds.stops | {
-        hold.ref: hold
-        for hold in cutover.stops
-        if hold.ref not in assessment.holds.stops
-        or assessment.holds.stops[hold.ref].uid == hold.uid
+        hold.ref: hold for hold in cutover.stops if _still_stands(hold, assessment)
     }
     ready = Counter(cutover.ready) | Counter(job.ready_before) | _ready_pods(assessment)
     claims = {v.pv: c for v in job.rebound if (c := assessment.view.snapshot.get(v.claim_ref))}
@@ -69,13 +77,24 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     _wait_until_nothing_runs(job)
 
 
+def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
+    """An earlier attempt knows the true state before, unless the object was put back since."""
+    live = assessment.view.snapshot.get(earlier.ref)
+    if live is None or earlier.ref not in assessment.holds.stops:
+        return True
+    held = PLAN_LABEL in labels_of(live) or is_applied(earlier.patch.get("spec", {}), live["spec"])
+    return uid_of(live) == earlier.uid and held
+
+
 def _ready_pods(assessment: Assessment) -> Counter[str]:
     """A Job's pods are not waited for: they may well be done before anyone looks."""
     return Counter(
         workload.name
         for workload in assessment.workloads
         for pod in workload.pods
-        if is_ready(pod) and not ((owner := controller_of(pod)) and Kind.of(owner) == JOB)
+        if is_ready(pod)
+        and assessment.holds_a_volume(pod)
+        and not ((owner := controller_of(pod)) and Kind.of(owner) == JOB)
     )
 
 
@@ -108,6 +127,7 @@ def wait_until_vacant(job: AppRun) -> None:
         return describe(pods)
 
     job.waiter.until(f"the pods of {job.app.name} to be gone", obstacle, _STUCK)
+    job.vacant_at = time.time()
 
 
 def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:

@@ -13,6 +13,7 @@ from migrator.model.records import Side
 from migrator.model.storage import claim_key_of
 from migrator.steps.claims import rebound_claim
 from migrator.steps.context import AppRun, other_side
+from migrator.steps.late_writes import require_still
 from migrator.steps.occupancy import pods_of
 from migrator.steps.replacements import reservation, temporary_claim
 from migrator.steps.retention import retain
@@ -20,6 +21,7 @@ from migrator.workloads.pods import claim_names_in
 
 _NUDGE_EVERY = 0.25
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
+_VACANCY_TRUSTED_FOR = 10.0
 
 
 class IntruderError(MigrateError):
@@ -59,6 +61,9 @@ class _Swap:
             self._reserve_target(live)
             if live and bound_to:
                 retain(self._job.run, self._other, self._other_uid)
+                # During a stall, as of a sleeping laptop, the app may have come and gone.
+                if time.time() - self._job.vacant_at > _VACANCY_TRUSTED_FOR:
+                    require_still(self._job, self._volume)
                 self._cluster.delete(self._claim, uid_of(live))
                 self._wait_until_gone(live)
             self._create()

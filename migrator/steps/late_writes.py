@@ -1,0 +1,23 @@
+"""Notices a write to a folder that a committed cutover is about to leave."""
+
+from migrator.model.errors import MigrateError
+from migrator.model.plan import Volume
+from migrator.steps.context import AppRun
+
+
+class LateWritesError(MigrateError):
+    """The folder that a committed cutover leaves has changed since the commit."""
+
+
+def require_still(job: AppRun, volume: Volume) -> None:
+    cutover = job.cutover
+    if not (cutover.committed and (proven := cutover.fingerprints.get(volume.pv))):
+        return
+    left = job.copy_towards(cutover.towards, volume).source
+    if job.run.mover.fingerprint(left) != proven:
+        raise LateWritesError(
+            f"{left} was written to after its copy was proven.",
+            "Run `migrate apply --resume` to copy it again."
+            if cutover.towards == "new"
+            else f"Run `migrate rollback --only {job.app.name} --sync-back`.",
+        )
