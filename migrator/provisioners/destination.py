@@ -13,6 +13,8 @@ from migrator.model.plan import REBINDING_ROUTES, Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of
 
+POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+
 
 @dataclass(frozen=True)
 class HelmRelease:
@@ -63,7 +65,7 @@ class Destination(ABC):
 
     def namespace_labels(self) -> dict[str, str]:
         """Labels that its namespace needs, where migrate makes it."""
-        return {"pod-security.kubernetes.io/enforce": "privileged"} if self.is_privileged else {}
+        return {POD_SECURITY_LABEL: "privileged"} if self.is_privileged else {}
 
     def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
         """The folder of a PV that it provisioned."""

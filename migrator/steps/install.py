@@ -2,6 +2,7 @@
 
 from migrator.cluster.client import Cluster
 from migrator.model import kinds
+from migrator.model.errors import BlockedError
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -9,10 +10,12 @@ from migrator.model.objects import (
     dig,
     has_condition,
     is_terminating,
+    labels_of,
     name_of,
     namespace_manifest,
 )
 from migrator.model.plan import Install
+from migrator.provisioners.destination import POD_SECURITY_LABEL
 from migrator.steps.context import Run
 from migrator.steps.helm import install_release
 from migrator.workloads.managers import helm_release_of
@@ -29,6 +32,7 @@ def ensure_namespace(cluster: Cluster, name: str, labels: dict[str, str]) -> Non
 
 def deploy(run: Run, install: Install) -> None:
     ensure_namespace(run.cluster, install.namespace, run.destination.namespace_labels())
+    _require_admission(run, install.namespace)
     version = run.cluster.identity.version
     if run.options.install == "helm":
         release = run.destination.helm_release(install, run.options, version)
@@ -45,6 +49,18 @@ def deploy(run: Run, install: Install) -> None:
     for obj in made:
         if Kind.of(obj) in _RUNNING_KINDS:
             _wait_until_running(run, obj)
+
+
+def _require_admission(run: Run, namespace: str) -> None:
+    """Otherwise the refusal would show only as a pod that never comes."""
+    level = labels_of(run.cluster.require(kinds.NAMESPACE.ref(namespace))).get(POD_SECURITY_LABEL)
+    needed = "privileged" if run.destination.is_privileged else "baseline"
+    if level not in (None, needed, "privileged"):
+        raise BlockedError(
+            f"Namespace {namespace} enforces the Pod Security level {level}, and the pods of "
+            f"--to {run.destination.name} need {needed}.",
+            f"Run `kubectl label --overwrite ns {namespace} {POD_SECURITY_LABEL}={needed}`.",
+        )
 
 
 def _wait_until_running(run: Run, manifest: Obj) -> None:

@@ -1,7 +1,8 @@
 """Proves the new provisioner, and the way to the files, before anything relies on them."""
 
 from migrator.model import kinds
-from migrator.model.errors import MigrateError
+from migrator.model.errors import BlockedError, MigrateError
+from migrator.model.folders import Folder, is_within
 from migrator.model.objects import Ref, dig, is_terminating, uid_of
 from migrator.model.plan import Install
 from migrator.steps import provisioning
@@ -31,7 +32,21 @@ def prove_provisioner(run: Run, install: Install) -> None:
     if any(v.install == install.name and v.route == "copy" for v in run.plan.volumes):
         provisioning.require_empty(run, [folder])
     remove_test_claim(run, install)
+    _require_the_same_export(run, install, folder)
     run.ledger.update_run(proven=[*run.ledger.run().proven, install.name])
+
+
+def _require_the_same_export(run: Run, install: Install, made: Folder) -> None:
+    """A provisioner reclaims a folder by its name, on whatever export it has mounted."""
+    in_place = any(
+        v.install == install.name and v.route in ("adopt", "repoint") for v in run.plan.volumes
+    )
+    if in_place and not (made.server == install.server and is_within(made.path, install.path)):
+        raise BlockedError(
+            f"{install.provisioner} made its test volume at {made}, so it does not serve "
+            f"{install.root} and could not reclaim the volumes there.",
+            "Plan again with its export in --nfs-server and --nfs-path, and --route auto.",
+        )
 
 
 def remove_test_claim(run: Run, install: Install) -> None:

@@ -1,41 +1,89 @@
 """Checks, through real mounts, that a new address shows a volume's files."""
 
+import threading
+import time
 from contextlib import closing
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from migrator.model.errors import BlockedError
-from migrator.steps.context import AppRun
+from migrator.model.folders import Folder
+from migrator.model.plan import Volume
+from migrator.steps.context import AppRun, Run
 from migrator.steps.replacements import lacking_replacement, write_static
+from migrator.transfer.mover import FolderFacts
 
 _PATIENCE_WITH_THE_OLD_ADDRESS = 45.0
+_SIGHT_LIFETIME = 300.0
+
+
+class _Sight(NamedTuple):
+    """One volume's folder, at its old address and at its new one."""
+
+    here: FolderFacts
+    there: FolderFacts
+    taken: float
+
+
+_sights: WeakKeyDictionary[Run, dict[str, _Sight]] = WeakKeyDictionary()
+_looking = threading.Lock()
 
 
 def repoint(job: AppRun) -> None:
     volumes = lacking_replacement(job, "repoint")
-    new = {v.pv: v.folder_under(job.plan.install_named(v.install)) for v in volumes}
-    seen = job.run.mounts.inspect(list(new.values()))
-    moved = [volume.folder for volume in volumes if volume.folder != new[volume.pv]]
-    if moved:
-        hasty = job.run.new_mover("job", job.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
-        with closing(hasty):
-            seen = seen | hasty.inspect(moved)
     for volume in volumes:
-        there, here = seen[new[volume.pv]], seen[volume.folder]
-        doubt = None
-        if not there.exists or there.problem:
-            doubt = there.problem or "there is no such folder"
-        elif here.exists and here.inode != there.inode:
-            doubt = f"it is another folder than {volume.source}, which still answers"
-        elif not here.exists and there.empty:
-            doubt = f"it is empty, and {volume.source} does not answer to say whether it should be"
-        if doubt:
+        here, there, _ = _sight_of(job.run, volume)
+        new = _new_folder(job.run, volume)
+        if doubt := _doubt(volume, here, there):
             raise BlockedError(
-                f"{volume.claim_ref} cannot be pointed at {new[volume.pv]}: {doubt}.",
+                f"{volume.claim_ref} cannot be pointed at {new}: {doubt.rstrip('.')}.",
                 "Check --nfs-server and --nfs-path. If the files are not there yet, take the route "
                 "copy; for a volume that is rightly empty, the route empty.",
             )
         if not here.exists:
-            job.warn(
-                f"{volume.source} does not answer, so {new[volume.pv]} was not compared with it."
-            )
+            job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
     for volume in volumes:
         write_static(job, volume)
+
+
+def _doubt(volume: Volume, here: FolderFacts, there: FolderFacts) -> str | None:
+    if not there.exists or there.problem:
+        return there.problem or "there is no such folder"
+    if here.exists and here.inode != there.inode:
+        return f"it is another folder than {volume.source}, which still answers"
+    if not here.exists and there.empty:
+        return f"it is empty, and {volume.source} {_absence(here)}"
+    return None
+
+
+def _absence(facts: FolderFacts) -> str:
+    return "does not answer" if facts.exists is None else "is gone"
+
+
+def _sight_of(run: Run, volume: Volume) -> _Sight:
+    """One look serves all the volumes of an export: a dead address is waited for only once."""
+    with _looking:
+        sights = _sights.setdefault(run, {})
+        if volume.pv not in sights or time.monotonic() - sights[volume.pv].taken > _SIGHT_LIFETIME:
+            alike = [
+                other
+                for other in run.plan.volumes
+                if (other.route, other.install) == ("repoint", volume.install)
+                and other.folder.root == volume.folder.root
+            ]
+            sights |= _look(run, alike)
+        return sights[volume.pv]
+
+
+def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
+    seen = run.mounts.inspect([_new_folder(run, volume) for volume in volumes])
+    if moved := [volume.folder for volume in volumes if volume.folder not in seen]:
+        hasty = run.new_mover("job", run.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
+        with closing(hasty):
+            seen |= hasty.inspect(moved)
+    now = time.monotonic()
+    return {v.pv: _Sight(seen[v.folder], seen[_new_folder(run, v)], now) for v in volumes}
+
+
+def _new_folder(run: Run, volume: Volume) -> Folder:
+    return volume.folder_under(run.plan.install_named(volume.install))

@@ -142,3 +142,28 @@ def test_an_air_gapped_run_uses_only_the_mirror(lab):
     rendered = yaml.safe_load_all(lab.migrate("manifests").stdout)
     [pod] = [obj["spec"]["template"]["spec"] for obj in rendered if obj["kind"] == "Deployment"]
     assert pod["imagePullSecrets"] == [{"name": "mirror"}]
+
+
+@exhaustive
+def test_jobs_mount_the_old_server_with_its_own_options(lab):
+    SCENARIOS["copy-job"].build(lab, mount_options=("vers=3", "nolock"))
+    lab.migrate("plan", *SCENARIOS["copy-job"].arguments, "--mount-option", "vers=4.1")
+    staging, seen = lab.spawn_migrate("apply", "--yes", "--until", "staged"), {}
+
+    def has_ended():
+        for pv in lab.api.list("PersistentVolume", labels="nfs-migrator/scratch=mover"):
+            seen[pv["spec"]["nfs"]["server"]] = pv["spec"]["mountOptions"]
+        return not staging.running
+
+    lab.wait("staging", has_ended, 300)
+    staging.wait().expect(0)
+    assert seen == {"127.0.0.1": ["vers=3", "nolock"], SECOND_SERVER: ["vers=4.1"]}
+
+
+@exhaustive
+def test_a_namespace_that_would_refuse_the_driver_is_named_at_once(lab):
+    SCENARIOS["copy-csi"].build(lab)
+    lab.kubectl("create", "namespace", "nfs-provisioner")
+    lab.kubectl("label", "ns", "nfs-provisioner", "pod-security.kubernetes.io/enforce=baseline")
+    lab.migrate("plan", *SCENARIOS["copy-csi"].arguments)
+    assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=(1, 3)).stderr

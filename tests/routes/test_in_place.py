@@ -5,7 +5,13 @@ import shutil
 import pytest
 
 from tests.lab.scenes import folder_of, legacy_install, legacy_volume, pv_of
-from tests.lab.servers import FIRST_SERVER_ALIAS, NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
+from tests.lab.servers import (
+    FIRST_SERVER_ALIAS,
+    NEW_EXPORT,
+    OLD_EXPORT,
+    SECOND_EXPORT,
+    SECOND_SERVER,
+)
 from tests.routes import checks
 from tests.routes.scenarios import CLAIM, NAMESPACE, SCENARIOS, WORKLOAD
 
@@ -123,3 +129,29 @@ def test_auto_takes_the_gentlest_route_and_says_why(lab):
         assert seen[0] == route
         assert reason in seen[1]
     assert "auto-would-spare" in checks.findings_in(lab.migrate("plan", "-o", "json"))
+
+
+@pytest.mark.exhaustive
+def test_repoint_away_from_a_dead_address_trusts_files_but_no_empty_folder(lab):
+    lab.export(OLD_EXPORT, OLD_EXPORT, server="127.0.0.9")
+    install = legacy_install(lab, running=False, server="127.0.0.9")
+    legacy_volume(lab, NAMESPACE, "filled", install=install, files={"a": "b"})
+    legacy_volume(lab, NAMESPACE, "hollow", install=install)
+    lab.servers.restore_exports()
+    lab.migrate("plan", *SCENARIOS["repoint"].arguments)
+    said = " ".join(lab.migrate("apply", "--yes", expect=1).output.split())
+    assert "was not compared" in said
+    assert pv_of(lab, NAMESPACE, "filled")["spec"]["nfs"]["server"] == FIRST_SERVER_ALIAS
+    assert pv_of(lab, NAMESPACE, "hollow")["spec"]["nfs"]["server"] == "127.0.0.9"
+
+
+@pytest.mark.exhaustive
+def test_a_provisioner_on_another_export_adopts_nothing(lab):
+    volume = SCENARIOS["copy-in-house"].build(lab)
+    in_house = ("--install", "none", "--dest-provisioner", "example.com/in-house")
+    lab.migrate("plan", "--route", "adopt", *in_house, "--nfs-path", OLD_EXPORT)
+    said = " ".join(lab.migrate("apply", "--yes", expect=(1, 3)).stderr.split())
+    assert "does not serve" in said
+    assert (
+        lab.api.get("PersistentVolume", volume.pv)["metadata"]["annotations"][OWNER] != in_house[-1]
+    )

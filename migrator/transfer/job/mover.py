@@ -110,7 +110,7 @@ class JobMover:
         ]
         method = "full checksum" if final or copy.checksum else "size and time"
         return PassResult(
-            changed, size, f"{method} (over NFS)", answer.last("fingerprint"), tuple(warnings)
+            changed, size, f"{method} over NFS", answer.last("fingerprint"), tuple(warnings)
         )
 
     def differences(self, one: Folder, other: Folder) -> list[str]:

@@ -38,6 +38,8 @@ _LOG_LINES = 50_000
 _TIDY_SECONDS = 30
 # With nocto the client trusts its cache, which would void the proof. The pod sets ro or rw.
 _DROPPED_OPTIONS = {"nocto", "ro", "rw"}
+_IN_HAND: set[str] = set()
+"""The Jobs that any runner of this process follows, which no other may tidy away."""
 
 
 class JobLostError(MigrateError):
@@ -84,10 +86,12 @@ class Runner:
         if name and not job:
             self.stop(name, waiter)
         name = name or f"nfs-mover-{task.script}-{secrets.token_hex(4)}"
+        _IN_HAND.add(name)
         try:
             job = job or self._create(name, task, waiter)
             return self._follow(job, task, waiter, on_log)
         finally:
+            _IN_HAND.discard(name)
             # With the lock lost or the cluster away this fails, and the next run tidies up.
             with suppress(MigrateError):
                 self._remove(name)
@@ -115,8 +119,8 @@ class Runner:
             return
         with suppress(MigrateError):
             found = self._find(objects.EVERYTHING)
-            copying = {name_of(obj) for obj in found if _is_running_copy(obj)}
-            left = [obj for obj in found if labels_of(obj).get(objects.JOB_LABEL) not in copying]
+            busy = _IN_HAND | {name_of(obj) for obj in found if _is_running_copy(obj)}
+            left = [obj for obj in found if labels_of(obj).get(objects.JOB_LABEL) not in busy]
             self._delete(left)
 
             def obstacle() -> str | None:
