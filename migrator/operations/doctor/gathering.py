@@ -1,0 +1,84 @@
+"""Reads from a live cluster all that the checks look at, as far as the login allows."""
+
+from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
+from migrator.model import kinds
+from migrator.model.errors import MigrateError, UsageError
+from migrator.model.objects import Kind, Obj, Ref, dig, name_of, phase_of
+from migrator.model.parallel import each
+from migrator.model.snapshot import Snapshot, Unreadable
+from migrator.model.units import count, listed
+from migrator.planning.case import RBAC_KINDS, Case, Gap, crashing_containers
+from migrator.planning.diagnosis.gaps import GRANT
+from migrator.planning.view import View
+from migrator.steps.survey import Surveyor
+
+_EVENTS = ("involvedObject.kind=PersistentVolumeClaim", "involvedObject.kind=Pod,type=Warning")
+_CRASHING_READ = 40
+_LOG_LINES = 500
+
+
+def gather(cluster: Cluster) -> Case:
+    try:
+        snapshot = Surveyor(cluster).whole_cluster()
+    except MigrateError as error:
+        raise UsageError(error.message, error.fix) from None
+    _add_optional(cluster, snapshot)
+    case = Case(View(snapshot), is_dump=False)
+    _add_logs(cluster, case)
+    return case
+
+
+def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:
+    def read(wanted: tuple[Kind, str]) -> list[Obj]:
+        kind, fields = wanted
+        try:
+            return list(cluster.items(kind, fields=fields))
+        except ApiError as error:
+            snapshot.unreadable[kind] = Unreadable(error.message, matters=False)
+            return []
+
+    wanted = [(kind, "") for kind in RBAC_KINDS] + [(kinds.EVENT, fields) for fields in _EVENTS]
+    for objects in each(read, wanted, workers=4):
+        snapshot.add(objects)
+
+
+def _add_logs(cluster: Cluster, case: Case) -> None:
+    """Those of the provisioners, and of containers that keep crashing."""
+    wanted = {
+        (Ref.of(pod), container["name"])
+        for hosts in case.hosts.values()
+        for host in hosts
+        for pod in case.pods_of(host)
+        if phase_of(pod) == "Running"
+        for container in dig(pod, "spec", "containers")
+    }
+    # One pod of a workload tells as much as all of them.
+    crashing = {
+        (Ref.of(case.outermost(pod)), status["name"]): (Ref.of(pod), status["name"])
+        for pod in sorted(case.all(kinds.POD), key=lambda pod: "operator" not in name_of(pod))
+        for status in crashing_containers(pod)
+    }
+    wanted |= set(list(crashing.values())[:_CRASHING_READ])
+    if (left_out := len(crashing) - _CRASHING_READ) > 0:
+        subject = f"logs of {count(left_out, 'more crashing container')}"
+        case.gaps.append(Gap(subject, "there are too many", "Read them with `kubectl logs`."))
+
+    def read(source: tuple[Ref, str]) -> str | MigrateError:
+        try:
+            return cluster.logs(source[0], _LOG_LINES, source[1])
+        except MigrateError as error:
+            return error
+
+    sources = sorted(wanted)
+    refused: dict[str, MigrateError] = {}
+    for (pod, _), log in zip(sources, each(read, sources), strict=True):
+        if isinstance(log, str):
+            case.logs[pod] = f"{case.logs.get(pod, '')}{log}\n"
+        else:
+            refused[pod.name] = log
+    if refused:
+        error = next(iter(refused.values()))
+        denied = isinstance(error, ApiError) and error.status == 403
+        fix = GRANT if denied else "Try `kubectl logs`."
+        case.gaps.append(Gap(f"logs of {listed(list(refused), 2)}", error.message, fix))

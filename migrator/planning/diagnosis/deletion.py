@@ -1,0 +1,107 @@
+"""What deleting each NFS claim would do to its data today."""
+
+import posixpath
+from collections.abc import Iterator
+
+from migrator.model import kinds
+from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
+from migrator.model.objects import Obj, Ref, dig, name_of, phase_of
+from migrator.model.plan import Deletion
+from migrator.model.storage import claim_key_of, class_of, provisioner_of, reclaim_policy_of
+from migrator.planning.case import Case
+
+DESTROYS = Code("delete-destroys", "warning", "Deleting the claim erases its data.")
+ARCHIVES = Code("delete-archives", "info", "Deleting the claim renames its folder to archived-*.")
+KEEPS = Code("delete-keeps", "info", "Deleting the claim leaves its folder as it is.")
+UNKNOWN = Code("delete-unknown", "warning", "What deleting the claim does could not be told.")
+HITS_OTHER = Code("delete-hits-other", "warning", "Deleting the claim takes another's folder.")
+RELEASED = Code("released-at-risk", "warning", "A Released PV goes once its provisioner acts.")
+
+_RETAIN = """`kubectl patch pv PV -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`"""
+_PROTECT = f"Do not delete it or its namespace. To guard the data: {_RETAIN}."
+_VERDICTS: dict[Deletion | None, tuple[Code, str, str]] = {
+    "delete": (DESTROYS, "Deleting the claim erases its data at once.", _PROTECT),
+    "archive": (ARCHIVES, "Deleting the claim renames its folder to archived-*.", "Nothing to do."),
+    "retain": (KEEPS, "Deleting the claim leaves its folder as it is.", "Nothing to do."),
+    None: (UNKNOWN, "Deleting the claim may erase its data.", _PROTECT),
+}
+
+
+def check(case: Case) -> Iterator[Finding]:
+    for pv in case.view.user_pvs:
+        folder, claim = case.view.provisioners.locate(pv), case.view.claim_bound_to(pv)
+        if folder is None:
+            continue
+        outcome, why = _outcome(case, pv)
+        evidence = f"PV {name_of(pv)}: {why}"
+        if claim and outcome in ("delete", "archive") and _is_misread(case, pv, folder):
+            yield _about_nested(case, claim, pv, folder)
+        elif claim:
+            code, message, fix = _VERDICTS[outcome]
+            if outcome == "delete" and _lineage(case, pv) == "legacy":
+                message += " The legacy provisioner still deletes, even where it cannot provision."
+            yield code.at(Ref.of(claim), message, fix, evidence)
+        elif phase_of(pv) == "Released" and outcome in ("delete", None):
+            yield RELEASED.at(
+                Ref.of(pv),
+                "Its claim is gone. Its data goes as soon as a provisioner of its name works.",
+                f"If the data matters, first run {_RETAIN}.",
+                f"{folder}, once of {claim_key_of(pv)}: {why}",
+            )
+
+
+def _lineage(case: Case, pv: Obj) -> str | None:
+    return case.view.provisioners.lineage_of(provisioner_of(pv) or "")
+
+
+def _outcome(case: Case, pv: Obj) -> tuple[Deletion | None, str]:
+    policy, provisioner = reclaim_policy_of(pv), provisioner_of(pv)
+    if policy != "Delete":
+        return "retain" if policy == "Retain" else "delete", f"policy {policy}"
+    if handle := dig(pv, "spec", "csi", "volumeHandle"):
+        _, _, subfolder, _, on_delete, *_ = [*str(handle).split("#"), "", "", "", ""]
+        outcomes: dict[str, Deletion] = {"archive": "archive", "retain": "retain"}
+        whole = "" if subfolder or "#" not in handle else ", which names the whole share"
+        return outcomes.get(on_delete, "delete"), f"policy Delete, handle {handle}{whole}"
+    if not provisioner:
+        return "retain", "policy Delete, but no provisioner owns it"
+    if not _lineage(case, pv):
+        return "delete", f"policy Delete, by {provisioner}"
+    storage_class = case.view.storage_class(class_of(pv))
+    if storage_class is None and not case.knows(kinds.STORAGE_CLASS):
+        return None, "policy Delete; its class was not seen"
+    outcome = case.view.provisioners.deletion(provisioner, storage_class)
+    if storage_class is None:
+        return outcome, f"policy Delete, but the class {class_of(pv)} is gone"
+    settings = dig(storage_class, "parameters", default={})
+    said = [f"{key}={settings[key]}" for key in ("onDelete", "archiveOnDelete") if key in settings]
+    why = f"policy Delete, class {class_of(pv)} ({', '.join(said) or 'no archiveOnDelete'})"
+    if any(instance.always_archives for instance in case.instances_of(provisioner)):
+        why += ", but this release always archives"
+    if not case.instances_of(provisioner):
+        why += f", once {provisioner} runs"
+    return outcome, why
+
+
+def _is_misread(case: Case, pv: Obj, folder: Folder) -> bool:
+    """The family looks for the last part of a PV's path directly under its export's root."""
+    is_known = case.view.provisioners.export_of(provisioner_of(pv) or "")
+    return bool(is_known and reclaim_policy_of(pv) == "Delete" and "/" in folder.relative)
+
+
+def _about_nested(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Finding:
+    taken = folder._replace(path=posixpath.join(folder.export, posixpath.basename(folder.path)))
+    victim = next(case.view.bound_pvs.at_or_inside(taken), None)
+    if victim or taken in case.disk.children:
+        return HITS_OTHER.at(
+            Ref.of(claim),
+            "Its folder is nested, and the provisioner goes by the last part of the path: "
+            "deleting the claim removes or archives another folder.",
+            _PROTECT,
+            f"PV {name_of(pv)} is on {folder}; {taken.path} would go"
+            + (f", with the data of {claim_key_of(victim)}" if victim else ""),
+        )
+    _, message, fix = _VERDICTS["retain"]
+    why = f"PV {name_of(pv)}: the provisioner does not find the nested folder {folder.relative}"
+    return KEEPS.at(Ref.of(claim), message, fix, why)
