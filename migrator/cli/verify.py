@@ -1,0 +1,65 @@
+"""`migrate verify`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from migrator.cli.common import Common, common_options, given_values, plan_argument, yes_option
+from migrator.cli.plan_options import mover_options
+
+
+@click.command()
+@plan_argument
+@click.option(
+    "--class", "classes", multiple=True, metavar="NAME", help="Test this class; needs no plan."
+)
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    help="For the test claims and pods. Default: the install namespace, else default.",
+)
+@yes_option
+@mover_options
+@common_options
+def verify(
+    common: Common,
+    plan_path: Path,
+    classes: tuple[str, ...],
+    namespace: str | None,
+    yes: bool,
+    **overrides: Any,
+) -> None:
+    """Check the result, then prove each class with test claims and pods.
+
+    It removes all that it makes, folders included. Exits 0 only if nothing failed.
+
+    \b
+    Examples:
+      migrate verify
+      migrate verify --class nfs-client --mover job --yes
+    """
+    from migrator.cli.confirming import confirm
+    from migrator.cli.output import show_result
+    from migrator.cli.progress import ConsoleReporter
+    from migrator.cli.verify_view import show_checks
+    from migrator.model.errors import MigrateError
+    from migrator.operations.verify import verify_classes, verify_plan
+
+    context = click.get_current_context()
+    no_plan = classes and context.get_parameter_source("plan_path") is ParameterSource.DEFAULT
+    work = verify_classes if no_plan else partial(verify_plan, plan_path)
+    with ConsoleReporter() as reporter:
+        asking = partial(confirm, yes=yes)
+        checks = work(classes, namespace, given_values(overrides), common.access, reporter, asking)
+    sound = all(check.outcome != "failed" for check in checks)
+    show_result(
+        common.output,
+        lambda: {"passed": sound, "checks": [check.model_dump() for check in checks]},
+        lambda: show_checks(checks, everything=common.verbose),
+    )
+    if not sound:
+        context.exit(MigrateError.exit_code)

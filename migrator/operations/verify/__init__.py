@@ -1,0 +1,172 @@
+"""`verify`: checks the result of a run, then proves each class with test claims and pods."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from migrator.cluster.client import Cluster
+from migrator.engine.interrupts import two_stage_interrupts
+from migrator.model import kinds
+from migrator.model.errors import BlockedError, InterruptError, MigrateError, UsageError
+from migrator.model.folders import Folder
+from migrator.model.objects import Obj, Ref, name_of
+from migrator.model.options import Options
+from migrator.model.plan import ClusterIdentity
+from migrator.model.reporting import Reporter
+from migrator.model.units import count, listed
+from migrator.model.waiting import Waiter
+from migrator.operations.access import Access
+from migrator.operations.session import before_any_change, open_run
+from migrator.operations.solitude import refuse_during_a_run
+from migrator.operations.verify.bench import Bench
+from migrator.operations.verify.health import check_health
+from migrator.operations.verify.results import Check, failed, passed
+from migrator.operations.verify.sweeping import leftovers, sweep
+from migrator.operations.verify.trial import Trial
+from migrator.planning.exports import export_of_class
+from migrator.planning.view import View
+from migrator.steps.survey import Surveyor
+from migrator.transfer.movers import open_mover
+
+Confirm = Callable[[ClusterIdentity, Sequence[str], Sequence[str]], None]
+
+_FIRST = b"\nStopping, and removing the test objects. Once more exits at once.\n"
+_SECOND = b"\nExiting. The next `migrate verify` removes what is left.\n"
+
+
+def verify_plan(
+    plan_path: Path,
+    class_names: Sequence[str],
+    namespace: str | None,
+    overrides: Mapping[str, Any],
+    access: Access,
+    reporter: Reporter,
+    confirm: Confirm,
+) -> list[Check]:
+    with open_run(plan_path, access, reporter, overrides, read_only=True) as run:
+        if not run.ledger.started:
+            raise BlockedError(
+                "The run has not started, so there is no result to verify.",
+                "Run `migrate apply`, or test a class as it is with `migrate verify --class NAME`.",
+            )
+        with before_any_change():
+            refuse_during_a_run(run.cluster)
+            checks = check_health(run)
+        view = run.view()
+        wrong = {check.subject for check in checks if check.outcome == "failed"}
+        sound = [m.name for m in run.plan.classes if str(Ref.of(m.manifest)) not in wrong]
+        classes = _classes(view, class_names or sound)
+        if not namespace:
+            # Pull secrets are in the install namespace; a chart may have gone elsewhere.
+            home = run.options.install_namespace
+            namespace = home if run.cluster.get(kinds.NAMESPACE.ref(home)) else "default"
+        run.options.install_namespace = _existing(run.cluster, namespace)
+        bench = Bench(run.cluster, view, run.options, run.mover, run.waiter, reporter)
+        return checks + _prove(bench, classes, confirm)
+
+
+def verify_classes(
+    class_names: Sequence[str],
+    namespace: str | None,
+    overrides: Mapping[str, Any],
+    access: Access,
+    reporter: Reporter,
+    confirm: Confirm,
+) -> list[Check]:
+    options = Options.checked(dict(overrides))
+    cluster = access.connect()
+    with before_any_change():
+        refuse_during_a_run(cluster)
+        view = View(Surveyor(cluster).whole_cluster())
+        options.install_namespace = _existing(cluster, namespace or "default")
+    classes = _classes(view, class_names)
+    waiter = Waiter(access.timeout, tell=lambda text: reporter.note("", text))
+    mount_options = {
+        export.server: found.get("mountOptions") or []
+        for found in classes
+        if (export := export_of_class(view, found))
+    }
+    with closing(open_mover(options, cluster, waiter.uninterruptible(), mount_options)) as mover:
+        return _prove(Bench(cluster, view, options, mover, waiter, reporter), classes, confirm)
+
+
+def _existing(cluster: Cluster, namespace: str) -> str:
+    if not cluster.get(kinds.NAMESPACE.ref(namespace)):
+        raise UsageError(f"There is no namespace {namespace}.", "Name one that exists with -n.")
+    return namespace
+
+
+def _classes(view: View, names: Sequence[str]) -> list[Obj]:
+    classes = []
+    for name in dict.fromkeys(names):
+        if not (found := view.storage_class(name)):
+            known = listed(sorted(map(name_of, view.snapshot.all(kinds.STORAGE_CLASS))), 8)
+            raise UsageError(f"There is no class {name}.", f"This cluster has: {known or 'none'}.")
+        if found["provisioner"] == "kubernetes.io/no-provisioner":
+            raise UsageError(
+                f"The class {name} has no provisioner, so there is nothing to prove.",
+                "`migrate doctor` says why a claim does not bind to a hand-written PV.",
+            )
+        classes.append(found)
+    return classes
+
+
+def _prove(bench: Bench, classes: list[Obj], confirm: Confirm) -> list[Check]:
+    exports = sorted({export for one in classes if (export := export_of_class(bench.view, one))})
+    with before_any_change():
+        left = leftovers(bench.cluster)
+    if not (classes or left):
+        return []
+    summary = [
+        f"Test {Ref.of(found)} with claims and pods in namespace "
+        f"{bench.options.install_namespace}, then remove them and their folders."
+        for found in classes
+    ]
+    if left:
+        summary.append(f"Remove {count(len(left), 'object')} that an earlier verify left.")
+    servers = list(dict.fromkeys(bench.mover.describe(export.server) for export in exports))
+    confirm(bench.cluster.identity, servers, summary)
+    checks: list[Check] = []
+    with two_stage_interrupts(bench.waiter.cancel.set, _FIRST, _SECOND):
+        _require_reach(bench, exports)
+        try:
+            # They may be what fills the quota.
+            if left:
+                sweep(bench, exports)
+            for found in classes:
+                checks += Trial(bench, found).run()
+        finally:
+            checks.append(_clean_up(bench, exports))
+    if bench.waiter.cancel.is_set():
+        raise InterruptError()
+    return checks
+
+
+def _require_reach(bench: Bench, exports: list[Folder]) -> None:
+    """Nothing is made that could not be removed again."""
+    try:
+        problems = [
+            f"Cannot look at {export}: {facts.problem or 'it is not there'}"
+            for export, facts in bench.mover.inspect(exports).items()
+            if facts.problem or not facts.exists
+        ]
+        fix = "--path-map EXPORT=DISK says where an export lies on the server's disk."
+    except UsageError:
+        raise
+    except MigrateError as error:
+        problems, fix = [error.message], error.fix
+    if problems:
+        other = " With no shell on the server, use --mover job." * (bench.options.mover == "ssh")
+        raise BlockedError(problems[0], fix + other)
+
+
+def _clean_up(bench: Bench, exports: list[Folder]) -> Check:
+    bench.reporter.step("", "Removing the test objects and folders")
+    try:
+        sweep(bench, exports)
+    except MigrateError as error:
+        fix = f"{error.fix} The next `migrate verify` removes what is left.".strip()
+        bench.reporter.warn("", f"Test objects remain. {error.message}")
+        return failed("clean-up", "test objects", error.message, fix)
+    return passed("clean-up", "test objects", "nothing is left")

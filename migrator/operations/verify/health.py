@@ -1,0 +1,173 @@
+"""Compares the cluster with a plan and the records of its run. Reads only."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from migrator.model import kinds
+from migrator.model.errors import WaitTimeoutError
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
+from migrator.model.plan import ClassMove, Volume
+from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
+from migrator.model.units import count
+from migrator.operations.verify.results import Check, failed, passed, skipped
+from migrator.planning.view import View
+from migrator.steps.context import AppRun, Run, other_side
+from migrator.workloads.consumers import Workload
+from migrator.workloads.pods import is_finished, is_ready, trouble_of
+
+# Pods whose claims were Pending until the hand-over may still be starting.
+_PATIENCE_WITH_PODS = 60.0
+_PASSING_KINDS = (f"{kinds.POD.name}/", f"{kinds.JOB.name}/")
+
+
+def check_health(run: Run) -> list[Check]:
+    checks: list[Check] = []
+
+    def obstacle() -> str | None:
+        view = run.view(max_age=0)
+        checks[:] = [check for app in run.plan.apps for check in _check_app(AppRun(run, app), view)]
+        checks.extend(_check_class(run, view, move) for move in run.plan.classes)
+        failures = [check for check in checks if check.outcome == "failed"]
+        only_slow = failures and all(check.name == "ready" for check in failures)
+        return f"{failures[0].subject}: {failures[0].detail}" if only_slow else None
+
+    with suppress(WaitTimeoutError):
+        run.waiter.at_most(_PATIENCE_WITH_PODS).until("the workloads", obstacle, "")
+    return checks
+
+
+def _check_app(job: AppRun, view: View) -> Iterator[Check]:
+    record, name = job.record, job.app.name
+    if record.cutover or record.state in ("cutting-over", "failed"):
+        detail = f"It is {record.state}" + (f": {record.error}" if record.error else ".")
+        yield failed("state", name, detail, "`migrate status` says how to go on.")
+        return
+    if record.state in ("planned", "staged"):
+        state = "blocked" if job.plan.is_blocked(job.app) else record.state
+        yield skipped("state", name, f"It is {state}, not migrated yet.")
+        return
+    for volume in job.volumes():
+        yield _check_binding(job, view, volume)
+    workloads = {
+        workload.name: workload
+        for claim in job.app.claims
+        for workload in view.consumers.of_claim(claim)
+        if not workload.is_spent
+    }
+    for workload in workloads.values():
+        yield _check_workload(job, workload)
+    inline = {workload.name for _, workload in view.consumers.inline_mounts}
+    shared = {w.name for claim in job.app.shared_claims for w in view.consumers.of_claim(claim)}
+    for planned in job.app.workloads if record.state != "finalized" else ():
+        known = planned in workloads or planned in inline or planned in shared
+        if not known and not planned.startswith(_PASSING_KINDS):
+            detail = "It is in the plan, but is gone or mounts none of the app's claims."
+            yield failed("workload", planned, detail, "Deploy it again, unless that was meant.")
+    for pause in job.run.ledger.pauses().pauses:
+        if name in pause.apps:
+            fix = "Run `migrate apply --resume`."
+            yield failed("workload", pause.hold.ref, "It is still paused.", fix)
+
+
+def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
+    record, ref = job.record, volume.claim_ref
+    name, uid = job.pv_on(record.side, volume)
+    claim, pv = view.snapshot.get(ref), view.snapshot.get(kinds.PV.ref(name))
+    is_final = record.finalizing or record.state == "finalized"
+
+    def wrong(detail: str, fix: str = f"See `kubectl describe {ref.kubectl}`.") -> Check:
+        return failed("binding", ref, detail, fix)
+
+    if claim is None and is_final:
+        return skipped("binding", ref, "It was deleted after the migration was finalized.")
+    if claim is None or is_terminating(claim):
+        return wrong("It was deleted.", f"Its data is on the PV {name}: bind a claim to that.")
+    if (bound_to := dig(claim, "spec", "volumeName")) != name:
+        return wrong(
+            f"It is bound to {bound_to or 'nothing'}, not to {name}, which holds its data.",
+            f"Find out who re-created it. Stop its pods, and bind it to {name} again.",
+        )
+    if pv is None or (uid and uid_of(pv) != uid) or is_terminating(pv):
+        return wrong(f"Its PV {name} was deleted.")
+    if phase_of(claim) != "Bound" or dig(pv, "spec", "claimRef", "uid") != uid_of(claim):
+        return wrong(f"It is {phase_of(claim)}, and its PV {name} is {phase_of(pv)}.")
+    if volume.route == "adopt":
+        owner = job.plan.install_named(volume.install).provisioner
+        if record.side == "new" and provisioner_of(pv) != owner:
+            return wrong(f"Its PV {name} belongs to {provisioner_of(pv)}, not to {owner}.")
+    elif class_of(claim) != volume.class_on(record.side):
+        return wrong(f"Its class is {class_of(claim)}, not {volume.class_on(record.side)}.")
+    if is_final:
+        return passed("binding", ref, f"Bound to {name}")
+    kept = [(name, uid)]
+    if record.side == "new":
+        kept.append(job.pv_on(other_side(record.side), volume))
+    for kept_name, _ in kept:
+        live = view.snapshot.get(kinds.PV.ref(kept_name))
+        if live is None:
+            fix = f"Its folder {volume.source} is untouched. `migrate finalize` accepts the loss."
+            return wrong(f"Its old PV {kept_name} is gone, so it cannot be rolled back.", fix)
+        if reclaim_policy_of(live) != "Retain":
+            return wrong(
+                f"The PV {kept_name} is {reclaim_policy_of(live)}, not Retain, before finalize.",
+                f"kubectl patch pv {kept_name} -p "
+                """'{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'""",
+            )
+    return passed("binding", ref, f"Bound to {name}")
+
+
+def _check_workload(job: AppRun, workload: Workload) -> Check:
+    ref, obj = workload.ref, workload.obj
+    if labels_of(obj).get(PLAN_LABEL) == job.plan.id:
+        fix = "Run `migrate apply --resume`."
+        return failed("workload", ref, "It is still held stopped by the migration.", fix)
+    pods = [pod for pod in workload.pods if not is_finished(pod) and not is_terminating(pod)]
+    ready, wanted = sum(map(is_ready, pods)), _pods_wanted(obj, len(pods))
+    if ready >= wanted:
+        return passed("ready", workload.name, f"{count(ready, 'pod')} Ready")
+    slow = next((pod for pod in pods if not is_ready(pod)), None)
+    why = f"; {Ref.of(slow)} {trouble_of(slow)}" if slow else ""
+    return failed(
+        "ready",
+        workload.name,
+        f"{ready} of {count(wanted, 'pod')} Ready{why}.",
+        f"See `kubectl describe {Ref.of(slow or obj).kubectl}`. To go back: "
+        f"`migrate rollback --only {job.app.name}`.",
+    )
+
+
+def _pods_wanted(obj: Obj, running: int) -> int:
+    if obj["kind"] in (kinds.JOB.name, kinds.CRON_JOB.name):
+        return 0
+    scheduled = dig(obj, "status", "desiredNumberScheduled", default=running)
+    return int(dig(obj, "spec", "replicas", default=scheduled))
+
+
+def _check_class(run: Run, view: View, move: ClassMove) -> Check:
+    ref, live = kinds.STORAGE_CLASS.ref(move.name), view.storage_class(move.name)
+    wanted = move.manifest["provisioner"]
+    mend = "migrate finalize" if run.ledger.run().finalized else "migrate apply --resume"
+    if live and live["provisioner"] == wanted:
+        keys = ("parameters", "reclaimPolicy")
+        if changed := [k for k in keys if k in move.manifest and live.get(k) != move.manifest[k]]:
+            detail = (
+                f"Its {changed[0]}: {live.get(changed[0])}; planned: {move.manifest[changed[0]]}."
+            )
+            fix = f"If that is meant, test it with `migrate verify --class {move.name}`."
+            return failed("class", ref, detail, fix)
+        return passed("class", ref, f"served by {wanted}")
+    if move.source not in run.ledger.run().handed_over:
+        return failed("class", ref, "It has not been handed over.", "Run `migrate apply --resume`.")
+    if live is None:
+        detail = (
+            "It is gone, as after `helm uninstall` of the legacy release. New claims will hang."
+        )
+        return failed("class", ref, detail, f"Run `{mend}`: that puts it back.")
+    managers = f" ({', '.join(move.managed_by)})" if move.managed_by else ""
+    return failed(
+        "class",
+        ref,
+        f"Someone put it back to {live['provisioner']}; it should name {wanted}.",
+        f"Stop whatever manages it{managers}, run `kubectl delete {ref.kubectl}`, then `{mend}`.",
+    )
