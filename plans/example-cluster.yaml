@@ -46,6 +46,36 @@ items:
         volumes: [{name: uploads, persistentVolumeClaim: {claimName: uploads}}]
   status: {replicas: 2, readyReplicas: 2}
 - apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-7c5d9f8b6-k2x4q
+    namespace: shop
+    uid: 6f1c2a4e-0b7d-4c55-9a13-000000000014
+    labels: {app: web}
+    ownerReferences:
+    - {apiVersion: apps/v1, kind: ReplicaSet, name: web-7c5d9f8b6, uid: 6f1c2a4e-0b7d-4c55-9a13-000000000013, controller: true}
+  spec:
+    nodeName: node-1
+    containers:
+    - {name: web, image: "nginx:1.27", volumeMounts: [{name: uploads, mountPath: /uploads}]}
+    volumes: [{name: uploads, persistentVolumeClaim: {claimName: uploads}}]
+  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: web-7c5d9f8b6-p9m7z
+    namespace: shop
+    uid: 6f1c2a4e-0b7d-4c55-9a13-000000000015
+    labels: {app: web}
+    ownerReferences:
+    - {apiVersion: apps/v1, kind: ReplicaSet, name: web-7c5d9f8b6, uid: 6f1c2a4e-0b7d-4c55-9a13-000000000013, controller: true}
+  spec:
+    nodeName: node-1
+    containers:
+    - {name: web, image: "nginx:1.27", volumeMounts: [{name: uploads, mountPath: /uploads}]}
+    volumes: [{name: uploads, persistentVolumeClaim: {claimName: uploads}}]
+  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
+- apiVersion: v1
   kind: PersistentVolumeClaim
   metadata: {name: uploads, namespace: shop, uid: 6f1c2a4e-0b7d-4c55-9a13-000000000011}
   spec:
@@ -91,6 +121,21 @@ items:
         resources: {requests: {storage: 5Gi}}
         storageClassName: managed-nfs-storage
   status: {replicas: 1, readyReplicas: 1}
+- apiVersion: v1
+  kind: Pod
+  metadata:
+    name: db-0
+    namespace: shop
+    uid: 6f1c2a4e-0b7d-4c55-9a13-000000000023
+    labels: {app: db}
+    ownerReferences:
+    - {apiVersion: apps/v1, kind: StatefulSet, name: db, uid: 6f1c2a4e-0b7d-4c55-9a13-000000000020, controller: true}
+  spec:
+    nodeName: node-1
+    containers:
+    - {name: db, image: "redis:7", volumeMounts: [{name: data, mountPath: /data}]}
+    volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]
+  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}
 - apiVersion: v1
   kind: PersistentVolumeClaim
   metadata: {name: data-db-0, namespace: shop, uid: 6f1c2a4e-0b7d-4c55-9a13-000000000021}

@@ -5,7 +5,13 @@ from collections.abc import Container, Iterator
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
-from migrator.model.marks import PLAN_LABEL, POLICY_ANNOTATION, is_scratch, staging_class_prefix
+from migrator.model.marks import (
+    PLAN_LABEL,
+    POLICY_ANNOTATION,
+    RESCUED_ANNOTATION,
+    is_scratch,
+    staging_class_prefix,
+)
 from migrator.model.objects import (
     Obj,
     annotations_of,
@@ -99,7 +105,7 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
         return None
     if origin is None:
         return "hand-written PV" + (f"; to move it, pass --claim {key}" if key else "")
-    if selection.names_source(class_of(pv), origin):
+    if selection.names_source(class_of(pv), origin) or RESCUED_ANNOTATION in annotations_of(pv):
         return None
     lineage = view.provisioners.lineage_of(origin)
     if lineage == "successor":
