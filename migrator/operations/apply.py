@@ -21,12 +21,13 @@ from migrator.model.options import Options
 from migrator.model.plan import App, Plan
 from migrator.model.records import ApplyRequest
 from migrator.model.step import Step
-from migrator.model.units import count, format_duration
+from migrator.model.units import count
+from migrator.operations.apply_summary import summary_of
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import before_any_change, exclusively, lock_for
 from migrator.steps import drift, limits, sequences
-from migrator.steps.context import AppRun, Run, current_estimate
+from migrator.steps.context import AppRun, Run
 from migrator.steps.preflight import preflight
 
 _LOCAL_REQUEST = "request"
@@ -267,35 +268,5 @@ class Apply:
     def _preview(self) -> Preview:
         run, request = self._run, self._request
         apps = list({app.name: app for app in (*self._in_flight(), *self._to_move())}.values())
-        stopping = [app for app in apps if self._plan.restarts(app) and request.until is None]
-        summary = [
-            f"Migrate {count(len(apps), 'app')}"
-            + (f", until {request.until}" if request.until else "")
-            + "."
-        ]
-        if stopping:
-            times = [
-                current_estimate(self._plan, app, run.ledger).downtime_seconds for app in stopping
-            ]
-            longest = (
-                ""
-                if None in times
-                else f", the longest for about {format_duration(max(filter(None, times)))}"
-            )
-            summary.append(
-                f"{count(len(stopping), 'app')} will be stopped, {request.parallel} at a "
-                f"time{longest}."
-            )
-        else:
-            summary.append("Nothing will be stopped.")
-        handed_over = run.ledger.run().handed_over
-        for move in self._plan.classes:
-            if move.source_uid is not None and move.source not in handed_over:
-                summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
-        for app in stopping:
-            if app.hooks:
-                summary.append(
-                    f"For {app.name} this machine will run: {app.hooks.stop} ... {app.hooks.start}"
-                )
         sections = sections_of(self._plan, run.options, apps, request.until)
-        return Preview(summary, sections, servers_of(run, apps))
+        return Preview(summary_of(run, apps), sections, servers_of(run, apps))

@@ -1,0 +1,131 @@
+"""Unstaging, finalizing and cleaning up."""
+
+from functools import partial
+
+from migrator.model.plan import App, Plan
+from migrator.model.step import Step
+from migrator.model.units import listed
+from migrator.steps import (
+    copying,
+    finalizing,
+    handover,
+    proof,
+    replacements,
+    source_deletion,
+)
+from migrator.steps.context import AppRun, Run
+from migrator.steps.sequences.shared import AppSteps, owner_step, those_needed
+
+
+def unstage_steps(plan: Plan, app: App) -> AppSteps:
+    """Rolls back an app whose claims never left their old PVs."""
+
+    def record(job: AppRun) -> None:
+        job.update(state="rolled-back", side="old", error=None, moves=job.record.moves + 1)
+
+    return those_needed(
+        (
+            plan.volumes_of(app, "adopt"),
+            Step(
+                "unadopt",
+                "Record that the app no longer counts as migrated",
+                lambda job: job.update(state="planned", side="old"),
+                lambda job: job.record.side == "old",
+            ),
+        ),
+        (plan.volumes_of(app, "adopt"), owner_step(plan, app, "old")),
+        (
+            plan.volumes_of(app, "copy", "empty"),
+            Step("unstage", "Delete the temporary claims; keep their PVs", replacements.unstage),
+        ),
+        (
+            plan.volumes_of(app, "copy"),
+            Step("forget", "Remove the copy's bookkeeping from the server", copying.forget_passes),
+        ),
+        (True, Step("rolled-back", "Record the app as rolled back", record)),
+    )
+
+
+def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
+    sources = [volume.source for volume in plan.volumes_of(app, "copy")]
+    return those_needed(
+        (
+            True,
+            Step(
+                "no-way-back",
+                "Close the way back",
+                lambda job: job.update(finalizing=True),
+                lambda job: job.record.finalizing,
+            ),
+        ),
+        (
+            delete_sources and sources,
+            Step(
+                "delete-sources",
+                f"Delete {listed(sources)}",
+                source_deletion.delete_sources,
+                lambda job: not source_deletion.sources_to_delete(job),
+            ),
+        ),
+        (
+            plan.restarts(app),
+            Step(
+                "delete-spare-pvs",
+                "Delete the spare PV objects, while they are Retain",
+                finalizing.delete_spare_pvs,
+                _is_finalized,
+            ),
+        ),
+        (
+            True,
+            Step(
+                "restore-policies",
+                "Give the PVs their reclaim policy back",
+                finalizing.restore_policies,
+                _is_finalized,
+            ),
+        ),
+        (
+            True,
+            Step(
+                "finalized",
+                "Record the app as finalized",
+                lambda job: job.update(state="finalized", error=None),
+                _is_finalized,
+            ),
+        ),
+    )
+
+
+def retire_steps(plan: Plan) -> list[Step[Run]]:
+    """Once every app is finalized."""
+    return [
+        Step(
+            "release",
+            "Take the plan's marks off the remaining PVs",
+            finalizing.release_remaining_pvs,
+        ),
+        *(
+            Step(
+                f"retire/{old.ref}",
+                f"Retire {old.ref}, if no PV needs it",
+                partial(finalizing.retire, legacy=old),
+            )
+            for old in plan.legacy
+        ),
+        Step(
+            "finalized",
+            "Record the run as finalized",
+            lambda run: run.ledger.update_run(finalized=True),
+        ),
+    ]
+
+
+RESTORE_CLASSES_STEP = Step(
+    "restore-classes", "Put back any class that is missing", handover.restore_missing_classes
+)
+SWEEP_STEP = Step("sweep", "Remove the temporary classes and test claims", proof.sweep)
+
+
+def _is_finalized(job: AppRun) -> bool:
+    return job.record.state == "finalized"
