@@ -46,7 +46,7 @@ class Assessment:
     def _folders(self) -> FolderIndex[str]:
         return FolderIndex((volume.folder, volume.pv) for volume in self.volumes)
 
-    @property
+    @cached_property
     def has_moved(self) -> bool:
         """Whether a claim has left its old PV, so that the cutover ahead is the way back."""
         old = {volume.claim: volume.pv for volume in self.volumes}
