@@ -3,13 +3,24 @@
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder, is_within
-from migrator.model.objects import Ref, dig, is_terminating, uid_of
-from migrator.model.plan import Install
+from migrator.model.objects import (
+    Kind,
+    Ref,
+    dig,
+    has_condition,
+    is_terminating,
+    name_of,
+    namespace_of,
+    uid_of,
+)
+from migrator.model.plan import REBINDING_ROUTES, Install
 from migrator.steps import provisioning
 from migrator.steps.context import Run
 from migrator.steps.install import ensure_namespace
 from migrator.steps.removal import wait_until_gone
+from migrator.workloads.pods import claim_names_in
 
+_CSI_NODE = Kind("storage.k8s.io", "CSINode")
 _TEST_SPEC = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Mi"}}}
 
 
@@ -33,6 +44,8 @@ def prove_provisioner(run: Run, install: Install) -> None:
         provisioning.require_empty(run, [folder])
     remove_test_claim(run, install)
     _require_the_same_export(run, install, folder)
+    if driver := dig(pv, "spec", "csi", "driver"):
+        _wait_for_node_plugins(run, driver)
     run.ledger.update_run(proven=[*run.ledger.run().proven, install.name])
 
 
@@ -47,6 +60,37 @@ def _require_the_same_export(run: Run, install: Install, made: Folder) -> None:
             f"{install.root} and could not reclaim the volumes there.",
             "Plan again with its export in --nfs-server and --nfs-path, and --route auto.",
         )
+
+
+def _wait_for_node_plugins(run: Run, driver: str) -> None:
+    """A claim proves only the controller. A node without the plugin fails in the window."""
+    if not run.cluster.may("list", _CSI_NODE):
+        run.warn("prepare", f"This login may not list CSINodes, so {driver} was not checked there.")
+        return
+    claims = {volume.claim for volume in run.plan.volumes if volume.route in REBINDING_ROUTES}
+    snapshot = run.view().snapshot
+    ready = {name_of(node) for node in snapshot.all(kinds.NODE) if has_condition(node, "Ready")}
+    needed = ready & {
+        dig(pod, "spec", "nodeName")
+        for pod in snapshot.all(kinds.POD)
+        if any(f"{namespace_of(pod)}/{name}" in claims for name in claim_names_in(pod))
+    }
+
+    def obstacle() -> str | None:
+        registered = {
+            name_of(node)
+            for node in run.cluster.items(_CSI_NODE)
+            if any(entry["name"] == driver for entry in dig(node, "spec", "drivers", default=[]))
+        }
+        if lacking := sorted(needed - registered):
+            return f"the kubelet of {', '.join(lacking[:5])} does not know it"
+        return None if registered else "no kubelet knows it"
+
+    run.waiter.until(
+        f"the nodes to register {driver}",
+        obstacle,
+        "Read the log of the driver's pod on that node, and check the kubelet's folder in it.",
+    )
 
 
 def remove_test_claim(run: Run, install: Install) -> None:

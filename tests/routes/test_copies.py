@@ -167,3 +167,16 @@ def test_a_namespace_that_would_refuse_the_driver_is_named_at_once(lab):
     lab.kubectl("label", "ns", "nfs-provisioner", "pod-security.kubernetes.io/enforce=baseline")
     lab.migrate("plan", *SCENARIOS["copy-csi"].arguments)
     assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=(1, 3)).stderr
+
+
+@exhaustive
+def test_no_app_stops_while_its_node_lacks_the_csi_plugin(lab):
+    SCENARIOS["copy-csi"].build(lab)
+    pods = checks.pod_uids(lab)
+    lab.api.patch("CSINode", "lab", {"spec": {"drivers": []}})
+    # A registrar that runs, but tells the kubelet nothing.
+    mute = "registrar=registry.k8s.io/sig-storage/csi-resizer:v2.2.0"
+    lab.migrate("plan", *SCENARIOS["copy-csi"].arguments, "--image", mute)
+    failed = lab.migrate("apply", "--yes", "--timeout", "30s", expect=1)
+    assert "the kubelet of lab does not know it" in " ".join(failed.stderr.split())
+    assert checks.pod_uids(lab) == pods

@@ -132,9 +132,6 @@ def register(plugin, registrar):
     }
     grpc_server.listen(Path(plugin.volume_at("/csi")["hostPath"]["path"], socket), node)
     endpoint = registrar.flag("kubelet-registration-path")
-    endpoint = endpoint.replace("$(DRIVER_REG_SOCK_PATH)", "") or registrar.variable(
-        "DRIVER_REG_SOCK_PATH"
-    )
     registration = {
         "GetInfo": lambda _: grpc_server.encode("CSIPlugin", DRIVER, endpoint, "1.0.0"),
         "NotifyRegistrationStatus": lambda _: None,

@@ -1,6 +1,7 @@
 """The loop that both STAND-INS share: claims become PVs, and Released PVs go."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -39,7 +40,8 @@ class Container:
 
     def flag(self, name, default=None):
         pairs = (word.lstrip("-").partition("=") for word in self.spec.get("args", []))
-        return next((value for key, _, value in pairs if key == name), default)
+        value = next((value for key, _, value in pairs if key == name), default)
+        return value and re.sub(r"\$\((\w+)\)", lambda match: self.variable(match[1]), value)
 
     def variable(self, name):
         return next((v.get("value", "") for v in self.spec["env"] if v["name"] == name), None)

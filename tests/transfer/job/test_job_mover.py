@@ -44,16 +44,17 @@ def slow_copy(lab, size=4 * MIB):
     return copy
 
 
-def crash_once_copying(mover, copy):
+def crash_once_copying(lab, mover, copy):
     """As when the lock is lost: the command can neither go on nor clean up."""
 
-    def refuse():
-        raise ConflictError("gone")
+    def refuse_once_the_job_exists():
+        if lab.api.list("Job"):
+            raise ConflictError("gone")
 
     def die(_progress):
-        mover.cluster.before_write = refuse
         raise SystemExit
 
+    mover.cluster.before_write = refuse_once_the_job_exists
     with pytest.raises(SystemExit):
         mover.copy(copy, final=False, on_progress=die)
 
@@ -162,14 +163,14 @@ def test_a_copy_that_would_destroy_data_is_refused(lab, new_mover, copy, cause):
 
 def test_a_source_that_changes_during_the_final_pass_fails_it(lab, new_mover):
     copy = slow_copy(lab, 2 * MIB)
-    written = lab.path(copy.source.path) / "late"
+    lab.spawn(["sh", "-c", 'while sleep 0.05; do date >>"$0/log"; done', copy.source.path])
     with pytest.raises(MigrateError, match="source changed"):
-        new_mover(bwlimit="700K").copy(copy, final=True, on_progress=lambda _: written.touch())
+        new_mover(bwlimit="1M").copy(copy, final=True)
 
 
 def test_resume_adopts_the_running_job(lab, new_mover):
     copy = slow_copy(lab)
-    crash_once_copying(new_mover(bwlimit="1M"), copy)
+    crash_once_copying(lab, new_mover(bwlimit="1M"), copy)
     [job] = lab.api.list("Job", NAMESPACE)
     mounts = job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"]
     assert [mount.get("readOnly", False) for mount in mounts[:2]] == [True, False]
@@ -185,7 +186,7 @@ def test_resume_adopts_the_running_job(lab, new_mover):
 
 def test_a_final_pass_ends_the_stale_pre_copy_first(lab, new_mover):
     copy = slow_copy(lab)
-    crash_once_copying(new_mover(bwlimit="20K"), copy)
+    crash_once_copying(lab, new_mover(bwlimit="20K"), copy)
     [stale] = lab.api.list("Pod", NAMESPACE)
     mover = new_mover()
     mover.copy(copy, final=True)
@@ -236,9 +237,10 @@ def test_root_squash_fails_preflight_and_a_copy_but_still_shows_inodes(lab, new_
         mover.copy(Copy("key", old("a"), new("b")), final=False)
 
 
+@pytest.mark.exhaustive
 def test_what_a_crashed_run_left_is_removed_by_the_next(lab, new_mover):
     copy = slow_copy(lab, 2 * MIB)
-    crash_once_copying(new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M"), copy)
+    crash_once_copying(lab, new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M"), copy)
     lab.wait("the Job to end", lambda: lab.api.list("Job")[0]["status"].get("succeeded"))
     assert len(scratch(lab)) == 6
     mover = new_mover()
