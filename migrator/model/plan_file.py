@@ -33,9 +33,9 @@ def read_plan(path: Path) -> Plan:
 
 def plan_from(document: Any, origin: str) -> Plan:
     again = "Make it again with `migrate plan`, or fetch a started one with `migrate pull`."
-    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+    if not isinstance(document, dict) or not str(document.get("format")).isdecimal():
         raise UsageError(f"{origin} is not a plan.", again)
-    if document["format"] > PLAN_FORMAT:
+    if int(document["format"]) > PLAN_FORMAT:
         raise UsageError(
             f"{origin} has format {document['format']}; this release reads up to {PLAN_FORMAT}.",
             "Upgrade migrate.",

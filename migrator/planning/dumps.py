@@ -1,15 +1,15 @@
 """A snapshot from `kubectl get -o yaml` or `-o json` output."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Required
+from typing import Annotated, Any, Required
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from migrator.model import kinds
 from migrator.model.documents import MAX_DUMP_BYTES, parse_dump, read_bytes
 from migrator.model.errors import UsageError
-from migrator.model.objects import Obj, dig, uid_of
+from migrator.model.objects import Kind, Obj, dig, uid_of
 from migrator.model.plan import ClusterIdentity
 from migrator.model.snapshot import Snapshot
 from migrator.model.validation import explain
@@ -19,14 +19,30 @@ DUMP_COMMAND = (
 )
 
 
+def _spelled_right(kind: str) -> str:
+    """A misspelled kind would pass for one that planning ignores, and hide a workload."""
+    if (known := _KNOWN_KINDS.get(kind.lower(), kind)) != kind:
+        raise ValueError(f"{kind!r} should be {known!r}")
+    return kind
+
+
+_KNOWN_KINDS = {k.name.lower(): k.name for k in vars(kinds).values() if isinstance(k, Kind)}
+_KindName = Annotated[
+    str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9-]*$"), AfterValidator(_spelled_right)
+]
+# Wider than a DNS name, for the sake of roles and events.
+_Name = Annotated[str, StringConstraints(pattern="^[A-Za-z0-9.:_@-]*$")]
+_ApiVersion = Annotated[str, StringConstraints(pattern="^([a-z0-9.-]+/)?[a-z0-9-]+$")]
+
+
 class _Owner(TypedDict):
     kind: str
     name: str
 
 
 class _Metadata(TypedDict, total=False):
-    name: Required[str]
-    namespace: str | None
+    name: Required[_Name]
+    namespace: _Name | None
     uid: str | None
     labels: dict[str, str] | None
     annotations: dict[str, str] | None
@@ -53,8 +69,8 @@ class _PodSpec(TypedDict, total=False):
 
 
 class _Object(TypedDict):
-    apiVersion: str
-    kind: str
+    apiVersion: _ApiVersion
+    kind: _KindName
     metadata: _Metadata
 
 

@@ -84,9 +84,12 @@ def test_every_way_of_saving_a_dump_gives_the_same_plan(tmp_path, content):
         ("a: " + "{a: " * 5000, "nested more than 100"),
         (BOMB, "aliases expand"),
         (ALIAS_LADDER, "nested more than 100"),
+        (TEXT.replace("kind: Deployment", "kind: deployment"), "should be 'Deployment'"),
+        (TEXT.replace("kind: Deployment", "kind: Deployment."), "'Deployment.' is not a valid"),
+        (TEXT.replace("namespace: shop", "namespace: a;b"), "'a;b' is not a valid"),
         ("&a [*a]", "*a is not defined"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_bad_dump_is_refused_with_its_cause(tmp_path, content, cause):
     assert cause in migrate("plan", "-f", saved(tmp_path, content), expect=2).stderr
@@ -147,6 +150,8 @@ def test_words_that_old_yaml_would_convert_stay_text(tmp_path):
         ("nfs-path: /a\nnfs_path: /b", "given twice"),
         ("nfs-path: relative", "'relative' is not a valid value"),
         ("claim-routes: {uploads: skip}", "'uploads' is not a valid value"),
+        ("", "one YAML mapping"),
+        ("namespace:\n# - shop", "would select everything"),
         ("- route: auto", "one YAML mapping"),
         ("hooks:\n\tshop.web: {}", "line 2"),
         ("accept: [source-missing]", "Cannot accept source-missing"),
