@@ -1,0 +1,3 @@
+storageClass: managed-nfs-storage
+tier: one
+replicas: 1

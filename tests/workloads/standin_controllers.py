@@ -1,0 +1,137 @@
+"""Stand-ins for Argo CD, Flux, prometheus-operator, KEDA, OpenKruise and two operators.
+
+Each has a small CRD and one rule that puts back what it manages, unless it is paused in the way
+that the real controller documents. A managed object is named in `spec.manages`, with the fields
+that it is to have.
+"""
+
+import threading
+from contextlib import contextmanager
+
+from tests.lab.api import ApiError
+from tests.lab.scenes import manifest
+from tests.workloads.scenery import NS, kind_of, live, owned_by, patch
+
+APPLICATION = "argoproj.io/v1alpha1/Application"
+APPLICATION_SET = "argoproj.io/v1alpha1/ApplicationSet"
+KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/v1/Kustomization"
+HELM_RELEASE = "helm.toolkit.fluxcd.io/v2/HelmRelease"
+PROMETHEUS = "monitoring.coreos.com/v1/Prometheus"
+SCALED_OBJECT = "keda.sh/v1alpha1/ScaledObject"
+KRUISE_SET = "apps.kruise.io/v1beta1/StatefulSet"
+SCALABLE = "example.com/v1/Cache"
+UNKNOWN = "example.com/v1/GraphCluster"
+
+_SCALE_PATHS = {PROMETHEUS: ".spec.shards", KRUISE_SET: ".spec.replicas", SCALABLE: ".spec.size"}
+
+
+def define(lab, kind):
+    group, version, name = kind.split("/")
+    plural = name.lower() + ("es" if name.endswith("s") else "s")
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    served = {
+        "name": version,
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": schema},
+    }
+    if path := _SCALE_PATHS.get(kind):
+        scale = {"specReplicasPath": path, "statusReplicasPath": ".status.replicas"}
+        served["subresources"] = {"scale": scale}
+    names = {"kind": name, "plural": plural}
+    spec = {"group": group, "names": names, "scope": "Namespaced", "versions": [served]}
+    lab.api.create(
+        manifest(
+            "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec
+        )
+    )
+
+
+def managing(*objects, **fields):
+    """The part of a stand-in's spec that holds these objects' spec to `fields`."""
+
+    def named(obj):
+        return manifest(obj["apiVersion"], obj["kind"], obj["metadata"]["name"], NS)
+
+    return {"manages": [named(obj) | {"spec": fields} for obj in objects]}
+
+
+def _enforce(lab, manager, **overrides):
+    for wanted in manager["spec"]["manages"]:
+        fields, now = wanted["spec"] | overrides, live(lab, wanted)
+        drifted = any(now["spec"].get(key) != value for key, value in fields.items())
+        # Read again, so that a pause made before the drift is always obeyed.
+        if drifted and live(lab, manager) == manager:
+            seen = {"resourceVersion": now["metadata"]["resourceVersion"]}
+            patch(lab, wanted, {"metadata": seen, "spec": fields})
+
+
+def _unless(is_paused):
+    return lambda lab, manager: is_paused(manager["spec"]) or _enforce(lab, manager)
+
+
+def _application_set(lab, generator):
+    """Like the real one, it strips foreign labels even from what it otherwise leaves alone."""
+    for wanted in generator["spec"]["manages"]:
+        if labels := live(lab, wanted)["metadata"].get("labels"):
+            patch(lab, wanted, {"metadata": {"labels": dict.fromkeys(labels)}})
+    rules = generator["spec"].get("ignoreApplicationDifferences", [])
+    if not any("/spec/syncPolicy" in rule["jsonPointers"] for rule in rules):
+        _enforce(lab, generator)
+
+
+def _keda(lab, scaled):
+    held = scaled["metadata"].get("annotations", {}).get("autoscaling.keda.sh/paused-replicas")
+    _enforce(lab, scaled, **({} if held is None else {"replicas": int(held)}))
+
+
+def _kruise(lab, owner):
+    """One pod at most, on the claim from the first template."""
+    name, spec = f"{owner['metadata']['name']}-0", owner["spec"]
+    pod = lab.api.get("Pod", name, NS)
+    if pod and not spec["replicas"]:
+        lab.api.delete("Pod", name, NS)
+    elif spec["replicas"] and not pod:
+        claim = {"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}}
+        body = spec["template"]["spec"]
+        body = body | {"volumes": [*body["volumes"], claim]}
+        metadata = {"ownerReferences": owned_by(owner)}
+        lab.api.create(manifest("v1", "Pod", name, NS, metadata=metadata, spec=body))
+
+
+RULES = {
+    APPLICATION: _unless(lambda spec: "automated" not in spec["syncPolicy"]),
+    APPLICATION_SET: _application_set,
+    KUSTOMIZATION: _unless(lambda spec: spec.get("suspend")),
+    HELM_RELEASE: _unless(lambda spec: spec.get("suspend")),
+    PROMETHEUS: _unless(lambda spec: spec.get("paused")),
+    SCALED_OBJECT: _keda,
+    KRUISE_SET: _kruise,
+    SCALABLE: lambda lab, cache: _enforce(lab, cache, replicas=cache["spec"]["size"]),
+    UNKNOWN: _unless(lambda spec: spec.get("maintenance")),
+}
+
+
+@contextmanager
+def running(lab, objects):
+    """Reconciles those of the objects that have a rule, a few times a second."""
+    done = threading.Event()
+
+    def reconcile():
+        while not done.wait(0.3):
+            for obj in objects:
+                if rule := RULES.get(kind_of(obj)):
+                    try:
+                        rule(lab, live(lab, obj))
+                    except ApiError as error:
+                        if error.status != 409:
+                            raise
+
+    thread = threading.Thread(target=reconcile)
+    thread.start()
+    try:
+        yield
+        assert thread.is_alive(), "the stand-in controllers died"
+    finally:
+        done.set()
+        thread.join()

@@ -1,0 +1,54 @@
+"""--dest-class, there and back."""
+
+from tests.lab import scenes, writers
+from tests.lab.roles import shipped_logins
+from tests.lab.scenes import BETA_CLASS, LEGACY_CLASS
+from tests.workloads import scenery
+from tests.workloads.scenery import NS, create, replicated, stateful
+
+PVC = "PersistentVolumeClaim"
+CLAIMS = ["web", "data-db-0"]
+
+
+def lives(lab, claim):
+    """How many containers have written to the claim."""
+    return len({write.line.split()[0] for write in writers.acknowledged_writes(lab, NS, claim)})
+
+
+def assert_on_class(lab, name, restarts):
+    scenery.assert_writing_with_nothing_lost(lab, CLAIMS)
+    assert [lives(lab, claim) for claim in CLAIMS] == [restarts + 1] * 2
+    assert lab.api.get(PVC, "web", NS)["metadata"]["annotations"][BETA_CLASS] == name
+    claim, db = lab.api.get(PVC, "data-db-0", NS), scenes.wait_ready(lab, "StatefulSet", NS, "db")
+    assert claim["spec"]["storageClassName"] == name
+    assert scenes.pv_of(lab, NS, "data-db-0")["spec"]["storageClassName"] == name
+    assert db["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] == name
+    for owned in (claim, lab.api.get("Pod", "db-0", NS)):
+        assert [o["uid"] for o in owned["metadata"]["ownerReferences"]] == [db["metadata"]["uid"]]
+
+
+def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
+    scenes.legacy_install(lab, running=False)
+    scenery.volumes(lab, "web", beta_class=True)
+    scenery.volumes(lab, "data-db-0")
+    retention = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
+    objects = [
+        create(lab, "apps/v1/Deployment", "web", replicated("web")),
+        create(lab, "apps/v1/StatefulSet", "db", stateful("db", **retention), labels={"a": "b"}),
+    ]
+    planner, operator = shipped_logins(lab)
+    for obj in objects:
+        scenes.wait_ready(lab, obj["kind"], NS, obj["metadata"]["name"])
+    writers.wait_writing(lab, NS, *CLAIMS)
+    before = scenery.as_declared(lab, objects)
+
+    lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT, "--dest-class", "nfs", env=planner)
+    lab.migrate("apply", "--yes", env=operator)
+
+    assert_on_class(lab, "nfs", restarts=1)
+    assert lab.api.get("StorageClass", LEGACY_CLASS)["provisioner"] == scenes.LEGACY_PROVISIONER
+
+    lab.migrate("rollback", "--all", "--sync-back", "--yes", env=operator)
+
+    assert_on_class(lab, LEGACY_CLASS, restarts=2)
+    assert scenery.as_declared(lab, objects) == before
