@@ -1,7 +1,7 @@
 """`rescue`: binds Pending claims to static PVs. The cluster is the truth; the journal, a record."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,20 +13,17 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Ref, dig, key_of, name_of, phase_of, uid_of
 from migrator.model.options import Options
 from migrator.model.parallel import each
-from migrator.model.plan import ClusterIdentity
 from migrator.model.reporting import Reporter
 from migrator.model.units import count, listed
 from migrator.model.waiting import Waiter
 from migrator.operations.access import Access
 from migrator.operations.doctor.gathering import gather
 from migrator.operations.session import before_any_change
-from migrator.operations.solitude import refuse_during_a_run
+from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.planning.diagnosis.folders import bound_folders
 from migrator.planning.rescue import Rescue, Triage, choose_claims
 from migrator.transfer.mover import Mover
 from migrator.transfer.movers import open_mover
-
-Confirm = Callable[[ClusterIdentity, Sequence[str], Sequence[str]], None]
 
 _NEIGHBOURS_SAMPLED = 5
 _FIRST = b"\nStarting on no further claim. Once more exits at once.\n"
@@ -86,7 +83,7 @@ class Rescuer:
                     "", f"The folders were not looked at. {error.message} {error.fix}"
                 )
 
-    def run(self, confirm: Confirm) -> None:
+    def run(self, confirm: Ask) -> None:
         if self.is_blocked or not self._open:
             return
         with before_any_change():

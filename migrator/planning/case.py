@@ -33,6 +33,9 @@ ROLE, ROLE_BINDING = Kind(_RBAC, "Role"), Kind(_RBAC, "RoleBinding")
 CLUSTER_ROLE, CLUSTER_ROLE_BINDING = Kind(_RBAC, "ClusterRole"), Kind(_RBAC, "ClusterRoleBinding")
 RBAC_KINDS = (CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING)
 
+ASKED_OF = "volume.beta.kubernetes.io/storage-provisioner"
+"""On a claim, once Kubernetes has asked a provisioner to serve it."""
+
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _LONGEST_QUOTE = 240
 _LONGEST_CHAIN = 10

@@ -21,8 +21,12 @@ def export_of_class(view: View, storage_class: Obj) -> Folder | None:
     return Folder.at(server, share, share) if server and share else None
 
 
-def deletion_of_class(view: View, storage_class: Obj) -> Deletion:
-    if storage_class["provisioner"] != NFS_CSI_DRIVER:
-        return view.provisioners.deletion(storage_class["provisioner"], storage_class)
+def deletion_of_class(view: View, storage_class: Obj) -> Deletion | None:
+    """None where the class does not say, and the provisioner's own habit is unknown."""
+    name = storage_class["provisioner"]
+    if name != NFS_CSI_DRIVER:
+        is_known = view.provisioners.lineage_of(name) in ("legacy", "successor")
+        says = is_known or "archiveondelete" in parameters_of(storage_class)
+        return view.provisioners.deletion(name, storage_class) if says else None
     outcomes: dict[str, Deletion] = {"archive": "archive", "retain": "retain"}
     return outcomes.get(parameters_of(storage_class).get("ondelete", "").lower(), "delete")

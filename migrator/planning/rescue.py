@@ -24,7 +24,7 @@ from migrator.model.objects import (
 )
 from migrator.model.options import Options
 from migrator.model.storage import claim_key_of, claim_ref, class_of, mount_options_of
-from migrator.planning.case import Case
+from migrator.planning.case import ASKED_OF, Case
 from migrator.planning.diagnosis import diagnose
 from migrator.planning.exports import export_of_class
 from migrator.provisioners.legacy import origin_of
@@ -32,7 +32,6 @@ from migrator.provisioners.legacy import origin_of
 Outcome = Literal["to-rescue", "rescued", "bound", "left", "refused", "failed"]
 """`left` is a claim that was never rescue's business; `refused`, one that it cannot help."""
 
-_ASKED_OF = "volume.beta.kubernetes.io/storage-provisioner"
 _LONGEST_NAME = 255 - len("archived-")
 _NAME_THE_EXPORT = "Pass --nfs-server and --nfs-path."
 
@@ -144,7 +143,7 @@ class Triage:
 
     def _origin(self, claim: Obj) -> str | None:
         sibling = self._siblings.get(class_of(claim)) if class_of(claim) else None
-        asked = annotations_of(claim).get(_ASKED_OF)
+        asked = annotations_of(claim).get(ASKED_OF)
         return (
             self._case.provisioner_for(claim) or asked or (sibling and origin_of(sibling)) or None
         )

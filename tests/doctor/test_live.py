@@ -1,8 +1,11 @@
 """What only a cluster and a server can show: logs, rights, events and folders."""
 
+import os
 import shlex
 
-from tests.lab import scenes
+import pytest
+
+from tests.lab import lifecycle, scenes
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import manifest
 from tests.lab.servers import OLD_EXPORT
@@ -64,7 +67,7 @@ def test_a_bad_night(lab):
         120,
     )
 
-    found = diagnose(lab, env=planner)
+    found = diagnose(lab)
 
     assert "selfLink was empty" in found["selflink"][0]["evidence"]
     assert "shop/new" in found["selflink"][0]["message"]
@@ -79,11 +82,10 @@ def test_a_bad_night(lab):
     assert found["folder-in-common"][0]["evidence"].startswith("size 2.0 KiB")
     assert not {"not-checked", "rbac-missing", "claim-pending"} & set(found)
 
-    role = lab.api.get("ClusterRole", "nfs-migrator-plan")
-    withheld = {"pods/log", "events", "clusterroles"}
-    rules = [rule for rule in role["rules"] if not withheld & set(rule["resources"])]
+    rules = lab.api.get("ClusterRole", "nfs-migrator-plan")["rules"]
+    rules = [rule for rule in rules if not {"events", "clusterroles"} & set(rule["resources"])]
     lab.api.patch("ClusterRole", "nfs-migrator-plan", {"rules": rules})
-    found = diagnose(lab, "--ssh", "root@127.0.0.1:1", "--timeout", "1s", env=planner)
+    found = diagnose(lab, "--ssh", "root@127.0.0.1:1", env=planner)
 
     unknown = " ".join(finding["object"] for finding in found["not-checked"])
     assert all(topic in unknown for topic in ("events", "rights", "logs", "folders on 127.0.0.1"))
@@ -113,3 +115,16 @@ def test_the_printed_fixes_work(lab):
     lab.api.patch("PersistentVolumeClaim", "data", {"metadata": {"labels": {"a": "b"}}}, "shop")
     assert scenes.wait_bound(lab, "shop", "data")["spec"]["volumeName"] == "static"
     assert "provisioner-absent" in diagnose(lab, "--no-folders", expect=0)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("lab_of_version")
+def test_the_stopgap_is_seen_in_a_real_api_servers_replies(monkeypatch):
+    monkeypatch.setenv("LAB_API_FLAGS", "--feature-gates=RemoveSelfLink=false")
+    with lifecycle.temporary_lab(f"stopgap-{os.getpid()}", "1.20.3") as lab:
+        scenes.legacy_install(lab)
+
+        found = diagnose(lab, expect=0)
+
+    assert "replies" in found["selflink-stopgap"][0]["evidence"]
+    assert "selflink-ahead" in found

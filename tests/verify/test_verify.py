@@ -39,19 +39,20 @@ def details(checks, name, outcome="passed"):
 def test_classes_are_proven_and_nothing_is_left_or_harmed(lab):
     scenes.legacy_install(lab, image=SUBDIR_IMAGE, archive_on_delete=True)
     add_class(lab, "late", volumeBindingMode="WaitForFirstConsumer", reclaimPolicy="Retain")
-    # With no such annotation on a claim, deleting it would remove the folder `default`.
+    # With no such annotation on a claim, deleting it would remove the folder `strict`.
     pattern = "${.PVC.namespace}/${.PVC.annotations.path}"
     add_class(lab, "nested", parameters={"pathPattern": pattern, "onDelete": "delete"})
-    lab.path(f"{OLD_EXPORT}/default").mkdir(mode=0o750)
-    lab.path(f"{OLD_EXPORT}/default/precious").write_text("data")
+    lab.path(f"{OLD_EXPORT}/strict").mkdir(mode=0o750)
+    lab.path(f"{OLD_EXPORT}/strict/precious").write_text("data")
     strict = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
     scenes.ensure_namespace(lab, "strict")
     lab.api.patch("Namespace", "strict", strict)
     lab.wait("its account", lambda: lab.api.get("ServiceAccount", "default", "strict"))
     before = everything(lab)
 
-    checks = verify(lab, "--class", LEGACY_CLASS, "--class", "late", "-n", "strict")
-    checks += verify(lab, "--class", "nested")
+    checks = verify(
+        lab, f"--class={LEGACY_CLASS}", "--class=late", "--class=nested", "-n", "strict"
+    )
 
     assert [check["name"] for check in checks[:5]] == STAGES
     assert details(checks, "reclaim") == [
@@ -70,7 +71,7 @@ def test_a_broken_class_fails_and_bad_requests_change_nothing(lab):
 
     assert "--yes" in lab.migrate(*chosen, expect=2).stderr
     assert LEGACY_CLASS in lab.migrate("verify", "--class", "typo", expect=2).stderr
-    unreachable = ("--yes", "--ssh", "root@127.0.0.1:1", "--timeout", "1s")
+    unreachable = ("--yes", "--ssh", "root@127.0.0.1:1")
     assert "--mover job" in lab.migrate(*chosen, *unreachable, expect=3).stderr
     checks = verify(lab, "--class", LEGACY_CLASS, expect=1)
 
@@ -145,3 +146,33 @@ def test_a_csi_class_through_jobs(lab):
     assert everything(lab) == before
     lab.migrate("finalize", "--yes")
     lab.migrate("doctor")
+
+
+@pytest.mark.exhaustive
+def test_a_full_export_fails_the_write(lab):
+    lab.small_disk(OLD_EXPORT, "64k")
+    scenes.legacy_install(lab, image=SUBDIR_IMAGE)
+    lab.path(f"{OLD_EXPORT}/filler").write_bytes(b"x" * 64 * 1024)
+    before = everything(lab)
+
+    checks = verify(lab, "--class", LEGACY_CLASS, expect=1)
+
+    assert "No space left" in details(checks, "write", "failed")[0]
+    assert everything(lab) == before
+
+
+@pytest.mark.exhaustive
+def test_a_provisioner_that_does_not_archive_as_its_class_says_fails(lab):
+    scenes.legacy_install(lab, image=SUBDIR_IMAGE, archive_on_delete=True)
+    running = lab.spawn_migrate("verify", "--yes", "--class", LEGACY_CLASS)
+    lab.wait("the write test", lambda: "Testing: write" in running.stderr, 120)
+    running.signal(signal.SIGSTOP)
+    lab.api.delete("StorageClass", LEGACY_CLASS)
+    add_class(lab, LEGACY_CLASS, parameters={"onDelete": "retain"})
+    running.signal(signal.SIGCONT)
+
+    result = running.wait()
+
+    assert result.code == 1
+    assert "is archived, but it was kept" in result.stdout
+    assert list(lab.path(OLD_EXPORT).iterdir()) == []

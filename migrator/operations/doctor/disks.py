@@ -18,6 +18,8 @@ from migrator.provisioners.legacy import origin_of
 if TYPE_CHECKING:
     from migrator.transfer.mover import Mover
 
+# The cause of an outage must not wait long for a server that is only looked at.
+_PATIENCE_WITH_SSH = 15.0
 _PATH_MAP = "--sudo gives more rights; --path-map EXPORT=DISK says where an export lies on disk."
 
 
@@ -32,7 +34,7 @@ def look_at_folders(case: Case, options: Options, reporter: Reporter, measure_fo
     from migrator.transfer.movers import open_mover
 
     out_of_time = threading.Event()
-    with closing(open_mover(options, None, Waiter(cancel=out_of_time), {})) as mover:
+    with closing(open_mover(options, None, Waiter(_PATIENCE_WITH_SSH, out_of_time), {})) as mover:
         for server in sorted({export.server for export in exports}):
             reporter.note("", f"Looking at the folders: {mover.describe(server)}")
             try:

@@ -9,7 +9,6 @@ from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
 from migrator.planning.case import RBAC_KINDS, Case, Gap, crashing_containers
-from migrator.planning.diagnosis.gaps import GRANT
 from migrator.planning.view import View
 from migrator.steps.survey import Surveyor
 
@@ -80,5 +79,11 @@ def _add_logs(cluster: Cluster, case: Case) -> None:
     if refused:
         error = next(iter(refused.values()))
         denied = isinstance(error, ApiError) and error.status == 403
-        fix = GRANT if denied else "Try `kubectl logs`."
-        case.gaps.append(Gap(f"logs of {listed(list(refused), 2)}", error.message, fix))
+        fix = "Use a login that may get pods/log." if denied else "Try `kubectl logs`."
+        case.gaps.append(
+            Gap(
+                f"logs of {listed(list(refused), 2)}",
+                "access is denied" if denied else error.message,
+                fix,
+            )
+        )

@@ -1,6 +1,6 @@
 """`verify`: checks the result of a run, then proves each class with test claims and pods."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,12 @@ from migrator.model.errors import BlockedError, InterruptError, MigrateError, Us
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref, name_of
 from migrator.model.options import Options
-from migrator.model.plan import ClusterIdentity
 from migrator.model.reporting import Reporter
 from migrator.model.units import count, listed
 from migrator.model.waiting import Waiter
 from migrator.operations.access import Access
 from migrator.operations.session import before_any_change, open_run
-from migrator.operations.solitude import refuse_during_a_run
+from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.operations.verify.bench import Bench
 from migrator.operations.verify.health import check_health
 from migrator.operations.verify.results import Check, failed, passed
@@ -28,8 +27,6 @@ from migrator.planning.exports import export_of_class
 from migrator.planning.view import View
 from migrator.steps.survey import Surveyor
 from migrator.transfer.movers import open_mover
-
-Confirm = Callable[[ClusterIdentity, Sequence[str], Sequence[str]], None]
 
 _FIRST = b"\nStopping, and removing the test objects. Once more exits at once.\n"
 _SECOND = b"\nExiting. The next `migrate verify` removes what is left.\n"
@@ -42,7 +39,7 @@ def verify_plan(
     overrides: Mapping[str, Any],
     access: Access,
     reporter: Reporter,
-    confirm: Confirm,
+    confirm: Ask,
 ) -> list[Check]:
     with open_run(plan_path, access, reporter, overrides, read_only=True) as run:
         if not run.ledger.started:
@@ -72,7 +69,7 @@ def verify_classes(
     overrides: Mapping[str, Any],
     access: Access,
     reporter: Reporter,
-    confirm: Confirm,
+    confirm: Ask,
 ) -> list[Check]:
     options = Options.checked(dict(overrides))
     cluster = access.connect()
@@ -112,7 +109,7 @@ def _classes(view: View, names: Sequence[str]) -> list[Obj]:
     return classes
 
 
-def _prove(bench: Bench, classes: list[Obj], confirm: Confirm) -> list[Check]:
+def _prove(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
     exports = sorted({export for one in classes if (export := export_of_class(bench.view, one))})
     with before_any_change():
         left = leftovers(bench.cluster)

@@ -12,7 +12,7 @@ from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
 from migrator.model.units import count
 from migrator.operations.verify.results import Check, failed, passed, skipped
 from migrator.planning.view import View
-from migrator.steps.context import AppRun, Run, other_side
+from migrator.steps.context import AppRun, Run
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished, is_ready, trouble_of
 
@@ -100,10 +100,7 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
         return wrong(f"Its class is {class_of(claim)}, not {volume.class_on(record.side)}.")
     if is_final:
         return passed("binding", ref, f"Bound to {name}")
-    kept = [(name, uid)]
-    if record.side == "new":
-        kept.append(job.pv_on(other_side(record.side), volume))
-    for kept_name, _ in kept:
+    for kept_name in (name, volume.pv):
         live = view.snapshot.get(kinds.PV.ref(kept_name))
         if live is None:
             fix = f"Its folder {volume.source} is untouched. `migrate finalize` accepts the loss."

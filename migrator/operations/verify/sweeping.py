@@ -4,6 +4,7 @@ A PV goes only after its folder, so that whatever a crash leaves can be found ag
 """
 
 import posixpath
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,12 +14,15 @@ from migrator.model.errors import WaitTimeoutError
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref, annotations_of, dig, phase_of, uid_of
 from migrator.model.parallel import each
+from migrator.model.storage import class_of
 from migrator.model.waiting import Waiter
 from migrator.operations.verify import objects
 from migrator.operations.verify.bench import Bench
+from migrator.planning.case import ASKED_OF
 from migrator.steps.removal import remove, wait_until_gone
 
-_PATIENCE_WITH_PROVISIONING = 5.0
+_MOMENT = 3.0
+_PATIENCE = 30.0
 
 
 def leftovers(cluster: Cluster) -> list[Obj]:
@@ -66,12 +70,21 @@ def sweep(bench: Bench, exports: Iterable[Folder]) -> None:
 
 
 def _let_provisioning_end(cluster: Cluster, waiter: Waiter) -> None:
+    """A claim deleted in mid-provisioning could leave a folder behind after the sweep."""
+    began = time.monotonic()
+
     def obstacle() -> str | None:
-        claims = cluster.items(kinds.PVC, labels=objects.SELECTOR)
-        return "one is Pending" if any(phase_of(claim) == "Pending" for claim in claims) else None
+        claims = list(cluster.items(kinds.PVC, labels=objects.SELECTOR))
+        working = {class_of(claim) for claim in claims if phase_of(claim) == "Bound"}
+        is_early = time.monotonic() - began < _MOMENT
+        for claim in claims:
+            is_asked_for = ASKED_OF in annotations_of(claim) and class_of(claim) in working
+            if phase_of(claim) == "Pending" and (is_early or is_asked_for):
+                return f"{Ref.of(claim)} is being provisioned"
+        return None
 
     with suppress(WaitTimeoutError):
-        waiter.at_most(_PATIENCE_WITH_PROVISIONING).until("the test claims", obstacle, "")
+        waiter.at_most(_PATIENCE).until("the test claims", obstacle, "")
 
 
 def _hold(bench: Bench) -> dict[str, Obj]:
@@ -88,7 +101,7 @@ def _hold(bench: Bench) -> dict[str, Obj]:
 
 def _let_reclaiming_end(bench: Bench, pv: Obj) -> None:
     """Its provisioner may be archiving the folder at this moment."""
-    waiter = bench.waiter.uninterruptible().at_most(_PATIENCE_WITH_PROVISIONING)
+    waiter = bench.waiter.uninterruptible().at_most(_PATIENCE)
     try:
         wait_until_gone(bench.cluster, waiter, Ref.of(pv), uid_of(pv))
     except WaitTimeoutError:

@@ -220,7 +220,7 @@ class Trial:
         fate = self._check_folder(folder, expected if policy == "Delete" else "retain")
         return f"{happened}, {fate}"
 
-    def _check_folder(self, folder: Folder, expected: str) -> str:
+    def _check_folder(self, folder: Folder, expected: str | None) -> str:
         archive = objects.archive_of(folder)
         facts = self._bench.mover.inspect([folder, archive])
         if unknown := next((seen for seen in facts.values() if seen.exists is None), None):
@@ -229,7 +229,7 @@ class Trial:
         if facts[folder].exists or facts[archive].exists:
             actual = "retain" if facts[folder].exists else "archive"
         words = {"delete": "removed", "archive": "archived", "retain": "kept"}
-        if actual != expected:
+        if expected and actual != expected:
             raise MigrateError(
                 f"The class says that a folder is {words[expected]}, but it was {words[actual]}.",
                 "Check the provisioner's version, and that it mounts the export that it names.",

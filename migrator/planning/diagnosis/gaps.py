@@ -16,7 +16,7 @@ _TOPICS = {
     "events": ((kinds.EVENT,), "events"),
     "provisioners' rights": (RBAC_KINDS, "clusterroles,clusterrolebindings,roles,rolebindings"),
 }
-GRANT = "Use a login that may read them: `migrate manifests --rbac` prints such a role."
+_GRANT = "Use a login that may read them: `migrate manifests --rbac` prints such a role."
 
 
 def check(case: Case) -> Iterator[Finding]:
@@ -33,6 +33,6 @@ def check(case: Case) -> Iterator[Finding]:
     elif unseen:
         for topic, (kind, _) in unseen.items():
             reason = case.view.snapshot.unreadable[kind].reason
-            yield NOT_CHECKED.at(topic, "Unknown.", GRANT, reason)
+            yield NOT_CHECKED.at(topic, "Unknown.", _GRANT, reason)
     for gap in case.gaps:
         yield NOT_CHECKED.at(gap.subject, "Unknown.", gap.fix, gap.reason)
