@@ -124,7 +124,9 @@ def _next(apps: list[AppStatus], ledger: Ledger, lock_holder: str | None) -> str
     if any(ledger.app(app.name).finalizing and app.state != "finalized" for app in apps):
         return "Run `migrate finalize` again: it was cut short."
     for app in apps:
-        if (cutover := ledger.app(app.name).cutover) and cutover.ends_as == "rolled-back":
+        record = ledger.app(app.name)
+        leaving = record.cutover and record.cutover.ends_as == "rolled-back"
+        if leaving or (record.sync_back_begun and not record.finalizing):
             return f"Repeat `migrate rollback --only {app.name}` with its flags: it was cut short."
     if states & {"cutting-over", "failed"} or (
         ledger.run().unfinished and states & {"planned", "staged"}

@@ -14,6 +14,7 @@ from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import REBINDING_ROUTES, App, Estimate, Plan, Volume
+from migrator.model.pulse import Pulse
 from migrator.model.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
 from migrator.model.reporting import Reporter
 from migrator.model.storage import mount_options_of
@@ -118,8 +119,8 @@ class AppRun:
     new_writes: NewWrites = "refuse"
     assessment: Assessment | None = None
     pods_at_stop: set[str] = field(default_factory=set)
-    vacant_at: float = 0.0
-    """When no pod was last seen to hold a claim, by a clock that counts a suspend."""
+    pulse: Pulse = field(default_factory=Pulse)
+    """Since the folders that are being left were last known to be still."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """By the old PV's name: the folder that is being left, when it was last proven."""
     ready_before: dict[str, int] = field(default_factory=dict)

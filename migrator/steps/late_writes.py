@@ -1,6 +1,6 @@
 """Notices a write to a folder that a committed cutover is about to leave."""
 
-from migrator.model.errors import MigrateError
+from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.plan import Volume
 from migrator.steps.context import AppRun
 
@@ -9,12 +9,21 @@ class LateWritesError(MigrateError):
     """The folder that a committed cutover leaves has changed since the commit."""
 
 
+class UncheckedError(LateWritesError):
+    """It may have: its server does not answer."""
+
+
 def require_still(job: AppRun, volume: Volume) -> None:
     cutover = job.cutover
     if not (cutover.committed and (proven := cutover.fingerprints.get(volume.pv))):
         return
     left = job.copy_towards(cutover.towards, volume).source
-    if job.run.mover.fingerprint(left) != proven:
+    try:
+        found = job.run.mover.fingerprint(left)
+    except UnreachableError as error:
+        message = f"{left} cannot be checked for late writes. {error.message}"
+        raise UncheckedError(message, error.fix) from None
+    if found != proven:
         raise LateWritesError(
             f"{left} was written to after its copy was proven.",
             "Run `migrate apply --resume` to copy it again."

@@ -1,14 +1,15 @@
 """Guards what was written to a folder after the moment that a cutover relies on."""
 
-from migrator.model.errors import BlockedError, UnreachableError
+from migrator.model.errors import BlockedError
 from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
+from migrator.model.pulse import Pulse
 from migrator.model.storage import claim_key_of
 from migrator.steps import copying, stopping
 from migrator.steps.context import AppRun, other_side
-from migrator.steps.late_writes import require_still
+from migrator.steps.late_writes import UncheckedError, require_still
 from migrator.steps.swap import is_bound_on
 
 
@@ -97,13 +98,14 @@ def guard_late_writes(job: AppRun) -> None:
         return
     stopping.stop_workloads(job, cutover.towards)
     stopping.wait_until_vacant(job)
-    for volume in job.volumes("copy"):
+
+    def check(volume: Volume) -> None:
         try:
             require_still(job, volume)
-        except UnreachableError as error:
+        except UncheckedError as error:
             if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
                 raise
-            job.warn(
-                f"{volume.claim_ref} has been off its last folder since the swap began, so that "
-                f"was not checked again: {error.message}"
-            )
+            job.warn(f"{error.message} Going on, as its claim has left it already.")
+
+    each(check, job.volumes("copy"))
+    job.pulse = Pulse()

@@ -61,6 +61,9 @@ def check_way_back(job: AppRun) -> None:
                 f"Its data is on the PVs {volume.pv} (old) and {job.replacement(volume).pv} (new). "
                 "Bind the claim to the new one again to roll back.",
             )
+    cutover = job.record.cutover
+    if cutover and cutover.committed and not cutover.started:
+        return  # The app has only just left them, and must not stay down for want of SSH.
     if copied := [volume.folder for volume in job.volumes("copy")]:
         for folder, facts in job.run.mover.inspect(copied).items():
             if not facts.exists:

@@ -1,6 +1,5 @@
 """Takes an app down, and reaches the commit point."""
 
-import time
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -19,6 +18,7 @@ from migrator.model.objects import (
 )
 from migrator.model.parallel import each
 from migrator.model.patches import is_applied
+from migrator.model.pulse import Pulse
 from migrator.model.records import AppState, Cutover, Hold, Side
 from migrator.planning.assessment import Assessment
 from migrator.steps import bare_pods, drift, holding
@@ -127,7 +127,7 @@ def wait_until_vacant(job: AppRun) -> None:
         return describe(pods)
 
     job.waiter.until(f"the pods of {job.app.name} to be gone", obstacle, _STUCK)
-    job.vacant_at = time.time()
+    job.pulse = Pulse()
 
 
 def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:

@@ -21,7 +21,6 @@ from migrator.workloads.pods import claim_names_in
 
 _NUDGE_EVERY = 0.25
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
-_VACANCY_TRUSTED_FOR = 10.0
 
 
 class IntruderError(MigrateError):
@@ -61,8 +60,8 @@ class _Swap:
             self._reserve_target(live)
             if live and bound_to:
                 retain(self._job.run, self._other, self._other_uid)
-                # During a stall, as of a sleeping laptop, the app may have come and gone.
-                if time.time() - self._job.vacant_at > _VACANCY_TRUSTED_FOR:
+                self._job.pulse.beat()
+                if self._job.pulse.has_stalled:  # Meanwhile the app may have come and gone.
                     require_still(self._job, self._volume)
                 self._cluster.delete(self._claim, uid_of(live))
                 self._wait_until_gone(live)
@@ -105,6 +104,7 @@ class _Swap:
         start = time.monotonic()
 
         def obstacle() -> str | None:
+            self._job.pulse.beat()
             if self._cluster.is_gone(self._claim, uid_of(claim)):
                 return None
             if time.monotonic() - start > _PATIENCE_BEFORE_LOOKING_FOR_PODS:
@@ -150,6 +150,7 @@ class _Swap:
 
         def obstacle() -> str | None:
             nonlocal nudged
+            self._job.pulse.beat()
             claim = self._cluster.require(self._claim)
             bound_to = dig(claim, "spec", "volumeName")
             if bound_to and bound_to != self._target:

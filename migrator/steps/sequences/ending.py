@@ -59,6 +59,15 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             ),
         ),
         (
+            sources,
+            Step(
+                "forget",
+                "Remove what an unfinished sync-back left on the server",
+                copying.forget_passes,
+                lambda job: not job.record.sync_back_begun or _is_finalized(job),
+            ),
+        ),
+        (
             delete_sources and sources,
             Step(
                 "delete-sources",

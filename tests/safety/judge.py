@@ -1,0 +1,134 @@
+"""Judges a lab by what its API server, disks and writers show. It imports nothing of migrate."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.lab import scenes, trees, writers
+
+PV, CLAIM = "PersistentVolume", "PersistentVolumeClaim"
+_MAY_BEAR_MARKS = (PV, CLAIM, "StorageClass", "Deployment", "Job", "Pod", "Secret")
+
+
+@dataclass
+class Before:
+    claim: dict
+    pv: dict
+    workload: dict
+    folder: Path
+    files: dict
+
+
+def _files(folder):
+    """The writer's own file changes, and with it the folder's time."""
+    state = trees.tree_state(folder, ignore=[writers.WRITES_FILE])
+    del state["."]["mtime_ns"]
+    return state
+
+
+def _as_its_owner_sees_it(obj):
+    notes = obj["metadata"].get("annotations", {})
+    return (
+        obj["metadata"].get("labels", {}),
+        {key: value for key, value in notes.items() if "kubernetes.io/" not in key},
+        {key: value for key, value in obj["spec"].items() if key != "volumeName"},
+    )
+
+
+def _name(obj):
+    return obj["metadata"]["name"]
+
+
+def _provisioner(pv):
+    return pv["metadata"]["annotations"].get("pv.kubernetes.io/provisioned-by")
+
+
+def _policy(pv):
+    return pv["spec"]["persistentVolumeReclaimPolicy"]
+
+
+class Judge:
+    """Each method returns its complaints."""
+
+    def __init__(self, lab, namespace, keeps_data=True):
+        self._lab, self._namespace, self._keeps_data = lab, namespace, keeps_data
+        self._before = {}
+
+    def remember(self, claim, workload):
+        """Takes the present state for the right one; of the PV, the first that it saw."""
+        earlier = self._before.get(claim)
+        folder = scenes.folder_of(self._lab, self._namespace, claim)
+        self._before[claim] = Before(
+            self._get(CLAIM, claim),
+            earlier.pv if earlier else scenes.pv_of(self._lab, self._namespace, claim),
+            self._get("Deployment", workload),
+            folder,
+            _files(folder),
+        )
+
+    def is_on_old_volume(self, claim):
+        """With the old provisioner too, as adoption changes nothing else."""
+        now, was = scenes.pv_of(self._lab, self._namespace, claim), self._before[claim].pv
+        return (_name(now), _provisioner(now)) == (_name(was), _provisioner(was))
+
+    def at_any_instant(self, sources_may_go=False):
+        pvs = self._lab.api.list(PV)
+        complaints = [f"{_name(pv)} is unreserved" for pv in pvs if "claimRef" not in pv["spec"]]
+        complaints += [
+            f"{_name(pv)} has lost its claim and is not Retain"
+            for pv in pvs
+            if pv["spec"].get("claimRef", {}).get("namespace") == self._namespace
+            and pv["status"]["phase"] != "Bound"
+            and _policy(pv) != "Retain"
+        ]
+        for claim, before in self._before.items():
+            if not before.folder.exists():
+                complaints += [] if sources_may_go else [f"the source of {claim} is gone"]
+            elif _files(before.folder) != before.files:
+                complaints.append(f"the source of {claim} was changed")
+        return complaints
+
+    def at_rest(self, sources_may_go=False):
+        """After a command that has ended in good order, whatever its exit code."""
+        complaints = self.at_any_instant(sources_may_go)
+        for before in self._before.values():
+            for was in (before.claim, before.workload):
+                now = self._get(was["kind"], _name(was))
+                if not now or _as_its_owner_sees_it(now) != _as_its_owner_sees_it(was):
+                    complaints.append(f"{was['kind']} {_name(was)} is not as it was: {now}")
+        if complaints:
+            return complaints
+        writers.wait_writing(self._lab, self._namespace, *self._before)
+        for claim, before in self._before.items() if self._keeps_data else ():
+            if lost := writers.lost_writes(self._lab, self._namespace, claim):
+                complaints.append(f"{claim} lacks {len(lost)} acknowledged writes")
+            if _files(scenes.folder_of(self._lab, self._namespace, claim)) != before.files:
+                complaints.append(f"the files of {claim} differ")
+        return complaints
+
+    def at_the_end(self, sources_may_go=False):
+        """After `finalize`. The records, the provisioner and the old folders are meant to stay."""
+        lab, complaints = self._lab, self.at_rest(sources_may_go)
+        for claim, before in self._before.items():
+            if _policy(scenes.pv_of(lab, self._namespace, claim)) != _policy(before.pv):
+                complaints.append(f"the PV of {claim} has not got its policy back")
+        classes = {_name(found) for found in lab.api.list("StorageClass")}
+        wanted = {before.claim["spec"]["storageClassName"] for before in self._before.values()}
+        complaints += [f"the class {name} is missing" for name in wanted - classes]
+        left = [
+            f"{kind} {_name(obj)}"
+            for kind in _MAY_BEAR_MARKS
+            for obj in lab.api.list(kind)
+            if "deletionTimestamp" not in obj["metadata"]
+            and any(
+                key.startswith("nfs-migrator/")
+                for marks in ("labels", "annotations")
+                for key in obj["metadata"].get(marks, {})
+            )
+        ]
+        left += [_name(pv) for pv in lab.api.list(PV) if pv["status"]["phase"] != "Bound"]
+        left += [f"Lease {_name(lease)}" for lease in lab.api.list("Lease", "nfs-migrator")]
+        left += (lab.dir / "hosts").glob("*/tmp/nfs-migrator-*/*")
+        return complaints + [f"{thing} is left over" for thing in left]
+
+    def _get(self, kind, name):
+        return self._lab.api.get(kind, name, self._namespace)

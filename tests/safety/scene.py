@@ -1,0 +1,109 @@
+"""Apps with live writers on legacy volumes, a plan for them, and their judge."""
+
+from datetime import UTC, datetime, timedelta
+
+from tests.lab import scenes, writers
+from tests.lab.servers import NEW_EXPORT
+from tests.routes.scenarios import FILES, NAMESPACE, Scenario
+from tests.safety.judge import Judge
+from tests.safety.launcher import Launch
+
+COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
+
+
+def app(name):
+    return f"{NAMESPACE}.{name}"
+
+
+class Scene:
+    """For each name a Deployment and a claim of that name. `NAME+OTHER` has a second claim."""
+
+    def __init__(self, lab, names, scenario=COPY, adjust=None):
+        self.lab, self.scenario, self._launches = lab, scenario, []
+        self.judge = Judge(lab, NAMESPACE, keeps_data=scenario.route != "empty")
+        claims = {name.split("+")[0]: name.split("+") for name in names}
+        self.names = list(claims)
+        scenario.prepare(lab)
+        scenes.legacy_install(lab, wait=False)
+        self.volumes = {}
+        for name, own in claims.items():
+            for claim in own:
+                self.volumes[claim] = scenes.legacy_volume(lab, NAMESPACE, claim, files=FILES)
+            self.add_writer(name, own)
+        if adjust:
+            adjust(self)
+        if scenario.route == "empty":
+            routes = ", ".join(f"{NAMESPACE}/{claim}: empty" for claim in self.volumes)
+            (lab.workdir / "empty.yaml").write_text(f"claim-routes: {{{routes}}}\n")
+        scenes.wait_ready(lab, "Deployment", "default", "nfs-client-provisioner")
+        for name, own in claims.items():
+            self.wait_up(name)
+            for claim in own:
+                self.judge.remember(claim, name)
+        self.run("plan", *scenario.arguments)
+
+    def add_writer(self, name, claims):
+        # Slower than the lab's usual writer, as a dozen of those would fill a core.
+        pod = writers.writer_pod(NAMESPACE, claims)
+        command = pod["containers"][0]["command"]
+        command[2] = command[2].replace("sleep 0.05", "sleep 0.2")
+        template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+        writers.writing_deployment(self.lab, NAMESPACE, name, claims, wait=False, template=template)
+
+    def start(self, *args, **options):
+        asks = args[0] in ("apply", "rollback", "finalize")
+        self._launches.append(Launch(self.lab, [*args, *["--yes"] * asks], **options))
+        return self._launches[-1]
+
+    def run(self, *args, expect=0, **options):
+        return self.start(*args, **options).expect(expect)
+
+    def states(self):
+        apps = self.run("status", "-o", "json").json["apps"]
+        return {found["name"].partition(".")[2]: found["state"] for found in apps}
+
+    def on_old_volumes(self):
+        return [claim for claim in self.volumes if self.judge.is_on_old_volume(claim)]
+
+    def folder(self, claim):
+        return scenes.folder_of(self.lab, NAMESPACE, claim)
+
+    def scale(self, name, replicas):
+        self.lab.api.patch("Deployment", name, {"spec": {"replicas": replicas}}, NAMESPACE)
+
+    def stop(self, name):
+        self.scale(name, 0)
+        self.lab.wait(f"the pods of {name} to go", lambda: not self.pods(name))
+
+    def pods(self, name):
+        found = self.lab.api.list("Pod", NAMESPACE, labels=f"app={name}")
+        return [pod["metadata"]["name"] for pod in found]
+
+    def hold(self, args, **points):
+        """Starts a command, and returns once each named app waits at its point."""
+        holds = {app(name): [point] for name, point in points.items()}
+        return self.start(*args, holds=holds).wait_held(*holds)
+
+    def quota(self, claims):
+        spec = {"hard": {"persistentvolumeclaims": str(claims)}}
+        self.lab.api.apply(scenes.manifest("v1", "ResourceQuota", "few", NAMESPACE, spec=spec))
+
+        def is_in_force():
+            status = self.lab.api.get("ResourceQuota", "few", NAMESPACE)["status"]
+            return status.get("used") and status["hard"] == spec["hard"]
+
+        self.lab.wait("the quota to be in force", is_in_force)
+
+    def wait_up(self, name):
+        scenes.wait_ready(self.lab, "Deployment", NAMESPACE, name)
+        writers.wait_writing(self.lab, NAMESPACE, name)
+
+    def let_the_lock_expire(self):
+        """Spares a test the wait, by dating the last renewal 30 s back."""
+        then = datetime.now(UTC) - timedelta(seconds=30)
+        patch = {"spec": {"renewTime": f"{then:%Y-%m-%dT%H:%M:%S.%fZ}"}}
+        self.lab.api.patch("Lease", "nfs-migrator", patch, "nfs-migrator")
+
+    def close(self):
+        for launch in self._launches:
+            launch.kill()

@@ -1,0 +1,103 @@
+"""Crashes a command at recorded points, recovers, and has the result judged."""
+
+from dataclasses import dataclass
+
+from tests.safety.effects import RUN, beginning_of
+from tests.safety.launcher import KILLED
+from tests.safety.scene import app
+
+APPLY, RESUME = ("apply", "--parallel", "32"), ("apply", "--resume", "--parallel", "32")
+ROLLBACK = ("rollback", "--sync-back", "--parallel", "32")
+FINALIZE = ("finalize", "--delete-source-data")
+APPS_AT_ONCE = 10
+
+
+@dataclass(frozen=True)
+class Sweep:
+    command: tuple[str, ...]
+    recovery: tuple[str, ...]
+    ends_as: tuple[str, ...]
+
+    def prepare(self, scene):
+        if self.command != APPLY:
+            scene.run(*APPLY)
+
+    def record(self, scene, names):
+        return scene.run(*_for(self.command, names)).passed
+
+    def crash_apps(self, scene, points):
+        """`points` maps an app's short name to its point. Returns those that were reached."""
+        kills = {app(name): [point] for name, point in points.items()}
+        launch = scene.start(*_for(self.command, points), kills=kills).expect(KILLED, 0)
+        return self._judge_crash(scene, launch)
+
+    def crash_run(self, scene, points):
+        """Dies at the first of `points` that it meets. Where the recovery is the same work, that
+        dies at the next, and so on."""
+        reached, command = [], self.command
+        while left := [point for point in points if point not in reached]:
+            launch = scene.start(*_for(command, scene.names), kills={RUN: left}).expect(KILLED, 0)
+            reached += self._judge_crash(scene, launch)
+            if launch.code == 0 or self.recovery[0] != self.command[0]:
+                break
+            command = self.recovery
+        return reached
+
+    def recover(self, scene, names):
+        # Naming an app to `apply` would move it again after a rollback that had ended.
+        scene.run(*(RESUME if self.recovery == RESUME else _for(self.recovery, names)))
+        assert scene.judge.at_rest(self.command == FINALIZE) == []
+        states = scene.states()
+        assert {states[name] for name in names} <= set(self.ends_as)
+        for name in names:
+            is_back = states[name] in ("rolled-back", "planned")
+            assert scene.judge.is_on_old_volume(name) == is_back, name
+
+    def _judge_crash(self, scene, launch):
+        assert scene.judge.at_any_instant(self.command == FINALIZE) == []
+        return [passed.point for passed in launch.passed if passed.fatal]
+
+
+SWEEPS = {
+    "apply-resume": Sweep(APPLY, RESUME, ("migrated",)),
+    "apply-rollback": Sweep(APPLY, ROLLBACK, ("rolled-back", "planned")),
+    "rollback-rollback": Sweep(ROLLBACK, ROLLBACK, ("rolled-back",)),
+    "rollback-resume": Sweep(ROLLBACK, RESUME, ("rolled-back", "migrated")),
+    "finalize-finalize": Sweep(FINALIZE, FINALIZE, ("finalized",)),
+}
+
+
+def _for(command, names):
+    return (*command, *(f"--only={app(name)}" for name in names))
+
+
+def end_the_run(scene, sources_may_go=False):
+    """Nothing may be left over, whatever came before."""
+    if "planned" in scene.states().values():  # It died before it had begun.
+        scene.run(*APPLY)
+    scene.run("finalize")
+    assert scene.judge.at_the_end(sources_may_go) == []
+
+
+def points_of(recording, actor):
+    return [passed.point for passed in recording if passed.actor == actor]
+
+
+def rounds_of(recording, actor):
+    """The points of one crash must share a round, as a death ends the command with that round."""
+    rounds = {}
+    for passed in recording:
+        if passed.actor == actor:
+            rounds.setdefault(passed.round, []).append(passed.point)
+    return list(rounds.values())
+
+
+def window(points):
+    """From the stop to the close, where there is one."""
+    stop = beginning_of("stop")
+    return points[points.index(stop) :] if stop in points else points
+
+
+def changes_the_world(point):
+    """The other points leave the cluster and the servers as one of these does."""
+    return point.when == "after" and not point.effect.startswith("journal")
