@@ -1,5 +1,7 @@
 """--dest-class, there and back."""
 
+import pytest
+
 from tests.lab import scenes, writers
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import BETA_CLASS, LEGACY_CLASS
@@ -27,7 +29,7 @@ def assert_on_class(lab, name, restarts):
         assert [o["uid"] for o in owned["metadata"]["ownerReferences"]] == [db["metadata"]["uid"]]
 
 
-def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
+def writing_apps(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, "web", beta_class=True)
     scenery.volumes(lab, "data-db-0")
@@ -36,10 +38,15 @@ def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
         create(lab, "apps/v1/Deployment", "web", replicated("web")),
         create(lab, "apps/v1/StatefulSet", "db", stateful("db", **retention), labels={"a": "b"}),
     ]
-    planner, operator = shipped_logins(lab)
     for obj in objects:
         scenes.wait_ready(lab, obj["kind"], NS, obj["metadata"]["name"])
     writers.wait_writing(lab, NS, *CLAIMS)
+    return objects
+
+
+def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
+    objects = writing_apps(lab)
+    planner, operator = shipped_logins(lab)
     before = scenery.as_declared(lab, objects)
 
     lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT, "--dest-class", "nfs", env=planner)
@@ -52,3 +59,23 @@ def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
 
     assert_on_class(lab, LEGACY_CLASS, restarts=2)
     assert scenery.as_declared(lab, objects) == before
+
+
+@pytest.mark.exhaustive
+def test_a_set_that_was_deleted_just_before_a_crash_is_made_again(lab):
+    _, db = writing_apps(lab)
+    scenery.patch(lab, db, {"metadata": {"finalizers": ["example.com/slow"]}})
+    lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT, "--dest-class", "nfs")
+
+    def is_orphaned():
+        metadata = scenery.live(lab, db)["metadata"]
+        return "deletionTimestamp" in metadata and "orphan" not in metadata["finalizers"]
+
+    applying = lab.spawn_migrate("apply", "--yes", "--only", "shop.db")
+    lab.wait("the set to be deleted", is_orphaned, 300)
+    applying.kill()
+    scenery.patch(lab, db, {"metadata": {"finalizers": None}})
+    lab.migrate("apply", "--resume", "--yes")
+    lab.migrate("apply", "--yes")
+
+    assert_on_class(lab, "nfs", restarts=1)

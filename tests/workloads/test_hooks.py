@@ -1,5 +1,6 @@
 """Hooks, and pods that will not go."""
 
+import pytest
 import yaml
 
 from tests.lab import scenes, writers
@@ -44,3 +45,24 @@ def test_a_failing_hook_or_a_stuck_pod_leaves_its_app_running_where_it_was(lab):
     scenery.assert_writing_with_nothing_lost(lab, names)
     assert not any(scenery.has_moved(lab, name) for name in names)
     assert scenery.as_declared(lab, objects) == before
+
+
+@pytest.mark.exhaustive
+def test_a_start_hook_can_be_mended_in_mid_cutover(lab):
+    scenes.legacy_install(lab, running=False)
+    scenery.volumes(lab, "web")
+    create(lab, "apps/v1/Deployment", "web", replicated("web"))
+    writers.wait_writing(lab, NS, "web")
+
+    def starting_with(command):
+        hooks = {"shop.web": {"stop": "true", "start": command}}
+        return "--config", scenery.write_config(lab, {"hooks": hooks})
+
+    lab.migrate("plan", *starting_with("false"))
+    assert "start hook" in lab.migrate("apply", "--yes", expect=1).stderr
+    lab.migrate("plan", "--refresh", *starting_with("touch started"))
+    resumed = lab.migrate("apply", "--resume", "--yes", "-o", "json")
+
+    assert scenery.states(resumed) == {"web": "migrated"}
+    assert (lab.workdir / "started").exists()
+    scenery.assert_writing_with_nothing_lost(lab, ["web"])

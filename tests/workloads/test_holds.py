@@ -1,0 +1,51 @@
+"""Undoing a hold gives back the very object, also where no schema tidies it up."""
+
+import pytest
+
+from migrator.model.objects import Ref
+from migrator.model.plan import ClusterIdentity
+from migrator.model.snapshot import Snapshot
+from migrator.planning.view import View
+from tests.planning.clusters import Cluster, mounting
+
+POD = {"template": {"spec": mounting("data")}}
+ON_SSD = {"template": {"spec": mounting("data") | {"nodeSelector": {"disk": "ssd"}}}}
+DELETING = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
+FROM_ZERO = {"minReplicas": 0, "scaleTargetRef": {"kind": "CloneSet", "name": "it"}}
+
+
+def merged(obj, patch):
+    """RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    obj = obj or {}
+    both = obj | {key: merged(obj.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in both.items() if value is not None}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "holds"),
+    [
+        ("apps.kruise.io/v1alpha1/DaemonSet", POD, 1),
+        ("apps.kruise.io/v1alpha1/DaemonSet", ON_SSD, 1),
+        ("apps.kruise.io/v1beta1/StatefulSet", POD | DELETING | {"replicas": 3}, 1),
+        ("apps.kruise.io/v1alpha1/CloneSet", POD, 2),
+        ("keda.sh/v1alpha1/ScaledJob", {"jobTargetRef": POD}, 1),
+    ],
+)
+def test_undo_is_exact(tmp_path, kind, spec, holds):
+    cluster = Cluster(tmp_path)
+    marks = {"labels": {"a": "b"}, "annotations": {"c": "d"}}
+    cluster.add(kind, "it", metadata=marks, spec=spec)
+    cluster.add("autoscaling/v2/HorizontalPodAutoscaler", "it", metadata=marks, spec=FROM_ZERO)
+    view = View(Snapshot(ClusterIdentity(), cluster.objects), "abc123")
+
+    planned = view.holds.holds_for(view.consumers.of_claim("shop/data"), [])
+
+    made = planned.pauses | planned.stops
+    assert len(made) == holds
+    for obj in cluster.objects[:holds]:
+        hold = made[Ref.of(obj)]
+        held = merged(obj, hold.patch)
+        assert (held["spec"], held["metadata"]["annotations"]) != (obj["spec"], {"c": "d"})
+        assert merged(held, hold.undo) == obj
