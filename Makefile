@@ -34,6 +34,7 @@ docs: environment
 
 environment: $(UV)
 	$(UV) sync --locked
+	$(BIN)/python -m compileall -q migrator
 
 .tools/bin/uv:
 	python3 -m venv .tools

@@ -1,5 +1,7 @@
 """The `migrate` command. Commands load their work late, so that help is instant."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -7,7 +9,19 @@ import click
 
 from migrator.model.errors import InterruptError, MigrateError
 
-COMMANDS = ("plan", "apply", "status", "rollback", "finalize", "pull", "manifests")
+COMMANDS = (
+    "doctor",
+    "rescue",
+    "plan",
+    "runbook",
+    "apply",
+    "status",
+    "verify",
+    "rollback",
+    "finalize",
+    "pull",
+    "manifests",
+)
 
 
 class _Commands(click.Group):
@@ -59,6 +73,10 @@ def main(ctx: click.Context, /, **before_the_command: Any) -> None:
     nothing changed; 4 lock held, wrong cluster or stale plan; 5 stopped safely
     at a time limit; 130 interrupted.
     """
+    # Libraries and snapshots are many long-lived objects, which the collector would scan again
+    # and again, and once more on the way out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # As with kubectl, the common options may also come before the command.
     given = {name: value for name, value in before_the_command.items() if value is not None}
     ctx.default_map = dict.fromkeys(COMMANDS, given)
