@@ -42,6 +42,7 @@ UNBOUND_VOLUME = Code(
 STATIC_VOLUME = Code(
     "static-volume", "warning", "A hand-written PV is moved, so manifests that name it go stale."
 )
+PATH_CLIMBS = Code("path-climbs", "error", "A PV's path has `..` in it.")
 NOTHING_MATCHES = Code("nothing-matches", "warning", "A Select option matches no NFS volume.")
 
 
@@ -127,6 +128,20 @@ def _why_it_stays(pv: Obj, claim: Obj | None, selection: Selection) -> str | Non
     if any(owner["kind"] == kinds.POD.name for owner in owners_of(claim)):
         return "ephemeral: it goes with its pod, and the next one gets a new volume"
     return None
+
+
+def path_findings(view: View, volume: Volume) -> list[Finding]:
+    """After a symlink, the tidied path is not even the folder that pods see."""
+    written = dig(view.snapshot.get(kinds.PV.ref(volume.pv)), "spec", "nfs", "path", default="")
+    if ".." not in written.split("/"):
+        return []
+    return [
+        PATH_CLIMBS.at(
+            volume.claim_ref,
+            f"Its PV's path {written} has `..` in it, so it may lie outside its export.",
+            f"Move the data by hand, and set `{volume.claim}: skip` under claim-routes.",
+        )
+    ]
 
 
 def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> Iterator[Finding]:

@@ -17,7 +17,12 @@ from migrator.planning.class_checks import class_findings, unserved_findings
 from migrator.planning.classes import ClassPlanner
 from migrator.planning.dumps import DUMP_COMMAND
 from migrator.planning.estimates import estimate
-from migrator.planning.inventory import inventory_findings, replacements_made_by, take_inventory
+from migrator.planning.inventory import (
+    inventory_findings,
+    path_findings,
+    replacements_made_by,
+    take_inventory,
+)
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
@@ -67,7 +72,8 @@ def draft_plan(
     moving = [volume for volume in volumes if volume.route != "skip"]
     targets = Targets(view, options)
     router = Router(view, options, targets)
-    routed = [(volume, router.route(volume)) for volume in moving]
+    # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
+    routed = [(volume, path_findings(view, volume) or router.route(volume)) for volume in moving]
     class_planner = ClassPlanner(view, options, targets)
     fresh_classes = [
         move

@@ -96,3 +96,18 @@ def test_two_hand_written_pvs_on_one_folder_are_never_copied_apart(cluster):
     plan = cluster.plan("--claim", "shop/one", "--claim", "shop/two", "--accept", "folder-shared")
 
     assert plan.errors == {"folder-overlap"}
+
+
+@pytest.mark.parametrize("route", ["copy", "auto"])
+def test_a_path_that_climbs_blocks_and_gets_no_provisioner(cluster, route):
+    cluster.install()
+    cluster.volume("out", path=f"{EXPORT}/../outside")
+    cluster.volume("dots", path=f"{EXPORT}/..in")
+
+    plan = cluster.plan("--route", route)
+
+    assert [(f["code"], f["app"]) for f in plan.findings("path-climbs")] == [
+        ("path-climbs", "shop.out")
+    ]
+    assert plan.routes["out"] == "blocked"
+    assert [install["path"] for install in plan.json["installs"]] == [EXPORT]
