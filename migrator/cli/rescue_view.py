@@ -10,7 +10,7 @@ from migrator.planning.rescue import Rescue
 
 _HEADINGS = {
     "bound": ("Nothing to do for", ""),
-    "left": ("Left alone", "yellow"),
+    "left": ("Skipped", "yellow"),
     "to-rescue": ("Still to rescue", "bold"),
     "rescued": ("Rescued", "bold green"),
     "refused": ("Cannot rescue", "bold red"),
@@ -47,12 +47,12 @@ def _show_table(rescues: list[Rescue], *, dry_run: bool, everything: bool) -> No
         for rescue in rescues:
             if rescue.outcome == outcome:
                 folder = rescue.folder if everything or not rescue.folder else rescue.folder.root
-                why = rescue.reason.rstrip(".") or f"on {folder}"
+                why = f": {rescue.reason.rstrip('.')}" if rescue.reason else f" on {folder}"
                 groups.setdefault((why, rescue.fix), []).append(key_of(rescue.claim))
         title = "Would rescue" if dry_run and outcome == "to-rescue" else heading
         shown = list(groups.items())[: None if everything else _GROUPS_SHOWN]
         for (why, fix), keys in shown:
-            say(plain(f"{title} {count(len(keys), 'claim')}", style), f": {why}.")
+            say(plain(f"{title} {count(len(keys), 'claim')}", style), f"{why}.")
             say(listed(keys, len(keys) if everything else _CLAIMS_SHOWN), indent=2)
             if fix:
                 say(plain("Fix: ", "bold"), fix, indent=2)

@@ -7,24 +7,34 @@ from migrator.operations.verify.results import Check
 _STYLES = {"passed": "green", "skipped": "yellow", "failed": "bold red"}
 _FOLDED = {"binding": "claim", "ready": "workload", "state": "app"}
 _FAILURES_SHOWN = 20
+_NAME_WIDTH = 19
 
 
 def show_checks(checks: list[Check], *, everything: bool) -> None:
     failures = [check for check in checks if check.outcome == "failed"]
-    groups: dict[tuple[str, str, str], list[Check]] = {}
+    groups: dict[tuple[str, str], list[Check]] = {}
     for check in checks:
-        if check.outcome != "failed":
-            apart = check.subject if everything or check.name not in _FOLDED else ""
-            groups.setdefault((check.outcome, check.name, apart), []).append(check)
-    for first, *rest in groups.values():
-        if rest:
-            subjects = listed([check.subject for check in (first, *rest)], 2)
-            many = count(len(rest) + 1, _FOLDED[first.name])
-            _show(first, many, subjects if first.outcome == "passed" else f"{subjects}; see -v")
-        else:
-            _show(first, first.subject, first.detail)
+        if check.name in _FOLDED and not everything and check.outcome != "failed":
+            groups.setdefault((check.outcome, check.name), []).append(check)
+    for (_, name), same in groups.items():
+        first, subjects = same[0], [_short(check.subject) for check in same]
+        why = (
+            f" ({' or '.join(dict.fromkeys(c.detail for c in same))})"
+            if first.outcome == "skipped"
+            else ""
+        )
+        _show(first, f"{count(len(same), _FOLDED[name])}: {listed(subjects, 2)}{why}")
+    by_subject: dict[str, list[Check]] = {}
+    for check in checks:
+        if (everything or check.name not in _FOLDED) and check.outcome != "failed":
+            by_subject.setdefault(check.subject, []).append(check)
+    for subject, same in by_subject.items():
+        say(plain(subject, "bold"))
+        for check in same:
+            _show(check, check.detail, indent=2)
     for check in failures if everything else failures[:_FAILURES_SHOWN]:
-        _show(check, check.subject, check.detail)
+        _show(check, check.subject)
+        say(check.detail, indent=2)
         say(plain("Fix: ", "bold"), check.fix, indent=2)
     if not everything and failures[_FAILURES_SHOWN:]:
         say(f"... and {len(failures) - _FAILURES_SHOWN:,} more failures; -v shows them.")
@@ -36,7 +46,10 @@ def show_checks(checks: list[Check], *, everything: bool) -> None:
         say(plain(f"All {count(passes, 'check')} passed", "bold green"), f"{skips}.")
 
 
-def _show(check: Check, subject: str, detail: str) -> None:
+def _short(subject: str) -> str:
+    return subject.removeprefix("PersistentVolumeClaim/")
+
+
+def _show(check: Check, text: str, indent: int = 0) -> None:
     outcome = plain(f"{check.outcome:<8}", _STYLES[check.outcome])
-    short = subject.removeprefix("StorageClass/").removeprefix("PersistentVolumeClaim/")
-    say(outcome, plain(check.name, "bold"), f" ({short}): {detail}")
+    say(outcome, f"{check.name:<{_NAME_WIDTH - indent}}", text, indent=indent)

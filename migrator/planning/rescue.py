@@ -33,6 +33,7 @@ Outcome = Literal["to-rescue", "rescued", "bound", "left", "refused", "failed"]
 """`left` is a claim that was never rescue's business; `refused`, one that it cannot help."""
 
 _LONGEST_NAME = 255 - len("archived-")
+_NAME_BOTH = "To put it on NFS, name it as NS/CLAIM and pass --nfs-server and --nfs-path."
 _NAME_THE_EXPORT = "Pass --nfs-server and --nfs-path."
 
 
@@ -125,12 +126,13 @@ class Triage:
         origin, insist = self._origin(claim), "To bind it all the same, name it with --force."
         has_class = self._view.storage_class(class_of(claim))
         if not has_class and not self._case.is_nfs(origin or ""):
-            reason = f'its class "{class_of(claim)}" is not known to be NFS'
-            return None if self._named else (reason, "Name the claim, with the export.")
+            name = class_of(claim)
+            reason = f"its class {name} does not exist" if name else "it has no class"
+            return None if self._named else (reason, _NAME_BOTH)
         if not self._case.is_nfs(origin or "") and not self._is_unserved(claim):
             return f"it belongs to {origin}, which is no NFS provisioner", insist
         if not self._case.is_nfs(origin or "") and not self._named:
-            return f"{origin} is not known to be an NFS provisioner", "Name it, with the export."
+            return f"{origin} is not known to be an NFS provisioner", _NAME_BOTH
         if has_class and not self._is_unserved(claim):
             if self._case.awaits_a_pod(claim):
                 return "it waits for its first pod, as its class says", insist

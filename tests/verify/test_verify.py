@@ -106,16 +106,23 @@ def test_a_killed_run_is_swept_up_by_an_interrupted_one(lab):
 def test_the_result_of_a_migration(lab):
     scenes.legacy_install(lab)
     old = scenes.legacy_volume(lab, "shop", "data")
+    scenes.legacy_volume(lab, "shop", "later")
     writers.writing_deployment(lab, "shop", "web", "data")
     _, applier = shipped_logins(lab)
     lab.migrate("plan", "--nfs-path", NEW_EXPORT)
     assert "not started" in lab.migrate("verify", "--yes", expect=3).stderr
-    lab.migrate("apply", "--yes")
+    lab.migrate("apply", "--yes", "--only", "shop/data")
+    lab.api.delete("StorageClass", LEGACY_CLASS)
+    (gone,) = (check for check in verify(lab, expect=1) if check["outcome"] == "failed")
+    assert "helm uninstall" in gone["detail"]
+    lab.migrate(*gone["fix"].split("`")[1].split()[1:], "--yes")
     before = everything(lab)
 
     checks = verify(lab, env=applier)
 
-    assert [check["name"] for check in checks] == ["binding", "ready", "class", *STAGES, "clean-up"]
+    passed = [check["name"] for check in checks if check["outcome"] == "passed"]
+    assert passed == ["binding", "ready", "class", *STAGES, "clean-up"]
+    assert details(checks, "state", "skipped") == ["not migrated yet"]
     assert everything(lab) == before
     lab.migrate("doctor")
 
@@ -123,14 +130,12 @@ def test_the_result_of_a_migration(lab):
     lab.kubectl("-n", "shop", "set", "image", "deploy/web", "*=localhost/lab/absent:1")
     lab.kubectl("-n", "shop", "delete", "replicasets", "--all", "--cascade=foreground")
     lab.api.delete("PersistentVolume", old.pv)
-    checks = verify(lab, expect=1)
-    assert "helm uninstall" in details(checks, "class", "failed")[0]
-    assert "0 of 1 pod Ready" in details(checks, "ready", "failed")[0]
-    assert "cannot be rolled back" in details(checks, "binding", "failed")[0]
-
+    lab.wait("the old PV to go", lambda: not lab.api.get("PersistentVolume", old.pv))
     add_class(lab, LEGACY_CLASS)
     shown = lab.migrate("verify", "--yes", expect=1).stdout
     assert f"put it back to {LEGACY_PROVISIONER}" in shown
+    assert "0 of 1 pod Ready" in shown
+    assert "cannot be rolled back" in shown
     assert "3 checks failed" in shown
 
 

@@ -165,5 +165,5 @@ def _clean_up(bench: Bench, exports: list[Folder]) -> Check:
     except MigrateError as error:
         fix = f"{error.fix} The next `migrate verify` removes what is left.".strip()
         bench.reporter.warn("", f"Test objects remain. {error.message}")
-        return failed("clean-up", "test objects", error.message, fix)
-    return passed("clean-up", "test objects", "nothing is left")
+        return failed("clean-up", "Test objects and folders", error.message, fix)
+    return passed("clean-up", "Test objects and folders", "nothing is left")

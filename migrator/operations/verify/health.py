@@ -18,6 +18,7 @@ from migrator.workloads.pods import is_finished, is_ready, trouble_of
 
 # Pods whose claims were Pending until the hand-over may still be starting.
 _PATIENCE_WITH_PODS = 60.0
+_ASK_STATUS = "`migrate status` says how to go on."
 _PASSING_KINDS = (f"{kinds.POD.name}/", f"{kinds.JOB.name}/")
 
 
@@ -41,11 +42,11 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
     record, name = job.record, job.app.name
     if record.cutover or record.state in ("cutting-over", "failed"):
         detail = f"It is {record.state}" + (f": {record.error}" if record.error else ".")
-        yield failed("state", name, detail, "`migrate status` says how to go on.")
+        yield failed("state", name, detail, _ASK_STATUS)
         return
     if record.state in ("planned", "staged"):
-        state = "blocked" if job.plan.is_blocked(job.app) else record.state
-        yield skipped("state", name, f"It is {state}, not migrated yet.")
+        why = "blocked" if job.plan.is_blocked(job.app) else "not migrated yet"
+        yield skipped("state", name, why)
         return
     for volume in job.volumes():
         yield _check_binding(job, view, volume)
@@ -66,8 +67,7 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
             yield failed("workload", planned, detail, "Deploy it again, unless that was meant.")
     for pause in job.run.ledger.pauses().pauses:
         if name in pause.apps:
-            fix = "Run `migrate apply --resume`."
-            yield failed("workload", pause.hold.ref, "It is still paused.", fix)
+            yield failed("workload", pause.hold.ref, "It is still paused.", _ASK_STATUS)
 
 
 def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
@@ -80,7 +80,7 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
         return failed("binding", ref, detail, fix)
 
     if claim is None and is_final:
-        return skipped("binding", ref, "It was deleted after the migration was finalized.")
+        return skipped("binding", ref, "deleted since finalize")
     if claim is None or is_terminating(claim):
         return wrong("It was deleted.", f"Its data is on the PV {name}: bind a claim to that.")
     if (bound_to := dig(claim, "spec", "volumeName")) != name:
@@ -117,8 +117,7 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
 def _check_workload(job: AppRun, workload: Workload) -> Check:
     ref, obj = workload.ref, workload.obj
     if labels_of(obj).get(PLAN_LABEL) == job.plan.id:
-        fix = "Run `migrate apply --resume`."
-        return failed("workload", ref, "It is still held stopped by the migration.", fix)
+        return failed("workload", ref, "It is still held stopped by the migration.", _ASK_STATUS)
     pods = [pod for pod in workload.pods if not is_finished(pod) and not is_terminating(pod)]
     ready, wanted = sum(map(is_ready, pods)), _pods_wanted(obj, len(pods))
     if ready >= wanted:
@@ -144,7 +143,8 @@ def _pods_wanted(obj: Obj, running: int) -> int:
 def _check_class(run: Run, view: View, move: ClassMove) -> Check:
     ref, live = kinds.STORAGE_CLASS.ref(move.name), view.storage_class(move.name)
     wanted = move.manifest["provisioner"]
-    mend = "migrate finalize" if run.ledger.run().finalized else "migrate apply --resume"
+    # A plain apply would also cut over the apps that are still to move.
+    mend = "migrate finalize" if run.ledger.run().finalized else "migrate apply --until prepared"
     if live and live["provisioner"] == wanted:
         keys = ("parameters", "reclaimPolicy")
         if changed := [k for k in keys if k in move.manifest and live.get(k) != move.manifest[k]]:
@@ -155,7 +155,7 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
             return failed("class", ref, detail, fix)
         return passed("class", ref, f"served by {wanted}")
     if move.source not in run.ledger.run().handed_over:
-        return failed("class", ref, "It has not been handed over.", "Run `migrate apply --resume`.")
+        return failed("class", ref, "It has not been handed over.", f"Run `{mend}`.")
     if live is None:
         detail = (
             "It is gone, as after `helm uninstall` of the legacy release. New claims will hang."

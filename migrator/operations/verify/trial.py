@@ -55,10 +55,10 @@ class Trial:
             "read": self._read,
             "reclaim": self._reclaim,
         }
-        broken = None
+        broken = False
         for name, stage in stages.items():
             if broken:
-                yield skipped(name, subject, f"not tried, since `{broken}` failed")
+                yield skipped(name, subject, "not tried")
                 continue
             if self._bench.waiter.cancel.is_set():
                 raise InterruptError()
@@ -68,7 +68,7 @@ class Trial:
             except InterruptError:
                 raise
             except MigrateError as error:
-                broken = name
+                broken = True
                 yield failed(name, subject, error.message, error.fix)
 
     def _one_claim(self) -> str:

@@ -159,7 +159,8 @@ def _selects(selector: Obj, labels: dict[str, str]) -> bool:
     def holds(term: Obj) -> bool:
         key, operator = term.get("key", ""), term.get("operator")
         if operator in ("In", "NotIn"):
-            return (labels.get(key) in (term.get("values") or [])) == (operator == "In")
+            is_listed = labels.get(key) in (term.get("values") or [])
+            return is_listed if operator == "In" else not is_listed
         return key in labels if operator == "Exists" else key not in labels
 
     exact = dig(selector, "matchLabels", default={}).items() <= labels.items()

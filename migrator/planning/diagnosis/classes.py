@@ -43,7 +43,7 @@ def _missing(case: Case) -> Iterator[Finding]:
         if not name or case.view.storage_class(name):
             continue
         fix = (
-            "If `helm uninstall` took it after a migration, `migrate finalize` puts it back. "
+            "If `helm uninstall` took it after a migration, `migrate verify` says what to run. "
             "Before one, `migrate plan` creates it for a new provisioner."
             if name in bound
             else "Create the class. If the name is a typo, delete the claims and create them with "
