@@ -75,6 +75,7 @@ class Apply:
         self._chosen = choose_apps(run.plan, request.only, request.exclude)
         self._failures: Failures = {}
         self._passed_over: set[str] = set()
+        self._resumed: set[str] = set()
 
     def dry_run(self) -> Preview:
         preview = self._preview()
@@ -96,9 +97,10 @@ class Apply:
             others = (
                 "" if None in apps else " To go on without the blocked apps, add --skip-blocked."
             )
+            nothing = "nothing more" if self._resumed else "nothing"
             raise FindingsError(
                 blockers,
-                f"Blocked by {count(len(blockers), 'finding')}; nothing was changed.",
+                f"Blocked by {count(len(blockers), 'finding')}; {nothing} was changed.",
                 f"Mend them, then run `migrate plan --refresh` and `migrate apply`.{others}",
             )
         for name in sorted(filter(None, apps - self._passed_over)):
@@ -140,6 +142,7 @@ class Apply:
                     "Its cutover was cut short, so it may be down, and this command leaves it out. "
                     f"Run `migrate apply --only {app.name}`.",
                 )
+        self._resumed = {app.name for app in self._in_flight()}
         self._work_on(self._in_flight(), self._resume)
 
     def _in_flight(self) -> list[App]:
@@ -177,19 +180,23 @@ class Apply:
         try:
             with before_any_change():
                 self._find_drift()
-                if self._failures and not self._to_move():
-                    raise self._not_done(changed=False)
-                findings = self._findings(probe_server=True)
+                nothing_left = self._failures and not self._to_move()
+                findings = [] if nothing_left else self._findings(probe_server=True)
             for finding in findings:
                 if finding.severity == "warning" and finding.code not in self._plan.options.accept:
                     run.reporter.warn(
                         "preflight", f"{finding.object}: {finding.message} {finding.fix}"
                     )
             self._refuse_blockers(findings)
-        except MigrateError:
-            if any(run.ledger.app(name).cutover for name in self._failures):
-                raise self._not_done(changed=True) from None  # An app that is down matters more.
+        except MigrateError as error:
+            if self._resumed & set(self._failures):  # An app that may be down matters more.
+                run.reporter.warn("preflight", error.message)
+                raise self._not_done(changed=True) from None
+            if self._resumed and isinstance(error, BlockedError):
+                error.exit_code = MigrateError.exit_code
             raise
+        if nothing_left:
+            raise self._not_done(changed=bool(self._resumed))
 
     def _find_drift(self) -> None:
         view = self._run.view()
