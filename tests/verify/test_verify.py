@@ -1,6 +1,7 @@
 """`verify` against the lab's stand-in provisioners."""
 
 import signal
+from datetime import UTC, datetime
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.lab.roles import shipped_logins
 from tests.lab.scenes import LEGACY_CLASS, LEGACY_PROVISIONER, manifest
 from tests.lab.servers import NEW_EXPORT, OLD_EXPORT
 from tests.lab.standins.provisioners import SUBDIR_IMAGE
+from tests.routes.scenarios import SCENARIOS
 from tests.standins.launch import start_csi
 
 STAGES = ["one claim", "several at once", "write", "read", "reclaim"]
@@ -78,6 +80,13 @@ def test_a_broken_class_fails_and_bad_requests_change_nothing(lab):
     assert "selfLink was empty" in details(checks, "one claim", "failed")[0]
     assert [check["outcome"] for check in checks] == ["failed", *["skipped"] * 4, "passed"]
     assert everything(lab) == before
+
+    scenes.ensure_namespace(lab, "nfs-migrator")
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}Z"
+    held = {"holderIdentity": "another run", "leaseDurationSeconds": 600, "renewTime": now}
+    lease = ("coordination.k8s.io/v1", "Lease", "nfs-migrator", "nfs-migrator")
+    lab.api.create(manifest(*lease, spec=held))
+    assert "another run" in lab.migrate(*chosen, "--yes", expect=4).stderr
 
 
 def test_a_killed_run_is_swept_up_by_an_interrupted_one(lab):
@@ -181,3 +190,16 @@ def test_a_provisioner_that_does_not_archive_as_its_class_says_fails(lab):
     assert result.code == 1
     assert "is archived, but it was kept" in result.stdout
     assert list(lab.path(OLD_EXPORT).iterdir()) == []
+
+
+@pytest.mark.exhaustive
+def test_a_provisioner_with_no_export_removes_its_own_test_volumes(lab):
+    scenario = SCENARIOS["copy-ganesha"]
+    scenario.build(lab, archive_on_delete=False)
+    lab.migrate("plan", *scenario.arguments)
+    lab.migrate("apply", "--yes")
+    before = everything(lab), sorted(lab.path("/srv/disk").iterdir())
+
+    assert "not looked at" in details(verify(lab), "reclaim")[0]
+    assert (everything(lab), sorted(lab.path("/srv/disk").iterdir())) == before
+    lab.migrate("doctor")
