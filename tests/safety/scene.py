@@ -80,7 +80,10 @@ class Scene:
         return [pod["metadata"]["name"] for pod in found]
 
     def hold(self, args, **points):
-        """Starts a command, and returns once each named app waits at its point."""
+        """Starts a command, and returns once each named app waits at its point.
+
+        An app that waits in a journal commit holds up all the others.
+        """
         holds = {app(name): [point] for name, point in points.items()}
         return self.start(*args, holds=holds).wait_held(*holds)
 

@@ -52,8 +52,9 @@ def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
         sweep = SWEEPS[name]
         last_round = rounds_of(sweep.record(scene, ["recorded"]), app("recorded"))[-1]
         candidates = [p for p in window(last_round) if count > 1 or p.step in ("commit", "swap")]
-        # Later effects of a kind, such as a second nudge, depend on timing.
-        points = sample([point for point in candidates if point.number == 1], count, name)
+        # Whether a claim needs a nudge depends on timing, so a run may not come to that point.
+        sure = [point for point in candidates if point.effect != "PATCH persistentvolumeclaims"]
+        points = sample(sure, count, name)
         print(*points, sep="\n")
         assert sweep.crash_apps(scene, dict(zip(names(count), points, strict=True)))
         sweep.recover(scene, names(count))

@@ -6,10 +6,11 @@ import time
 
 import pytest
 
-from tests.safety.effects import beginning_of
+from tests.safety.effects import Point, beginning_of
 from tests.safety.scene import app
 
 SLOW = pytest.mark.exhaustive
+SWAPPING = Point("before", "swap", "PATCH persistentvolumes")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,7 @@ def test_one_signal_brings_apps_up_and_two_exit_resumably(lab, scene_of, first, 
         lab.wait("the signal to be seen", lambda: "Starting nothing new" in launch.stderr)
 
     args = ["apply", "--parallel", "2"]
-    launch = scene.hold(args, a=beginning_of("last-pass"), b=beginning_of("swap"))
+    launch = scene.hold(args, a=Point("before", "last-pass", "ssh pass"), b=SWAPPING)
     interrupt(launch, first)
     launch.release().expect(130)
     assert scene.states() == {"a": "staged", "b": "migrated", "c": "staged"}
