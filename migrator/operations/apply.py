@@ -199,7 +199,8 @@ class Apply:
             raise self._not_done(changed=bool(self._resumed))
 
     def _find_drift(self) -> None:
-        view = self._run.view()
+        # A look from before the resumed swaps would show their claims as missing.
+        view = self._run.view(max_age=0) if self._resumed else self._run.view()
         for app in self._to_move():
             job = AppRun(self._run, app)
             try:

@@ -80,6 +80,8 @@ def _drop_outdated(job: AppRun, volume: Volume) -> None:
     record = job.run.ledger.volume(volume.pv)
     if record is None or record.route == volume.route:
         return
+    if record.route == "copy":
+        job.run.mover.forget(job.copy_towards("new", volume))
     ref = kinds.PV.ref(record.pv)
     if not job.cluster.is_gone(ref, record.pv_uid):
         retain(job.run, record.pv, record.pv_uid)
