@@ -7,7 +7,7 @@ from migrator.model.folders import Folder, FolderIndex, is_within
 from migrator.model.kinds import PV
 from migrator.model.objects import dig, name_of, phase_of
 from migrator.model.plan import Volume
-from migrator.model.storage import folder_of
+from migrator.model.storage import claim_key_of, folder_of
 from migrator.planning.view import View
 from migrator.steps.context import AppRun, Run
 
@@ -78,7 +78,9 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
     claim = job.cluster.get(volume.claim_ref)
     if dig(claim, "spec", "volumeName") != replacement.pv or phase_of(claim or {}) != "Bound":
         return "the claim is no longer bound to the copy"
-    if phase_of(job.cluster.get(PV.ref(volume.pv)) or {}) == "Bound":
+    # A busy controller leaves a PV Bound for a while to the claim that it has lost.
+    old = job.cluster.get(PV.ref(volume.pv))
+    if old and phase_of(old) == "Bound" and claim_key_of(old) != volume.claim:
         return f"its PV {volume.pv} is bound again"
     facts = mover.inspect([volume.folder, replacement.folder])
     source, copy = facts[volume.folder], facts[replacement.folder]
