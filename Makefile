@@ -3,10 +3,10 @@ UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: test lint demo sandbox torture matrix bench docs environment lab chromium
+.PHONY: test lint demo sandbox torture matrix slow bench docs environment lab chromium
 
 test: lint lab chromium
-	$(BIN)/pytest -n $(WORKERS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
 lint: environment
 	$(BIN)/ruff check
@@ -25,6 +25,9 @@ torture: lab
 
 matrix: lab
 	$(BIN)/pytest -m exhaustive tests/versions
+
+slow: lab
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -m exhaustive --ignore tests/safety --ignore tests/versions
 
 bench: lab
 	$(BIN)/python -m benchmarks

@@ -17,6 +17,21 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker boots each other version. Lab tests go first, and the quick ones fill the end."""
+    for item in items:
+        if (version := _version_for(item)) not in (None, DEFAULT_VERSION):
+            item.add_marker(pytest.mark.xdist_group(version))
+    items.sort(key=lambda item: "lab" not in item.fixturenames)
+
+
+def _version_for(item):
+    marker = item.get_closest_marker("kubernetes")
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("lab", marker.args[0] if marker else None)
+
+
 @pytest.fixture(scope="session")
 def lab_of_version():
     """Gives this process's lab of a version, as the last test left it. Boots it on first use."""
@@ -50,8 +65,7 @@ def lab(request, lab_of_version):
 
     For another version, mark the test `kubernetes("1.20.3")` or parametrize `lab` indirectly.
     """
-    marker = request.node.get_closest_marker("kubernetes")
-    lab = lab_of_version(getattr(request, "param", marker.args[0] if marker else None))
+    lab = lab_of_version(_version_for(request.node))
     lab.reset()
     yield lab
     lab.end_commands()

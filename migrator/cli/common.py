@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
+from migrator.cli.advice import DEFAULT_PLAN, remember
 from migrator.model.units import parse_duration
 from migrator.operations.access import Access
-
-DEFAULT_PLAN = Path("plans/migration.yaml")
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -89,6 +88,8 @@ def common_options(command: Command) -> Command:
         if verbose:
             logging.getLogger("migrator").addHandler(logging.StreamHandler())
             logging.getLogger("migrator").setLevel(logging.DEBUG)
+        plan = own.get("plan_path") or own.get("out")
+        remember(plan=plan, kubeconfig=kubeconfig, context=context)
         command(common=Common(Access(kubeconfig, context, timeout), output, verbose), **own)
 
     return with_common

@@ -19,5 +19,13 @@ def show_failure(error: MigrateError) -> None:
             if fix:
                 say(plain("Fix: ", "bold"), fix, indent=2, stderr=True)
     say(plain("Error: ", "bold red"), error.message, stderr=True)
+    if any("--accept " in fix for fix in _fixes_in(error)):
+        say("--accept is an option of `migrate plan --refresh`.", stderr=True)
     if error.fix:
         say(plain("Next: ", "bold"), error.fix, stderr=True)
+
+
+def _fixes_in(error: MigrateError) -> list[str]:
+    if isinstance(error, FindingsError):
+        return [finding.fix for finding in error.findings]
+    return [each.fix for each in error.failures.values()] if isinstance(error, AppsError) else []

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from migrator.cli import plan_options
-from migrator.cli.common import DEFAULT_PLAN, Common, common_options, given_values
+from migrator.cli.advice import DEFAULT_PLAN
+from migrator.cli.common import Common, common_options, given_values
 
 
 @click.command()

@@ -15,6 +15,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from migrator.cli.advice import fitted
 from migrator.model.documents import to_yaml
 from migrator.model.findings import Finding
 
@@ -34,8 +35,8 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
-    """With control characters shown instead of obeyed."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style=style)
+    """With control characters shown instead of obeyed, and advised commands made whole."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], fitted(str(text))), style=style)
 
 
 def say(*parts: str | Text, indent: int = 0, stderr: bool = False) -> None:

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from migrator.cli import plan_options
+from migrator.cli.advice import remember
 from migrator.cli.common import Common, common_options, dump_option, given_values, out_option
 
 
@@ -47,6 +48,7 @@ def plan(
     configured_out, dumps = given.pop("out", None), given.pop("filename", [])
     if configured_out and context.get_parameter_source("out") is ParameterSource.DEFAULT:
         out = Path(str(configured_out))
+        remember(plan=out)
     dumps = [str(name) for name in (dumps if isinstance(dumps, list) else [dumps])]
     made = make_plan(
         out, given, common.access, dumps=dumps, refresh=refresh, measure_folders=measure

@@ -3,7 +3,6 @@
 from collections import Counter
 from pathlib import Path
 
-from migrator.cli.common import DEFAULT_PLAN
 from migrator.cli.output import plain, say, show_findings, show_table
 from migrator.model.findings import errors
 from migrator.model.plan import App, Plan, Volume
@@ -119,20 +118,19 @@ def _show_setup(plan: Plan) -> None:
 
 
 def _show_next(plan: Plan, path: Path) -> None:
-    argument = "" if path == DEFAULT_PLAN else f" {path}"
     say(f"Wrote {path}. Nothing in the cluster was changed.")
     if blockers := errors(plan.findings):
         others = (
             ""
             if any(finding.app is None for finding in blockers)
-            else (f", or leave the blocked apps out with `migrate apply{argument} --skip-blocked`")
+            else (", or leave the blocked apps out with `migrate apply --skip-blocked`")
         )
         say(plain("Next: ", "bold"), f"mend the errors and plan again{others}.")
     elif plan.apps or plan.classes:
         say(
             plain("Next: ", "bold"),
-            f"`migrate apply{argument} --until staged` copies with no downtime; `migrate "
-            f"runbook{argument}` plans the window.",
+            "`migrate apply --until staged` copies with no downtime; `migrate "
+            "runbook` plans the window.",
         )
     else:
         say("There is nothing to migrate. If claims are Pending, `migrate doctor` says why.")

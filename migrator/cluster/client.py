@@ -214,16 +214,22 @@ class Cluster:
         dry_run: bool,
         content_type: str = "application/json",
     ) -> Obj:
-        return self._json(
-            action,
-            method,
-            path,
-            query={"dryRun": "All"} if dry_run else {},
-            body=body,
-            content_type=content_type,
-            # An outage can outlast the lock.
-            before_each_try=self.before_write,
-        )
+        try:
+            return self._json(
+                action,
+                method,
+                path,
+                query={"dryRun": "All"} if dry_run else {},
+                body=body,
+                content_type=content_type,
+                # An outage can outlast the lock.
+                before_each_try=self.before_write,
+            )
+        except ApiError as error:
+            # A webhook that may have side effects refuses every dry run, whatever it would say.
+            if dry_run and error.status == 400 and "does not support dry run" in error.detail:
+                return body
+            raise
 
     def _json(self, action: str, method: str, path: str, **request: Any) -> Obj:
         answer: Obj = json.loads(self._connection.send(action, method, path, **request))

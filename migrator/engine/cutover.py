@@ -1,14 +1,12 @@
 """Drives one app through a cutover, in either direction, and brings it up whatever fails."""
 
-from migrator.cluster.errors import ApiError
 from migrator.engine.lock import LockLostError
 from migrator.engine.runner import run_steps
-from migrator.model.errors import MigrateError, WaitTimeoutError
+from migrator.model.errors import MigrateError, UnreachableError, WaitTimeoutError
 from migrator.steps import sequences
 from migrator.steps.context import AppRun
-from migrator.steps.late_writes import LateWritesError
 from migrator.steps.sequences import AppSteps
-from migrator.steps.swap import IntruderError
+from migrator.steps.swap import StrangerError
 
 
 def cut_over(job: AppRun, steps: AppSteps) -> None:
@@ -49,7 +47,9 @@ def finish(job: AppRun, guard: AppSteps | None = None, *, wait_until_ready: bool
     plan, app, side = job.plan, job.app, job.landing
     try:
         run_steps(job, [*(guard or []), *sequences.bring_up_steps(plan, app, side)])
-    except (ApiError, IntruderError, LateWritesError, WaitTimeoutError) as error:
+    except (LockLostError, StrangerError, UnreachableError):
+        raise  # Going back would fail in the same way.
+    except MigrateError as error:
         if job.cutover.committed and side == "new" and not job.cutover.started:
             _retreat(job, error)
         raise

@@ -114,6 +114,5 @@ class Journal:
         except DBAPIError as error:
             raise JournalError(
                 f"Cannot use the journal {self.path}: {error.orig}.",
-                "Free space on its disk and run `migrate apply --resume`. If it is damaged: "
-                f"{_REBUILD}",
+                f"Free space on its disk and repeat this command. If it is damaged: {_REBUILD}",
             ) from None

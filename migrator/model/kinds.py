@@ -3,7 +3,6 @@
 from migrator.model.objects import Kind
 
 CONFIG_MAP = Kind("", "ConfigMap")
-ENDPOINTS = Kind("", "Endpoints")
 EVENT = Kind("", "Event")
 NAMESPACE = Kind("", "Namespace")
 NODE = Kind("", "Node")
@@ -13,7 +12,6 @@ PVC = Kind("", "PersistentVolumeClaim")
 QUOTA = Kind("", "ResourceQuota")
 REPLICATION_CONTROLLER = Kind("", "ReplicationController")
 SECRET = Kind("", "Secret")
-SERVICE = Kind("", "Service")
 SERVICE_ACCOUNT = Kind("", "ServiceAccount")
 
 DAEMON_SET = Kind("apps", "DaemonSet")

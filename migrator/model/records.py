@@ -74,6 +74,8 @@ class VolumeRecord(Record):
     route: Route
     """The one that it was made for. A refreshed plan may take another."""
     staged: bool = False
+    compared: bool = False
+    """For `repoint`: the old address answered too, so the cutover compares the two."""
     copy_seconds: float | None = None
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one."""

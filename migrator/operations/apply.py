@@ -101,7 +101,7 @@ class Apply:
             raise FindingsError(
                 blockers,
                 f"Blocked by {count(len(blockers), 'finding')}; {nothing} was changed.",
-                f"Mend them, then run `migrate plan --refresh` and `migrate apply`.{others}",
+                f"Mend them, then run `migrate plan --refresh` and repeat this command.{others}",
             )
         for name in sorted(filter(None, apps - self._passed_over)):
             cause = next(finding for finding in blockers if finding.app == name)
@@ -112,6 +112,12 @@ class Apply:
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
+        for app in self._chosen if self._request.only else []:
+            if (record := run.ledger.app(app.name)).finalizing and record.side == "old":
+                raise BlockedError(
+                    f"{app.name} was rolled back and then finalized, so this plan cannot move it.",
+                    "Finalize the other apps, then make a new plan with `migrate plan`.",
+                )
         if run.ledger.run().finalized:
             return
         lock = lock_for(run, "apply")
@@ -223,16 +229,14 @@ class Apply:
         if not self._failures:
             run.ledger.update_run(unfinished=None)
             return
-        if all(isinstance(error, DeadlineError) for error in self._failures.values()):
-            unlimited = self._request.model_copy(update={"deadline": None, "max_downtime": None})
-            run.ledger.update_run(unfinished=unlimited)
         raise self._not_done(changed=True)
 
     def _not_done(self, *, changed: bool) -> AppsError:
+        again = "run `migrate apply --resume`" if changed else "repeat this command"
         return AppsError(
             self._failures,
             changed=changed,
-            fix="When that is mended, run `migrate apply --resume`.",
+            fix=f"When that is mended, {again}.",
         )
 
     def _work_on(
@@ -250,6 +254,7 @@ class Apply:
             if cutover.towards == "old" and not cutover.committed:
                 job.warn("Its rollback was cut short, and it is up on the new volumes again.")
         else:
+            limits.watch_deadline(job)
             cut_over(job, sequences.cutover_steps(self._plan, job.app))
 
     def _stage(self, job: AppRun) -> None:

@@ -45,6 +45,7 @@ def make_plan(
     previous = read_plan(out) if refresh else _plan_at(out)
     kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
     options = Options.checked(kept | dict(given))
+    options.accept = list(dict.fromkeys([*kept.get("accept", []), *options.accept]))
     if options.chart:
         options.chart = str(Path(options.chart).absolute())
     check_combination(options)

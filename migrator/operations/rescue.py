@@ -22,6 +22,7 @@ from migrator.operations.session import before_any_change
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.planning.diagnosis.folders import bound_folders
 from migrator.planning.rescue import Rescue, Triage, choose_claims
+from migrator.provisioners.catalog import DESTINATIONS
 from migrator.transfer.mover import Mover
 from migrator.transfer.movers import open_mover
 
@@ -116,7 +117,8 @@ class Rescuer:
             for rescue in self._open
             if rescue.folder
         }
-        return open_mover(self._options, self._cluster, self._waiter, mount_options)
+        labels = DESTINATIONS[self._options.to].namespace_labels()
+        return open_mover(self._options, self._cluster, self._waiter, mount_options, labels)
 
     def _open_journal(self) -> Journal:
         try:

@@ -1,11 +1,12 @@
 """`rollback`: returns apps to their old volumes."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 
 from migrator.engine.cutover import cut_over, resume_finish
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each_app
-from migrator.model.errors import AppsError, BlockedError
+from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.operations.choosing import choose_apps
@@ -13,6 +14,7 @@ from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import exclusively, lock_for
 from migrator.steps import sequences
 from migrator.steps.context import AppRun, NewWrites, Run
+from migrator.steps.hooks import HookError
 from migrator.steps.late_writes import LateWritesError
 
 _ABOUT_WRITES: dict[NewWrites, str] = {
@@ -86,7 +88,6 @@ class Rollback:
         lock = lock_for(run, "rollback")
         confirm(self.dry_run())
         with exclusively(run, lock):
-            run_steps(run, [sequences.RESTORE_CLASSES_STEP], "rollback")
             apps = self._apps()
             untouched = not any(run.ledger.app(app.name).cutover for app in apps)
 
@@ -94,10 +95,12 @@ class Rollback:
                 attempt(AppRun(run, app, self._writes), self._roll_back, marks_failed=False)
 
             failures = for_each_app(apps, one, self._parallel, in_order=True)
+            # Last: a claim binds without its class, and no trouble here may keep an app down.
+            with suppress(MigrateError) if failures else nullcontext():
+                run_steps(run, [sequences.RESTORE_CLASSES_STEP, sequences.SWEEP_STEP], "clean up")
             if failures:
                 changed = len(failures) < len(apps) or not untouched
                 raise AppsError(failures, changed=changed, fix="")
-            run_steps(run, [sequences.SWEEP_STEP], "clean up")
 
     def _roll_back(self, job: AppRun) -> None:
         if cutover := job.record.cutover:
@@ -119,6 +122,9 @@ class Rollback:
                 if self._writes == "refuse":
                     raise
         elif cutover.committed and cutover.started:
-            resume_finish(job, wait_until_ready=False)
+            try:
+                resume_finish(job, wait_until_ready=False)
+            except HookError as error:  # An app that is broken there is the reason for going back.
+                job.warn(error.message)
         elif not cutover.committed and cutover.towards == "new":
             resume_finish(job)

@@ -118,7 +118,7 @@ def _app_status(plan: Plan, app: App, ledger: Ledger) -> AppStatus:
 def _next(apps: list[AppStatus], ledger: Ledger, lock_holder: str | None) -> str:
     states = {app.state for app in apps if not app.blocked}
     if lock_holder:
-        return "Wait for the run that holds the lock. If it has died, run `migrate apply --resume`."
+        return "Wait for the run that holds the lock. If it has died, repeat its command."
     if ledger.run().finalized:
         return "Nothing: the migration is finalized."
     if any(ledger.app(app.name).finalizing and app.state != "finalized" for app in apps):

@@ -65,7 +65,7 @@ class Destination(ABC):
 
     def namespace_labels(self) -> dict[str, str]:
         """Labels that its namespace needs, where migrate makes it."""
-        return {POD_SECURITY_LABEL: "privileged"} if self.is_privileged else {}
+        return {POD_SECURITY_LABEL: "privileged" if self.is_privileged else "baseline"}
 
     def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
         """The folder of a PV that it provisioned."""

@@ -57,7 +57,8 @@ class Run:
         self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
         self.surveyor = Surveyor(cluster)
         self.destination: Destination = DESTINATIONS[options.to]
-        self._turn = threading.RLock()
+        self._turn = threading.Lock()
+        self._surveying = threading.Lock()
         self._view: tuple[float, View] | None = None
         self._movers: dict[str, Mover] = {}
 
@@ -97,7 +98,9 @@ class Run:
 
     def view(self, max_age: float = _VIEW_LIFETIME) -> View:
         """The whole cluster. Too costly to read for each app, so it may be a little old."""
-        with self._turn:
+        if self._view and time.monotonic() - self._view[0] <= max_age:
+            return self._view[1]  # Without waiting for another thread's survey.
+        with self._surveying:
             if self._view is None or time.monotonic() - self._view[0] > max_age:
                 view = View(self.surveyor.whole_cluster(), self.plan.id)
                 self._view = time.monotonic(), view

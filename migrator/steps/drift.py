@@ -1,5 +1,7 @@
 """Compares an app in the plan with the app as it is now."""
 
+import math
+
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError
 from migrator.model.findings import Finding, errors, waive
@@ -15,7 +17,7 @@ from migrator.planning.view import View
 from migrator.steps.context import AppRun
 from migrator.workloads.pods import is_finished
 
-_REFRESH = "Run `migrate plan --refresh`, read what changed, then `migrate apply --resume`."
+_REFRESH = "Run `migrate plan --refresh`, read what changed, then repeat this command."
 
 
 def check_identity(job: AppRun, view: View | None = None) -> None:
@@ -56,7 +58,7 @@ def assess_in(job: AppRun, view: View) -> Assessment:
 def assess_now(job: AppRun) -> Assessment:
     snapshot = job.run.surveyor.namespaces(job.app.namespaces)
     assessment = assess_in(job, View(snapshot, job.plan.id))
-    if kinds.NODE not in job.run.view().snapshot.unreadable:
+    if kinds.NODE not in job.run.view(max_age=math.inf).snapshot.unreadable:
         names = {dig(pod, "spec", "nodeName") for pod in assessment.pods if not is_finished(pod)}
         snapshot.add(filter(None, (job.cluster.get(kinds.NODE.ref(n)) for n in names if n)))
     job.assessment = assessment

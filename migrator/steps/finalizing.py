@@ -96,7 +96,13 @@ def release_remaining_pvs(run: Run) -> None:
         run.cluster.delete(Ref.of(claim), uid_of(claim))
     planned = {volume.pv: volume.claim_uid for volume in run.plan.volumes}
     marked = list(run.cluster.items(kinds.PV, labels=ours))
-    each(lambda pv: hand_back(run, name_of(pv), uid_of(pv), planned.get(name_of(pv))), marked)
+
+    def release(pv: Obj) -> None:
+        # A refresh may have narrowed the plan since this PV was retained.
+        claim_uid = planned.get(name_of(pv), dig(pv, "spec", "claimRef", "uid"))
+        hand_back(run, name_of(pv), uid_of(pv), claim_uid)
+
+    each(release, marked)
 
 
 def retire(run: Run, legacy: LegacyObject) -> None:

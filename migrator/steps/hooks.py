@@ -11,9 +11,13 @@ from pathlib import Path
 from typing import Literal
 
 from migrator.model.documents import to_yaml
-from migrator.model.errors import MigrateError, WaitTimeoutError
+from migrator.model.errors import MigrateError
 from migrator.model.units import format_duration
 from migrator.steps.context import AppRun
+
+
+class HookError(MigrateError):
+    """A hook failed, or did not end."""
 
 
 def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
@@ -39,9 +43,9 @@ def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
         except subprocess.TimeoutExpired:
             os.killpg(hook.pid, signal.SIGKILL)
             waited = format_duration(job.waiter.timeout)
-            raise WaitTimeoutError(f"{subject} did not end within {waited}.", fix) from None
+            raise HookError(f"{subject} did not end within {waited}.", fix) from None
     if code:
-        raise MigrateError(f"{subject} exited with {code}.", fix)
+        raise HookError(f"{subject} exited with {code}.", fix)
 
 
 @contextmanager

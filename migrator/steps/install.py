@@ -54,7 +54,7 @@ def deploy(run: Run, install: Install) -> None:
 def _require_admission(run: Run, namespace: str) -> None:
     """Otherwise the refusal would show only as a pod that never comes."""
     level = labels_of(run.cluster.require(kinds.NAMESPACE.ref(namespace))).get(POD_SECURITY_LABEL)
-    needed = "privileged" if run.destination.is_privileged else "baseline"
+    needed = run.destination.namespace_labels()[POD_SECURITY_LABEL]
     if level not in (None, needed, "privileged"):
         raise BlockedError(
             f"Namespace {namespace} enforces the Pod Security level {level}, and the pods of "

@@ -1,8 +1,9 @@
 """Notices a write to a folder that a committed cutover is about to leave."""
 
-from migrator.model.errors import MigrateError, UnreachableError
+from migrator.model.errors import BlockedError, MigrateError, UnreachableError
 from migrator.model.plan import Volume
 from migrator.steps.context import AppRun
+from migrator.steps.sameness import is_unchanged
 
 
 class LateWritesError(MigrateError):
@@ -10,7 +11,7 @@ class LateWritesError(MigrateError):
 
 
 class UncheckedError(LateWritesError):
-    """It may have: its server does not answer."""
+    """It may have: its server does not answer, or the mover is another."""
 
 
 def require_still(job: AppRun, volume: Volume) -> None:
@@ -19,11 +20,11 @@ def require_still(job: AppRun, volume: Volume) -> None:
         return
     left = job.copy_towards(cutover.towards, volume).source
     try:
-        found = job.run.mover.fingerprint(left)
-    except UnreachableError as error:
+        unchanged = is_unchanged(job.run, left, proven)
+    except (UnreachableError, BlockedError) as error:
         message = f"{left} cannot be checked for late writes. {error.message}"
         raise UncheckedError(message, error.fix) from None
-    if found != proven:
+    if not unchanged:
         raise LateWritesError(
             f"{left} was written to after its copy was proven.",
             "Run `migrate apply --resume` to copy it again."

@@ -7,7 +7,7 @@ from migrator.model.units import format_duration
 from migrator.planning.estimates import seconds_after_commit
 from migrator.steps.context import AppRun
 
-_LATER = "Run `migrate apply --resume` in the next window, or with a wider limit."
+_LATER = "Run `migrate apply --resume` with a later --deadline or a wider --max-downtime."
 
 
 def watch_deadline(job: AppRun) -> None:

@@ -10,11 +10,12 @@ from migrator.model.storage import claim_key_of
 from migrator.steps import copying, stopping
 from migrator.steps.context import AppRun, other_side
 from migrator.steps.late_writes import UncheckedError, require_still
+from migrator.steps.sameness import is_unchanged
 from migrator.steps.swap import is_bound_on
 
 
-def exposed_volumes(job: AppRun) -> list[Volume]:
-    """The copied volumes that a pod may have written to on the new side, and are not back."""
+def exposed_volumes(job: AppRun, route: str = "copy") -> list[Volume]:
+    """The volumes that a pod may have written to on the new side, and are not back."""
 
     def is_exposed(volume: Volume) -> bool:
         if is_bound_on(job, "old", volume, job.cluster.get(volume.claim_ref)):
@@ -24,7 +25,7 @@ def exposed_volumes(job: AppRun) -> list[Volume]:
             claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
         )
 
-    return [volume for volume in job.volumes("copy") if is_exposed(volume)]
+    return [volume for volume in job.volumes(route) if is_exposed(volume)]
 
 
 def weigh_new_writes(job: AppRun) -> None:
@@ -37,8 +38,14 @@ def weigh_new_writes(job: AppRun) -> None:
         )
     volumes = exposed_volumes(job)
     if job.new_writes == "refuse":
+        _require_still_empty(job)
         each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
     elif job.new_writes == "sync-back":
+        for volume in exposed_volumes(job, "empty"):
+            new = job.replacement(volume).folder
+            job.warn(
+                f"{volume.claim} is disposable, so it is not synced back: {new} keeps its writes."
+            )
         _begin_sync_back(job, volumes)
         each(lambda volume: copying.run_pass(job, volume, "old", "sync-back"), volumes, 4)
 
@@ -47,10 +54,22 @@ def settle_new_writes(job: AppRun) -> None:
     """After the stop: the last word."""
     volumes = exposed_volumes(job)
     if job.new_writes == "refuse":
+        _require_still_empty(job)
         each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
     elif job.new_writes == "sync-back":
         _begin_sync_back(job, volumes)  # A claim may have bound since the first look.
         copying.last_pass(job, volumes, "old")
+
+
+def _require_still_empty(job: AppRun) -> None:
+    for volume in exposed_volumes(job, "empty"):
+        folder = job.replacement(volume).folder
+        if not job.run.mover.inspect([folder])[folder].empty:
+            raise BlockedError(
+                f"{volume.claim_ref} started empty and has been written to, and going back would "
+                f"leave that behind in {folder}.",
+                f"To agree, run `migrate rollback --only {job.app.name} --discard-new-writes`.",
+            )
 
 
 def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
@@ -79,7 +98,7 @@ def _require_untouched_source(job: AppRun, volume: Volume) -> None:
     cutover = job.record.cutover
     half_way = cutover and cutover.committed and cutover.towards == "new"
     known = cutover.fingerprints if cutover and half_way else job.record.source_fingerprints
-    if job.run.mover.fingerprint(volume.folder) != known.get(volume.pv):
+    if not is_unchanged(job.run, volume.folder, known.get(volume.pv)):
         raise BlockedError(
             f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
             "overwrite that.",

@@ -10,7 +10,7 @@ from migrator.model.objects import dig
 from migrator.model.records import Side
 from migrator.model.snapshot import Snapshot
 from migrator.planning.checks.pods import ROLLOUT_UNFINISHED
-from migrator.steps import drift
+from migrator.steps import drift, repointing
 from migrator.steps.admission import admission_findings
 from migrator.steps.context import AppRun, other_side
 from migrator.steps.quota import charge, quota_findings, total
@@ -64,9 +64,12 @@ def check_way_back(job: AppRun) -> None:
     cutover = job.record.cutover
     if cutover and cutover.committed and not cutover.started:
         return  # The app has only just left them, and must not stay down for want of SSH.
-    if copied := [volume.folder for volume in job.volumes("copy")]:
-        for folder, facts in job.run.mover.inspect(copied).items():
-            if not facts.exists:
-                raise BlockedError(
-                    f"The old folder {folder} is gone or cannot be seen.", "Stay on the new volume."
-                )
+    left = [volume.folder for volume in job.volumes("copy", "empty")]
+    seen = repointing.old_folders(job) | (job.run.mover.inspect(left) if left else {})
+    for folder, facts in seen.items():
+        if not facts.exists:
+            raise BlockedError(
+                f"The old folder {folder} is gone or cannot be seen, so the app could not start on "
+                "it.",
+                "Stay on the new volume, or bring that folder back first.",
+            )

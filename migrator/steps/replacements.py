@@ -126,7 +126,7 @@ def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
     return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
 
 
-def write_static(job: AppRun, volume: Volume) -> None:
+def write_static(job: AppRun, volume: Volume, *, compared: bool) -> None:
     """For `repoint`: a second PV on the same files."""
     _drop_outdated(job, volume)
     install = job.plan.install_named(volume.install)
@@ -151,7 +151,14 @@ def write_static(job: AppRun, volume: Volume) -> None:
     )
     job.save_replacement(
         volume,
-        VolumeRecord(pv=name, pv_uid=uid_of(pv), folder=folder, route="repoint", staged=True),
+        VolumeRecord(
+            pv=name,
+            pv_uid=uid_of(pv),
+            folder=folder,
+            route="repoint",
+            staged=True,
+            compared=compared,
+        ),
     )
 
 

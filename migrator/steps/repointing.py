@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 
 from migrator.model.errors import BlockedError
 from migrator.model.folders import Folder
-from migrator.model.plan import Volume
+from migrator.model.parallel import each
+from migrator.model.plan import App, Plan, Volume
 from migrator.steps.context import AppRun, Run
 from migrator.steps.replacements import lacking_replacement, write_static
 from migrator.transfer.mover import FolderFacts
@@ -43,7 +44,41 @@ def repoint(job: AppRun) -> None:
         if not here.exists:
             job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
     for volume in volumes:
-        write_static(job, volume)
+        write_static(job, volume, compared=bool(_sight_of(job.run, volume).here.exists))
+
+
+def at_new_addresses(plan: Plan, app: App) -> list[Volume]:
+    repointed = plan.volumes_of(app, "repoint")
+    return [v for v in repointed if v.folder != v.folder_under(plan.install_named(v.install))]
+
+
+def require_same_files(job: AppRun) -> None:
+    """With the app stopped. A replica or a clone keeps inode numbers, but not the latest writes."""
+    for volume in at_new_addresses(job.plan, job.app):
+        new = job.replacement(volume)
+        if (
+            new.compared
+            and len(set(each(job.run.mounts.fingerprint, [volume.folder, new.folder]))) > 1
+        ):
+            raise BlockedError(
+                f"{new.folder} is a copy of {volume.source} that lacks its latest changes, not "
+                "another address of it.",
+                f"Give {volume.claim} the route copy under claim-routes, and run `migrate plan "
+                "--refresh`.",
+            )
+
+
+def old_folders(job: AppRun) -> dict[Folder, FolderFacts]:
+    """Those of the repointed volumes whose address has changed, and may be dead by now."""
+    return _glance(job.run, [volume.folder for volume in at_new_addresses(job.plan, job.app)])
+
+
+def _glance(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
+    if not folders:
+        return {}
+    hasty = run.new_mover("job", run.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
+    with closing(hasty):
+        return hasty.inspect(folders)
 
 
 def _doubt(volume: Volume, here: FolderFacts, there: FolderFacts) -> str | None:
@@ -77,10 +112,7 @@ def _sight_of(run: Run, volume: Volume) -> _Sight:
 
 def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
     seen = run.mounts.inspect([_new_folder(run, volume) for volume in volumes])
-    if moved := [volume.folder for volume in volumes if volume.folder not in seen]:
-        hasty = run.new_mover("job", run.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
-        with closing(hasty):
-            seen |= hasty.inspect(moved)
+    seen |= _glance(run, [volume.folder for volume in volumes if volume.folder not in seen])
     now = time.monotonic()
     return {v.pv: _Sight(seen[v.folder], seen[_new_folder(run, v)], now) for v in volumes}
 

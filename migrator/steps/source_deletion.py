@@ -10,6 +10,7 @@ from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of
 from migrator.planning.view import View
 from migrator.steps.context import AppRun, Run
+from migrator.steps.sameness import is_unchanged
 
 _KEEP = "Finalize without --delete-source-data, and remove the folder by hand once you are sure."
 
@@ -95,7 +96,7 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
     for path in {volume.folder.path, source.real_path or volume.folder.path}:
         if other := neighbours.first_overlapping(path, but=f"the PV {volume.pv}"):
             return f"it overlaps the folder of {other}"
-    if mover.fingerprint(volume.folder) == job.record.source_fingerprints.get(volume.pv):
+    if is_unchanged(job.run, volume.folder, job.record.source_fingerprints.get(volume.pv)):
         return None
     if volume.pv in job.record.sources_being_deleted:
         return (

@@ -21,7 +21,7 @@ from migrator.model.patches import is_applied
 from migrator.model.pulse import Pulse
 from migrator.model.records import AppState, Cutover, Hold, Side
 from migrator.planning.assessment import Assessment
-from migrator.steps import bare_pods, drift, holding
+from migrator.steps import bare_pods, drift, holding, jobs
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
 from migrator.steps.occupancy import describe, pods_of
@@ -73,6 +73,7 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     run_hook(job, "stop")
     for hold in stops.values():
         holding.apply_hold(job, hold)
+        jobs.disown_pods(job, assessment, hold.ref)
     each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
     _wait_until_nothing_runs(job)
 

@@ -23,8 +23,8 @@ _NUDGE_EVERY = 0.25
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
 
 
-class IntruderError(MigrateError):
-    """A pod started on a claim that was being swapped."""
+class StrangerError(MigrateError):
+    """Someone else's claim has taken the name, and stands in the way on both sides."""
 
 
 def is_bound_on(job: AppRun, side: Side, volume: Volume, claim: Obj | None) -> bool:
@@ -120,7 +120,7 @@ class _Swap:
     def _refuse_intruders(self) -> None:
         for pod in pods_of(self._job):
             if self._claim.name in claim_names_in(pod) and dig(pod, "spec", "nodeName"):
-                raise IntruderError(
+                raise MigrateError(
                     f"{Ref.of(pod)} took hold of {self._claim} in mid-swap, and may have written.",
                     "Find what started it. Pause that, or give the app stop and start hooks.",
                 )
@@ -173,7 +173,7 @@ class _Swap:
         )
 
     def _stranger(self, bound_to: str) -> MigrateError:
-        return MigrateError(
+        return StrangerError(
             f"Someone re-created {self._claim}, and it is bound to {bound_to}, which does not hold "
             "its data.",
             f"The data is safe on {self._target}. Pause whatever made that claim, then run "

@@ -64,6 +64,13 @@ class PassResult:
     warnings: tuple[str, ...] = ()
 
 
+JOB_FINGERPRINT = "job1:"
+
+
+def mover_behind(fingerprint: str) -> str:
+    return "job" if fingerprint.startswith(JOB_FINGERPRINT) else "ssh"
+
+
 OnProgress = Callable[[Progress], None]
 
 

@@ -113,11 +113,6 @@ def differing_paths(output: str) -> list[str]:
     return [match[1] for line in output.split("\n") if (match := _ITEMIZED_LINE.fullmatch(line))]
 
 
-def is_success(status: int, *, live: bool) -> bool:
-    """Files may vanish from a source that is in use. No other failure is ever accepted."""
-    return status == 0 or (live and status == VANISHED)
-
-
 def lost_a_race(stderr: str) -> bool:
     """Whether a failure looks like a path that changed in mid-copy, and is worth another try."""
     return bool(_PATH_CHANGED.search(stderr)) and not _DISK_FULL.search(stderr)

@@ -112,3 +112,11 @@ def test_apply_asks_and_then_shows_live_progress(lab):
     ]
     assert steps[:2] == [("retain", "begun"), ("retain", "done")]
     assert ("pre-copy", "done") in steps
+
+
+def test_an_advised_command_names_the_same_plan_and_cluster(tmp_path):
+    plan = tmp_path / "my plan.yaml"
+    shown = migrate("plan", "-f", EXAMPLE_DUMP, "--out", plan, "--context", "prod").stdout
+    assert f"`migrate apply '{plan}' --context prod --until staged`" in shown
+    absent = migrate("runbook", tmp_path / "absent.yaml", expect=2).stderr
+    assert f"`migrate pull --out {tmp_path}/absent.yaml`" in absent

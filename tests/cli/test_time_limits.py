@@ -45,7 +45,8 @@ def test_limits_leave_the_app_on_its_old_volume(lab):
         ]
 
     assert state("--max-downtime", "0.1s", expect=5) == ("staged", uploads.pv)
-    assert state("--deadline", "1s", expect=5) == ("staged", uploads.pv)
+    assert state("--resume", expect=5) == ("staged", uploads.pv)
+    assert state("--deadline", "0.1s", expect=5) == ("staged", uploads.pv)
     assert [each["metadata"]["uid"] for each in lab.api.list("Pod", "shop")] == [
         pod["metadata"]["uid"]
     ]
@@ -58,4 +59,4 @@ def test_limits_leave_the_app_on_its_old_volume(lab):
     assert lab.api.get("Pod", name, "shop")["metadata"]["deletionTimestamp"]
 
     lab.api.patch("Pod", name, {"metadata": {"finalizers": None}}, "shop")
-    assert state("--resume", expect=0)[0] == "migrated"
+    assert state("--resume", "--max-downtime", "10m", expect=0)[0] == "migrated"

@@ -43,7 +43,7 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
 CONFIG_INTRO = """\
 Each option of `plan` is also a variable and a key of the YAML file that `--config` names. A flag
 beats a variable, which beats the file; `plan --refresh` keeps the earlier plan's value of whatever
-is not given. [`plans/`](../plans) has examples.
+is not given, and adds to its `--accept`. [`plans/`](../plans) has examples.
 
 In the file, a key may be spelled with underscores, and a list of one may be a plain value. In a
 variable, white space parts several values, except for a selector or a path map. Of the Select
@@ -53,7 +53,11 @@ options that are given, all must match: any value of each, and every selector.
 
 def _help(command, parent=None):
     context = click.Context(
-        command, parent, command.name if parent else "migrate", terminal_width=100
+        command,
+        parent,
+        command.name if parent else "migrate",
+        terminal_width=100,
+        **command.context_settings,
     )
     return context, f"```text\n{command.get_help(context)}\n```\n"
 

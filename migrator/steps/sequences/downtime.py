@@ -13,6 +13,7 @@ from migrator.steps import (
     new_writes,
     readiness,
     replacements,
+    repointing,
     starting,
     stateful_sets,
     stopping,
@@ -50,6 +51,14 @@ def cutover_steps(plan: Plan, app: App) -> AppSteps:
                 lambda job: copying.last_pass(job, job.volumes("copy"), "new"),
             ),
         ),
+        (
+            repointing.at_new_addresses(plan, app),
+            Step(
+                "same-files",
+                "Check that both addresses show the same files",
+                repointing.require_same_files,
+            ),
+        ),
         (True, _commit_step("new", "migrated")),
     )
 
@@ -58,7 +67,7 @@ def rollback_steps(
     plan: Plan, app: App, writes: NewWrites, ends_as: AppState = "rolled-back"
 ) -> AppSteps:
     """The same cutover, towards the old volumes, up to its commit point."""
-    copied = plan.volumes_of(app, "copy")
+    copied = plan.volumes_of(app, "copy", "empty")
     before, after = {
         "refuse": ("Check that nothing was written since the cutover", "Check once more"),
         "sync-back": (

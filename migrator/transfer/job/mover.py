@@ -14,7 +14,14 @@ from migrator.transfer import rsync
 from migrator.transfer.job import answers, preflight
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
 from migrator.transfer.job.task import Answer, Task, batches, short_hash
-from migrator.transfer.mover import Copy, FolderFacts, Intent, OnProgress, PassResult
+from migrator.transfer.mover import (
+    JOB_FINGERPRINT,
+    Copy,
+    FolderFacts,
+    Intent,
+    OnProgress,
+    PassResult,
+)
 
 # A node labels all that it mounts over NFS, and no server takes that label back. A rule on xattrs
 # replaces rsync's own, which leaves system.* to --acls.
@@ -109,9 +116,9 @@ class JobMover:
             for name in answer.all("open")
         ]
         method = "full checksum" if final or copy.checksum else "size and time"
-        return PassResult(
-            changed, size, f"{method} over NFS", answer.last("fingerprint"), tuple(warnings)
-        )
+        digest = answer.last("fingerprint")
+        fingerprint = digest and JOB_FINGERPRINT + digest
+        return PassResult(changed, size, f"{method} over NFS", fingerprint, tuple(warnings))
 
     def differences(self, one: Folder, other: Folder) -> list[str]:
         subject = f"Comparing {one} with {other}"
@@ -123,7 +130,7 @@ class JobMover:
     def fingerprint(self, folder: Folder) -> str:
         task = Task("fingerprint", f"Listing {folder}", walks=True)
         task.add_folder(folder)
-        return self._ask(task).all("fingerprint")[-1]
+        return JOB_FINGERPRINT + self._ask(task).all("fingerprint")[-1]
 
     def forget(self, copy: Copy) -> None:
         self._runner.stop(_job_name(copy))
