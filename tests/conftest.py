@@ -23,7 +23,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (version := _version_for(item)) not in (None, DEFAULT_VERSION):
             item.add_marker(pytest.mark.xdist_group(version))
-    items.sort(key=lambda item: "lab" not in item.fixturenames)
+    items.sort(key=lambda item: ("lab" not in item.fixturenames, not _is_long(item)))
+
+
+def _is_long(item):
+    return item.path.parent.name in ("safety", "versions", "workloads")
 
 
 def _version_for(item):

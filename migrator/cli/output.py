@@ -44,7 +44,7 @@ def say(*parts: str | Text, indent: int = 0, stderr: bool = False) -> None:
     target = console(stderr=stderr)
     line = Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts))
     if target.is_terminal:
-        target.print(Padding(line, (0, 0, 0, indent), expand=False))
+        target.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
     else:
         click.echo(" " * indent + line.plain, err=stderr)
 

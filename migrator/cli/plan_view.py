@@ -107,7 +107,7 @@ def _show_setup(plan: Plan) -> None:
         name = move.name if move.name == move.source else f"{move.source or 'none'} -> {move.name}"
         say(
             plain("Class: ", "bold"),
-            f"{name}, for {move.manifest['provisioner']}; until now, deleting a claim {effect}",
+            f"{name}, for {move.manifest['provisioner']}; today, deleting a claim {effect}",
         )
     if plan.options.route == "auto":
         reasons = Counter(

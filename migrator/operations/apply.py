@@ -17,12 +17,10 @@ from migrator.model.errors import (
     MigrateError,
 )
 from migrator.model.findings import Finding, errors
-from migrator.model.options import Options
-from migrator.model.plan import App, Plan
+from migrator.model.plan import App
 from migrator.model.records import ApplyRequest
-from migrator.model.step import Step
 from migrator.model.units import count
-from migrator.operations.apply_summary import summary_of
+from migrator.operations.apply_summary import sections_of, summary_of
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import before_any_change, exclusively, lock_for
@@ -46,25 +44,6 @@ def resumed_request(run: Run, given: dict[str, Any]) -> ApplyRequest:
         run.reporter.warn("", "The earlier deadline has passed, and no longer applies.")
         request = request.model_copy(update={"deadline": None})
     return request.model_copy(update=given)
-
-
-def sections_of(
-    plan: Plan, options: Options, apps: list[App], until: str | None
-) -> list[tuple[str, list[Step[Any]]]]:
-    sections: list[tuple[str, list[Step[Any]]]] = [
-        ("Prepare", sequences.prepare_steps(plan, options))
-    ]
-    if until != "prepared":
-        sections += [
-            (f"Stage {a.name}", sequences.stage_steps(plan, a)) for a in apps if plan.restarts(a)
-        ]
-    for app in apps if until is None else []:
-        if plan.restarts(app):
-            steps = sequences.cutover_steps(plan, app) + sequences.finish_steps(plan, app, "new")
-            sections.append((f"Cut over {app.name}", steps))
-        else:
-            sections.append((f"Adopt {app.name}", sequences.adopt_steps(plan, app)))
-    return sections
 
 
 class Apply:

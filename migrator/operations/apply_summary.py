@@ -1,7 +1,12 @@
 """What `apply` tells the operator before it asks."""
 
-from migrator.model.plan import App
+from typing import Any
+
+from migrator.model.options import Options
+from migrator.model.plan import App, Plan
+from migrator.model.step import Step
 from migrator.model.units import count, format_duration
+from migrator.steps import sequences
 from migrator.steps.context import Run, current_estimate
 
 
@@ -20,9 +25,8 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
             if None in times
             else f", the longest for about {format_duration(max(filter(None, times)))}"
         )
-        summary.append(
-            f"{count(len(stopping), 'app')} will be stopped, {request.parallel} at a time{longest}."
-        )
+        pace = f", {request.parallel} at a time" if len(stopping) > request.parallel else ""
+        summary.append(f"{count(len(stopping), 'app')} will be stopped{pace}{longest}.")
     else:
         summary.append("Nothing will be stopped.")
     handed_over = run.ledger.run().handed_over
@@ -35,3 +39,22 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
                 f"For {app.name} this machine will run: {app.hooks.stop} ... {app.hooks.start}"
             )
     return summary
+
+
+def sections_of(
+    plan: Plan, options: Options, apps: list[App], until: str | None
+) -> list[tuple[str, list[Step[Any]]]]:
+    sections: list[tuple[str, list[Step[Any]]]] = [
+        ("Prepare", sequences.prepare_steps(plan, options))
+    ]
+    if until != "prepared":
+        sections += [
+            (f"Stage {a.name}", sequences.stage_steps(plan, a)) for a in apps if plan.restarts(a)
+        ]
+    for app in apps if until is None else []:
+        if plan.restarts(app):
+            steps = sequences.cutover_steps(plan, app) + sequences.finish_steps(plan, app, "new")
+            sections.append((f"Cut over {app.name}", steps))
+        else:
+            sections.append((f"Adopt {app.name}", sequences.adopt_steps(plan, app)))
+    return sections

@@ -12,7 +12,7 @@ from migrator.model.units import format_duration
 from migrator.steps import bare_pods, holding
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
-from migrator.steps.occupancy import describe, pods_of
+from migrator.steps.occupancy import PodPoll, describe
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import is_ready
 
@@ -36,6 +36,7 @@ def wait_until_ready(job: AppRun) -> None:
     cutover = job.cutover
     stopped = {str(hold.ref): hold.ref for hold in cutover.stops}
     names: dict[Ref, str | None] = {}
+    poll = PodPoll(job)
 
     def name_above(ref: Ref | None) -> str | None:
         if ref is None or str(ref) in cutover.ready:
@@ -53,7 +54,7 @@ def wait_until_ready(job: AppRun) -> None:
         return name_above(controlling_owner(pod) or Ref.of(pod))
 
     def obstacle() -> str | None:
-        pods = pods_of(job)
+        pods = poll()
         ready = Counter(name_of_workload(pod) for pod in pods if is_ready(pod))
         for name, before in cutover.ready.items():
             if ready[name] < before and ready[name] < _still_wanted(job, stopped.get(name), before):

@@ -24,7 +24,7 @@ from migrator.planning.assessment import Assessment
 from migrator.steps import bare_pods, drift, holding, jobs
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
-from migrator.steps.occupancy import describe, pods_of
+from migrator.steps.occupancy import PodPoll, describe
 from migrator.workloads.pods import is_finished, is_ready
 
 _STUCK = (
@@ -101,9 +101,10 @@ def _ready_pods(assessment: Assessment) -> Counter[str]:
 
 def _wait_until_nothing_runs(job: AppRun) -> None:
     """Finished pods write no more, so the last pass can run while the kubelet clears them away."""
+    poll = PodPoll(job)
 
     def obstacle() -> str | None:
-        pods = pods_of(job)
+        pods = poll()
         job.pods_at_stop = {uid_of(pod) for pod in pods}
         _remove_finished(job, pods)
         return describe([pod for pod in pods if not is_finished(pod)])
@@ -117,8 +118,10 @@ def _remove_finished(job: AppRun, pods: list[Obj]) -> None:
 
 
 def wait_until_vacant(job: AppRun) -> None:
+    poll = PodPoll(job)
+
     def obstacle() -> str | None:
-        pods = pods_of(job)
+        pods = poll()
         if intruders := [pod for pod in pods if uid_of(pod) not in job.pods_at_stop]:
             raise MigrateError(
                 f"{Ref.of(intruders[0])} was started while the app was meant to be stopped, and "

@@ -28,6 +28,7 @@ def test_an_ambiguous_deadline_is_refused(text):
     assert "04:30" in migrate("apply", "--deadline", text, expect=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_limits_leave_the_app_on_its_old_volume(lab):
     scenes.legacy_install(lab, running=False)
     uploads = scenes.legacy_volume(lab, "shop", "uploads")

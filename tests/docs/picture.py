@@ -30,9 +30,9 @@ def main():
     start, end = (
         output.rindex("\n", 0, output.index(f"$ migrate {word}")) for word in ("plan", "status")
     )
-    verdict = output.rindex("\n\n")
+    verdict = output.rindex("\n", 0, output.rindex("acknowledged writes"))
     # What stays on the screen: a progress bar is erased by whatever follows it on its line.
-    lines = (output[start:end] + output[verdict + 1 :]).strip().split("\n")
+    lines = (output[start:end] + output[verdict:]).strip().split("\n")
     shown = [line.rpartition(_ERASED_LINE)[2] for line in lines]
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.from_ansi("\n".join(line for line in shown if "━" not in line)))

@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.lab import scenes, writers
 from tests.lab.roles import shipped_logins
 from tests.lab.servers import NEW_EXPORT, OLD_EXPORT
@@ -66,6 +68,7 @@ def test_pending_claims_bind_unchanged_and_migrate_later(lab):
     assert writers.lost_writes(lab, "shop", "data") == []
 
 
+@pytest.mark.exhaustive
 def test_a_job_makes_the_folder_on_an_export_that_is_named(lab):
     scenes.legacy_install(lab, running=False, image=SUBDIR_IMAGE)
     lab.api.delete("Deployment", "nfs-client-provisioner", "default")

@@ -64,6 +64,7 @@ def test_csi_on_the_oldest_cluster_needs_consent_to_stop_archiving(lab, name):
     checks.assert_nothing_lost(lab)
 
 
+@exhaustive
 def test_the_job_mover_resumes_its_job_and_syncs_back_with_no_ssh(lab):
     volume = SCENARIOS["copy-job"].build(lab, mount_options=("vers=4.1",))
     (volume.folder / "big").write_bytes(os.urandom(6 * MIB))

@@ -43,6 +43,7 @@ def test_adopt_restarts_nothing_needs_no_ssh_and_reclaims_as_before(lab):
     assert (checks.archive_of(volume.folder) / "kept.txt").exists()
 
 
+@pytest.mark.exhaustive
 def test_repoint_to_a_new_address_and_back(lab):
     volume = SCENARIOS["repoint"].build(lab)
     checks.without_ssh(lab)

@@ -39,10 +39,10 @@ def sample(points, count, salt):
     [
         ("copy", "apply-resume finalize-finalize", 4),
         ("copy", "apply-rollback", 4),
-        ("copy", "rollback-rollback", 3),
+        pytest.param("copy", "rollback-rollback", 3, marks=pytest.mark.exhaustive),
         ("adopt", "apply-rollback", 2),
-        ("repoint", "apply-resume", 1),
-        ("copy-job", "apply-resume", 1),
+        pytest.param("repoint", "apply-resume", 1, marks=pytest.mark.exhaustive),
+        pytest.param("copy-job", "apply-resume", 1, marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):

@@ -19,6 +19,7 @@ def fill(path):
             pass
 
 
+@pytest.mark.exhaustive
 def test_a_disk_that_fills_in_the_downtime_restarts_the_app_where_it_was(lab, scene_of):
     scene = scene_of("web", adjust=lambda _scene: lab.small_disk(NEW_EXPORT, "16m"))
     launch = scene.hold(["apply"], web=beginning_of("stop"))

@@ -26,6 +26,7 @@ def only(name):
     return "--only", f"{NAMESPACE}/{name}"
 
 
+@pytest.mark.exhaustive
 def test_rollback_drops_no_write_unless_told_to(lab, scene_of):
     scene = scene_of(adjust=add_idle_claims("quiet", "discarded", "forked", "begun"))
     scene.run("apply")

@@ -81,6 +81,7 @@ def inflate(plan, volumes):
     return plan
 
 
+@pytest.mark.exhaustive
 def test_a_plan_of_5000_volumes_is_kept_in_parts_and_pulled_whole(lab, scene_of, elsewhere):
     scene = scene_of("web")
     path = lab.workdir / "plans/migration.yaml"

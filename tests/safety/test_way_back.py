@@ -9,6 +9,7 @@ def pv_name(lab, claim):
     return scenes.pv_of(lab, "shop", claim)["metadata"]["name"]
 
 
+@pytest.mark.exhaustive
 def test_disposable_volumes_broken_hooks_and_a_narrowed_plan(lab):
     scenes.legacy_install(lab, running=False)
     cache, data, spare = (
@@ -62,6 +63,7 @@ def test_another_mover_does_not_mistake_the_old_folder_for_changed(lab):
     assert (volume.folder / "b").read_text() == "2"
 
 
+@pytest.mark.exhaustive
 def test_a_replica_with_the_same_inode_numbers_is_no_second_address(lab):
     for export in ("old", "new"):
         lab.small_disk(f"/srv/nfs/{export}", "8m")

@@ -38,6 +38,7 @@ def details(checks, name, outcome="passed"):
     return [c["detail"] for c in checks if (c["name"], c["outcome"]) == (name, outcome)]
 
 
+@pytest.mark.exhaustive
 def test_classes_are_proven_and_nothing_is_left_or_harmed(lab):
     scenes.legacy_install(lab, image=SUBDIR_IMAGE, archive_on_delete=True)
     add_class(lab, "late", volumeBindingMode="WaitForFirstConsumer", reclaimPolicy="Retain")
@@ -89,6 +90,7 @@ def test_a_broken_class_fails_and_bad_requests_change_nothing(lab):
     assert "another run" in lab.migrate(*chosen, "--yes", expect=4).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_killed_run_is_swept_up_by_an_interrupted_one(lab):
     scenes.legacy_install(lab, image=SUBDIR_IMAGE, archive_on_delete=True)
     before = everything(lab)

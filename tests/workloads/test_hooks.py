@@ -8,6 +8,7 @@ from tests.workloads import scenery
 from tests.workloads.scenery import NS, create, replicated
 
 
+@pytest.mark.exhaustive
 def test_a_failing_hook_or_a_stuck_pod_leaves_its_app_running_where_it_was(lab):
     scenes.legacy_install(lab, running=False)
     names = ["hooked", "stuck"]

@@ -1,5 +1,7 @@
 """Two classes on two servers, in one plan."""
 
+import pytest
+
 from tests.lab import scenes
 from tests.workloads.scenery import NS
 
@@ -13,6 +15,7 @@ SECOND = {
 }
 
 
+@pytest.mark.exhaustive
 def test_each_volume_stays_on_its_server_with_its_own_settings(lab):
     installs = {
         "one": scenes.legacy_install(lab, running=False),

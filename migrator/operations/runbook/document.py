@@ -7,7 +7,7 @@ from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.plan import Plan
 from migrator.model.plan_file import read_plan
 from migrator.model.records import ApplyRequest
-from migrator.operations.apply import sections_of
+from migrator.operations.apply_summary import sections_of
 from migrator.operations.runbook.markdown import environment
 from migrator.operations.runbook.timeline import Slot, timeline
 from migrator.operations.session import progress_of

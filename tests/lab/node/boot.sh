@@ -6,6 +6,8 @@ set -euo pipefail
 here=$(dirname "$0") version=$2 lifetime=$3
 export LAB_DIR=$1 HOME=$1/home KUBECONFIG=$1/home/.kube/config
 export PATH=$LAB_HOME/kubernetes-$version/bin:$LAB_HOME/tools/bin:$PATH
+# Trades memory, which is ample, for the processor time that several labs compete for.
+export GOGC=400
 NODE_IP=192.0.2.1 POD_RANGE=192.0.2.0/24
 API_IP=198.51.100.1 SERVICE_RANGE=198.51.100.0/24
 
