@@ -19,7 +19,7 @@ exhaustive = pytest.mark.exhaustive
     ("name", "archives"),
     [
         ("copy-ganesha", False),
-        ("copy-helm", True),
+        pytest.param("copy-helm", True, marks=exhaustive),
         pytest.param("copy-csi", True, marks=exhaustive),
         pytest.param("copy-job", True, marks=exhaustive),
         pytest.param("copy-server-to-server", True, marks=exhaustive),

@@ -67,6 +67,7 @@ def test_classes_are_proven_and_nothing_is_left_or_harmed(lab):
     assert everything(lab) == before
 
 
+@pytest.mark.exhaustive
 def test_a_broken_class_fails_and_bad_requests_change_nothing(lab):
     scenes.legacy_install(lab)
     before = everything(lab)

@@ -19,6 +19,9 @@ check_walk() { # COMPLAINTS
     ! grep -qvE ': (No such file or directory|Not a directory)$' "$1"; then
     return
   fi
+  # With no room for the list, there is none for the complaint either.
+  [ -s "$1" ] || fail "the disk is full where the lists are kept (${1%/*}), or find was killed" \
+    "Free space there, then run the command again."
   fail "not all of $PWD can be read: $(head -n 3 "$1")" \
     "Use a root login or --sudo, and stop whatever still writes there."
 }
