@@ -52,10 +52,16 @@ serve() {
   "$@"
 }
 
+# A pass over a small volume is mostly the starting of processes, so answers are kept.
+gnu= workers= rsync_version=
+
 has_gnu_tools() {
-  find / -maxdepth 0 -printf '' 2>/dev/null &&
-    command sed -z '' /dev/null 2>/dev/null &&
-    command join --version >/dev/null 2>&1
+  [ "$gnu" ] || {
+    find / -maxdepth 0 -printf '' 2>/dev/null &&
+      command sed -z '' /dev/null 2>/dev/null &&
+      command join --version >/dev/null 2>&1 &&
+      gnu=1
+  }
 }
 
 is_empty() { # of the current folder
@@ -77,10 +83,16 @@ has_mount_inside() { # of the current folder
     END { exit !found }' /proc/mounts
 }
 
+is_mount_point_in() { # TABLE, of the current folder
+  while read -r device point _ || [ "$device" ]; do
+    case $device in '#'*) continue ;; esac
+    case $point in "$PWD" | "$PWD/") return 0 ;; esac
+  done <"$1"
+  return 1
+}
+
 awaits_mount() { # the current folder is empty, and fstab mounts something on it
-  [ -r /etc/fstab ] && is_empty && HERE=$PWD command awk '
-    $1 !~ /^#/ && ($2 == ENVIRON["HERE"] || $2 == ENVIRON["HERE"] "/") { seen[FILENAME] = 1 }
-    END { exit !seen["/etc/fstab"] || seen["/proc/mounts"] }' /etc/fstab /proc/mounts
+  [ -r /etc/fstab ] && is_mount_point_in /etc/fstab && is_empty && ! is_mount_point_in /proc/mounts
 }
 
 # Goes into a folder by its real path. Sets `top` to the export's real path, and `trouble` to a

@@ -19,9 +19,7 @@ list_destination() {
   fi
 }
 
-changed_paths() { # SIDE
-  comm -3 "$baseline/$1" "$run/$1" | fields '{ sub(/^\t/, "", $1); print $1 }' >"$run/changed.$1"
-}
+changed_rows() { comm -3 "$baseline/$1" "$run/$1" >"$run/changed.$1"; } # SIDE
 
 with_parents() {
   awk '{ print; while (sub(/\/[^\/]*$/, "") && !seen[$0]++) print }' | sort -u -T "$run"
@@ -29,11 +27,16 @@ with_parents() {
 
 find_work() {
   rm -f "$run/source" "$run/destination"
-  spawn eval 'list_destination; changed_paths destination'
+  spawn eval 'list_destination; changed_rows destination'
   list_all >"$run/source"
-  changed_paths source
+  changed_rows source
   gather
-  sort -u -T "$run" "$run/changed.source" "$run/changed.destination" >"$run/changed"
+  if [ ! -s "$run/changed.source" ] && [ ! -s "$run/changed.destination" ]; then
+    : >"$run/work"
+    return
+  fi
+  fields '{ sub(/^\t/, "", $1); print $1 }' "$run/changed.source" "$run/changed.destination" |
+    sort -u -T "$run" >"$run/changed"
   select_work
   # Links are only kept among names that are copied together, and a folder's rename moves one
   # name of a file without touching its ctime.
@@ -127,6 +130,7 @@ copy_in_parallel() { # WORKERS
 
 copy_work() {
   say phase copying
+  count_workers
   clear_the_way
   rows=$(wc -l <"$run/wanted")
   heavy=$(fields '$2 == "f" && $4 >= '$LARGE' || NR > '$MANY' { print 1; exit }' "$run/wanted")

@@ -3,7 +3,7 @@
 # Holes count for nothing, and the links of one file count once.
 measure() {
   {
-    if [ "$gnu" ]; then
+    if has_gnu_tools; then
       find . -mindepth 1 -printf '%y %D:%i %n %s %b\n' 2>&1
     else
       find . -mindepth 1 -exec stat -c '%A %d:%i %h %s %b' {} + 2>&1
@@ -20,8 +20,7 @@ measure() {
 }
 
 inspect() { # EXPORT PATH ...
-  gnu=
-  if has_gnu_tools; then gnu=1; fi
+  [ -z "$measure" ] || has_gnu_tools || :
   while [ $# -gt 0 ]; do
     locate "$1" "$2"
     say folder "$trouble"

@@ -27,6 +27,7 @@ check_walk() { # COMPLAINTS
 }
 
 count_workers() {
+  [ -z "$workers" ] || return 0
   workers=$(nproc)
   [ "$workers" -ge 2 ] || workers=2
   [ "$workers" -le 4 ] || workers=4
@@ -48,14 +49,17 @@ list_tree() ( # SCRATCH_FOLDER [FIND_TEST...]
   SCRATCH=$(mktemp -d "$1/walk.XXXXXX") ODD="*[\\\\$SEP$NL]*" jobs_started=
   shift
   export SCRATCH ODD FIELDS ONLY="$*"
-  count_workers
   BELOW= sh -c "$WALK" find . -maxdepth 2 -type d -path './*/*' -fprint0 "$SCRATCH/branches" , \
     >"$SCRATCH/rows.0" || check_walk "$SCRATCH/complaints"
   if [ -s "$SCRATCH/branches" ]; then
+    count_workers
     for share in $(seq "$workers"); do spawn walk_share "$share"; done
     gather
   fi
-  cat "$SCRATCH"/odd.* | escape_rows | sort -T "$SCRATCH" - "$SCRATCH"/rows.*
+  for odd in "$SCRATCH"/odd.*; do
+    [ ! -s "$odd" ] || escape_rows <"$odd" >>"$SCRATCH/rows.odd"
+  done
+  sort -T "$SCRATCH" "$SCRATCH"/rows.*
 )
 
 # The rows of the paths on stdin. One that cannot be read has no row.

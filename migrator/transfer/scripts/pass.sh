@@ -43,14 +43,14 @@ check_baseline() {
 begin_round() {
   # A write in the same clock tick as the one before it leaves ctime as it was.
   if [ $source_clock = fine ]; then margin=0.05; else margin=2; fi
-  horizon=$(date +%s.%N | awk -v margin=$margin '{ printf "%.3f", $1 - margin }')
+  horizon=$(date -d "$margin seconds ago" +%s.%3N)
   : >"$run/anchors"
   find_work
   if [ -z "$live" ] && [ ! -f "$run/first" ]; then
     ln "$run/source" "$run/first"
     since=$horizon
   fi
-  copy_work
+  [ ! -s "$run/work" ] || copy_work
 }
 
 settling_round() {
@@ -70,8 +70,7 @@ find_new_writes() { list_tree "$run" -newerct "@$since" >"$run/recent"; }
 
 summarise_source() {
   digest_rows <"$run/first" >"$run/digest"
-  { grep "/\\.nfs[0-9a-f]\\{8,\\}$SEP" "$run/first" || [ $? = 1 ] || abort; } |
-    paths_of >"$run/open"
+  fields 'match($1, /\/\.nfs[0-9a-f]+$/) && RLENGTH >= 13 { print $1 }' "$run/first" >"$run/open"
 }
 
 final_round() {
@@ -91,13 +90,16 @@ final_round() {
     [ ! -s "$run/written" ] || fail_moving "$(first_few <"$run/written")"
   fi
   require_no_difference
-  conclude "$(cat "$run/digest")"
+  read -r digest <"$run/digest"
+  conclude "$digest"
 }
 
 listed_pass() {
-  count_workers
-  just_listed=$(find "$state" -maxdepth 1 -name listed -mmin -$RECENT_MINUTES)
-  rm -f "$state/listed"
+  just_listed=
+  if [ -f "$state/listed" ]; then
+    just_listed=$(find "$state/listed" -mmin -$RECENT_MINUTES)
+    rm "$state/listed"
+  fi
   if [ -d "$baseline" ]; then
     say method changes
     rewrite=--ignore-times

@@ -84,7 +84,7 @@ compare_work() {
   if [ "$settling" ]; then compare_entries; else spawn compare_entries; fi
   for part in "$run"/part.n*; do spawn compare_part "$part" .; done
   spawn compare_root
-  spawn compare_anchored
+  [ ! -s "$run/anchors" ] || spawn compare_anchored
   gather
   sort -u -T "$run" "$run"/part.*.differing >"$run/differing"
 }

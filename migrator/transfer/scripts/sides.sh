@@ -125,13 +125,14 @@ describe_side() {
   esac
   if has_mount_inside; then lists=nested; fi
   has_gnu_tools || lists=tools
-  case $(stat -c %z .) in *.000000000*) ;; *.*) clock=fine ;; esac
-  case $(rsync --version) in
+  inode=$(stat -c '%d:%i %z' .)
+  case $inode in *.000000000*) ;; *.*) clock=fine ;; esac
+  case ${rsync_version:=$(rsync --version || :)} in
     *'version 3.1.'[012]' '*) clock=coarse ;;
     '') clock=no-rsync ;;
   esac
   read -r boot </proc/sys/kernel/random/boot_id
-  echo "$(stat -c %d:%i .) ${kind%% *} $content $lists $clock $boot"
+  echo "${inode%% *} ${kind%% *} $content $lists $clock $boot"
 }
 
 holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
