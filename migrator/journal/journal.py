@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import filelock
-from sqlalchemy import URL, StaticPool
+from sqlalchemy import URL, Insert, StaticPool, insert
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel, col, create_engine, select
 
@@ -16,6 +16,8 @@ from migrator.journal.tables import JOURNAL_FORMAT, Entry, Event
 from migrator.model.errors import ConflictError, MigrateError, UsageError
 
 _REBUILD = "Move it aside and run `migrate pull`, which rebuilds it from the cluster."
+_PUT = insert(Entry).prefix_with("OR REPLACE")
+_LOG = insert(Event)
 
 
 class JournalError(MigrateError):
@@ -82,20 +84,13 @@ class Journal:
             return dict(rows.all())
 
     def put(self, bodies: Mapping[str, str]) -> None:
-        with self._session() as session:
-            for key, body in bodies.items():
-                session.merge(Entry(plan=self._plan, key=key, body=body))
-            session.commit()
+        self._write(_PUT, [{"plan": self._plan, "key": k, "body": b} for k, b in bodies.items()])
 
     def log(self, scope: str, step: str, outcome: str, text: str) -> None:
         # File names need not be UTF-8, and a message may quote one.
         text = text.encode(errors="backslashreplace").decode()
-        now = datetime.now(UTC)
-        with self._session() as session:
-            session.add(
-                Event(plan=self._plan, at=now, scope=scope, step=step, outcome=outcome, text=text)
-            )
-            session.commit()
+        event = {"scope": scope, "step": step, "outcome": outcome, "text": text}
+        self._write(_LOG, [{"plan": self._plan, "at": datetime.now(UTC), **event}])
 
     def events(self) -> list[Event]:
         with self._session() as session:
@@ -105,6 +100,12 @@ class Journal:
     def close(self) -> None:
         self._engine.dispose()
         self._writer.release()
+
+    def _write(self, statement: Insert, rows: list[dict[str, object]]) -> None:
+        """Without the ORM's objects, which cost more than the write, and in the downtime."""
+        with self._session() as session:
+            session.connection().execute(statement, rows)
+            session.commit()
 
     @contextmanager
     def _session(self) -> Iterator[Session]:

@@ -25,7 +25,11 @@ def pre_copy(job: AppRun) -> None:
     def one(volume: Volume) -> None:
         if not job.replacement(volume).staged:
             _, seconds = run_pass(job, volume, "new", "first copy")
-            _remember(job, volume, copy_seconds=seconds, pass_seconds=None)
+            # After a short copy, the cutover's catch-up does all that another pass would.
+            enough = seconds < _SHORT_PASS_SECONDS and job.run.request.until != "staged"
+            _remember(job, volume, copy_seconds=seconds, pass_seconds=None, staged=enough)
+            if enough:
+                return
         for _ in range(_MOST_PASSES - 1):
             result, seconds = run_pass(job, volume, "new", "next pass")
             if not result.changed or seconds < _SHORT_PASS_SECONDS:
