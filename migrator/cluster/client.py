@@ -1,7 +1,7 @@
 """Reads and writes Kubernetes objects as plain JSON."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_rand
 from migrator.cluster.connection import Connection
 from migrator.cluster.discovery import Discovery, Resource
 from migrator.cluster.errors import ApiError
+from migrator.cluster.watches import Watches
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
 from migrator.model.objects import Kind, Obj, Ref, uid_of
@@ -40,6 +41,7 @@ class Cluster:
         self.kubeconfig = kubeconfig
         self._connection = Connection(kubeconfig, context)
         self._discovery = Discovery(self._connection)
+        self._watches = Watches(self._connection)
         self.before_write: Callable[[], None] = lambda: None
         """Raises to veto a write, as when the lock is lost."""
         self._connection.patience = min(patience, 2.0)
@@ -107,6 +109,11 @@ class Cluster:
             query["continue"] = page["metadata"].get("continue", "")
             if not query["continue"]:
                 return
+
+    def glance(self, kind: Kind, namespace: str) -> Mapping[str, Obj]:
+        """By name, as a watch last saw them. It costs no request, but may be stale, partial or
+        empty: good for choosing when to read, and for nothing else."""
+        return self._watches.seen_at(self.resource(kind).path(namespace))
 
     def create(self, obj: Obj, *, dry_run: bool = False) -> Obj:
         """Returns the object of that name: the new one, or the one that was there already."""

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -21,6 +21,7 @@ from migrator.model.errors import UnreachableError, UsageError
 _CONNECT_AND_READ_SECONDS = (10.0, 70.0)
 _TRANSIENT = frozenset({429, 500, 502, 503, 504})
 _PARALLEL_REQUESTS = 64
+_NO_ANSWER = (urllib3.exceptions.HTTPError, ApiException, OSError)
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +82,32 @@ class Connection:
         )
         return retrying(self._send_once, action, method, path, query or {}, body, content_type)
 
+    def stream(self, path: str, query: dict[str, str]) -> Iterator[bytes]:
+        """The lines of a reply as they come. One that is refused or cut simply ends."""
+        with suppress(*_NO_ANSWER), self._request("GET", path, query).response as response:
+            log.debug("WATCH %s: %s", path, response.status)
+            if response.status == 200:
+                yield from response
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: dict[str, str],
+        body: Any = None,
+        content_type: str = "application/json",
+    ) -> Any:
+        verb, url, headers, _, _ = self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
+            auth_settings=["BearerToken"],
+        )
+        return self._client.call_api(
+            verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS
+        )
+
     def _send_once(
         self,
         action: str,
@@ -90,19 +117,10 @@ class Connection:
         body: Any,
         content_type: str,
     ) -> bytes:
-        verb, url, headers, _, _ = self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
-            auth_settings=["BearerToken"],
-        )
         try:
-            response = self._client.call_api(
-                verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS
-            )
+            response = self._request(method, path, query, body, content_type)
             data: bytes = response.read()
-        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+        except _NO_ANSWER as error:
             raise UnreachableError(
                 f"Cannot {action}: no answer from {self.server} ({_cause(error)}).",
                 "Check the network, the certificate and --context; "

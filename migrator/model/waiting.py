@@ -9,6 +9,8 @@ from migrator.model.errors import InterruptError, WaitTimeoutError
 from migrator.model.units import format_duration
 
 _REMIND_EVERY = 10.0
+_LONGEST_PAUSE = 2.0
+_GUESS_EVERY = 0.015
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,26 @@ class Waiter:
     cancel: threading.Event = field(default_factory=threading.Event)
     tell: Callable[[str], None] = lambda _message: None
 
-    def until(self, what: str, obstacle: Callable[[], str | None], fix: str) -> None:
-        """Polls until `obstacle` returns None; until then it says what stands in the way."""
-        start = reminded = asked = time.monotonic()
-        while (reason := obstacle()) is not None:
+    def until(
+        self,
+        what: str,
+        obstacle: Callable[[], str | None],
+        fix: str,
+        *,
+        futile: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Polls until `obstacle` returns None; until then it says what stands in the way.
+
+        `futile` is a cheap guess that asking now would be in vain. It can only put a poll off.
+        """
+        start = reminded = time.monotonic()
+        while True:
+            latest = time.monotonic() + min(_LONGEST_PAUSE, self.timeout)
+            while futile() and time.monotonic() < latest:
+                self._pause(what, _GUESS_EVERY)
+            asked = time.monotonic()
+            if (reason := obstacle()) is None:
+                return
             now = time.monotonic()
             if now - start > self.timeout:
                 waited = format_duration(self.timeout)
@@ -29,9 +47,12 @@ class Waiter:
                 reminded = now
                 self.tell(f"waiting for {what}: {reason}")
             # Tight at first, since most waits are downtime; gentle on a long wait or a slow API.
-            if self.cancel.wait(min(max((now - start) / 40, now - asked, 0.025), 2.0)):
-                raise InterruptError(f"Interrupted while waiting for {what}.")
-            asked = time.monotonic()
+            if not futile():
+                self._pause(what, min(max((now - start) / 40, now - asked, 0.025), _LONGEST_PAUSE))
+
+    def _pause(self, what: str, seconds: float) -> None:
+        if self.cancel.wait(seconds):
+            raise InterruptError(f"Interrupted while waiting for {what}.")
 
     def uninterruptible(self) -> "Waiter":
         """For work that a first Ctrl-C must let finish, such as bringing an app back up."""

@@ -3,7 +3,7 @@
 import copy
 
 from migrator.model.marks import NUDGE_ANNOTATION
-from migrator.model.objects import Obj, annotations_of, manifest_of
+from migrator.model.objects import Obj, annotations_of, manifest_of, phase_of
 from migrator.model.storage import BETA_CLASS, class_of
 
 # With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
@@ -36,3 +36,7 @@ def set_class(claim: Obj, storage_class: str) -> None:
         claim["metadata"]["annotations"][BETA_CLASS] = storage_class
     if not by_annotation or claim["spec"].get("storageClassName") is not None:
         claim["spec"]["storageClassName"] = storage_class
+
+
+def is_pending(claim: Obj | None) -> bool:
+    return claim is not None and phase_of(claim) == "Pending"

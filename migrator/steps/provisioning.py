@@ -7,6 +7,7 @@ from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
 from migrator.model.objects import Obj, Ref, dig, name_of, phase_of, uid_of
 from migrator.model.plan import Deletion, Install
 from migrator.model.waiting import Waiter
+from migrator.steps.claims import is_pending
 from migrator.steps.context import Run
 
 
@@ -76,6 +77,7 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
         f"{install.provisioner} to provision {claim}",
         obstacle,
         f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it.",
+        futile=lambda: is_pending(run.cluster.glance(kinds.PVC, claim.namespace).get(claim.name)),
     )
     return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
 

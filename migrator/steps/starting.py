@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
+from migrator.model.kinds import POD
 from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, Ref, annotations_of, dig, uid_of
 from migrator.model.parallel import each
@@ -12,7 +13,7 @@ from migrator.model.units import format_duration
 from migrator.steps import bare_pods, holding
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
-from migrator.steps.occupancy import PodPoll, describe
+from migrator.steps.occupancy import describe, glance_at_pods, pods_of
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import is_ready
 
@@ -36,7 +37,7 @@ def wait_until_ready(job: AppRun) -> None:
     cutover = job.cutover
     stopped = {str(hold.ref): hold.ref for hold in cutover.stops}
     names: dict[Ref, str | None] = {}
-    poll = PodPoll(job)
+    glance = glance_at_pods(job)
 
     def name_above(ref: Ref | None) -> str | None:
         if ref is None or str(ref) in cutover.ready:
@@ -54,7 +55,7 @@ def wait_until_ready(job: AppRun) -> None:
         return name_above(controlling_owner(pod) or Ref.of(pod))
 
     def obstacle() -> str | None:
-        pods = poll()
+        pods = pods_of(job)
         ready = Counter(name_of_workload(pod) for pod in pods if is_ready(pod))
         for name, before in cutover.ready.items():
             if ready[name] < before and ready[name] < _still_wanted(job, stopped.get(name), before):
@@ -63,6 +64,10 @@ def wait_until_ready(job: AppRun) -> None:
                     f"; {describe(late)}" if late else ""
                 )
         return None
+
+    def too_few_are_ready() -> bool:
+        is_watched = any(job.cluster.glance(POD, name) for name in job.app.namespaces)
+        return is_watched and sum(map(is_ready, glance())) < sum(cutover.ready.values())
 
     way_back = (
         f", or go back with `migrate rollback --only {job.app.name}`"
@@ -73,6 +78,7 @@ def wait_until_ready(job: AppRun) -> None:
         f"{job.app.name} to be Ready",
         obstacle,
         f"See `kubectl describe pod` and the pod's log{way_back}.",
+        futile=too_few_are_ready,
     )
     if cutover.stopped_at:
         seconds = round((datetime.now(UTC) - cutover.stopped_at).total_seconds(), 2)

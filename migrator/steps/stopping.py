@@ -24,7 +24,7 @@ from migrator.planning.assessment import Assessment
 from migrator.steps import bare_pods, drift, holding, jobs
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
-from migrator.steps.occupancy import PodPoll, describe
+from migrator.steps.occupancy import describe, glance_at_pods, pods_of
 from migrator.workloads.pods import is_finished, is_ready
 
 _STUCK = (
@@ -101,15 +101,20 @@ def _ready_pods(assessment: Assessment) -> Counter[str]:
 
 def _wait_until_nothing_runs(job: AppRun) -> None:
     """Finished pods write no more, so the last pass can run while the kubelet clears them away."""
-    poll = PodPoll(job)
+    glance = glance_at_pods(job)
 
     def obstacle() -> str | None:
-        pods = poll()
+        pods = pods_of(job)
         job.pods_at_stop = {uid_of(pod) for pod in pods}
         _remove_finished(job, pods)
         return describe([pod for pod in pods if not is_finished(pod)])
 
-    job.waiter.until(f"the pods of {job.app.name} to end", obstacle, _STUCK)
+    job.waiter.until(
+        f"the pods of {job.app.name} to end",
+        obstacle,
+        _STUCK,
+        futile=lambda: not all(map(is_finished, glance())),
+    )
 
 
 def _remove_finished(job: AppRun, pods: list[Obj]) -> None:
@@ -118,10 +123,10 @@ def _remove_finished(job: AppRun, pods: list[Obj]) -> None:
 
 
 def wait_until_vacant(job: AppRun) -> None:
-    poll = PodPoll(job)
+    glance = glance_at_pods(job)
 
     def obstacle() -> str | None:
-        pods = poll()
+        pods = pods_of(job)
         if intruders := [pod for pod in pods if uid_of(pod) not in job.pods_at_stop]:
             raise MigrateError(
                 f"{Ref.of(intruders[0])} was started while the app was meant to be stopped, and "
@@ -130,7 +135,12 @@ def wait_until_vacant(job: AppRun) -> None:
             )
         return describe(pods)
 
-    job.waiter.until(f"the pods of {job.app.name} to be gone", obstacle, _STUCK)
+    def only_the_old_are_left() -> bool:
+        return {uid_of(pod) in job.pods_at_stop for pod in glance()} == {True}
+
+    job.waiter.until(
+        f"the pods of {job.app.name} to be gone", obstacle, _STUCK, futile=only_the_old_are_left
+    )
     job.pulse = Pulse()
 
 

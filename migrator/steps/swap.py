@@ -4,14 +4,14 @@ import time
 
 from migrator.cluster.errors import ApiError
 from migrator.model.errors import MigrateError
-from migrator.model.kinds import PV
+from migrator.model.kinds import PV, PVC
 from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, Ref, dig, is_terminating, phase_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.records import Side
 from migrator.model.storage import claim_key_of
-from migrator.steps.claims import rebound_claim
+from migrator.steps.claims import is_pending, rebound_claim
 from migrator.steps.context import AppRun, other_side
 from migrator.steps.late_writes import require_still
 from migrator.steps.occupancy import pods_of
@@ -19,7 +19,7 @@ from migrator.steps.replacements import reservation, temporary_claim
 from migrator.steps.retention import retain
 from migrator.workloads.pods import claim_names_in
 
-_NUDGE_EVERY = 0.25
+_FIRST_NUDGE, _LATEST_NUDGE = 0.25, 2.0
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
 
 
@@ -115,7 +115,11 @@ class _Swap:
             f"the old {self._claim} to go",
             obstacle,
             f"See `kubectl describe {self._claim.kubectl}`.",
+            futile=lambda: dig(self._glance(), "metadata", "uid") == uid_of(claim),
         )
+
+    def _glance(self) -> Obj | None:
+        return self._cluster.glance(PVC, self._claim.namespace).get(self._claim.name)
 
     def _refuse_intruders(self) -> None:
         for pod in pods_of(self._job):
@@ -146,10 +150,11 @@ class _Swap:
         )
 
     def _wait_until_bound(self) -> None:
-        nudged = time.monotonic()
+        start = time.monotonic()
+        next_nudge = start + _FIRST_NUDGE
 
         def obstacle() -> str | None:
-            nonlocal nudged
+            nonlocal next_nudge
             self._job.pulse.beat()
             claim = self._cluster.require(self._claim)
             bound_to = dig(claim, "spec", "volumeName")
@@ -159,9 +164,10 @@ class _Swap:
                 pv = self._cluster.require(PV.ref(self._target), self._target_uid)
                 holder = dig(pv, "spec", "claimRef", "uid")
                 return None if holder == uid_of(claim) else f"{self._target} names another claim"
-            # A change makes the controller look again now, not at its next round in 15 s.
-            if time.monotonic() - nudged > _NUDGE_EVERY:
-                nudged = time.monotonic()
+            # A change makes the controller look again now, not at its next round in 15 s. It
+            # also voids a write that waits in the controller's queue, so the nudges thin out.
+            if (now := time.monotonic()) > next_nudge:
+                next_nudge = now + min(now - start, _LATEST_NUDGE)
                 note = {NUDGE_ANNOTATION: str(time.time())}
                 self._cluster.patch(self._claim, {"metadata": {"annotations": note}})
             return f"it is {phase_of(claim)}"
@@ -170,6 +176,7 @@ class _Swap:
             f"{self._claim} to bind to {self._target}",
             obstacle,
             f"See `kubectl describe {self._claim.kubectl}`.",
+            futile=lambda: is_pending(self._glance()) and time.monotonic() < next_nudge,
         )
 
     def _stranger(self, bound_to: str) -> MigrateError:

@@ -39,7 +39,8 @@ def api_proxy(lab, answer):
         def serve(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             request = Request(self.command, self.path, body, self.headers["Content-Type"])
-            if reply := answer(request):
+            # It passes on only whole replies, so the CLI must do without its watches.
+            if reply := refusal(403) if "watch=" in self.path else answer(request):
                 self.send_response_only(reply[0])
                 self.send_header("Content-Length", str(len(reply[1].encode())))
                 self.end_headers()
