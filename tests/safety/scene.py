@@ -4,11 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 from tests.lab import scenes, writers
 from tests.lab.servers import NEW_EXPORT
-from tests.routes.scenarios import FILES, NAMESPACE, Scenario
+from tests.routes.scenarios import FILES, NAMESPACE, SCENARIOS, Scenario
 from tests.safety.judge import Judge
 from tests.safety.launcher import Launch
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
+EVERY_SCENARIO = {"copy": COPY} | SCENARIOS
 
 
 def app(name):

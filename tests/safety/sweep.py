@@ -1,5 +1,6 @@
 """Crashes a command at recorded points, recovers, and has the result judged."""
 
+import math
 from dataclasses import dataclass
 
 from tests.safety.effects import RUN, beginning_of
@@ -9,7 +10,7 @@ from tests.safety.scene import app
 APPLY, RESUME = ("apply", "--parallel", "32"), ("apply", "--resume", "--parallel", "32")
 ROLLBACK = ("rollback", "--sync-back", "--parallel", "32")
 FINALIZE = ("finalize", "--delete-source-data")
-APPS_AT_ONCE = 10
+APPS_AT_ONCE = 18
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Sweep:
 
     def prepare(self, scene):
         if self.command != APPLY:
-            scene.run(*APPLY)
+            scene.run(*_for(APPLY, scene.names))
 
     def record(self, scene, names):
         return scene.run(*_for(self.command, names)).passed
@@ -33,14 +34,18 @@ class Sweep:
 
     def crash_run(self, scene, points):
         """Dies at the first of `points` that it meets. Where the recovery is the same work, that
-        dies at the next, and so on."""
+        dies at the next; else the command does, after the recovery. And so on."""
         reached, command = [], self.command
         while left := [point for point in points if point not in reached]:
             launch = scene.start(*_for(command, scene.names), kills={RUN: left}).expect(KILLED, 0)
             reached += self._judge_crash(scene, launch)
-            if launch.code == 0 or self.recovery[0] != self.command[0]:
+            if launch.code == 0:
                 break
-            command = self.recovery
+            if self.recovery[0] == self.command[0]:
+                command = self.recovery
+            else:
+                self.recover(scene, scene.names)
+                self.prepare(scene)
         return reached
 
     def recover(self, scene, names):
@@ -71,6 +76,10 @@ def _for(command, names):
     return (*command, *(f"--only={app(name)}" for name in names))
 
 
+def names(count):
+    return [f"app{number}" for number in range(count)]
+
+
 def end_the_run(scene, sources_may_go=False):
     """Nothing may be left over, whatever came before."""
     if "planned" in scene.states().values():  # It died before it had begun.
@@ -90,6 +99,11 @@ def rounds_of(recording, actor):
         if passed.actor == actor:
             rounds.setdefault(passed.round, []).append(passed.point)
     return list(rounds.values())
+
+
+def batches_of(points):
+    count = math.ceil(len(points) / APPS_AT_ONCE)
+    return [points[first::count] for first in range(count)]
 
 
 def window(points):

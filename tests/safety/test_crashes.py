@@ -5,27 +5,21 @@ import random
 
 import pytest
 
-from tests.routes.scenarios import SCENARIOS
 from tests.safety.effects import RUN, beginning_of
-from tests.safety.scene import COPY, app
+from tests.safety.scene import EVERY_SCENARIO, app
 from tests.safety.sweep import (
     APPLY,
-    APPS_AT_ONCE,
     FINALIZE,
     SWEEPS,
     changes_the_world,
     end_the_run,
+    names,
     points_of,
     rounds_of,
     window,
 )
 
-EVERY_SCENARIO = {"copy": COPY} | SCENARIOS
 SEED = os.environ.get("CRASH_SEED", "1")
-
-
-def names(count):
-    return [f"app{number}" for number in range(count)]
 
 
 def sample(points, count, salt):
@@ -39,10 +33,7 @@ def sample(points, count, salt):
     [
         ("copy", "apply-resume finalize-finalize", 4),
         ("copy", "apply-rollback", 4),
-        pytest.param("copy", "rollback-rollback", 3, marks=pytest.mark.exhaustive),
         ("adopt", "apply-rollback", 2),
-        pytest.param("repoint", "apply-resume", 1, marks=pytest.mark.exhaustive),
-        pytest.param("copy-job", "apply-resume", 1, marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
@@ -51,7 +42,7 @@ def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
     for name in sweeps.split():
         sweep = SWEEPS[name]
         last_round = rounds_of(sweep.record(scene, ["recorded"]), app("recorded"))[-1]
-        candidates = [p for p in window(last_round) if count > 1 or p.step in ("commit", "swap")]
+        candidates = window(last_round)
         # Whether a claim needs a nudge depends on timing, so a run may not come to that point.
         sure = [point for point in candidates if point.effect != "PATCH persistentvolumeclaims"]
         points = sample(sure, count, name)
@@ -95,55 +86,3 @@ def test_the_judge_catches_a_last_copy_that_comes_before_the_stop(scene_of):
         "the source of web was changed",
         "Deployment web is not as it was",
     ]
-
-
-@pytest.mark.exhaustive
-@pytest.mark.timeout(0)
-@pytest.mark.parametrize("part", ["window", "apps", "run"])
-@pytest.mark.parametrize("name", SWEEPS)
-@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
-def test_every_crash(scene_of, capsys, scenario, name, part):
-    """`window` is each change to the cluster or a server from stop to close, `apps` every other
-    point of an app, and `run` the points outside the apps."""
-    sweep, reached = SWEEPS[name], []
-
-    def prepared(count):
-        scene = scene_of(*names(count), scenario=EVERY_SCENARIO[scenario])
-        sweep.prepare(scene)
-        return scene
-
-    def report(scene, points):
-        sweep.recover(scene, scene.names)
-        end_the_run(scene, sweep.command == FINALIZE)
-        reached.extend(points)
-        with capsys.disabled():
-            print(f"\n{scenario} {name} {part}: {len(reached)} of {len(listed)} points passed")
-
-    recording = sweep.record(prepared(1), names(1))
-    rounds = rounds_of(recording, app("app0"))
-    first = list(filter(changes_the_world, window(rounds[-1])))
-    groups = {
-        "window": [first],
-        "apps": [[point for point in points if point not in first] for points in rounds],
-        "run": [points_of(recording, RUN)],
-    }[part]
-    with capsys.disabled():
-        print(f"\n{scenario} {name}: {len(recording)} points in all")
-    listed = [point for group in groups for point in group]
-    for group in groups:
-        # A point that depends on timing is given a second chance.
-        queue, missed = list(group), set()
-        while queue:
-            batch = queue if part == "run" else queue[:APPS_AT_ONCE]
-            print("Next:", *batch, sep="\n  ")
-            if part == "run":
-                scene = prepared(1)
-                points = sweep.crash_run(scene, batch)
-                queue = [point for point in queue if points and point not in points]
-            else:
-                scene = prepared(len(batch))
-                points = sweep.crash_apps(scene, dict(zip(scene.names, batch, strict=True)))
-                again = [point for point in batch if point not in {*points, *missed}]
-                queue, missed = queue[len(batch) :] + again, missed | set(again)
-            report(scene, points)
-    assert len(reached) >= 0.9 * len(listed), set(listed) - set(reached)

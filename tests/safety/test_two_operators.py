@@ -9,7 +9,7 @@ import uuid
 import pytest
 import yaml
 
-from tests.safety.effects import RUN, Point, beginning_of
+from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED
 from tests.safety.scene import app
 from tests.safety.sweep import end_the_run
@@ -82,13 +82,13 @@ def inflate(plan, volumes):
 
 
 @pytest.mark.exhaustive
-def test_a_plan_of_5000_volumes_is_kept_in_parts_and_pulled_whole(lab, scene_of, elsewhere):
+def test_a_plan_of_5000_volumes_is_pulled_whole_in_mid_swap(lab, scene_of, elsewhere):
     scene = scene_of("web")
     path = lab.workdir / "plans/migration.yaml"
     plan = inflate(yaml.safe_load(path.read_text()), 5000)
     path.write_text(json.dumps(plan, default=str))
-    kills = {RUN: [beginning_of("retain")]}
-    scene.run("apply", "--only", app("web"), kills=kills, expect=KILLED)
+    scene.run("apply", "--only", app("web"), kills={app("web"): [MID_SWAP]}, expect=KILLED)
+    shutil.rmtree(path.parent)
 
     records = lab.api.list("ConfigMap", "nfs-migrator", labels="nfs-migrator/record-of")
     sizes = [len(record["binaryData"]["json.gz"]) * 3 // 4 for record in records]
@@ -97,3 +97,8 @@ def test_a_plan_of_5000_volumes_is_kept_in_parts_and_pulled_whole(lab, scene_of,
     pulled = yaml.load((elsewhere / "plans/migration.yaml").read_text(), yaml.CSafeLoader)
     assert [v["reason"] for v in pulled["volumes"]] == [v["reason"] for v in plan["volumes"]]
     assert pulled["apps"] == plan["apps"]
+
+    scene.let_the_lock_expire()
+    scene.run("apply", "--resume", cwd=elsewhere)
+    assert scene.on_old_volumes() == []
+    assert scene.judge.at_rest() == []

@@ -1,0 +1,41 @@
+"""Counts the requests of the API server's clients, from its audit log."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+# The controller manager's defaults, which hold for each controller by itself.
+CONTROLLER_RATE, CONTROLLER_BURST = 20, 30
+_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "None", "verbs": ["watch"]},
+        {"level": "Metadata", "resources": [{"group": "", "resources": ["*"]}]},
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Audit:
+    folder: Path
+
+    def api_flags(self):
+        policy = self.folder / "policy.json"
+        policy.write_text(json.dumps(_POLICY))
+        return f"--audit-policy-file={policy} --audit-log-path={self._log} --audit-log-maxsize=9999"
+
+    def requests_during(self, action):
+        """By the last part of the user agent, which for a controller is its name."""
+        start = self._log.stat().st_size
+        action()
+        with self._log.open() as log:
+            log.seek(start)
+            events = [json.loads(line) for line in log if line.endswith("\n")]
+        return Counter(event.get("userAgent", "").rpartition("/")[2] for event in events)
+
+    @property
+    def _log(self):
+        return self.folder / "audit.log"

@@ -1,0 +1,69 @@
+"""The whole sweep: each point of each command, for each route, destination and mover."""
+
+import os
+
+import pytest
+
+from tests.safety.effects import RUN
+from tests.safety.scene import EVERY_SCENARIO, app
+from tests.safety.sweep import (
+    FINALIZE,
+    SWEEPS,
+    batches_of,
+    changes_the_world,
+    end_the_run,
+    names,
+    points_of,
+    rounds_of,
+)
+
+IS_CHOSEN = {"all": lambda _: True, "changes": changes_the_world}[
+    os.environ.get("CRASH_POINTS", "all")
+]
+
+
+def is_a_nudge(point):
+    """Whether a claim needs one depends on timing, so a run may not come to that point."""
+    return (point.step, point.effect) == ("swap", "PATCH persistentvolumeclaims")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("name", SWEEPS)
+@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
+def test_every_crash(scene_of, record_property, scenario, name):
+    sweep = SWEEPS[name]
+
+    def prepared(count):
+        scene = scene_of(*names(count), scenario=EVERY_SCENARIO[scenario])
+        sweep.prepare(scene)
+        return scene
+
+    def survive(points, actor):
+        """Returns the points that it did not come to."""
+        print(f"Next, in {actor}:", *points, sep="\n  ")
+        if actor == RUN:
+            scene = prepared(1)
+            reached = sweep.crash_run(scene, points)
+        else:
+            scene = prepared(len(points))
+            reached = sweep.crash_apps(scene, dict(zip(scene.names, points, strict=True)))
+        sweep.recover(scene, scene.names)
+        end_the_run(scene, sweep.command == FINALIZE)
+        return [point for point in points if point not in reached]
+
+    recorded = sweep.record(prepared(1), names(1))
+    chosen = [passed for passed in recorded if IS_CHOSEN(passed.point)]
+    missed = []
+    for points in rounds_of(chosen, app("app0")):
+        left = [point for batch in batches_of(points) for point in survive(batch, "apps")]
+        # Some effects fall to only one of several apps, so these get a run like the recorded one.
+        missed += [point for point in left if survive([point], "one app")]
+    left = points_of(chosen, RUN)
+    while left and (fewer := survive(left, RUN)) != left:
+        left = fewer
+    missed += left
+
+    passed = len(chosen) - len(missed)
+    record_property("crash points", f"{scenario} {name}: {passed} of {len(chosen)} passed")
+    assert [point for point in missed if not is_a_nudge(point)] == []
