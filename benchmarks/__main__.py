@@ -4,21 +4,29 @@ import argparse
 import os
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from benchmarks import copying, downtime, many_apps, planning
+from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
 from tests.lab.lifecycle import temporary_lab
 
 GIB = 1 << 30
 
 
-def in_lab(measure, controller_flags="", **arguments):
+def in_lab(measure, controller_flags="", api_flags="", **arguments):
     with (
-        patch.dict(os.environ, LAB_CONTROLLER_FLAGS=controller_flags),
+        patch.dict(os.environ, LAB_CONTROLLER_FLAGS=controller_flags, LAB_API_FLAGS=api_flags),
         temporary_lab(f"bench-{os.getpid()}") as lab,
     ):
         return measure(lab, **arguments)
+
+
+def in_audited_lab(measure):
+    with TemporaryDirectory() as folder:
+        audit = Audit(Path(folder))
+        return in_lab(measure, api_flags=audit.api_flags(), audit=audit)
 
 
 _downtime = partial(in_lab, downtime.measure_downtime, large_bytes=2 * GIB)
@@ -28,7 +36,7 @@ BENCHMARKS = {
     "copying": copying.measure_copying,
     "reflink": copying.measure_reflink,
     "adoption": partial(in_lab, many_apps.measure_adoption),
-    "parallel": partial(in_lab, many_apps.measure_parallelism),
+    "parallel": partial(in_audited_lab, many_apps.measure_parallelism),
     "planning": partial(in_lab, planning.measure_live_plan, planning.NO_CONTROLLERS),
     "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
 }
@@ -41,7 +49,11 @@ RATIOS = {
     ],
     "copying": [("migrate", "rsync"), ("migrate", "cp"), ("final pass", "rsync with no change")],
     "reflink": [("rsync", "migrate")],
-    "parallel": [("--parallel 8", "--parallel 1"), ("--parallel 8", "plain restarts, 8 at a time")],
+    "parallel": [
+        ("--parallel 8", "--parallel 1"),
+        ("--parallel 8", "the binder's rate limit"),
+        ("--parallel 8", "plain restarts, 8 at a time"),
+    ],
     "planning": [("plan", "kubectl get -o json")],
     "million": [("migrate", "plain restart"), ("migrate", "a fifth of rsync, plus 2 restarts")],
 }

@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmarks.audit import least_seconds_for
 from benchmarks.downtime import restart
 from benchmarks.measuring import MIGRATE, busy_share, seconds_of, usage_of
 from tests.lab import scenes
 from tests.lab.images import BUSYBOX_IMAGE
 
 PARALLEL = 8
+BINDER = "persistent-volume-binder"
 
 
 def _idle_apps(lab, number):
@@ -36,7 +38,7 @@ def _idle_apps(lab, number):
     return names
 
 
-def measure_parallelism(lab, apps=50):
+def measure_parallelism(lab, audit, apps=50):
     figures = {}
     for parallel in (1, PARALLEL):
         lab.reset()
@@ -47,7 +49,10 @@ def measure_parallelism(lab, apps=50):
             usage = usage_of(lab.run, MIGRATE, "apply", "--yes", "--parallel", parallel)
             figures[f"--parallel {parallel}"] = usage.seconds
 
-        figures[f"processors busy at --parallel {parallel}"] = busy_share(apply)
+        with audit.counting() as requests:
+            figures[f"processors busy at --parallel {parallel}"] = busy_share(apply)
+        figures[f"requests of the volume binder at --parallel {parallel}"] = requests[BINDER]
+    figures["the binder's rate limit"] = least_seconds_for(requests[BINDER])
     with ThreadPoolExecutor(PARALLEL) as pool:
         floor = seconds_of(lambda: list(pool.map(lambda name: restart(lab, name), names)))
     return figures | {f"plain restarts, {PARALLEL} at a time": floor}
