@@ -24,6 +24,7 @@ from migrator.model.storage import (
 )
 from migrator.steps.context import AppRun, Run, other_side
 from migrator.steps.removal import remove
+from migrator.steps.replacements import is_unused_static
 from migrator.steps.retention import policy_before, retain, unmarked
 
 
@@ -98,6 +99,10 @@ def release_remaining_pvs(run: Run) -> None:
     marked = list(run.cluster.items(kinds.PV, labels=ours))
 
     def release(pv: Obj) -> None:
+        if is_unused_static(pv, run.plan.id):
+            retain(run, name_of(pv), uid_of(pv))
+            remove(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
+            return
         # A refresh may have narrowed the plan since this PV was retained.
         claim_uid = planned.get(name_of(pv), dig(pv, "spec", "claimRef", "uid"))
         hand_back(run, name_of(pv), uid_of(pv), claim_uid)

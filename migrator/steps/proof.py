@@ -18,6 +18,7 @@ from migrator.steps import provisioning
 from migrator.steps.context import Run
 from migrator.steps.install import ensure_namespace
 from migrator.steps.removal import wait_until_gone
+from migrator.transfer.movers import remove_leftover_jobs
 from migrator.workloads.pods import claim_names_in
 
 _CSI_NODE = Kind("storage.k8s.io", "CSINode")
@@ -113,6 +114,7 @@ def sweep(run: Run) -> None:
     for install in run.plan.installs:
         remove_test_claim(run, install)
     provisioning.remove_staging_classes(run)
+    remove_leftover_jobs(run.options, run.cluster, run.waiter)
 
 
 def prove_path_map(run: Run) -> None:

@@ -162,6 +162,13 @@ def write_static(job: AppRun, volume: Volume, *, compared: bool) -> None:
     )
 
 
+def is_unused_static(pv: Obj, plan_id: str) -> bool:
+    """As `write_static` made it. After a crash there, no record names it."""
+    suffix, holder = temporary_claim_name("", plan_id), dig(pv, "spec", "claimRef", default={})
+    names = (name_of(pv), holder.get("name", ""))
+    return all(name.endswith(suffix) for name in names) and not holder.get("uid")
+
+
 def reservation(claim: Ref) -> Obj:
     """A claimRef for whichever claim has this name. As a patch, it clears the old uid."""
     names = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": claim.namespace}

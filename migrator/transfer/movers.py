@@ -7,6 +7,7 @@ from migrator.model.errors import UsageError
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer.job.mover import JobMover
+from migrator.transfer.job.runner import Runner
 from migrator.transfer.mover import Mover
 from migrator.transfer.ssh_mover import SshMover
 
@@ -27,3 +28,8 @@ def open_mover(
             )
         return JobMover(options, cluster, waiter, mount_options, namespace_labels)
     return SshMover(options, waiter)
+
+
+def remove_leftover_jobs(options: Options, cluster: Cluster, waiter: Waiter) -> None:
+    """A crashed command may have left some, and the one that recovers may need no Job itself."""
+    Runner(options, cluster, waiter, {}, {}).tidy()

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.safety.effects import RUN, beginning_of
+from tests.safety.effects import RUN, Point, beginning_of
 from tests.safety.scene import EVERY_SCENARIO, app
 from tests.safety.sweep import (
     APPLY,
@@ -59,6 +59,16 @@ def test_a_sample_of_crashes_outside_the_apps(scene_of):
     print(*points, sep="\n")
     scene = scene_of("web")
     assert len(sweep.crash_run(scene, points)) >= 3
+    sweep.recover(scene, ["web"])
+    end_the_run(scene)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("effect", ["POST jobs", "POST persistentvolumes"])
+def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, effect):
+    scene = scene_of("web", scenario=EVERY_SCENARIO["repoint"])
+    sweep = SWEEPS["apply-rollback"]
+    assert sweep.crash_apps(scene, {"web": Point("after", "repoint", effect)})
     sweep.recover(scene, ["web"])
     end_the_run(scene)
 

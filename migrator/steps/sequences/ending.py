@@ -133,7 +133,7 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
 RESTORE_CLASSES_STEP = Step(
     "restore-classes", "Put back any class that is missing", handover.restore_missing_classes
 )
-SWEEP_STEP = Step("sweep", "Remove the temporary classes and test claims", proof.sweep)
+SWEEP_STEP = Step("sweep", "Remove the temporary classes, test claims and Jobs", proof.sweep)
 
 
 def _is_finalized(job: AppRun) -> bool:

@@ -147,7 +147,7 @@ class JobMover:
         self._ask(task)
 
     def close(self) -> None:
-        self._runner.tidy()
+        self._runner.close()
 
     def _ask(self, task: Task) -> Answer:
         answer = self._runner.run(task)

@@ -113,10 +113,12 @@ class Runner:
             "Check that node. Do not force the pod away: it could still be writing.",
         )
 
+    def close(self) -> None:
+        if self._has_acted:
+            self.tidy()
+
     def tidy(self) -> None:
         """Removes what this and crashed runs left, but for copies that a resume can adopt."""
-        if not self._has_acted:
-            return
         with suppress(MigrateError):
             found = self._find(objects.EVERYTHING)
             busy = _IN_HAND | {name_of(obj) for obj in found if _is_running_copy(obj)}
