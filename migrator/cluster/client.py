@@ -196,8 +196,9 @@ class Cluster:
         answer = self._json("check access rights", "POST", reviews.path(), body=review)
         return bool(answer["status"]["allowed"])
 
-    def logs(self, pod: Ref, lines: int = 200, container: str = "") -> str:
-        query = {"tailLines": str(lines)} | ({"container": container} if container else {})
+    def logs(self, pod: Ref, lines: int = 200, container: str = "", previous: bool = False) -> str:
+        query = {"tailLines": str(lines), "previous": str(previous).lower()}
+        query |= {"container": container} if container else {}
         path = self.resource(POD).path(pod.namespace, pod.name) + "/log"
         data = self._connection.send(f"read the log of {pod}", "GET", path, query=query, patience=2)
         return data.decode(errors="replace")

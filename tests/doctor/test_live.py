@@ -32,6 +32,25 @@ def wait_for_log(lab, source, words):
     lab.wait(f"{words} in a log", lambda: words in lab.kubectl("logs", source, check=False).stdout)
 
 
+def start_crashed_operator(lab):
+    """A stand-in, caught after a restart and before its next crash."""
+    no_match = 'no matches for kind "StatefulSet" in version "apps.kruise.io/v1alpha1"'
+    script = f"[ -e /state/ran ] && exec sleep 600; touch /state/ran; echo '{no_match}'; exit 1"
+    container = {
+        "name": "main",
+        "image": BUSYBOX,
+        "command": ["sh", "-c", script],
+        "readinessProbe": {"exec": {"command": ["false"]}, "initialDelaySeconds": 600},
+        "volumeMounts": [{"name": "state", "mountPath": "/state"}],
+    }
+    spec = {
+        "containers": [container],
+        "volumes": [{"name": "state", "emptyDir": {}}],
+        "terminationGracePeriodSeconds": 0,
+    }
+    lab.api.create(manifest("v1", "Pod", "operator", "default", spec=spec))
+
+
 def test_a_bad_night(lab):
     scenes.legacy_install(lab)
     kept = scenes.legacy_volume(lab, "shop", "kept", files={"a": b"x" * 2048})
@@ -43,7 +62,7 @@ def test_a_bad_night(lab):
     lab.path(f"{OLD_EXPORT}/nobodys").mkdir()
     lab.path(f"{OLD_EXPORT}/nobodys/a").write_bytes(b"x" * 1024)
     scenes.pending_claim(lab, "shop", "new")
-    # Stand-ins for an in-house provisioner and for an operator: each prints its line.
+    # A stand-in for an in-house provisioner, which only prints the line.
     own = scenes.LegacyInstall(provisioner="example.com/own", class_name="own")
     lab.api.create(
         manifest("storage.k8s.io/v1", "StorageClass", "own", provisioner=own.provisioner)
@@ -51,15 +70,14 @@ def test_a_bad_night(lab):
     scenes.pending_claim(lab, "shop", "theirs", install=own)
     name_flag = f"-provisioner={own.provisioner}"
     start_pod(lab, "own-provisioner", f'echo "{SELFLINK}"; sleep 600', "sh", name_flag)
-    no_match = 'no matches for kind "StatefulSet" in version "apps.kruise.io/v1alpha1"'
-    start_pod(lab, "operator", f"echo '{no_match}'; exit 1")
+    start_crashed_operator(lab)
     planner, _ = shipped_logins(lab)
     wait_for_log(lab, "deploy/nfs-client-provisioner", "selfLink")
     wait_for_log(lab, "own-provisioner", "selfLink")
     lab.wait(
         "the operator to be restarted",
         lambda: any(
-            status["restartCount"] > 0 and "waiting" in status["state"]
+            status["restartCount"] > 0 and "running" in status["state"]
             for status in lab.api.get("Pod", "operator", "default")["status"].get(
                 "containerStatuses", []
             )

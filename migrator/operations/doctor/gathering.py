@@ -1,5 +1,7 @@
 """Reads from a live cluster all that the checks look at, as far as the login allows."""
 
+from contextlib import suppress
+
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.model import kinds
@@ -58,18 +60,24 @@ def _add_logs(cluster: Cluster, case: Case) -> None:
         for pod in sorted(case.all(kinds.POD), key=lambda pod: "operator" not in name_of(pod))
         for status in crashing_containers(pod)
     }
-    wanted |= set(list(crashing.values())[:_CRASHING_READ])
+    crashed = set(list(crashing.values())[:_CRASHING_READ])
     if (left_out := len(crashing) - _CRASHING_READ) > 0:
         subject = f"logs of {count(left_out, 'more crashing container')}"
         case.gaps.append(Gap(subject, "there are too many", "Read them with `kubectl logs`."))
 
     def read(source: tuple[Ref, str]) -> str | MigrateError:
+        pod, container = source
         try:
-            return cluster.logs(source[0], _LOG_LINES, source[1])
+            log = cluster.logs(pod, _LOG_LINES, container)
         except MigrateError as error:
             return error
+        if source in crashed:
+            # One that has just been restarted has yet to fail again. A first run has none before.
+            with suppress(MigrateError):
+                log += "\n" + cluster.logs(pod, _LOG_LINES, container, previous=True)
+        return log
 
-    sources = sorted(wanted)
+    sources = sorted(wanted | crashed)
     refused: dict[str, MigrateError] = {}
     for (pod, _), log in zip(sources, each(read, sources), strict=True):
         if isinstance(log, str):
