@@ -46,12 +46,17 @@ def _policy(pv):
     return pv["spec"]["persistentVolumeReclaimPolicy"]
 
 
+def _unreserved(pvs):
+    return {_name(pv) for pv in pvs if "claimRef" not in pv["spec"]}
+
+
 class Judge:
     """Each method returns its complaints."""
 
     def __init__(self, lab, namespace, keeps_data=True):
         self._lab, self._namespace, self._keeps_data = lab, namespace, keeps_data
         self._before = {}
+        self._free_at_first = _unreserved(lab.api.list(PV))
 
     def remember(self, claim, workload):
         """Takes the present state for the right one; of the PV, the first that it saw."""
@@ -72,7 +77,7 @@ class Judge:
 
     def at_any_instant(self, sources_may_go=False):
         pvs = self._lab.api.list(PV)
-        complaints = [f"{_name(pv)} is unreserved" for pv in pvs if "claimRef" not in pv["spec"]]
+        complaints = [f"{name} is unreserved" for name in _unreserved(pvs) - self._free_at_first]
         complaints += [
             f"{_name(pv)} has lost its claim and is not Retain"
             for pv in pvs

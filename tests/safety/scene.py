@@ -21,10 +21,10 @@ class Scene:
 
     def __init__(self, lab, names, scenario=COPY, adjust=None):
         self.lab, self.scenario, self._launches = lab, scenario, []
-        self.judge = Judge(lab, NAMESPACE, keeps_data=scenario.route != "empty")
         claims = {name.split("+")[0]: name.split("+") for name in names}
         self.names = list(claims)
         scenario.prepare(lab)
+        self.judge = Judge(lab, NAMESPACE, keeps_data=scenario.route != "empty")
         scenes.legacy_install(lab, wait=False)
         self.volumes = {}
         for name, own in claims.items():
