@@ -5,12 +5,14 @@ from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder, is_within
 from migrator.model.objects import (
     Kind,
+    Obj,
     Ref,
     dig,
     has_condition,
     is_terminating,
     name_of,
     namespace_of,
+    phase_of,
     uid_of,
 )
 from migrator.model.plan import REBINDING_ROUTES, Install
@@ -95,24 +97,41 @@ def _wait_for_node_plugins(run: Run, driver: str) -> None:
 
 
 def remove_test_claim(run: Run, install: Install) -> None:
-    """Has the provisioner remove the folder too, which is safe only for a folder of its own."""
     claim = run.cluster.get(_test_claim(run, install))
     if claim is None:
         return
     pv = run.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or f"pvc-{uid_of(claim)}"))
     if pv:
-        provisioning.own_folder(run, install, pv)
-        run.cluster.patch(
-            Ref.of(pv), {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}, uid=uid_of(pv)
-        )
+        _let_it_be_reclaimed(run, install, pv)
     run.cluster.delete(Ref.of(claim), uid_of(claim))
     if pv:
         wait_until_gone(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
 
 
+def _remove_late_test_volumes(run: Run) -> None:
+    """A provisioner that was at work when its test claim was deleted still makes the PV."""
+    installs = {_test_claim(run, install): install for install in run.plan.installs}
+    for pv in list(run.cluster.items(kinds.PV)):
+        owner = dig(pv, "spec", "claimRef", default={})
+        install = installs.get(kinds.PVC.ref(owner.get("name", ""), owner.get("namespace", "")))
+        if install and phase_of(pv) == "Released":
+            # The provisioner reads the class to learn how to reclaim.
+            provisioning.ensure_staging_class(run, install, "delete")
+            _let_it_be_reclaimed(run, install, pv)
+            wait_until_gone(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
+
+
+def _let_it_be_reclaimed(run: Run, install: Install, pv: Obj) -> None:
+    """The provisioner removes the folder too, which is safe only for a folder of its own."""
+    provisioning.own_folder(run, install, pv)
+    policy = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
+    run.cluster.patch(Ref.of(pv), policy, uid=uid_of(pv))
+
+
 def sweep(run: Run) -> None:
     for install in run.plan.installs:
         remove_test_claim(run, install)
+    _remove_late_test_volumes(run)
     provisioning.remove_staging_classes(run)
     remove_leftover_jobs(run.options, run.cluster, run.waiter)
 

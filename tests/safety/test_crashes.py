@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.safety.effects import RUN, Point, beginning_of
+from tests.safety.launcher import KILLED
 from tests.safety.scene import EVERY_SCENARIO, app
 from tests.safety.sweep import (
     APPLY,
@@ -70,6 +71,20 @@ def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, effect):
     sweep = SWEEPS["apply-rollback"]
     assert sweep.crash_apps(scene, {"web": Point("after", "repoint", effect)})
     sweep.recover(scene, ["web"])
+    end_the_run(scene)
+
+
+@pytest.mark.exhaustive
+def test_a_test_volume_that_outlived_its_claim_is_removed(scene_of):
+    recording = scene_of("web").run("apply", "--until", "prepared").passed
+    points = filter(changes_the_world, points_of(recording, RUN))
+    (bound,) = [p for p in points if p.step.startswith("prove/") and p.effect == "ssh inspect"]
+    scene = scene_of("web")
+    scene.start(*APPLY, kills={RUN: [bound]}).expect(KILLED)
+    ours = ("--all-namespaces", "--selector", "nfs-migrator/plan")
+    assert "-test-" in scene.lab.kubectl("delete", "pvc,storageclass", *ours).stdout
+
+    SWEEPS["apply-rollback"].recover(scene, ["web"])
     end_the_run(scene)
 
 
