@@ -16,6 +16,7 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.plan import REBINDING_ROUTES, Install
+from migrator.model.storage import claim_key_of
 from migrator.steps import provisioning
 from migrator.steps.context import Run
 from migrator.steps.install import ensure_namespace
@@ -110,10 +111,10 @@ def remove_test_claim(run: Run, install: Install) -> None:
 
 def _remove_late_test_volumes(run: Run) -> None:
     """A provisioner that was at work when its test claim was deleted still makes the PV."""
-    installs = {_test_claim(run, install): install for install in run.plan.installs}
+    claims = {_test_claim(run, install): install for install in run.plan.installs}
+    installs = {f"{claim.namespace}/{claim.name}": install for claim, install in claims.items()}
     for pv in list(run.cluster.items(kinds.PV)):
-        owner = dig(pv, "spec", "claimRef", default={})
-        install = installs.get(kinds.PVC.ref(owner.get("name", ""), owner.get("namespace", "")))
+        install = installs.get(claim_key_of(pv) or "")
         if install and phase_of(pv) == "Released":
             # The provisioner reads the class to learn how to reclaim.
             provisioning.ensure_staging_class(run, install, "delete")
