@@ -20,6 +20,12 @@ esac
 exec /usr/bin/rsync "$@"
 """
 
+# Makes the run's folder, then waits until nobody reads the script's records.
+HELD_UNTIL_HUNG_UP = """
+/bin/mkdir "$@" /srv/held
+while (echo >&3); do sleep 0.05; done
+"""
+
 
 @pytest.fixture
 def background():
@@ -99,6 +105,19 @@ def test_a_script_that_starts_after_its_caller_has_gone_writes_nothing(
     wait("its end", lambda: not list(nas.path("/var/tmp").glob("*/*/run.*")))
 
     assert (volumes.destination / "file").read_text() == "written after the cutover"
+
+
+def test_a_run_whose_caller_goes_before_it_can_ask_removes_its_folder(
+    background, relay, mover, nas, volumes
+):
+    nas.put_program("mkdir", HELD_UNTIL_HUNG_UP)
+    background(volumes.sync, mover)
+    wait("the run's folder", lambda: nas.path("/srv/held").exists())
+    (folder,) = nas.path("/var/tmp").glob("*/*/run.*")
+
+    relay.close()
+
+    wait("its removal", lambda: not folder.exists(), 20)
 
 
 @pytest.mark.parametrize("far", [False, True], ids=["one-server", "two-servers"])

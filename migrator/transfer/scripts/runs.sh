@@ -77,9 +77,9 @@ supervise() {
   enter "$source_export" "$source"
   open_run "$PWD"
   # A script that arrives late, from a caller that has moved on, gets no answer and writes nothing.
-  say ready
+  # It asks in a subshell, so that a closed pipe does not end it before it has cleaned up.
   status=70
-  if read -r answer <&4 && [ "$answer" = go ]; then
+  if (say ready) && read -r answer <&4 && [ "$answer" = go ]; then
     obey <&4 2>/dev/null &
     listener=$!
     status=0
