@@ -1,7 +1,7 @@
 """Returns a used lab to the state it booted in.
 
-Objects are deleted straight from etcd, in one transaction. The API server's watchers see ordinary
-deletions, but no finalizer, webhook or terminating namespace can hold anything back.
+Objects are deleted straight from etcd. The API server's watchers see ordinary deletions, but no
+finalizer, webhook or terminating namespace can hold anything back.
 """
 
 import json
@@ -9,10 +9,12 @@ import re
 import shutil
 from base64 import b64decode, b64encode
 from contextlib import suppress
+from itertools import groupby, zip_longest
 
 from tests.lab.api import exchange
 from tests.lab.waiting import wait
 
+EVENTS = "/registry/events/"
 SYSTEM_NAMESPACE = "(default|kube-system|kube-public|kube-node-lease)"
 # The control plane makes these in its own time, so they may be missing from the baseline.
 SELF_MADE = re.compile(
@@ -63,10 +65,18 @@ def _stored_keys(lab):
 def _delete_objects(lab, keep):
     """True when there was anything to delete, events aside: those trickle in for a while."""
     doomed = [key for key in _stored_keys(lab) if key not in keep and not SELF_MADE.match(key)]
-    if doomed:
-        deletions = [{"request_delete_range": {"key": _encoded(key)}} for key in doomed]
+    events = [key for key in doomed if key.startswith(EVENTS)]
+    objects = [key for key in doomed if not key.startswith(EVENTS)]
+    for keys in filter(None, [*_one_of_each_kind(objects), events]):
+        deletions = [{"request_delete_range": {"key": _encoded(key)}} for key in keys]
         _etcd(lab, "txn", {"success": deletions})
-    return any(not key.startswith("/registry/events/") for key in doomed)
+    return bool(objects)
+
+
+def _one_of_each_kind(keys):
+    """A watch that ends within a transaction resumes after it, and never learns of the rest."""
+    kinds = [list(group) for _, group in groupby(keys, lambda key: key.split("/")[2])]
+    return [list(filter(None, row)) for row in zip_longest(*kinds)]
 
 
 def _kill_processes(lab):

@@ -1,6 +1,8 @@
 # The control plane, the container runtime and the kubelet. Sourced by boot.sh.
 # shellcheck shell=bash disable=SC2086,SC2154
 
+IFS=. read -r _ minor _ <<<"$version"
+
 api() { curl -sf -m 5 --cacert pki/tls.crt -H "Authorization: Bearer $(<pki/token)" "https://127.0.0.1$1"; }
 
 credentials() {
@@ -39,17 +41,20 @@ keep_api_server_running() {
 
 api_server() {
   credentials
-  # The limits let a reset delete every object in one transaction.
+  # The limits let a reset delete every event in one transaction.
   start etcd etcd --data-dir /var/lib/etcd --heartbeat-interval 20 --election-timeout 200 \
     --max-txn-ops 1000000 --max-request-bytes 10000000
   start apiserver keep_api_server_running
 }
 
 controllers() {
-  local common=(--kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0)
+  local common=(--kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0) retry=()
   start controllers kube-controller-manager "${common[@]}" --root-ca-file=pki/tls.crt \
     --service-account-private-key-file=pki/sa.key $LAB_CONTROLLER_FLAGS
-  start scheduler kube-scheduler "${common[@]}"
+  # The scheduler can miss that a waiting pod's claim has bound. Since 1.24 it looks again only
+  # after five minutes, where it used to after one.
+  ((minor < 24)) || retry=(--pod-max-in-unschedulable-pods-duration=5s)
+  start scheduler kube-scheduler "${common[@]}" "${retry[@]}"
 }
 
 container_runtime() {
@@ -83,8 +88,7 @@ END
 }
 
 node() {
-  local minor flags=()
-  IFS=. read -r _ minor _ <<<"$version"
+  local flags=()
   ((minor < 22)) || flags+=(--feature-gates=KubeletInUserNamespace=true)
   ((minor > 23)) || flags+=(--container-runtime=remote)
   cat >kubelet.yaml <<END
