@@ -1,12 +1,13 @@
 """The `lab` fixture, and the rule that only a machine which cannot run the lab may skip a test."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 
 import pytest
 
-from tests.lab import lifecycle
+from tests.lab import diagnosis, lifecycle
+from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
 
@@ -78,8 +79,12 @@ def lab(request, lab_of_version):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return _fail_needless_skip((yield))
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (lab := getattr(item, "funcargs", {}).get("lab")):
+        with suppress(OSError, ApiError):
+            report.sections.append(("Not ready in the lab", diagnosis.describe(lab)))
+    return _fail_needless_skip(report)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """The lab itself: what other tests take for granted."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from tests.lab import scenes, writers
 from tests.lab.api import ApiError
+from tests.lab.diagnosis import describe
 from tests.lab.host import CHECKOUT, LabError
 from tests.lab.images import BUSYBOX_IMAGE
 from tests.lab.install import VERSIONS
@@ -92,6 +94,23 @@ def test_reset_removes_what_finalizers_hold_and_frees_the_names(lab):
         assert lab.api.list("PersistentVolume") == []
         assert lab.api.get("Namespace", "shop") is None
         assert list(lab.path("/srv/nfs/old").iterdir()) == []
+
+
+def test_a_watch_that_ends_during_a_reset_can_resume_without_loss(lab):
+    made = [lab.api.create(manifest("v1", "Secret", name, "default")) for name in "abc"]
+    lab.reset()
+    since = made[-1]["metadata"]["resourceVersion"]
+    watch = f"/api/v1/namespaces/default/secrets?watch=1&timeoutSeconds=2&resourceVersion={since}"
+    events = map(json.loads, lab.kubectl("get", "--raw", watch).stdout.splitlines())
+    assert len({event["object"]["metadata"]["resourceVersion"] for event in events}) == len(made)
+
+
+def test_a_failure_report_says_what_is_not_ready_and_why(lab):
+    scenes.ensure_namespace(lab, "shop")
+    writers.writing_deployment(lab, "shop", "web", "absent", wait=False)
+    report = lab.wait("the event", lambda: "FailedScheduling" in (text := describe(lab)) and text)
+    assert "pod Pending on no node" in report
+    assert 'persistentvolumeclaim "absent" not found' in report
 
 
 def check_writers_and_provisioners(lab):
