@@ -139,11 +139,19 @@ class Cluster:
             return self._write(*arguments)
         return _on_conflict()(self._write, *arguments)
 
-    def update(self, ref: Ref, uid: str | None, change: Callable[[Obj], Obj | None]) -> Obj:
+    def update(
+        self,
+        ref: Ref,
+        uid: str | None,
+        change: Callable[[Obj], Obj | None],
+        *,
+        just_read: Obj | None = None,
+    ) -> Obj:
         """Patches what `change` asks for, provided that the object is still as it saw it."""
 
         def attempt() -> Obj:
-            live = self.require(ref, uid)
+            nonlocal just_read
+            live, just_read = just_read or self.require(ref, uid), None
             patch = change(live)
             if not patch:
                 return live

@@ -79,7 +79,7 @@ class Journal:
         return f"{identity}-{self.path.stat().st_ino}"
 
     def entries(self) -> dict[str, str]:
-        with self._session() as session:
+        with self._in_turn(), Session(self._engine) as session:
             rows = session.exec(select(Entry.key, Entry.body).where(Entry.plan == self._plan))
             return dict(rows.all())
 
@@ -93,7 +93,7 @@ class Journal:
         self._write(_LOG, [{"plan": self._plan, "at": datetime.now(UTC), **event}])
 
     def events(self) -> list[Event]:
-        with self._session() as session:
+        with self._in_turn(), Session(self._engine) as session:
             query = select(Event).where(Event.plan == self._plan).order_by(col(Event.id))
             return list(session.exec(query))
 
@@ -103,15 +103,14 @@ class Journal:
 
     def _write(self, statement: Insert, rows: list[dict[str, object]]) -> None:
         """Without the ORM's objects, which cost more than the write, and in the downtime."""
-        with self._session() as session:
-            session.connection().execute(statement, rows)
-            session.commit()
+        with self._in_turn(), self._engine.begin() as connection:
+            connection.execute(statement, rows)
 
     @contextmanager
-    def _session(self) -> Iterator[Session]:
+    def _in_turn(self) -> Iterator[None]:
         try:
-            with self._turn, Session(self._engine) as session:
-                yield session
+            with self._turn:
+                yield
         except DBAPIError as error:
             raise JournalError(
                 f"Cannot use the journal {self.path}: {error.orig}.",

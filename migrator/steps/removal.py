@@ -1,7 +1,8 @@
 """Deletes an object and waits until it is gone. Never by force."""
 
 from migrator.cluster.client import Cluster
-from migrator.model.objects import Ref, is_terminating, phase_of, uid_of
+from migrator.model.kinds import PVC
+from migrator.model.objects import Ref, dig, is_terminating, phase_of, uid_of
 from migrator.model.waiting import Waiter
 
 
@@ -14,7 +15,12 @@ def wait_until_gone(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str) -> Non
             return f"it is held by {', '.join(live['metadata'].get('finalizers') or ['its node'])}"
         return cluster.last_warning(live) or f"it is {phase_of(live)}"
 
-    waiter.until(f"{ref} to go", obstacle, f"See `kubectl describe {ref.kubectl}`.")
+    def is_still_seen() -> bool:
+        seen = cluster.glance(PVC, ref.namespace) if ref.kind == PVC else {}
+        return bool(dig(seen.get(ref.name), "metadata", "uid") == uid)
+
+    fix = f"See `kubectl describe {ref.kubectl}`."
+    waiter.until(f"{ref} to go", obstacle, fix, futile=is_still_seen)
 
 
 def remove(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str, *, orphan: bool = False) -> None:

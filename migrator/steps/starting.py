@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from migrator.model.kinds import POD
 from migrator.model.marks import NUDGE_ANNOTATION
-from migrator.model.objects import Obj, Ref, annotations_of, dig, uid_of
+from migrator.model.objects import Obj, Ref, annotations_of, dig, name_of, namespace_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.units import format_duration
@@ -16,6 +16,8 @@ from migrator.steps.hooks import run_hook
 from migrator.steps.occupancy import describe, glance_at_pods, pods_of
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import is_ready
+
+_FEW_PODS = 4
 
 
 def start_workloads(job: AppRun) -> None:
@@ -55,7 +57,15 @@ def wait_until_ready(job: AppRun) -> None:
         return name_above(controlling_owner(pod) or Ref.of(pod))
 
     def obstacle() -> str | None:
-        pods = pods_of(job)
+        # Reading a few pods is cheaper than listing a busy namespace, and proves as much.
+        likely = [POD.ref(name_of(pod), namespace_of(pod)) for pod in glance() if is_ready(pod)]
+        if 0 < len(likely) <= _FEW_PODS:
+            live = [pod for pod in each(job.cluster.get, likely) if pod]
+            if shortfall(live) is None:
+                return None
+        return shortfall(pods_of(job))
+
+    def shortfall(pods: list[Obj]) -> str | None:
         ready = Counter(name_of_workload(pod) for pod in pods if is_ready(pod))
         for name, before in cutover.ready.items():
             if ready[name] < before and ready[name] < _still_wanted(job, stopped.get(name), before):

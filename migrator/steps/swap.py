@@ -78,7 +78,8 @@ class _Swap:
             )
             return parked if open_to_name else None
 
-        if self._cluster.get(PV.ref(self._other)):
+        pv = self._cluster.get(PV.ref(self._other))
+        if pv and (uid_of(pv) != self._other_uid or change(pv)):
             self._cluster.update(PV.ref(self._other), self._other_uid, change)
 
     def _reserve_target(self, live: Obj | None) -> None:
@@ -97,8 +98,8 @@ class _Swap:
                 return None
             return {"spec": {"claimRef": reservation(self._claim)}}
 
-        retain(self._job.run, self._target, self._target_uid)
-        self._cluster.update(PV.ref(self._target), self._target_uid, change)
+        retained = retain(self._job.run, self._target, self._target_uid)
+        self._cluster.update(PV.ref(self._target), self._target_uid, change, just_read=retained)
 
     def _wait_until_gone(self, claim: Obj) -> None:
         start = time.monotonic()
