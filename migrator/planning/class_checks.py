@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig, key_of, name_of
-from migrator.model.plan import ClassMove
+from migrator.model.plan import ClassMove, Install
 from migrator.model.storage import class_of, is_default_class
 from migrator.model.units import count
-from migrator.planning.classes import pending_claims
+from migrator.planning.classes import ClassPlanner, pending_claims
+from migrator.planning.exports import deletion_of_class
 from migrator.planning.view import View
 
 CLASS_HANDOVER = Code("class-handover", "info", "A class is re-created for the new provisioner.")
@@ -20,6 +21,12 @@ CLASS_IN_GIT = Code(
 )
 CLASS_UNSERVED = Code("class-unserved", "warning", "A broken class has no known export.")
 PATTERN_DROPPED = Code("pattern-dropped", "warning", "A class loses its pathPattern.")
+DELETION_CHANGES = Code(
+    "deletion-changes",
+    "error",
+    "The class of --dest-class may erase what the old one kept.",
+    waivable=True,
+)
 SEVERAL_DEFAULTS = Code("several-defaults", "warning", "More than one class is the default.")
 DEFAULT_CHANGES = Code(
     "default-changes", "error", "The hand-over would change the default class.", waivable=True
@@ -41,6 +48,30 @@ def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
                 "To have it obeyed, set it with --class-parameter.",
             )
     yield from _about_defaults(view, {move.source for move in moves if move.source_uid})
+
+
+def deletion_findings(
+    view: View, planner: ClassPlanner, moves: list[ClassMove], installs: list[Install]
+) -> Iterator[Finding]:
+    """A --dest-class that exists already is taken as it is."""
+    by_name = {install.name: install for install in installs}
+    for move in moves:
+        if move.name == move.source or move.deletion == "delete":
+            continue
+        old = view.storage_class(move.source)
+        wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
+        outcome = deletion_of_class(view, move.manifest)
+        if move.manifest.get("parameters") != wanted.get("parameters") and outcome in (
+            "delete",
+            None,
+        ):
+            yield DELETION_CHANGES.at(
+                kinds.STORAGE_CLASS.ref(move.name),
+                f"Deleting a claim of {move.source} {move.deletion}s its folder. In this class it "
+                f"{'erases' if outcome else 'may erase'} the data, once the move is finalized.",
+                "Give --dest-class a new name, and the class is made to match. Or pass --accept "
+                f"{DELETION_CHANGES.name}.",
+            )
 
 
 def unserved_findings(names: list[str]) -> Iterator[Finding]:

@@ -112,6 +112,8 @@ class ClassPlanner:
         server, path = self._options.nfs_server, self._options.nfs_path
         if live and server and path and self._is_broken(live["provisioner"]):
             export = Folder.at(server, path, path)
+        export = export or self._view.provisioners.unclaimed_export
+        if live and export:
             return self._targets.install_for(export, live.get("mountOptions") or [])
         return None
 

@@ -13,7 +13,8 @@ from migrator.model.plan import ClassMove, LegacyObject, Plan, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks import check_modules
-from migrator.planning.class_checks import class_findings, unserved_findings
+from migrator.planning.checks.renames import leftover_findings
+from migrator.planning.class_checks import class_findings, deletion_findings, unserved_findings
 from migrator.planning.classes import ClassPlanner
 from migrator.planning.dumps import DUMP_COMMAND
 from migrator.planning.estimates import estimate
@@ -25,6 +26,7 @@ from migrator.planning.inventory import (
 )
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
+from migrator.planning.unnamed import unnamed_findings
 from migrator.planning.view import View
 from migrator.provisioners.combinations import check_combination
 
@@ -93,7 +95,10 @@ def draft_plan(
     findings += [
         *_about_snapshot(snapshot),
         *inventory_findings(view, options, volumes),
+        *unnamed_findings(view, options, volumes),
         *class_findings(view, fresh_classes),
+        *deletion_findings(view, class_planner, fresh_classes, installs),
+        *leftover_findings(view, classes, apps + kept_apps),
         *unserved_findings(class_planner.unserved(classes)),
         *router.findings(),
         *targets.destination.check_plan(snapshot, options, moving),
@@ -171,6 +176,6 @@ def _legacy_objects(
             managed_by=view.holds.managers.describe(instance.obj),
         )
         for name in sorted(filter(None, names))
-        for instance in view.provisioners.serving(name)
+        for instance in view.provisioners.surely_serving(name)
         if instance.lineage != "successor"
     ]

@@ -43,6 +43,12 @@ class Targets:
         if not name or self._options.to != "subdir":
             return
         if self._options.install == "none":
+            serving = self._view.provisioners.surely_serving(name)
+            if serving and serving[0].lineage == "legacy":
+                raise UsageError(
+                    f"{name} runs the legacy image {serving[0].image}, so it is no destination.",
+                    "Drop --install none and --dest-provisioner to have a successor deployed.",
+                )
             if len({install.root for install in installs}) > 1:
                 raise UsageError(
                     f"The volumes lie on several exports, and nothing shows which one {name} "

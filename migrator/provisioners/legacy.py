@@ -89,6 +89,7 @@ class Provisioners:
         ]
         """Pods and ReplicaSets included."""
         self.instances = [found for found in self.everywhere if _is_outermost(found.obj, snapshot)]
+        self.unnamed = [instance for instance in self.instances if instance.name is None]
         self._parents: dict[str, set[tuple[str, str]]] = {}
         self._exports: dict[str, set[tuple[str, str]]] = {}
         """The parents of folders with the default name, which lie directly under an export."""
@@ -126,6 +127,20 @@ class Provisioners:
             found = named or [i for i in self.instances if self._serves_folders_of(i, name)]
             self._named[name] = sorted(found, key=lambda i: (i.is_idle, i.lineage == "successor"))
         return self._named[name]
+
+    def possible_names(self, instance: Instance) -> list[str]:
+        return [name for name in sorted(self._parents) if instance in self.serving(name)]
+
+    def surely_serving(self, name: str) -> list[Instance]:
+        """Without those that could as well be another provisioner on the same export."""
+        return [i for i in self.serving(name) if i.name or self.possible_names(i) == [name]]
+
+    @property
+    def unclaimed_export(self) -> Folder | None:
+        """That of the legacy provisioner which has neither a known name nor a volume."""
+        unclaimed = [i for i in self.unnamed if not self.possible_names(i)]
+        exports = {instance.export for instance in unclaimed if instance.lineage != "successor"}
+        return exports.pop() if len(exports) == 1 else None
 
     def _serves_folders_of(self, instance: Instance, name: str) -> bool:
         export = instance.export
@@ -177,7 +192,7 @@ class Provisioners:
         serving = self.serving(name)
         if serving and serving[0].always_archives:
             return "archive"
-        program = serving[0].lineage if serving else None
+        program = next((instance.lineage for instance in self.surely_serving(name)), None)
         if program == "successor" and parameters.get("onDelete") == "delete":
             return "delete"
         # An unknown build may obey onDelete or not: take the reading that keeps the data.

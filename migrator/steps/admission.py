@@ -13,6 +13,7 @@ from migrator.steps.bare_pods import fresh_pod
 from migrator.steps.claims import rebound_claim
 from migrator.steps.context import AppRun
 from migrator.steps.replacements import temporary_claim_manifest
+from migrator.steps.stateful_sets import renamed_set
 
 WRITE_REFUSED = Code(
     "write-refused", "error", "The API server would refuse a write of the cutover."
@@ -81,5 +82,7 @@ def _writes(
             yield create(fresh_pod(workload.obj))
         elif str(workload.ref) in job.app.recreates:
             yield delete(workload.obj)
+            if renamed := renamed_set(job, workload.obj, towards):
+                yield create(renamed)
     if spent := next((pod for w in assessment.spent for pod in w.pods), None):
         yield delete(spent)

@@ -127,5 +127,11 @@ def retire(run: Run, legacy: LegacyObject) -> None:
             f"{legacy.ref} belongs to {legacy.managed_by[0]}. Remove it there, then run "
             "`migrate finalize` again at once: that puts back a class which went with it.",
         )
+    elif not run.cluster.may("delete", legacy.ref.kind, legacy.ref.namespace):
+        run.warn(
+            "finalize",
+            f"{legacy.ref} is no longer needed, but this login may not delete it. Run "
+            f"`kubectl delete {legacy.ref.kubectl}`.",
+        )
     else:
         run.cluster.delete(legacy.ref, legacy.uid)

@@ -10,15 +10,14 @@ from migrator.planning.assessment import Assessment
 from migrator.steps.context import AppRun
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import is_finished
-
-_FIRST_MINOR_THAT_DISCOUNTS_THEM = 26
+from migrator.workloads.recipes import FIRST_MINOR_THAT_TRACKS_JOB_PODS
 
 
 def disown_pods(job: AppRun, assessment: Assessment, stopped: Ref) -> None:
     """An older Job controller takes a pod that exits 0 when told to stop for finished work, and
     completes the Job. It counts only pods that its selector matches."""
-    minor = minor_version(job.cluster.identity.version) or _FIRST_MINOR_THAT_DISCOUNTS_THEM
-    if stopped.kind != JOB or minor >= _FIRST_MINOR_THAT_DISCOUNTS_THEM:
+    minor = minor_version(job.cluster.identity.version) or FIRST_MINOR_THAT_TRACKS_JOB_PODS
+    if stopped.kind != JOB or minor >= FIRST_MINOR_THAT_TRACKS_JOB_PODS:
         return
     selector = dig(assessment.view.snapshot.get(stopped), "spec", "selector", "matchLabels")
     unmatched = {"metadata": {"labels": dict.fromkeys(selector or {})}}

@@ -1,8 +1,10 @@
 """Re-creates StatefulSets whose claim templates must name another class, keeping their pods."""
 
+import copy
 import json
 
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, owners_of, uid_of
+from migrator.model.records import Side
 from migrator.model.storage import class_of
 from migrator.steps.claims import set_class
 from migrator.steps.context import AppRun, other_side
@@ -19,7 +21,7 @@ def recreate_stateful_sets(job: AppRun) -> None:
 def _recreate(job: AppRun, ref: Ref) -> None:
     key = f"statefulset/{ref}"
     live = job.cluster.get(ref)
-    if live and not is_terminating(live) and _rename_classes(job, manifest := manifest_of(live)):
+    if live and not is_terminating(live) and (manifest := renamed_set(job, live, job.landing)):
         job.vault.put(key, json.dumps(manifest))
     elif saved := job.vault.get(key):
         manifest = json.loads(saved)
@@ -33,8 +35,9 @@ def _recreate(job: AppRun, ref: Ref) -> None:
     job.vault.remove(key)
 
 
-def _rename_classes(job: AppRun, stateful_set: Obj) -> bool:
-    side, changed = job.landing, False
+def renamed_set(job: AppRun, live: Obj, side: Side) -> Obj | None:
+    """Its manifest with the classes of that side; None when it has them already."""
+    stateful_set, changed = copy.deepcopy(manifest_of(live)), False
     for prefix, template in claim_prefixes_in(stateful_set).items():
         for volume in job.rebound:
             is_its_claim = (volume.claim or "").rpartition("-")[0] == prefix
@@ -43,7 +46,7 @@ def _rename_classes(job: AppRun, stateful_set: Obj) -> bool:
             ) != volume.class_on(side):
                 set_class(template, volume.class_on(side))
                 changed = True
-    return changed
+    return stateful_set if changed else None
 
 
 def _restore_ownership(job: AppRun, stateful_set: Obj) -> None:

@@ -1,5 +1,6 @@
 """How each kind of workload is stopped: one function a kind."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,8 +13,13 @@ KRUISE_CLONE_SET = Kind("apps.kruise.io", "CloneSet")
 KRUISE_DAEMON_SET = Kind("apps.kruise.io", "DaemonSet")
 SCALED_JOB = Kind("keda.sh", "ScaledJob")
 
+# An older Job controller counts the pods that it sees, anew each time.
+FIRST_MINOR_THAT_TRACKS_JOB_PODS = 26
+
 # A scale subresource may count something else, such as Prometheus's shards.
-_FIELDS_THAT_MEAN_REPLICAS = ("replicas", "replicaCount", "size", "count")
+_PATH_TO_REPLICAS = re.compile(
+    r"\.spec\.((?:\w+\.)*(?:replicas|\w+Replicas|replicaCount|instances|size|count))"
+)
 _RETENTION = "persistentVolumeClaimRetentionPolicy"
 
 
@@ -31,7 +37,11 @@ def deletes_claims_when_scaled(obj: Obj) -> bool:
 def _scale_to_zero(obj: Obj, field: str = "replicas") -> Recipe:
     # One patch: between two, the claims could already be gone.
     keep = {_RETENTION: {"whenScaled": "Retain"}} if deletes_claims_when_scaled(obj) else {}
-    return Recipe(stop={"spec": {field: 0, **keep}})
+    *parents, name = field.split(".")
+    zero: Obj = {name: 0}
+    for parent in reversed(parents):
+        zero = {parent: zero}
+    return Recipe(stop={"spec": zero | keep})
 
 
 def _select_no_node(obj: Obj) -> Recipe:
@@ -73,13 +83,13 @@ def is_finished_job(obj: Obj) -> bool:
 
 
 def scalable_kinds(crds: list[Obj]) -> dict[Kind, str]:
-    """The custom kinds whose scale subresource means replicas, each with its field in `spec`."""
+    """The custom kinds whose scale subresource means replicas, each with its path below `spec`."""
     fields = {}
     for crd in crds:
         for version in dig(crd, "spec", "versions", default=[]):
             path = dig(version, "subresources", "scale", "specReplicasPath", default="")
-            if (field := path.removeprefix(".spec.")) in _FIELDS_THAT_MEAN_REPLICAS:
-                fields[Kind(crd["spec"]["group"], crd["spec"]["names"]["kind"])] = field
+            if match := _PATH_TO_REPLICAS.fullmatch(path):
+                fields[Kind(crd["spec"]["group"], crd["spec"]["names"]["kind"])] = match[1]
     return fields
 
 

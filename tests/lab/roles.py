@@ -1,5 +1,7 @@
 """Logins that hold the shipped roles and nothing more."""
 
+from contextlib import contextmanager
+
 from tests.lab.scenes import RBAC, manifest
 
 STATE_NAMESPACE = "nfs-migrator"
@@ -10,6 +12,24 @@ def shipped_logins(lab):
     for item in lab.migrate("manifests", "--rbac", "-o", "json").json["items"]:
         lab.api.apply(item)
     return _login(lab, "nfs-migrator-plan"), _login(lab, "nfs-migrator-apply")
+
+
+@contextmanager
+def without_the_right_to(lab, verb, resource):
+    """Takes each rule that grants it out of the applying role, for the block."""
+    role, user = "nfs-migrator-apply", "system:serviceaccount:default:nfs-migrator-apply"
+    rules = lab.api.get("ClusterRole", role)["rules"]
+
+    def put_in_force(wanted, answer):
+        lab.api.patch("ClusterRole", role, {"rules": wanted})
+        asking = ("auth", "can-i", verb, resource, "--all-namespaces", "--as", user)
+        lab.wait("the role", lambda: lab.kubectl(*asking, check=False).stdout.strip() == answer)
+
+    put_in_force(
+        [r for r in rules if not (verb in r["verbs"] and resource in r["resources"])], "no"
+    )
+    yield
+    put_in_force(rules, "yes")
 
 
 def _login(lab, role):

@@ -112,6 +112,13 @@ def operator_over_a_deleting_set(cluster, _claim, _pv):
     cluster.stateful_set("db", spec=DELETING, owner=scalable(cluster, ".spec.replicas"))
 
 
+@blocks("job-repeats", "kubectl wait", "accept")
+def job_that_is_part_done(cluster, _claim, _pv):
+    job = cluster.workload("import", CLAIM, kind="batch/v1/Job", spec={"completions": 3})
+    cluster.pod("import-a", CLAIM, owner=job, phase="Succeeded", ready=False)
+    cluster.pod("import-b", CLAIM, owner=job)
+
+
 def rolling(cluster, kind, **status):
     workload = cluster.workload("db", CLAIM, kind=kind, status={"observedGeneration": 2} | status)
     cluster.pod("db-0", CLAIM, owner=workload)
@@ -187,7 +194,7 @@ def test_only_its_own_app_is_blocked(cluster, scene, code, says, way_through):
         assert cluster.plan(config=HOOKS).errors == (set() if way_through else {code})
 
 
-@pytest.mark.parametrize("path", [".spec.replicas", ".spec.size"])
+@pytest.mark.parametrize("path", [".spec.replicas", ".spec.size", ".spec.server.instances"])
 def test_a_custom_resource_that_scales_replicas_is_the_workload(cluster, path):
     cluster.install()
     cluster.volume(CLAIM)
@@ -196,6 +203,17 @@ def test_a_custom_resource_that_scales_replicas_is_the_workload(cluster, path):
     plan = cluster.plan()
 
     assert (plan.errors, plan.apps["cache"]["workloads"]) == (set(), ["Cache/shop/cache"])
+
+
+@pytest.mark.parametrize(("version", "errors"), [("v1.25.9", {"job-repeats"}), ("v1.26.0", set())])
+def test_a_newer_job_controller_remembers_completions(cluster, version, errors):
+    cluster.install()
+    cluster.volume(CLAIM)
+    job = cluster.workload("import", CLAIM, kind="batch/v1/Job")
+    cluster.pod("import-a", CLAIM, owner=job, phase="Succeeded", ready=False)
+    cluster.add("v1/Node", "node", None, status={"nodeInfo": {"kubeletVersion": version}})
+
+    assert cluster.plan().errors == errors
 
 
 def test_a_pod_that_is_leaving_with_its_owner_blocks_nothing(cluster):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab.scenes import BETA_CLASS
-from tests.planning.clusters import CLASS, EXPORT, SERVER
+from tests.planning.clusters import CLASS, EXPORT, LEGACY, SERVER, SUCCESSOR
 
 DEFAULT = "storageclass.kubernetes.io/is-default-class"
 BETA_DEFAULT = "storageclass.beta.kubernetes.io/is-default-class"
@@ -78,7 +78,9 @@ def test_dest_class_lists_each_line_to_change(cluster):
 
     plan = cluster.plan("--dest-class", "nfs")
 
-    claim, template = sorted(plan.findings("edit-class-name"), key=lambda found: found["object"])
+    edits = sorted(plan.findings("edit-class-name"), key=lambda found: found["object"])
+    claim, classless, template = edits
+    assert "names no class" in classless["message"]
     assert claim["message"].startswith(f"spec.storageClassName changes from '{CLASS}' to 'nfs'")
     assert "helm get values --all -n shop blog" in claim["fix"]
     assert f"volumeClaimTemplates[0].metadata.annotations[{BETA_CLASS}]" in template["message"]
@@ -106,3 +108,50 @@ def test_dest_class_takes_neither_a_strangers_name_nor_classes_that_differ(clust
 
     cluster.storage_class("kept", reclaimPolicy="Retain")
     assert "cannot all become nfs" in cluster.refusal("--dest-class", "nfs")
+
+
+def test_dest_class_lists_what_names_the_old_class_and_has_no_volume_yet(cluster):
+    cluster.install()
+    cluster.stateful_set("db")
+    cluster.claim("data-db-0")
+    cluster.claim("waiting")
+
+    edits = cluster.plan("--dest-class", "nfs").findings("edit-class-name")
+
+    assert {found["object"]: found["message"].split()[0] for found in edits} == {
+        "PersistentVolumeClaim/shop/waiting": "spec.storageClassName",
+        "StatefulSet/shop/db": "spec.volumeClaimTemplates[0].spec.storageClassName",
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "image", "new", "is_blocked"),
+    [
+        ("true", SUCCESSOR, {"archiveOnDelete": "false"}, True),
+        ("true", SUCCESSOR, {"archiveOnDelete": "true", "onDelete": "delete"}, True),
+        ("true", "own-build:1", {}, True),
+        ("true", SUCCESSOR, {}, False),
+        ("true", SUCCESSOR, {"onDelete": "retain"}, False),
+        ("false", SUCCESSOR, {"onDelete": "delete"}, False),
+    ],
+)
+def test_an_existing_dest_class_may_not_erase_what_the_old_one_kept(
+    cluster, old, image, new, is_blocked
+):
+    cluster.install(parameters={"archiveOnDelete": old})
+    cluster.volume("data")
+    cluster.provisioner("theirs", image)
+    cluster.storage_class("new", "theirs", parameters=new)
+    options = ("--install", "none", "--dest-provisioner", "theirs", "--dest-class", "new")
+    options += ("--source-class", CLASS)
+
+    assert cluster.plan(*options).errors == ({"deletion-changes"} if is_blocked else set())
+    assert cluster.plan(*options, "--accept", "deletion-changes").errors == set()
+
+
+def test_a_legacy_provisioner_is_no_destination(cluster):
+    cluster.install()
+    cluster.volume("data")
+    cluster.provisioner("other", LEGACY)
+
+    assert "legacy image" in cluster.refusal("--install", "none", "--dest-provisioner", "other")

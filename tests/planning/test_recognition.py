@@ -116,6 +116,46 @@ def test_env_from_a_secret_is_made_up_for_by_the_mount(cluster, source, image):
     assert (volume["route"], volume["export"]) == ("copy" if image == LEGACY else "skip", EXPORT)
 
 
+def with_a_hidden_name(deployment):
+    container_of(deployment).update(env=[], envFrom=[{"secretRef": {"name": "nfs"}}])
+
+
+@pytest.mark.parametrize("legacy_is_there", [False, True])
+def test_a_successor_with_a_hidden_name_vouches_for_no_other_name(cluster, legacy_is_there):
+    with_a_hidden_name(cluster.provisioner(image=SUCCESSOR))
+    if legacy_is_there:
+        with_a_hidden_name(cluster.provisioner())
+    cluster.volume("data")
+    cluster.volume("healthy", "new", "successor")
+
+    assert cluster.plan().errors == {"provisioner-ambiguous"}
+    plan = cluster.plan("--source-provisioner", PROVISIONER)
+    assert (plan.errors, plan.routes) == (set(), {"data": "copy"})
+
+
+def test_a_provisioner_that_may_serve_other_volumes_is_not_retired(cluster):
+    with_a_hidden_name(cluster.provisioner())
+    cluster.volume("data")
+    assert len(cluster.plan().json["legacy"]) == 1
+    cluster.volume("stays", "other", "example.com/other")
+
+    plan = cluster.plan("--source-class", CLASS)
+
+    assert (plan.routes, plan.json["legacy"]) == ({"data": "copy"}, [])
+    assert "kubectl delete" in plan.said("provisioner-unnamed")
+
+
+def test_a_hidden_name_with_only_pending_claims_is_reported_and_can_be_mended(cluster):
+    with_a_hidden_name(cluster.provisioner())
+    cluster.storage_class()
+    cluster.claim("waiting")
+
+    assert "--source-class" in cluster.plan().said("provisioner-unnamed")
+    plan = cluster.plan("--source-class", CLASS)
+    assert "shop/waiting" in plan.said("class-handover")
+    assert [(i["server"], i["path"]) for i in plan.json["installs"]] == [(SERVER, EXPORT)]
+
+
 def test_the_charts_own_volume_for_the_whole_export_is_no_user_volume(cluster):
     pod = cluster.provisioner()["spec"]["template"]["spec"]
     pod["volumes"] = [{"name": "root", "persistentVolumeClaim": {"claimName": "root"}}]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.lab import scenes, writers
-from tests.lab.roles import shipped_logins
+from tests.lab.roles import shipped_logins, without_the_right_to
 from tests.lab.scenes import BETA_CLASS, LEGACY_CLASS
 from tests.workloads import scenery
 from tests.workloads.scenery import NS, create, replicated, stateful
@@ -50,6 +50,9 @@ def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
     before = scenery.as_declared(lab, objects)
 
     lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT, "--dest-class", "nfs", env=planner)
+    with without_the_right_to(lab, "create", "statefulsets"):
+        refused = lab.migrate("apply", "--dry-run", env=operator, expect=3)
+    assert "Cannot create StatefulSet/shop/db" in " ".join(refused.output.split())
     lab.migrate("apply", "--yes", env=operator)
 
     assert_on_class(lab, "nfs", restarts=1)

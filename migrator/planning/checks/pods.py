@@ -5,11 +5,21 @@ from collections.abc import Iterator
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.marks import PLAN_LABEL
-from migrator.model.objects import Ref, dig, has_condition, is_terminating, labels_of, name_of
+from migrator.model.objects import (
+    Ref,
+    dig,
+    has_condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    phase_of,
+)
+from migrator.model.snapshot import minor_version
 from migrator.model.units import count
 from migrator.planning.assessment import Assessment
-from migrator.workloads.consumers import Workload
+from migrator.workloads.consumers import Workload, controlling_owner
 from migrator.workloads.pods import is_finished, is_ready
+from migrator.workloads.recipes import FIRST_MINOR_THAT_TRACKS_JOB_PODS
 
 BARE_POD = Code("bare-pod", "error", "Nothing would bring a pod back.", waivable=True)
 NODE_NOT_READY = Code("node-not-ready", "error", "A pod is on a node that cannot confirm its end.")
@@ -28,6 +38,9 @@ ORDERED_RESTART = Code(
 FINISHED_PODS = Code("finished-pods", "info", "Finished pods hold a claim, and will be removed.")
 JOB_INTERRUPTED = Code(
     "job-interrupted", "warning", "A running Job's pods are stopped and run again."
+)
+JOB_REPEATS = Code(
+    "job-repeats", "error", "A running Job would forget its completions.", waivable=True
 )
 
 
@@ -56,6 +69,7 @@ def check(app: Assessment) -> Iterator[Finding]:
             )
     for ref in app.holds.stops:
         if ref.kind == kinds.JOB:
+            yield from _completions_at_risk(app, ref)
             yield JOB_INTERRUPTED.at(
                 ref,
                 "If it still runs at the cutover, its pods are stopped and then run again.",
@@ -78,6 +92,25 @@ def check(app: Assessment) -> Iterator[Finding]:
             f"The cutover removes {count(len(finished), 'finished pod')}, which would hold the "
             "claim.",
             "Save their logs first if you need them.",
+        )
+
+
+def _completions_at_risk(app: Assessment, job: Ref) -> Iterator[Finding]:
+    done = [
+        pod
+        for pod in app.pods
+        if controlling_owner(pod) == job
+        and phase_of(pod) == "Succeeded"
+        and not is_terminating(pod)
+    ]
+    minor = minor_version(app.view.snapshot.identity.version) or 0
+    if done and minor < FIRST_MINOR_THAT_TRACKS_JOB_PODS:
+        yield JOB_REPEATS.at(
+            job,
+            f"The cutover must remove its {count(len(done), 'finished pod')}, and before "
+            "Kubernetes 1.26 a Job then does that work again.",
+            f"Run `kubectl wait --for=condition=Complete {job.kubectl}`, or pass --accept "
+            f"{JOB_REPEATS.name}.",
         )
 
 

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, dig, key_of
+from migrator.model.plan import App, ClassMove
 from migrator.model.storage import BETA_CLASS, class_of
 from migrator.planning.assessment import Assessment
+from migrator.planning.classes import pending_claims
+from migrator.planning.view import View
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.managers import helm_release_of
 from migrator.workloads.pods import claim_prefixes_in, claim_templates_in
+from migrator.workloads.recipes import KRUISE_STATEFUL_SET
 
 EDIT_CLASS_NAME = Code("edit-class-name", "warning", "A chart or manifest names the old class.")
 RENAME_UNDER_MANAGER = Code(
@@ -32,6 +37,7 @@ def check(app: Assessment) -> Iterator[Finding]:
         for position, template in enumerate(claim_templates_in(obj)):
             if app.names_renamed_class(template):
                 yield _edit(obj, f"spec.volumeClaimTemplates[{position}].", template, renames)
+    yield from _templates_without_a_class(app, members)
     managers = [ref for obj in (*app.claims, *sets) for ref in app.view.holds.managers.above(obj)]
     for manager in dict.fromkeys([*managers, *filter(None, map(controlling_owner, sets))]):
         yield RENAME_UNDER_MANAGER.at(
@@ -43,23 +49,67 @@ def check(app: Assessment) -> Iterator[Finding]:
         )
 
 
+def _templates_without_a_class(app: Assessment, members: list[Obj]) -> Iterator[Finding]:
+    classes = {key_of(claim).rpartition("-")[0]: class_of(claim) for claim in app.claims}
+    for obj in members:
+        for position, (prefix, template) in enumerate(claim_prefixes_in(obj).items()):
+            old = classes.get(prefix, "")
+            if old and old in app.renames and not class_of(template):
+                yield EDIT_CLASS_NAME.at(
+                    Ref.of(obj),
+                    f"spec.volumeClaimTemplates[{position}] names no class, so its next claim gets "
+                    f"the default one, and stays Pending if that is {old!r}.",
+                    f"Make {app.renames[old]!r} the default class in its place.",
+                )
+
+
+def leftover_findings(view: View, moves: list[ClassMove], apps: list[App]) -> Iterator[Finding]:
+    """What names a renamed class and has no volume to move, so that no app reports it."""
+    renames = {move.source: move.name for move in moves if move.source not in (move.name, "")}
+    if not renames:
+        return
+    in_apps = {name for app in apps for name in app.workloads}
+    sets = [*view.snapshot.all(kinds.STATEFUL_SET), *view.snapshot.all(KRUISE_STATEFUL_SET)]
+    templated = {prefix for obj in sets for prefix in claim_prefixes_in(obj)}
+    loose = [c for c in pending_claims(view) if key_of(c).rpartition("-")[0] not in templated]
+    places = [(claim, "", claim) for claim in loose] + [
+        (obj, f"spec.volumeClaimTemplates[{position}].", template)
+        for obj in sets
+        if str(Ref.of(obj)) not in in_apps and not controlling_owner(obj)
+        for position, template in enumerate(claim_templates_in(obj))
+    ]
+    for obj, prefix, claim in places:
+        if (old := class_of(claim)) in renames:
+            yield EDIT_CLASS_NAME.at(
+                Ref.of(obj),
+                f"{_line(prefix, claim)} is {old!r}, which stays broken. This plan leaves it so.",
+                f"Change it to {renames[old]!r} in {_source_of(obj, old)}. The field is fixed, so "
+                "the object must be made again.",
+            )
+
+
 def _edit(obj: Obj, prefix: str, claim: Obj, renames: dict[str, str]) -> Finding:
     old = class_of(claim)
-    by_annotation = dig(claim, "metadata", "annotations", BETA_CLASS) is not None
-    line = prefix + (
-        f"metadata.annotations[{BETA_CLASS}]" if by_annotation else "spec.storageClassName"
-    )
-    release = helm_release_of(obj)
-    where = "its manifest"
-    if release:
-        namespace, _, name = release.partition("/")
-        where = (
-            f"Helm release {release}: set the value that `helm get values --all -n {namespace} "
-            f"{name}` shows as {old!r} (often persistence.storageClass)"
-        )
     return EDIT_CLASS_NAME.at(
         Ref.of(obj),
-        f"{line} changes from {old!r} to {renames[old]!r}. The next upgrade or apply fails until "
-        "its source agrees.",
-        f"After the cutover, make the same change in {where}.",
+        f"{_line(prefix, claim)} changes from {old!r} to {renames[old]!r}. The next upgrade or "
+        "apply fails until its source agrees.",
+        f"After the cutover, make the same change in {_source_of(obj, old)}.",
+    )
+
+
+def _line(prefix: str, claim: Obj) -> str:
+    by_annotation = dig(claim, "metadata", "annotations", BETA_CLASS) is not None
+    return prefix + (
+        f"metadata.annotations[{BETA_CLASS}]" if by_annotation else "spec.storageClassName"
+    )
+
+
+def _source_of(obj: Obj, old: str) -> str:
+    if not (release := helm_release_of(obj)):
+        return "its manifest"
+    namespace, _, name = release.partition("/")
+    return (
+        f"Helm release {release}: set the value that `helm get values --all -n {namespace} "
+        f"{name}` shows as {old!r} (often persistence.storageClass)"
     )
