@@ -1,5 +1,7 @@
 """Judges a lab by what its API server, disks and writers show. It imports nothing of migrate."""
 
+import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from tests.lab import scenes, trees, writers
 
 PV, CLAIM = "PersistentVolume", "PersistentVolumeClaim"
 _MAY_BEAR_MARKS = (PV, CLAIM, "StorageClass", "Deployment", "Job", "Pod", "Secret")
+_MAY_BEAR_MARKS += ("CronJob", "StatefulSet")
 
 
 @dataclass
@@ -27,11 +30,13 @@ def _files(folder):
 
 def _as_its_owner_sees_it(obj):
     notes = obj["metadata"].get("annotations", {})
-    return (
+    parts = (
         obj["metadata"].get("labels", {}),
         {key: value for key, value in notes.items() if "kubernetes.io/" not in key},
         {key: value for key, value in obj["spec"].items() if key != "volumeName"},
     )
+    # The API server gives each pod's token volume a name of its own.
+    return re.sub(r"kube-api-access-\w+", "token", json.dumps(parts, sort_keys=True))
 
 
 def _name(obj):
@@ -53,9 +58,9 @@ def _unreserved(pvs):
 class Judge:
     """Each method returns its complaints."""
 
-    def __init__(self, lab, namespace, keeps_data=True):
+    def __init__(self, lab, namespace, keeps_data=True, new_class=None):
         self._lab, self._namespace, self._keeps_data = lab, namespace, keeps_data
-        self._before = {}
+        self._before, self._others, self._new_class = {}, [], new_class
         self._free_at_first = _unreserved(lab.api.list(PV))
 
     def remember(self, claim, workload):
@@ -69,6 +74,12 @@ class Judge:
             folder,
             _files(folder),
         )
+
+    def remember_others(self, objects):
+        for obj in objects:
+            if obj["kind"] == "Pod":
+                self._lab.wait("a node", lambda obj=obj: "nodeName" in self._now(obj)["spec"])
+            self._others.append(self._now(obj))
 
     def is_on_old_volume(self, claim):
         """With the old provisioner too, as adoption changes nothing else."""
@@ -95,11 +106,12 @@ class Judge:
     def at_rest(self, sources_may_go=False):
         """After a command that has ended in good order, whatever its exit code."""
         complaints = self.at_any_instant(sources_may_go)
-        for before in self._before.values():
-            for was in (before.claim, before.workload):
-                now = self._get(was["kind"], _name(was))
-                if not now or _as_its_owner_sees_it(now) != _as_its_owner_sees_it(was):
-                    complaints.append(f"{was['kind']} {_name(was)} is not as it was: {now}")
+        own = [was for before in self._before.values() for was in (before.claim, before.workload)]
+        for was in (*own, *self._others):
+            now = self._now(was)
+            is_there = now and "deletionTimestamp" not in now["metadata"]
+            if not is_there or _as_its_owner_sees_it(now) != self._as_it_should_be(was):
+                complaints.append(f"{was['kind']} {_name(was)} is not as it was: {now}")
         if complaints:
             return complaints
         writers.wait_writing(self._lab, self._namespace, *self._before)
@@ -134,6 +146,22 @@ class Judge:
         left += [f"Lease {_name(lease)}" for lease in lab.api.list("Lease", "nfs-migrator")]
         left += (lab.dir / "hosts").glob("*/tmp/nfs-migrator-*/*")
         return complaints + [f"{thing} is left over" for thing in left]
+
+    def _as_it_should_be(self, was):
+        """As it was; but with a renamed class, what has moved names the new one."""
+        text = _as_its_owner_sees_it(was)
+        claim = {CLAIM: _name(was), "StatefulSet": f"data-{_name(was)}-0"}.get(was["kind"])
+        if (
+            self._new_class
+            and claim
+            and self._get(CLAIM, claim)
+            and not self.is_on_old_volume(claim)
+        ):
+            return text.replace(f'"{scenes.LEGACY_CLASS}"', f'"{self._new_class}"')
+        return text
+
+    def _now(self, obj):
+        return self._get(obj["kind"], _name(obj))
 
     def _get(self, kind, name):
         return self._lab.api.get(kind, name, self._namespace)

@@ -61,12 +61,12 @@ def _enter_and_run(lab_pid, environment, cwd, folder, args, kills, holds, tamper
 class Launch:
     """`kills` and `holds` are those of `Tripwire`. `tamper` runs in the process, before the CLI."""
 
-    def __init__(self, lab, args, *, kills=None, holds=None, tamper=None, cwd=None):
+    def __init__(self, lab, args, *, kills=None, holds=None, tamper=None, cwd=None, env=None):
         self._lab, self._args = lab, [str(arg) for arg in args]
         self._folder = Path(tempfile.mkdtemp(dir=lab.workdir))
         for name in ("stdout", "stderr", "effects"):
             (self._folder / name).touch()
-        variables = lab.run(["env", "-0"]).stdout.split("\0")[:-1]
+        variables = lab.run(["env", "-0"], env=env).stdout.split("\0")[:-1]
         place = (lab.pid, dict(v.split("=", 1) for v in variables), cwd or lab.workdir)
         self._process = _fork_server().Process(
             target=_enter_and_run,

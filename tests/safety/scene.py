@@ -3,13 +3,16 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.lab import scenes, writers
+from tests.lab.roles import shipped_logins
 from tests.lab.servers import NEW_EXPORT
 from tests.routes.scenarios import FILES, NAMESPACE, SCENARIOS, Scenario
+from tests.safety.crowd import CROWDED, RENAMED_CLASS, add_crowd
 from tests.safety.judge import Judge
 from tests.safety.launcher import Launch
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
-EVERY_SCENARIO = {"copy": COPY} | SCENARIOS
+EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED} | SCENARIOS
+BEYOND_THE_SHIPPED_ROLE = {"csi", "ganesha", "helm"}
 
 
 def app(name):
@@ -19,18 +22,22 @@ def app(name):
 class Scene:
     """For each name a Deployment and a claim of that name. `NAME+OTHER` has a second claim."""
 
-    def __init__(self, lab, names, scenario=COPY, adjust=None):
+    def __init__(self, lab, names, scenario=COPY, adjust=None, shipped_role=False):
         self.lab, self.scenario, self._launches = lab, scenario, []
         claims = {name.split("+")[0]: name.split("+") for name in names}
         self.names = list(claims)
         scenario.prepare(lab)
-        self.judge = Judge(lab, NAMESPACE, keeps_data=scenario.route != "empty")
+        new_class = RENAMED_CLASS if scenario is CROWDED else None
+        self.judge = Judge(lab, NAMESPACE, scenario.route != "empty", new_class)
+        is_covered = not BEYOND_THE_SHIPPED_ROLE.intersection(scenario.arguments)
+        self._login = shipped_logins(lab)[1] if shipped_role and is_covered else {}
         scenes.legacy_install(lab, wait=False)
         self.volumes = {}
         for name, own in claims.items():
             for claim in own:
                 self.volumes[claim] = scenes.legacy_volume(lab, NAMESPACE, claim, files=FILES)
             self.add_writer(name, own)
+        crowds = {name: add_crowd(lab, name) for name in self.names if scenario is CROWDED}
         if adjust:
             adjust(self)
         if scenario.route == "empty":
@@ -41,6 +48,10 @@ class Scene:
             self.wait_up(name)
             for claim in own:
                 self.judge.remember(claim, name)
+        for name, (objects, claim) in crowds.items():
+            scenes.wait_ready(lab, "StatefulSet", NAMESPACE, f"{name}-db")
+            self.judge.remember(claim, name)
+            self.judge.remember_others(objects)
         self.run("plan", *scenario.arguments)
 
     def add_writer(self, name, claims):
@@ -53,7 +64,8 @@ class Scene:
 
     def start(self, *args, **options):
         asks = args[0] in ("apply", "rollback", "finalize")
-        self._launches.append(Launch(self.lab, [*args, *["--yes"] * asks], **options))
+        args = [*args, *["--yes"] * asks]
+        self._launches.append(Launch(self.lab, args, env=self._login, **options))
         return self._launches[-1]
 
     def run(self, *args, expect=0, **options):

@@ -38,7 +38,9 @@ def sample(points, count, salt):
     ],
 )
 def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
-    scene = scene_of("recorded", *names(count), scenario=EVERY_SCENARIO[scenario])
+    scene = scene_of(
+        "recorded", *names(count), scenario=EVERY_SCENARIO[scenario], shipped_role=True
+    )
     SWEEPS[sweeps.split()[0]].prepare(scene)
     for name in sweeps.split():
         sweep = SWEEPS[name]

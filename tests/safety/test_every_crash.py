@@ -24,7 +24,10 @@ IS_CHOSEN = {"all": lambda _: True, "changes": changes_the_world}[
 
 def is_a_nudge(point):
     """Whether a claim needs one depends on timing, so a run may not come to that point."""
-    return (point.step, point.effect) == ("swap", "PATCH persistentvolumeclaims")
+    is_its_removal = point.step == "tidy" and point.number > 1
+    return point.effect == "PATCH persistentvolumeclaims" and (
+        point.step == "swap" or is_its_removal
+    )
 
 
 @pytest.mark.exhaustive
@@ -35,7 +38,7 @@ def test_every_crash(scene_of, record_property, scenario, name):
     sweep = SWEEPS[name]
 
     def prepared(count):
-        scene = scene_of(*names(count), scenario=EVERY_SCENARIO[scenario])
+        scene = scene_of(*names(count), scenario=EVERY_SCENARIO[scenario], shipped_role=True)
         sweep.prepare(scene)
         return scene
 

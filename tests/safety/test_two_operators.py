@@ -25,7 +25,7 @@ def elsewhere(lab):
 
 
 def test_another_operator_is_locked_out_and_then_takes_over(lab, scene_of, elsewhere):
-    scene = scene_of("web")
+    scene = scene_of("web", shipped_role=True)
     first = scene.hold(["apply"], web=beginning_of("last-pass"))
     assert "on this machine" in scene.run("apply", expect=4).stderr
     shutil.copytree(lab.workdir / "plans", elsewhere / "plans")

@@ -49,3 +49,19 @@ def test_undo_is_exact(tmp_path, kind, spec, holds):
         held = merged(obj, hold.patch)
         assert (held["spec"], held["metadata"]["annotations"]) != (obj["spec"], {"c": "d"})
         assert merged(held, hold.undo) == obj
+
+
+def test_replicas_are_set_where_the_scale_subresource_says(tmp_path):
+    cluster = Cluster(tmp_path)
+    obj = cluster.add("example.com/v1/Cache", "it", spec=POD | {"server": {"size": 2, "port": 1}})
+    obj["metadata"]["labels"] = {"a": "b"}
+    scale = {"name": "v1", "subresources": {"scale": {"specReplicasPath": ".spec.server.size"}}}
+    spec = {"group": "example.com", "names": {"kind": "Cache"}, "versions": [scale]}
+    cluster.add("apiextensions.k8s.io/v1/CustomResourceDefinition", "caches", None, spec=spec)
+    view = View(Snapshot(ClusterIdentity(), cluster.objects), "abc123")
+
+    (hold,) = view.holds.holds_for(view.consumers.of_claim("shop/data"), []).stops.values()
+
+    held = merged(obj, hold.patch)
+    assert held["spec"] == POD | {"server": {"size": 0, "port": 1}}
+    assert merged(held, hold.undo) == obj
