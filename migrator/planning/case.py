@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from migrator.model import kinds
@@ -13,6 +14,7 @@ from migrator.model.objects import (
     Obj,
     Ref,
     annotations_of,
+    condition_of,
     controller_of,
     dig,
     is_terminating,
@@ -39,6 +41,8 @@ ASKED_OF = "volume.beta.kubernetes.io/storage-provisioner"
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _LONGEST_QUOTE = 240
 _LONGEST_CHAIN = 10
+# As long as the kubelet takes to forget a back-off.
+_RECOVERED_AFTER = timedelta(minutes=10)
 
 
 @dataclass
@@ -167,6 +171,17 @@ class Case:
             obj = parent
         return obj
 
+    def crashing_containers(self, pod: Obj) -> list[Obj]:
+        statuses = [] if is_finished(pod) else container_statuses(pod)
+        return [status for status in statuses if _is_crashing(status, self._seen_at)]
+
+    @cached_property
+    def _seen_at(self) -> datetime:
+        """A dump is dated by its nodes, which report every five minutes."""
+        nodes = self.all(kinds.NODE) if self.is_dump else []
+        beats = (_moment(condition_of(node, "Ready").get("lastHeartbeatTime")) for node in nodes)
+        return max(filter(None, beats), default=datetime.now(UTC))
+
     def suspects(self, claim: Obj) -> set[str]:
         """The objects on which an error would explain why the claim is Pending."""
         hosts = self.hosts.get(self.provisioner_for(claim), [])
@@ -214,14 +229,21 @@ def container_statuses(pod: Obj) -> list[Obj]:
     return [status for key in keys for status in dig(pod, "status", key, default=[])]
 
 
-def crashing_containers(pod: Obj) -> list[Obj]:
-    return [
-        status
-        for status in container_statuses(pod)
-        if not status.get("ready")
-        and any(dig(status, when, "terminated", "exitCode") for when in ("state", "lastState"))
-        and not is_finished(pod)
-    ]
+def _is_crashing(status: Obj, now: datetime) -> bool:
+    if ended := dig(status, "state", "terminated"):
+        return bool(dig(ended, "exitCode"))
+    if not dig(status, "lastState", "terminated", "exitCode"):
+        return False
+    # With no probe, a container is Ready from each start until the next crash.
+    started = _moment(dig(status, "state", "running", "startedAt"))
+    return now - started < _RECOVERED_AFTER if started else not status.get("ready")
+
+
+def _moment(timestamp: object) -> datetime | None:
+    try:
+        return datetime.fromisoformat(str(timestamp)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
 
 
 def pending_phrase(claims: list[Obj]) -> str:

@@ -21,7 +21,7 @@ from tests.doctor.clusters import (
     waiting,
 )
 from tests.lab.scenes import RBAC, manifest
-from tests.lab.standins.provisioners import LEGACY_IMAGE
+from tests.lab.standins.provisioners import LEGACY_IMAGE, SUBDIR_IMAGE
 
 
 def run(objects, *arguments, env=None):
@@ -57,6 +57,27 @@ def crashing(message):
     )
 
 
+def restarted(at, *, ready=True, dumped="2024-05-01T12:00:00Z"):
+    """An operator that runs again, after a crash for want of a CRD."""
+    pod, host = crashing(KRUISE), node()
+    pod["status"]["phase"] = "Running"
+    state = {"running": {"startedAt": at}}
+    pod["status"]["containerStatuses"][0] |= {"ready": ready, "restartCount": 7, "state": state}
+    host["status"]["conditions"] = [{"type": "Ready", "lastHeartbeatTime": dumped}]
+    return [host, storage_class(), provisioner(), pod]
+
+
+def initialised_at_last():
+    last = {"terminated": {"exitCode": 1, "message": KRUISE}}
+    status = {"name": "i", "state": {"terminated": {"exitCode": 0}}, "lastState": last}
+    return manifest("v1", "Pod", "db", "db", spec={}, status={"initContainerStatuses": [status]})
+
+
+def nested(image, *more, **parameters):
+    parameters = {"archiveOnDelete": "false"} | parameters
+    return [*legacy(image=image, parameters=parameters), *bound(path="/k8s/shop/data"), *more]
+
+
 def static(pv=None, **asked):
     return [*healthy(), volume(**pv or {}), claim(**{"storageClassName": ""} | asked)]
 
@@ -78,6 +99,19 @@ DESTRUCTIVE = {"parameters": {"archiveOnDelete": "false"}}
 FLAG = api_server("A=true,RemoveSelfLink=false")
 IDLE_POD = manifest("v1", "Pod", "other", "shop", spec={})
 KRUISE = r'{"err":"no matches for kind \"StatefulSet\" in version \"apps.kruise.io/v1alpha1\""}'
+KRUISE_CRD = manifest(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "statefulsets.apps.kruise.io",
+    spec={
+        "group": "apps.kruise.io",
+        "names": {"kind": "StatefulSet", "plural": "statefulsets"},
+        "versions": [{"name": "v1alpha1"}],
+    },
+)
+JUST_NOW, LONG_AGO = "2024-05-01T11:59:40Z", "2024-04-01T12:00:00Z"
+SUBDIR, IN_HOUSE = SUBDIR_IMAGE.partition(":")[0], "registry.example.com/own:v4.0.2"
+NAMESAKE = bound("other", "/k8s/data")
 EARLIER = {"namespace": "shop", "name": "data", "uid": "earlier"}
 MOUNTING = {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}
 OTHER_CLASS = storage_class("fast", "kubernetes.io/aws-ebs", parameters={})
@@ -224,6 +258,14 @@ TROUBLES = {
     ),
     "unexplained": ([*healthy(), claim()], "claim-pending", ""),
     "crd": ([*healthy(), crashing(KRUISE)], "crd-missing", "OpenKruise|apps.kruise.io/v1alpha1"),
+    "crd, there now": ([*healthy(), crashing(KRUISE), KRUISE_CRD], "crd-missing", "back-off"),
+    "crd, Ready between crashes": (restarted(JUST_NOW), "crd-missing", "OpenKruise"),
+    "crd, starting again": (restarted(JUST_NOW, ready=False), "crd-missing", "OpenKruise"),
+    "crd, just mended": ([*restarted(JUST_NOW), KRUISE_CRD], "", ""),
+    "crd, long ago": (restarted(LONG_AGO), "", ""),
+    "crd, long ago and not Ready": (restarted(LONG_AGO, ready=False), "", ""),
+    "crd, long ago in an undated dump": (restarted(LONG_AGO, dumped=None), "", ""),
+    "crd, init container got through": ([*healthy(), initialised_at_last()], "", ""),
     "another crash": ([*healthy(), crashing("out of cheese")], "", ""),
     "released": (
         [storage_class(**DESTRUCTIVE), provisioner(), released()],
@@ -265,14 +307,39 @@ FATES = {
         [*healthy(), *bound(path="/k8s/shop/data"), *bound("other", "/k8s/data")],
         "hits-other",
     ),
+    "nested, legacy": (nested(LEGACY_IMAGE), "keeps"),
+    "nested, legacy mirrored": (nested("x/nfs-client-provisioner:v3.1.0-k8s1.11"), "keeps"),
+    "nested, a fork of legacy": (nested("x/nfs-client-provisioner:latest"), "destroys"),
+    "nested, v4.0.0": (nested(f"{SUBDIR}:v4.0.0"), "destroys"),
+    "nested, v4.0.0 under the old name": (nested("x/nfs-client-provisioner:v4.0.0"), "destroys"),
+    "nested, v4.0.0 archiving": (nested(f"{SUBDIR}:v4.0.0", archiveOnDelete="true"), "archives"),
+    "nested namesake, v4.0.0": (nested(f"{SUBDIR}:v4.0.0", *NAMESAKE), "destroys"),
+    "nested, v4.0.1": (nested(f"{SUBDIR}:v4.0.1"), "keeps"),
+    "nested, v4.0.2 pinned": (nested(f"{SUBDIR}:v4.0.2@sha256:00"), "keeps"),
+    "nested, master": (nested(f"{SUBDIR}:canary"), "destroys"),
+    "nested, only a digest": (nested(f"{SUBDIR}@sha256:00"), "destroys"),
+    "nested, in-house": (nested(IN_HOUSE), "destroys"),
+    "nested namesake, in-house": (nested(IN_HOUSE, *NAMESAKE), "hits-other destroys"),
+    "nested, v4.0.0 beside v4.0.2": (
+        nested(SUBDIR_IMAGE, provisioner(f"{SUBDIR}:v4.0.0", pod="second")),
+        "destroys",
+    ),
+    "nested, class unseen": (nested(f"{SUBDIR}:v4.0.0")[2:], "unknown"),
+    "onDelete obeyed": (nested(f"{SUBDIR}:v4.0.0", onDelete="retain"), "keeps"),
+    "onDelete ignored": ([*legacy(parameters={"onDelete": "delete"}), *bound()], "archives"),
+    "onDelete perhaps ignored": (nested(IN_HOUSE, onDelete="retain"), "unknown"),
+    "onDelete perhaps obeyed": (
+        nested(IN_HOUSE, onDelete="delete", archiveOnDelete="true"),
+        "unknown",
+    ),
 }
 
 
-@pytest.mark.parametrize(("objects", "fate"), FATES.values(), ids=FATES)
-def test_what_deleting_a_claim_would_do(objects, fate):
+@pytest.mark.parametrize(("objects", "fates"), FATES.values(), ids=FATES)
+def test_what_deleting_a_claim_would_do(objects, fates):
     about = [f["code"] for f in diagnose(objects) if f["object"].endswith("Claim/shop/data")]
 
-    assert about == [f"delete-{fate}"]
+    assert sorted(about) == sorted(f"delete-{fate}" for fate in fates.split())
 
 
 def test_external_expanding_is_explained():

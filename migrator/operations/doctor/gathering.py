@@ -10,7 +10,7 @@ from migrator.model.objects import Kind, Obj, Ref, dig, name_of, phase_of
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
-from migrator.planning.case import RBAC_KINDS, Case, Gap, crashing_containers
+from migrator.planning.case import RBAC_KINDS, Case, Gap
 from migrator.planning.view import View
 from migrator.steps.survey import Surveyor
 
@@ -58,7 +58,7 @@ def _add_logs(cluster: Cluster, case: Case) -> None:
     crashing = {
         (Ref.of(case.outermost(pod)), status["name"]): (Ref.of(pod), status["name"])
         for pod in sorted(case.all(kinds.POD), key=lambda pod: "operator" not in name_of(pod))
-        for status in crashing_containers(pod)
+        for status in case.crashing_containers(pod)
     }
     crashed = set(list(crashing.values())[:_CRASHING_READ])
     if (left_out := len(crashing) - _CRASHING_READ) > 0:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, dig
-from migrator.planning.case import Case, crashing_containers
+from migrator.planning.case import Case
 
 CRD_MISSING = Code("crd-missing", "error", "A pod crashes because a CRD is not installed.")
 
@@ -26,11 +26,14 @@ def check(case: Case) -> Iterator[Finding]:
         for version in dig(crd, "spec", "versions", default=[])
     }
     for pod in case.all(kinds.POD):
-        if not crashing_containers(pod) or not (match := _NO_MATCH.search(_last_words(case, pod))):
+        crashing = case.crashing_containers(pod)
+        if not crashing or not (match := _NO_MATCH.search(_last_words(case, pod))):
             continue
         kind, version = match.groups()
         group, host = version.partition("/")[0], Ref.of(case.outermost(pod))
         if (kind, version) in installed:
+            if all(dig(status, "state", "running") for status in crashing):
+                continue  # Mended, and restarted since.
             fix = "That CRD is there now: delete the pod to spare it the back-off."
         elif "." not in group or group.endswith(".k8s.io"):
             fix = "If Kubernetes has retired that version, upgrade the operator; else add the CRD."
@@ -51,7 +54,7 @@ def check(case: Case) -> Iterator[Finding]:
 def _last_words(case: Case, pod: Obj) -> str:
     messages = (
         str(dig(status, when, "terminated", "message", default=""))
-        for status in crashing_containers(pod)
+        for status in case.crashing_containers(pod)
         for when in ("state", "lastState")
     )
     return "\n".join([case.logs.get(Ref.of(pod), ""), *messages])

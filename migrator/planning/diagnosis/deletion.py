@@ -10,6 +10,7 @@ from migrator.model.objects import Obj, Ref, dig, name_of, phase_of
 from migrator.model.plan import Deletion
 from migrator.model.storage import claim_key_of, class_of, provisioner_of, reclaim_policy_of
 from migrator.planning.case import Case
+from migrator.provisioners.reclaiming import possible_targets
 
 DESTROYS = Code("delete-destroys", "warning", "Deleting the claim erases its data.")
 ARCHIVES = Code("delete-archives", "info", "Deleting the claim renames its folder to archived-*.")
@@ -33,16 +34,11 @@ def check(case: Case) -> Iterator[Finding]:
         folder, claim = case.view.provisioners.locate(pv), case.view.claim_bound_to(pv)
         if folder is None:
             continue
+        if claim:
+            yield from _about_bound(case, claim, pv, folder)
+            continue
         outcome, why = _outcome(case, pv)
-        evidence = f"PV {name_of(pv)}: {why}"
-        if claim and outcome in ("delete", "archive") and _is_misread(case, pv, folder):
-            yield _about_nested(case, claim, pv, folder)
-        elif claim:
-            code, message, fix = _VERDICTS[outcome]
-            if outcome == "delete" and _lineage(case, pv) == "legacy":
-                message += " The legacy provisioner still deletes, even where it cannot provision."
-            yield code.at(Ref.of(claim), message, fix, evidence)
-        elif phase_of(pv) == "Released" and outcome in ("delete", None):
+        if phase_of(pv) == "Released" and outcome in ("delete", None):
             yield RELEASED.at(
                 Ref.of(pv),
                 "Its claim is gone. Its data goes as soon as a provisioner of its name works.",
@@ -81,27 +77,57 @@ def _outcome(case: Case, pv: Obj) -> tuple[Deletion | None, str]:
         why += ", but this release always archives"
     if not case.instances_of(provisioner):
         why += f", once {provisioner} runs"
+    if outcome != "delete" and _may_erase(case, provisioner, storage_class):
+        return None, f"{why}; not every build obeys onDelete"
     return outcome, why
 
 
-def _is_misread(case: Case, pv: Obj, folder: Folder) -> bool:
-    """The family looks for the last part of a PV's path directly under its export's root."""
+def _may_erase(case: Case, provisioner: str, storage_class: Obj) -> bool:
+    """The successor obeys onDelete, the legacy program ignores it, and others may do either."""
+    parameters = dict(dig(storage_class, "parameters", default={}))
+    on_delete = parameters.pop("onDelete", None)
+    lineages = {instance.lineage for instance in case.instances_of(provisioner)}
+    if_ignored = case.view.provisioners.deletion(provisioner, {"parameters": parameters})
+    return (on_delete == "delete" and lineages != {"legacy"}) or (
+        if_ignored == "delete" and lineages != {"successor"}
+    )
+
+
+def _about_bound(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Iterator[Finding]:
+    outcome, why = _outcome(case, pv)
+    if outcome != "retain" and _is_nested(case, pv, folder):
+        targets = possible_targets(case.instances_of(provisioner_of(pv) or ""))
+        namesake = _about_namesake(case, claim, pv, folder) if "last part" in targets else None
+        if namesake:
+            yield namesake
+        if "whole path" not in targets:
+            if namesake:
+                return
+            outcome = "retain"
+            why = f"the provisioner does not find the nested folder {folder.relative}"
+        elif "last part" in targets:
+            why += f", if this unknown build finds the nested folder {folder.relative}"
+    code, message, fix = _VERDICTS[outcome]
+    if outcome == "delete" and _lineage(case, pv) == "legacy":
+        message += " The legacy provisioner still deletes, even where it cannot provision."
+    yield code.at(Ref.of(claim), message, fix, f"PV {name_of(pv)}: {why}")
+
+
+def _is_nested(case: Case, pv: Obj, folder: Folder) -> bool:
     is_known = case.view.provisioners.export_of(provisioner_of(pv) or "")
     return bool(is_known and reclaim_policy_of(pv) == "Delete" and "/" in folder.relative)
 
 
-def _about_nested(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Finding:
+def _about_namesake(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Finding | None:
     taken = folder._replace(path=posixpath.join(folder.export, posixpath.basename(folder.path)))
     victim = next(case.view.bound_pvs.at_or_inside(taken), None)
-    if victim or taken in case.disk.children:
-        return HITS_OTHER.at(
-            Ref.of(claim),
-            "Its folder is nested, and the provisioner goes by the last part of the path: "
-            "deleting the claim removes or archives another folder.",
-            _PROTECT,
-            f"PV {name_of(pv)} is on {folder}; {taken.path} would go"
-            + (f", with the data of {claim_key_of(victim)}" if victim else ""),
-        )
-    _, message, fix = _VERDICTS["retain"]
-    why = f"PV {name_of(pv)}: the provisioner does not find the nested folder {folder.relative}"
-    return KEEPS.at(Ref.of(claim), message, fix, why)
+    if not victim and taken not in case.disk.children:
+        return None
+    return HITS_OTHER.at(
+        Ref.of(claim),
+        "Its folder is nested, and the provisioner may go by the last part of the path: "
+        "deleting the claim then removes or archives another folder.",
+        _PROTECT,
+        f"PV {name_of(pv)} is on {folder}; {taken.path} would go"
+        + (f", with the data of {claim_key_of(victim)}" if victim else ""),
+    )
