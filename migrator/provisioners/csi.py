@@ -19,15 +19,20 @@ from migrator.provisioners.destination import (
     instance_name,
     pull_secrets,
 )
+from migrator.provisioners.folder_patterns import PatternSyntax
 from migrator.provisioners.rendering import render_manifests
 
 _CHARTS = "https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts"
 _SECRET_NAME = "csi.storage.k8s.io/provisioner-secret-name"
 _LEGACY_FOLDER = "${pvc.metadata.namespace}-${pvc.metadata.name}-${pv.metadata.name}"
-_PATH_TOKENS = {
-    "${.PVC.namespace}": "${pvc.metadata.namespace}",
-    "${.PVC.name}": "${pvc.metadata.name}",
-}
+_SUB_DIR = PatternSyntax(
+    "subDir",
+    namespace="${pvc.metadata.namespace}",
+    claim="${pvc.metadata.name}",
+    volume="${pv.metadata.name}",
+    forbidden="#",
+)
+_PATH_TOKENS = {"${.PVC.namespace}": _SUB_DIR.namespace, "${.PVC.name}": _SUB_DIR.claim}
 
 
 class Csi(Destination):
@@ -132,18 +137,15 @@ class Csi(Destination):
                 "Leave --dest-provisioner out. For a provisioner that makes plain nfs PVs, use "
                 "--to subdir --install none.",
             )
-        for key, value in options.class_parameter.items():
-            if key.lower() == "subdir" and not _is_own_folder(value):
-                raise UsageError(
-                    f"subDir {value!r} does not give each claim a folder of its own in the share.",
-                    "Put ${pv.metadata.name} or ${pvc.metadata.name} in it, and no # or `..`.",
-                )
+        for pattern in _given_sub_dirs(options):
+            _SUB_DIR.require_usable(pattern)
 
     def check_plan(
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
         csi_checks.refuse_impossible_install(snapshot, options)
-        return list(csi_checks.check_driver(snapshot, options, volumes))
+        doubts = [doubt for given in _given_sub_dirs(options) for doubt in _SUB_DIR.doubts(given)]
+        return [*csi_checks.check_driver(snapshot, options, volumes), *doubts]
 
     def check_app(
         self,
@@ -159,9 +161,9 @@ def _translated(path_pattern: str) -> str | None:
     """A subdir pathPattern as a subDir. The driver has no tokens for labels and annotations."""
     for token, equivalent in _PATH_TOKENS.items():
         path_pattern = path_pattern.replace(token, equivalent)
-    return path_pattern if "${.PVC" not in path_pattern and _is_own_folder(path_pattern) else None
+    is_whole = "${.PVC" not in path_pattern
+    return path_pattern if is_whole and _SUB_DIR.is_usable(path_pattern) else None
 
 
-def _is_own_folder(sub_dir: str) -> bool:
-    named = "${pv.metadata.name}" in sub_dir or "${pvc.metadata.name}" in sub_dir
-    return named and "#" not in sub_dir and ".." not in sub_dir.split("/")
+def _given_sub_dirs(options: Options) -> list[str]:
+    return [value for key, value in options.class_parameter.items() if key.lower() == "subdir"]

@@ -3,14 +3,17 @@
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 
 import yaml
 
+from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.images import image_for
 from migrator.model.objects import Obj
 from migrator.model.options import Options
-from migrator.model.plan import Deletion, Install
+from migrator.model.plan import Deletion, Install, Volume
+from migrator.model.snapshot import Snapshot
 from migrator.provisioners.destination import (
     Destination,
     HelmRelease,
@@ -18,10 +21,17 @@ from migrator.provisioners.destination import (
     instance_name,
     pull_secrets,
 )
+from migrator.provisioners.folder_patterns import PatternSyntax
 from migrator.provisioners.rendering import render_manifests
 
 IMAGE = "registry.k8s.io/sig-storage/nfs-subdir-external-provisioner:v4.0.2"
 _CHART = "nfs-subdir-external-provisioner"
+_PATH_PATTERN = PatternSyntax(
+    "pathPattern",
+    namespace="${.PVC.namespace}",
+    claim="${.PVC.name}",
+    free_text=("${.PVC.labels.", "${.PVC.annotations."),
+)
 
 _DELETION_PARAMETERS: dict[Deletion, dict[str, str]] = {
     "archive": {"archiveOnDelete": "true"},
@@ -73,6 +83,16 @@ class Subdir(Destination):
         self, install: Install, deletion: Deletion, kept: dict[str, str], version: str | None = None
     ) -> dict[str, str]:
         return kept | _DELETION_PARAMETERS[deletion]
+
+    def check_options(self, options: Options) -> None:
+        if (pattern := options.class_parameter.get(_PATH_PATTERN.parameter)) is not None:
+            _PATH_PATTERN.require_usable(pattern)
+
+    def check_plan(
+        self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
+    ) -> list[Finding]:
+        pattern = options.class_parameter.get(_PATH_PATTERN.parameter)
+        return _PATH_PATTERN.doubts(pattern) if pattern else []
 
     def why_no_repoint(self, install: Install, folder: Folder) -> str | None:
         # On delete it takes the last part of the PV's path and acts on that name under its root.
