@@ -78,7 +78,14 @@ class VolumeRecord(Record):
     """For `repoint`: the old address answered too, so the cutover compares the two."""
     copy_seconds: float | None = None
     pass_seconds: float | None = None
-    """How long the newest pass after the first took: the best guess for the last one."""
+    """How long the newest pass after the first took: the best guess for the last one,
+    unless that `reads_all`."""
+    bytes: int | None = None
+    """The source's size, as preflight measured it."""
+    reads_all: bool | None = None
+    """Whether the last pass must read both copies in full, as the newest pass showed."""
+    throttled: bool = False
+    """The first copy ran under --bwlimit, so its time says nothing about the server."""
 
 
 class Pause(Record):

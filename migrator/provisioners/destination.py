@@ -89,6 +89,11 @@ class Destination(ABC):
         """Findings about the whole plan. Raises UsageError for options that cannot work."""
         return []
 
+    def check_room(self, options: Options, data_bytes: int, due: Sequence[Volume]) -> list[Finding]:
+        """For a server of its own, which no mover can ask before it runs. `data_bytes` is all that
+        it must hold, as far as that is measured; the volumes `due` are yet to be provisioned."""
+        return []
+
     def check_app(
         self,
         snapshot: Snapshot,

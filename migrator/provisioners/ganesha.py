@@ -126,7 +126,10 @@ class Ganesha(Destination):
         fix = "Set the PVs that matter to Retain after `finalize`, or use --to subdir."
         findings = [CANNOT_ARCHIVE.at(name, message, fix)]
         if options.install != "none":
-            findings += _check_backing(snapshot, options, volumes)
+            findings += _check_backing(snapshot, options)
+            # The Job mover measures only at preflight, which asks again.
+            moving = [volume for volume in volumes if volume.route in ("copy", "empty")]
+            findings += self.check_room(options, 0, moving)
             message = (
                 "Its PVs will name its Service's cluster IP, and all stall while its pod is down."
             )
@@ -134,10 +137,26 @@ class Ganesha(Destination):
             findings.append(SINGLE_SERVER.at(name, message, fix))
         return findings
 
+    def check_room(self, options: Options, data_bytes: int, due: Sequence[Volume]) -> list[Finding]:
+        # It refuses a claim that asks for more than is free at that moment.
+        largest = max((parse_quantity(volume.capacity or 0) for volume in due), default=0)
+        if (
+            options.install == "none"
+            or parse_quantity(options.backing_size) >= data_bytes + largest
+        ):
+            return []
+        data = format_bytes(data_bytes) if data_bytes else "not counted yet"
+        return [
+            BACKING_SMALL.at(
+                STORAGE_CLASS.ref(options.backing_class or ""),
+                f"--backing-size {options.backing_size} must hold the data ({data}) and still "
+                f"have the size of the largest claim to come free ({format_bytes(largest)}).",
+                "Plan again with a larger --backing-size.",
+            )
+        ]
 
-def _check_backing(
-    snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
-) -> Iterator[Finding]:
+
+def _check_backing(snapshot: Snapshot, options: Options) -> Iterator[Finding]:
     ref = STORAGE_CLASS.ref(options.backing_class or "")
     backing = snapshot.get(ref)
     pvs = [pv for pv in snapshot.all(PV) if class_of(pv) == ref.name]
@@ -149,14 +168,3 @@ def _check_backing(
         )
     if not backing and not pvs:
         yield BACKING_UNKNOWN.at(ref, "It does not exist.", "See `kubectl get storageclass`.")
-    moving = [volume for volume in volumes if volume.route in ("copy", "empty")]
-    used = sum(volume.bytes or 0 for volume in moving if volume.route == "copy")
-    # It refuses a claim that asks for more than is free at that moment.
-    largest = max((parse_quantity(volume.capacity or 0) for volume in moving), default=0)
-    if parse_quantity(options.backing_size) < used + largest:
-        yield BACKING_SMALL.at(
-            ref,
-            f"--backing-size {options.backing_size} must hold the data ({format_bytes(used)} "
-            f"measured) and still have the largest claim's size free ({format_bytes(largest)}).",
-            "Give a larger --backing-size.",
-        )

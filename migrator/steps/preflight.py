@@ -36,6 +36,7 @@ def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> lis
         findings += found
     if probe_server:
         findings += _about_files(run, [volume for job in jobs for volume in job.volumes("copy")])
+        findings += _about_room(run, jobs)
     return by_severity(waive(findings, run.plan.options.accept))
 
 
@@ -144,11 +145,10 @@ def _about_quota(run: Run, view: View, jobs: list[AppRun]) -> Iterator[Finding]:
 def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
     if not volumes:
         return
-    # A begun copy has taken its space already, and must not be counted twice.
-    begun = [volume.folder for volume in volumes if run.ledger.volume(volume.pv)]
-    fresh = [volume.folder for volume in volumes if not run.ledger.volume(volume.pv)]
-    facts = run.mover.inspect(begun) if begun else {}
-    facts |= run.mover.inspect(fresh, measure=True) if fresh else {}
+    known = [volume.folder for volume in volumes if _recorded_size(run, volume) is not None]
+    unknown = [volume.folder for volume in volumes if _recorded_size(run, volume) is None]
+    facts = run.mover.inspect(known) if known else {}
+    facts |= run.mover.inspect(unknown, measure=True) if unknown else {}
     yield from folder_findings(volumes, facts)
     apps = {str(volume.claim_ref): volume.app for volume in volumes}
     intents = []
@@ -157,7 +157,23 @@ def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
         if seen.exists and not seen.problem:
             run.sizes[volume.pv] = seen.bytes
             root = run.plan.install_named(volume.install).root
+            # A begun copy has taken its space already, and must not be counted twice.
             size, files = (0, 0) if run.ledger.volume(volume.pv) else (seen.bytes, seen.files)
             intents.append(Intent(str(volume.claim_ref), volume.folder, root, size, files))
     for finding in run.mover.preflight(intents) if intents else []:
         yield from for_app(apps.get(finding.object), [finding])
+
+
+def _about_room(run: Run, jobs: list[AppRun]) -> list[Finding]:
+    """What other apps have copied there counts too."""
+    chosen = [volume for job in jobs for volume in job.volumes("copy", "empty")]
+    due = [volume for volume in chosen if not run.ledger.volume(volume.pv)]
+    if not due and not any(run.sizes.values()):
+        return []
+    sizes = (run.sizes.get(v.pv) or _recorded_size(run, v) or 0 for v in run.plan.volumes)
+    return run.destination.check_room(run.options, sum(sizes), due)
+
+
+def _recorded_size(run: Run, volume: Volume) -> int | None:
+    record = run.ledger.volume(volume.pv)
+    return record.bytes if record else None

@@ -90,6 +90,7 @@ def test_a_csi_class_deletes_as_the_old_one_did(deletion):
         ("${.PVC.namespace}/${.PVC.name}", "${pvc.metadata.namespace}/${pvc.metadata.name}"),
         ("${.PVC.name}/${.PVC.labels.team}", None),
         ("${.PVC.namespace}", None),
+        ("${.PVC.name}", None),
     ],
 )
 def test_a_path_pattern_is_translated_where_it_gives_each_claim_a_folder(pattern, sub_dir):
@@ -182,6 +183,12 @@ def test_ganesha_needs_a_backing_class_that_exists_is_large_enough_and_is_not_nf
     assert check(None) - usual == {"ganesha-backing-missing"}
     with pytest.raises(UsageError, match="is NFS"):
         check("nfs.csi.k8s.io")
+
+
+@pytest.mark.parametrize(("gibibytes", "fits"), [(4, True), (5, False), (2048, False)])
+def test_ganesha_must_hold_the_data_and_the_next_claim(gibibytes, fits):
+    found = GANESHA.check_room(Options(**TO_GANESHA), gibibytes * 2**30, [volume()])
+    assert codes(found) == (set() if fits else {"ganesha-backing-small"})
 
 
 @pytest.mark.parametrize(
