@@ -62,6 +62,10 @@ class PassResult:
     fingerprint: str | None = None
     """Of the source, after a final pass; equals `Mover.fingerprint` until the source changes."""
     warnings: tuple[str, ...] = ()
+    final_reads_all: bool = False
+    """Whether a final pass here must read both copies in full, however little has changed."""
+    queued_seconds: float = 0.0
+    """How long it waited for other copies before it could start."""
 
 
 JOB_FINGERPRINT = "job1:"

@@ -16,6 +16,7 @@ _METHODS = {
     "nested": "full checksum (another file system is mounted inside)",
     "request": "full checksum (on request)",
 }
+_WITHOUT_CHANGE_LISTS = ("tools", "nfs", "foreign", "nested")
 _WARNINGS = {
     "open": "A client may still have deleted files open, and may be a live writer: {}.",
     "stubborn": "These differ after copying though they seem unchanged: {}. If a program on the "
@@ -75,6 +76,7 @@ class PassWatcher:
                 for name, text in _WARNINGS.items()
                 if name in said
             ),
+            final_reads_all=said["method"] in _WITHOUT_CHANGE_LISTS,
         )
 
     def _progress(self) -> Progress:

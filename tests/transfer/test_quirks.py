@@ -34,7 +34,7 @@ def use_busybox(host):
 
 
 def test_sudo(mover_with, volumes):
-    migrate(mover_with(ssh="sudoer@nas", sudo=True), volumes)
+    assert not migrate(mover_with(ssh="sudoer@nas", sudo=True), volumes).final_reads_all
 
 
 def test_sudo_that_is_not_allowed_says_so(mover_with, volumes):
@@ -56,7 +56,8 @@ def test_a_path_map(mover_with, volumes):
 
 def test_busybox(mover, nas, volumes):
     use_busybox(nas)
-    assert migrate(mover, volumes).method == "full checksum (no GNU find)"
+    result = migrate(mover, volumes)
+    assert (result.method, result.final_reads_all) == ("full checksum (no GNU find)", True)
     facts = mover.inspect([volumes.copy.source], measure=True)[volumes.copy.source]
     assert facts.files == 33
     assert 0 < facts.bytes < 20_000

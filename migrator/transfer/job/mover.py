@@ -2,7 +2,9 @@
 
 import posixpath
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from migrator.cluster.client import Cluster
 from migrator.model.errors import BlockedError, InterruptError, MigrateError
@@ -12,6 +14,7 @@ from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync
 from migrator.transfer.job import answers, preflight
+from migrator.transfer.job.bandwidth import CopyQueue, GaveWayError
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
 from migrator.transfer.job.task import Answer, Task, batches, short_hash
 from migrator.transfer.mover import (
@@ -42,6 +45,7 @@ class JobMover:
         self._namespace = options.install_namespace
         self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
         limit = rsync.bandwidth_kib(options.bwlimit)
+        self._queue = CopyQueue() if limit else None
         copying = [*rsync.copy_options(bwlimit_kib=limit), _TO_THE_NANOSECOND, *_OWN_XATTRS]
         self._rsync_options = {
             "COPY_OPTIONS": " ".join(copying),
@@ -104,9 +108,7 @@ class JobMover:
             if progress := answers.progress(log):
                 on_progress(progress)
 
-        # A final pass is never adopted: the app may have run since that one began.
-        name = _job_name(copy)
-        answer = self._runner.run(task, name=name, adopt=not final, on_log=report, cancel=cancel)
+        answer, queued = self._run_copy(task, _job_name(copy), final, report, cancel)
         if not answer.is_complete:
             raise answers.failure(task, answer)
         report(answer)
@@ -118,7 +120,47 @@ class JobMover:
         method = "full checksum" if final or copy.checksum else "size and time"
         digest = answer.last("fingerprint")
         fingerprint = digest and JOB_FINGERPRINT + digest
-        return PassResult(changed, size, f"{method} over NFS", fingerprint, tuple(warnings))
+        return PassResult(
+            changed,
+            size,
+            f"{method} over NFS",
+            fingerprint,
+            tuple(warnings),
+            final_reads_all=True,
+            queued_seconds=queued,
+        )
+
+    def _run_copy(
+        self,
+        task: Task,
+        name: str,
+        final: bool,
+        report: Callable[[Answer], None],
+        cancel: threading.Event,
+    ) -> tuple[Answer, float]:
+        """The answer, and how long the copy waited for its turn."""
+        # A final pass is never adopted: the app may have run since that one began.
+        run = partial(self._runner.run, task, name=name, adopt=not final, cancel=cancel)
+        if (queue := self._queue) is None:
+            return run(on_log=report), 0.0
+
+        def report_and_share(log: Answer) -> None:
+            report(log)
+            if log.last("phase") == "verifying":
+                queue.leave(ticket)
+            elif not final and queue.has_urgent_waiting:
+                raise GaveWayError
+
+        ticket, start = object(), time.monotonic()
+        while True:
+            queue.enter(ticket, urgent=final, cancel=cancel)
+            queued = time.monotonic() - start
+            try:
+                return run(on_log=report_and_share), queued
+            except GaveWayError:
+                self._runner.stop(name)
+            finally:
+                queue.leave(ticket)
 
     def differences(self, one: Folder, other: Folder) -> list[str]:
         subject = f"Comparing {one} with {other}"

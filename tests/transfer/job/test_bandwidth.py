@@ -1,0 +1,63 @@
+"""One --bwlimit for all the Jobs of a command."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from migrator.model.errors import InterruptError
+from migrator.transfer.mover import Copy
+from tests.lab.trees import MIB, tree_state
+from tests.transfer.job.test_job_mover import NAMESPACE, made, new, old
+
+
+def copy_of(lab, name, size):
+    copy = Copy(name, old(name), new(name))
+    (made(lab, copy.source) / "big").write_bytes(os.urandom(size))
+    made(lab, copy.destination)
+    return copy
+
+
+def running_pods(lab):
+    return {
+        pod["metadata"]["uid"]
+        for pod in lab.api.list("Pod", NAMESPACE)
+        for status in pod["status"].get("containerStatuses", [])
+        if "running" in status["state"]
+    }
+
+
+def test_one_job_copies_at_a_time(lab, new_mover):
+    mover, at_once = new_mover(bwlimit="1M"), []
+    copies = [copy_of(lab, name, MIB) for name in "ab"]
+
+    def note(_progress):
+        at_once.append(len(running_pods(lab)))
+
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda c: mover.copy(c, final=False, on_progress=note), copies))
+
+    assert max(at_once) <= 1
+    assert [result.bytes for result in results] == [MIB, MIB]
+
+
+@pytest.mark.exhaustive
+def test_a_pre_copy_gives_way_to_a_final_pass_and_then_goes_on(lab, new_mover):
+    mover, cancel = new_mover(bwlimit="20K"), threading.Event()
+    endless, urgent = copy_of(lab, "a", 20 * MIB), copy_of(lab, "b", 1000)
+
+    with ThreadPoolExecutor() as pool:
+        try:
+            pre_copy = pool.submit(mover.copy, endless, final=False, cancel=cancel)
+            first = lab.wait("the pre-copy", lambda: running_pods(lab))
+            mover.copy(urgent, final=True)
+            assert not first & running_pods(lab)
+            lab.wait("the pre-copy to go on", lambda: running_pods(lab))
+        finally:
+            cancel.set()
+        with pytest.raises(InterruptError):
+            pre_copy.result()
+
+    copied = tree_state(lab.path(urgent.destination.path))
+    assert copied == tree_state(lab.path(urgent.source.path))
