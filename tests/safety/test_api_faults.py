@@ -1,6 +1,7 @@
 """The API server refuses, loses replies, hangs and restarts."""
 
 import itertools
+import json
 import threading
 from collections import Counter
 
@@ -101,5 +102,21 @@ def test_a_write_that_is_never_answered_is_sent_again(lab, scene_of):
         finally:
             ended.set()
     assert hung.is_set()
+    assert scene.on_old_volumes() == []
+    end_the_run(scene)
+
+
+@pytest.mark.exhaustive
+def test_a_webhook_that_takes_no_dry_run_blocks_nothing(lab, scene_of):
+    scene = scene_of("web")
+    message = 'admission webhook "old.example.com" does not support dry run'
+
+    def stand_in_for_the_webhook(request):
+        if "dryRun" in request.path:
+            return 400, json.dumps({"reason": "BadRequest", "message": message})
+        return forward(lab, request)
+
+    with api_proxy(lab, stand_in_for_the_webhook) as kubeconfig:
+        scene.run("apply", "--kubeconfig", kubeconfig)
     assert scene.on_old_volumes() == []
     end_the_run(scene)
