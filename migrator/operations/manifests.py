@@ -50,14 +50,8 @@ def images_of(plan: Plan | None, options: Options) -> list[str]:
         for key in ("initContainers", "containers")
         for c in spec.get(key, [])
     ]
-    repoints = (
-        any(v.route == "repoint" for v in plan.volumes)
-        if plan
-        else options.route in ("repoint", "auto")
-    )
-    if options.mover == "job" or options.path_map or repoints:
-        images.append(mover_image(options))
-    return list(dict.fromkeys(images))
+    # Whatever the mover, the test pods of `verify` run its image.
+    return list(dict.fromkeys([*images, mover_image(options)]))
 
 
 def rbac_manifests() -> list[Obj]:
