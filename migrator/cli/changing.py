@@ -61,6 +61,7 @@ def show_preview(preview: Preview, common: Common) -> None:
                 for step in steps
             ],
             "findings": [finding.model_dump() for finding in preview.findings],
+            "unchecked": preview.unchecked,
         }
 
     def as_table() -> None:
@@ -69,6 +70,8 @@ def show_preview(preview: Preview, common: Common) -> None:
             for number, step in enumerate(steps, start=1):
                 say(f"{number:>2}. {step.description}", indent=2)
         show_findings(preview.findings, everything=common.verbose)
+        for gap in preview.unchecked:
+            say(plain(gap, "yellow"))
         say(*preview.summary[:1], " This was a dry run: nothing was changed.")
 
     show_result(common.output, data, as_table)

@@ -58,10 +58,16 @@ class Apply:
 
     def dry_run(self) -> Preview:
         preview = self._preview()
+        # Probing through Jobs would write to the cluster.
+        can_probe = self._run.options.mover == "ssh"
         with before_any_change():
             self._find_drift()
-            # Probing through Jobs would write to the cluster.
-            preview.findings = self._findings(probe_server=self._run.options.mover == "ssh")
+            preview.findings = self._findings(probe_server=can_probe)
+        if not can_probe and any(self._plan.volumes_of(app, "copy") for app in self._to_check()):
+            preview.unchecked.append(
+                "A dry run starts no Job, so servers, folders, root squash and space were not "
+                "checked. `migrate apply --until staged` checks them first, with no downtime."
+            )
         try:
             self._refuse_blockers(preview.findings)
             preview.refusal = self._not_done(changed=False) if self._failures else None
@@ -152,12 +158,12 @@ class Apply:
         chosen = {None, *(app.name for app in self._chosen)}
         return [finding for finding in errors(self._plan.findings) if finding.app in chosen]
 
+    def _to_check(self) -> list[App]:
+        return [] if self._request.until == "prepared" else self._to_move()
+
     def _findings(self, *, probe_server: bool) -> list[Finding]:
-        apps = [] if self._request.until == "prepared" else self._to_move()
-        live = preflight(
-            self._run, [AppRun(self._run, app) for app in apps], probe_server=probe_server
-        )
-        return self._planned_blockers() + live
+        jobs = [AppRun(self._run, app) for app in self._to_check()]
+        return self._planned_blockers() + preflight(self._run, jobs, probe_server=probe_server)
 
     def _check(self) -> None:
         run = self._run

@@ -6,7 +6,7 @@ from typing import Any
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each_app
 from migrator.model.errors import AppsError, BlockedError
-from migrator.model.plan import App
+from migrator.model.plan import App, Volume
 from migrator.model.step import Step
 from migrator.model.units import count
 from migrator.operations.choosing import choose_apps
@@ -40,8 +40,7 @@ class Finalize:
                     f"{app.name} is {'blocked' if self._plan.is_blocked(app) else record.state}: "
                     "only an app that is migrated or rolled back can be finalized.",
                     f"Run `migrate apply --resume` or `migrate rollback --only {app.name}`, or "
-                    "leave "
-                    f"it out with --exclude {app.name}.",
+                    f"leave it out with --exclude {app.name}.",
                 )
         return self._chosen
 
@@ -52,25 +51,28 @@ class Finalize:
             for a in self._plan.apps
         )
 
-    def _check(self) -> None:
+    def _doomed(self) -> dict[str, list[Volume]]:
+        """By app: the volumes whose old folders are to be deleted."""
+        jobs = [AppRun(self._run, app) for app in self._apps()] if self._delete_sources else []
+        return {
+            job.app.name: found for job in jobs if (found := source_deletion.sources_to_delete(job))
+        }
+
+    def _check(self, *, probe_server: bool = True) -> None:
         run = self._run
         jobs = [AppRun(run, app) for app in self._apps()]
         with before_any_change():
             for move in self._plan.classes:
                 if move.source in run.ledger.run().handed_over:
                     handover.check_class(run, move)
-            for job in jobs if self._delete_sources else []:
+            for job in jobs if self._delete_sources and probe_server else []:
                 for volume in source_deletion.sources_to_delete(job):
                     source_deletion.check_deletable(
                         job, volume, source_deletion.neighbours_in(run, run.view())
                     )
 
     def _preview(self) -> Preview:
-        run, apps = self._run, self._apps()
-        jobs = [AppRun(run, app) for app in apps] if self._delete_sources else []
-        doomed = {
-            job.app.name: found for job in jobs if (found := source_deletion.sources_to_delete(job))
-        }
+        run, apps, doomed = self._run, self._apps(), self._doomed()
         summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
         if doomed:
             summary.append(
@@ -90,9 +92,16 @@ class Finalize:
         )
 
     def dry_run(self) -> Preview:
-        if self._run.options.mover == "ssh":  # Checking through Jobs would write to the cluster.
-            self._check()
-        return self._preview()
+        # Probing through Jobs would write to the cluster.
+        can_probe = self._run.options.mover == "ssh"
+        self._check(probe_server=can_probe)
+        preview = self._preview()
+        if not can_probe and self._doomed():
+            preview.unchecked.append(
+                "A dry run starts no Job, so it was not checked that the old folders are safe to "
+                "delete. The real run checks that first."
+            )
+        return preview
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run

@@ -24,6 +24,8 @@ class Preview:
     sections: list[tuple[str, list[Step[Any]]]]
     servers: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """What the real run checks first, and a dry run cannot."""
     refusal: MigrateError | None = None
     """What would stop the real run."""
 
