@@ -35,7 +35,8 @@ def verify(
 ) -> None:
     """Check the result, then prove each class with test claims and pods.
 
-    It removes all that it makes, folders included. Exits 0 only if nothing failed.
+    It removes all that it makes, folders included. Exits 0 only if nothing failed. If the plan
+    copies nothing and names no login, and SSH fails, it reaches the folders through Jobs.
 
     \b
     Examples:

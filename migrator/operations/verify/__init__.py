@@ -20,6 +20,7 @@ from migrator.operations.session import before_any_change, open_run
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.operations.verify.bench import Bench
 from migrator.operations.verify.health import check_health
+from migrator.operations.verify.reach import fall_back_on_jobs, require_reach
 from migrator.operations.verify.results import Check, failed, passed
 from migrator.operations.verify.sweeping import leftovers, sweep
 from migrator.operations.verify.trial import Trial
@@ -59,6 +60,7 @@ def verify_plan(
             home = run.options.install_namespace
             namespace = home if run.cluster.get(kinds.NAMESPACE.ref(home)) else "default"
         run.options.install_namespace = _existing(run.cluster, namespace)
+        fall_back_on_jobs(run, _exports_of(view, classes))
         bench = Bench(run.cluster, view, run.options, run.mover, run.waiter, reporter)
         return checks + _prove(bench, classes, confirm)
 
@@ -109,8 +111,12 @@ def _classes(view: View, names: Sequence[str]) -> list[Obj]:
     return classes
 
 
+def _exports_of(view: View, classes: list[Obj]) -> list[Folder]:
+    return sorted({export for one in classes if (export := export_of_class(view, one))})
+
+
 def _prove(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
-    exports = sorted({export for one in classes if (export := export_of_class(bench.view, one))})
+    exports = _exports_of(bench.view, classes)
     with before_any_change():
         left = leftovers(bench.cluster)
     if not (classes or left):
@@ -126,7 +132,7 @@ def _prove(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
     confirm(bench.cluster.identity, servers, summary)
     checks: list[Check] = []
     with two_stage_interrupts(bench.waiter.cancel.set, _FIRST, _SECOND):
-        _require_reach(bench, exports)
+        require_reach(bench, exports)
         try:
             # They may be what fills the quota.
             if left:
@@ -138,24 +144,6 @@ def _prove(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
     if bench.waiter.cancel.is_set():
         raise InterruptError()
     return checks
-
-
-def _require_reach(bench: Bench, exports: list[Folder]) -> None:
-    """Nothing is made that could not be removed again."""
-    try:
-        problems = [
-            f"Cannot look at {export}: {facts.problem or 'it is not there'}"
-            for export, facts in bench.mover.inspect(exports).items()
-            if facts.problem or not facts.exists
-        ]
-        fix = "--path-map EXPORT=DISK says where an export lies on the server's disk."
-    except UsageError:
-        raise
-    except MigrateError as error:
-        problems, fix = [error.message], error.fix
-    if problems:
-        other = " With no shell on the server, use --mover job." * (bench.options.mover == "ssh")
-        raise BlockedError(problems[0], fix + other)
 
 
 def _clean_up(bench: Bench, exports: list[Folder]) -> Check:
