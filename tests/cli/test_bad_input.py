@@ -2,19 +2,9 @@
 
 import yaml
 
-from tests.lab import scenes, trees
+from tests.cli.world import world
+from tests.lab import scenes
 from tests.lab.roles import shipped_logins
-
-WATCHED = ("PersistentVolume", "PersistentVolumeClaim", "StorageClass")
-
-
-def world(lab):
-    objects = {kind: lab.api.list(kind) for kind in WATCHED}
-    folders = {
-        export: trees.tree_state(lab.path(f"/srv/nfs/{export}")) for export in ("old", "new")
-    }
-    names = {export: sorted(state) for export, state in folders.items()}
-    return objects, names, lab.api.list("Deployment", "nfs-provisioner")
 
 
 def refusal(lab, *arguments, code, **options):

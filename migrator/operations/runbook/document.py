@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.model.marks import STATE_NAMESPACE
-from migrator.model.plan import Plan
+from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
 from migrator.model.records import ApplyRequest
 from migrator.operations.apply_summary import sections_of
+from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
 from migrator.operations.runbook.timeline import Slot, timeline
 from migrator.operations.session import progress_of
@@ -17,7 +18,6 @@ from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LE
 from migrator.planning.inventory import STATIC_VOLUME
 from migrator.planning.sharing import FOLDER_SHARED
 
-_APPS_SPELLED_OUT = 10
 _FOLLOW_UPS = (
     CLASS_IN_GIT,
     CLASS_IN_HELM,
@@ -39,14 +39,23 @@ class Runbook:
 def write_runbook(plan_path: Path) -> Runbook:
     """From the plan and its journal alone, so that it can be made far from the cluster."""
     plan = read_plan(plan_path)
-    status = status_of(plan, progress_of(plan, plan_path, None))
+    ledger = progress_of(plan, plan_path, None)
+    statuses = {app.name: app for app in status_of(plan, ledger).apps}
     parallel = ApplyRequest().parallel
-    slots = timeline(plan, status.apps, parallel)
+    slots = timeline(plan, list(statuses.values()), parallel)
     apps = [app for app in plan.apps if not plan.is_blocked(app)]
-    before_window = sections_of(plan, plan.options, apps[:_APPS_SPELLED_OUT], "staged")
-    everything = sections_of(plan, plan.options, apps[:_APPS_SPELLED_OUT], None)
+    examples = folding.spelled_out(plan, apps)
+    before_window = sections_of(plan, plan.options, examples, "staged")
+    everything = sections_of(plan, plan.options, examples, None)
     follow_up_codes = {code.name for code in _FOLLOW_UPS}
+    cautions, more_cautions = folding.few_of_each(
+        [f for f in plan.findings if f.severity != "info" and f.code not in follow_up_codes]
+    )
     planned = [slot.planned.end for slot in slots if slot.planned]
+
+    def taking(*routes: str) -> list[Volume]:
+        return [volume for app in apps for volume in plan.volumes_of(app, *routes)]
+
     markdown = (
         environment()
         .get_template("runbook/runbook.md.j2")
@@ -54,22 +63,25 @@ def write_runbook(plan_path: Path) -> Runbook:
             plan=plan,
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
-            status={app.name: app for app in status.apps},
-            has_run=any(app.downtime_seconds is not None for app in status.apps),
+            mover=ledger.run().overrides.get("mover", plan.options.mover),
+            status=statuses,
+            has_run=any(app.downtime_seconds is not None for app in statuses.values()),
             apps=apps,
-            restarting=[app for app in apps if plan.restarts(app)],
-            copied=[volume for volume in plan.volumes if volume.route == "copy"],
+            blocked=list(filter(plan.is_blocked, plan.apps)),
+            restarting=list(filter(plan.restarts, apps)),
+            copied=taking("copy"),
+            in_place=taking("adopt", "repoint"),
+            emptied=taking("empty"),
+            is_large=folding.is_large(plan),
+            longest_down=folding.longest_down(plan, statuses),
             parallel=parallel,
             window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
             before_window=before_window,
             in_window=everything[len(before_window) :],
-            unlisted_apps=len(apps[_APPS_SPELLED_OUT:]),
+            unlisted_apps=len(apps) - len(examples),
             follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
-            cautions=[
-                finding
-                for finding in plan.findings
-                if finding.severity != "info" and finding.code not in follow_up_codes
-            ],
+            cautions=cautions,
+            more_cautions=more_cautions,
             helm_releases=_legacy_releases(plan),
             state_namespace=STATE_NAMESPACE,
         )

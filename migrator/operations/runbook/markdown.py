@@ -36,6 +36,12 @@ def shell_word(value: object) -> Verbatim:
     return Verbatim(shlex.quote(_one_line(value)))
 
 
+def code_span(command: str) -> Verbatim:
+    """Between more backticks than it holds in a row."""
+    fence = "`" * (max(map(len, re.findall("`+", command)), default=0) + 1)
+    return Verbatim(f"{fence}{command}{fence}")
+
+
 def environment() -> jinja2.Environment:
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATE_FOLDERS),
@@ -49,6 +55,7 @@ def environment() -> jinja2.Environment:
         "prose": prose,
         "verbatim": Verbatim,
         "sh": shell_word,
+        "code": code_span,
         "bytes": format_bytes,
         "duration": format_duration,
         "counted": count,

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from migrator.model.units import format_duration
 from migrator.operations.runbook.document import Runbook
+from migrator.operations.runbook.folding import is_large
 from migrator.provisioners.rendering import TEMPLATE_FOLDERS
 
 _TASK = re.compile(r"<li>\[ \] ")
@@ -18,7 +19,9 @@ def as_page(runbook: Runbook) -> str:
     # With raw HTML off, the only tags in the body are the renderer's own.
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(runbook.markdown)
     body = _TASK.sub('<li class="task"><input type="checkbox" aria-label="Done"> ', body)
-    opening, downtime, *rest = map(Markup, _SECTION.split(body))
+    sections = list(map(Markup, _SECTION.split(body)))
+    # The timeline follows the table of all apps.
+    position = len(sections) if is_large(runbook.plan) else 2
     spans = [span for slot in runbook.slots for span in (slot.planned, slot.actual) if span]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATE_FOLDERS),
@@ -30,8 +33,8 @@ def as_page(runbook: Runbook) -> str:
     environment.filters["duration"] = format_duration
     return environment.get_template("runbook/page.html.j2").render(
         plan=runbook.plan,
-        before_timeline=[opening, downtime],
-        after_timeline=rest,
+        before_timeline=sections[:position],
+        after_timeline=sections[position:],
         slots=runbook.slots,
         length=max((span.end for span in spans), default=0),
     )

@@ -1,0 +1,45 @@
+"""Keeps the runbook of a large cluster short enough to be read."""
+
+from collections import Counter
+from heapq import nlargest
+
+from migrator.model.findings import Finding
+from migrator.model.plan import App, Plan
+from migrator.operations.status import AppStatus
+
+_ROWS_BEFORE_FOLDING = 40
+_FEW = 10
+
+
+def is_large(plan: Plan) -> bool:
+    return len(plan.apps) > _ROWS_BEFORE_FOLDING
+
+
+def longest_down(plan: Plan, statuses: dict[str, AppStatus]) -> list[App]:
+    def seconds(app: App) -> float:
+        return statuses[app.name].estimated_downtime_seconds or 0
+
+    return nlargest(_FEW, filter(plan.restarts, plan.apps), key=seconds)
+
+
+def spelled_out(plan: Plan, apps: list[App]) -> list[App]:
+    """All of a few apps; of many, the first of each kind."""
+    if len(apps) <= _FEW:
+        return apps
+    by_kind: dict[object, App] = {}
+    for app in apps:
+        routes = frozenset(volume.route for volume in plan.volumes_of(app))
+        extras = map(bool, (app.workloads, app.hooks, app.pauses, app.recreates))
+        by_kind.setdefault((routes, *extras), app)
+    return list(by_kind.values())
+
+
+def few_of_each(findings: list[Finding]) -> tuple[list[Finding], dict[str, int]]:
+    """The first of each code, and by code how many more there are."""
+    seen: Counter[str] = Counter()
+    shown = []
+    for finding in findings:
+        seen[finding.code] += 1
+        if seen[finding.code] <= _FEW:
+            shown.append(finding)
+    return shown, {code: number - _FEW for code, number in seen.items() if number > _FEW}
