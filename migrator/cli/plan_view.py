@@ -8,7 +8,7 @@ from migrator.model.findings import errors
 from migrator.model.plan import App, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
 
-_ROWS = 500
+_ROWS = 40
 _DELETION = {
     "delete": "erases its folder",
     "archive": "archives its folder",
@@ -20,8 +20,7 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
     where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
     say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
     if plan.apps:
-        # Blocked apps first, so that they are not lost in a long table.
-        apps = sorted(plan.apps, key=lambda app: not plan.is_blocked(app))
+        apps = _weightiest_first(plan)
         say()
         show_table(
             ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down"),
@@ -29,6 +28,8 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
             right=("Size", "Copy", "Down"),
         )
         _say_rest(len(apps), "app", everything)
+        if len(apps) > _ROWS:
+            _say_totals(plan)
     if skipped := [volume for volume in plan.volumes if volume.route == "skip"]:
         say()
         rows = (
@@ -44,6 +45,27 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
         show_findings(plan.findings, everything=everything)
     say()
     _show_next(plan, path)
+
+
+def _weightiest_first(plan: Plan) -> list[App]:
+    """A short table keeps the plan's order, after the blocked apps."""
+    apps = plan.apps
+    if len(apps) > _ROWS:
+        apps = sorted(
+            apps, key=lambda app: (not plan.restarts(app), -(app.estimate.downtime_seconds or 0))
+        )
+    return sorted(apps, key=lambda app: not plan.is_blocked(app))
+
+
+def _say_totals(plan: Plan) -> None:
+    blocked, restarting = (sum(map(test, plan.apps)) for test in (plan.is_blocked, plan.restarts))
+    copied = [volume for volume in plan.volumes if volume.route == "copy"]
+    is_measured = copied and all(volume.bytes is not None for volume in copied)
+    say(
+        plain("In all: ", "bold"),
+        f"{count(len(plan.apps), 'app')}, of which {restarting:,} restart and {blocked:,} blocked; "
+        f"{count(len(copied), 'volume')} to copy" + (f", {_size(copied)}" if is_measured else ""),
+    )
 
 
 def _say_rest(number: int, noun: str, everything: bool) -> None:

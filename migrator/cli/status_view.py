@@ -13,6 +13,7 @@ _STYLES = {
     "cutting-over": "yellow",
 }
 _ROWS_BEFORE_FOLDING = 40
+_TROUBLED_SHOWN = 20
 
 
 def show_status(
@@ -22,19 +23,12 @@ def show_status(
         for event in status.events or []:
             when = event.at.astimezone().strftime("%Y-%m-%d %H:%M:%S")
             say(plain(when, "dim"), f" {event.outcome:<7} {event.scope}: {event.text}")
-        apps = status.apps
-        if len(apps) > _ROWS_BEFORE_FOLDING and not everything:
-            apps = [app for app in apps if app.error or app.down or app.blocked]
-            tally = ", ".join(
-                f"{n:,} {state}" for state, n in Counter(a.state for a in status.apps).items()
-            )
-            say(f"{tally}. `migrate status -v` lists them all.")
-        if apps:
-            show_table(
-                ("App", "State", "Copy", "Downtime", "Note"),
-                map(_row, apps),
-                right=("Copy", "Downtime"),
-            )
+        if len(status.apps) > _ROWS_BEFORE_FOLDING and not everything:
+            _show_folded(status.apps)
+        else:
+            _show_apps(status.apps)
+        if any(app.blocked for app in status.apps):
+            say("`migrate plan --refresh` says what blocks an app.")
         if status.lock_holder:
             say(plain("Lock: ", "bold"), f"held by {status.lock_holder}")
         if advise:
@@ -44,10 +38,28 @@ def show_status(
     show_result(output, lambda: status.model_dump(mode="json", exclude=hidden), as_table)
 
 
+def _show_folded(apps: list[AppStatus]) -> None:
+    """Every app that is down, then as many others in trouble as fit."""
+    down = [app for app in apps if app.down]
+    troubled = [app for app in apps if (app.error or app.blocked) and not app.down]
+    troubled.sort(key=lambda app: not app.error)
+    _show_apps(down + troubled[:_TROUBLED_SHOWN])
+    states = Counter("blocked" if a.blocked and a.state == "planned" else a.state for a in apps)
+    tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
+    say(f"{tally}. `migrate status -v` lists them all.")
+
+
+def _show_apps(apps: list[AppStatus]) -> None:
+    if apps:
+        show_table(
+            ("App", "State", "Copy", "Downtime", "Note"),
+            map(_row, apps),
+            right=("Copy", "Downtime"),
+        )
+
+
 def _row(app: AppStatus) -> tuple[object, ...]:
-    note = "DOWN. " * app.down + (
-        app.error or ("blocked: see `migrate plan`" if app.blocked else "")
-    )
+    note = "DOWN. " * app.down + (app.error or ("blocked" if app.blocked else ""))
     return (
         app.name,
         plain(app.state, _STYLES.get(app.state, "")),
