@@ -76,9 +76,10 @@ def run_pass(
     finally:
         reporter.transfer_ended(claim)
     seconds = round(time.monotonic() - start, 2)
+    method = "" if result.method == label else f" ({result.method})"
     job.note(
         f"{claim}: {label}, {count(result.changed, 'change')}, {format_bytes(result.bytes)}, "
-        f"{format_duration(seconds)} ({result.method})"
+        f"{format_duration(seconds)}{method}"
     )
     for warning in result.warnings:
         job.warn(f"{claim}: {warning}")

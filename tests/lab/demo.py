@@ -24,10 +24,13 @@ def main(keep):
     if reason := why_lab_cannot_run():
         say(f"The lab cannot run here: {reason}. Planning a bundled cluster dump instead.")
         sys.exit(plan_bundled_dump())
+    if keep and sandbox_is_up():
+        explain_sandbox("The sandbox is already up, as you left it.")
+        return
     say("Starting a throw-away cluster. NFS and the provisioners are stand-ins: see docs/lab.md.")
     if keep:
         set_scene(lifecycle.up(SANDBOX))
-        explain_sandbox()
+        explain_sandbox("The cluster is up, and still broken.")
     else:
         with lifecycle.temporary_lab(f"demo-{os.getpid()}") as lab:
             set_scene(lab)
@@ -75,13 +78,23 @@ def migrate_and_judge(lab):
     downtime = writers.longest_gap(lab, "shop", "uploads", since=started)
     say(f"All {written} acknowledged writes are on the new volume, and the Pending claim is Bound.")
     click.echo(f"shop/web was down for {downtime:.1f} s: the longest gap between its own writes.")
+    click.echo("migrate counts from stop request to Ready, and a pod writes for some of that time.")
 
 
-def explain_sandbox():
+def sandbox_is_up():
+    try:
+        lifecycle.attach(SANDBOX)
+    except LabError:
+        return False
+    return True
+
+
+def explain_sandbox(state):
     lab_command = ".venv/bin/python -m tests.lab"
-    say("The cluster is up, and still broken. Rehearse on it:")
+    say(f"{state} Enter it, and rehearse:")
     click.echo(f"  {lab_command} in {SANDBOX} bash")
     click.echo(f"    migrate {shlex.join(PLAN)}\n    migrate apply\n    exit")
+    say("Take it down; `make sandbox` then gives a fresh one:")
     click.echo(f"  {lab_command} down {SANDBOX}")
 
 
