@@ -51,21 +51,11 @@ def estimate(
     restart = app.estimate.restart_seconds
     if not plan.restarts(app):
         return Estimate(copy_seconds=0, downtime_seconds=0)
-    copies: list[float | None] = [0.0]
-    last_passes: list[float | None] = [0.0]
-    for volume in plan.volumes_of(app, "copy"):
-        record = staged.get(volume.pv)
-        first = record.copy_seconds if record and record.staged else _copy_seconds(plan, volume)
-        copies.append(first)
-        if record and record.pass_seconds is not None and not checksum:
-            last_passes.append(record.pass_seconds)
-        elif checksum or plan.options.mover == "job":
-            last_passes.append(first and first / 2)
-        else:
-            listed = volume.files and volume.files / _FILES_LISTED_PER_SECOND
-            last_passes.append(None if listed is None else listed + _ROUND_TRIP_SECONDS["ssh"])
-    copy = None if None in copies else sum(seconds or 0 for seconds in copies)
-    last = None if None in last_passes else max(seconds or 0 for seconds in last_passes)
+    copied = [(volume, staged.get(volume.pv)) for volume in plan.volumes_of(app, "copy")]
+    copy = _total([r.copy_seconds if r and r.staged else _copy_seconds(plan, v) for v, r in copied])
+    last = _total(
+        [_last_passes_seconds(plan, copied, checksum), _same_files_seconds(plan, app, staged)]
+    )
     return Estimate(
         copy_seconds=copy and round(copy, 1),
         downtime_seconds=None if last is None else round(restart + last + _SWAP_SECONDS, 1),
@@ -83,4 +73,59 @@ def _copy_seconds(plan: Plan, volume: Volume) -> float | None:
     limit = plan.options.bwlimit_bytes
     rate = min(_BYTES_PER_SECOND, limit) if limit else _BYTES_PER_SECOND
     fixed = 2 * _ROUND_TRIP_SECONDS[plan.options.mover]
-    return fixed + volume.bytes / rate + (volume.files or 0) / _FILES_PER_SECOND
+    return fixed + _moving_seconds(volume.bytes, volume.files, rate)
+
+
+def _last_passes_seconds(
+    plan: Plan, copied: list[tuple[Volume, VolumeRecord | None]], checksum: bool
+) -> float | None:
+    """The passes run side by side, but those that read everything share the server's disks."""
+    listings: list[float | None] = [0.0]
+    readings: list[float | None] = []
+    first_copies = [0.0]
+    for volume, record in copied:
+        known = record.reads_all if record else None
+        reads_all = checksum or (plan.options.mover == "job" if known is None else known)
+        listing = _listing_seconds(plan, volume, record)
+        if not reads_all:
+            listings.append(listing)
+            continue
+        listings.append(listing or _ROUND_TRIP_SECONDS[plan.options.mover])
+        size = volume.bytes if record is None or record.bytes is None else record.bytes
+        first = record.copy_seconds if record else None
+        readings.append(first if size is None else _moving_seconds(size, volume.files))
+        # Reading two copies is as much work as making one. A slow first copy shows a slow server;
+        # a quick one shows nothing, as it may have been resumed or cloned.
+        if record and first and not record.throttled:
+            first_copies.append(first)
+    reading = _total(readings)
+    if reading is None or None in listings:
+        return None
+    return max(max(seconds or 0 for seconds in listings) + reading, *first_copies)
+
+
+def _listing_seconds(plan: Plan, volume: Volume, record: VolumeRecord | None) -> float | None:
+    if record and record.pass_seconds is not None:
+        return record.pass_seconds
+    if volume.files is None:
+        return None
+    return _ROUND_TRIP_SECONDS[plan.options.mover] + volume.files / _FILES_LISTED_PER_SECOND
+
+
+def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -> float:
+    """Each volume with a new address is listed through both, by two Jobs at once."""
+    compared = [
+        volume
+        for volume in plan.volumes_of(app, "repoint")
+        if volume.folder != volume.folder_under(plan.install_named(volume.install))
+        and (volume.pv not in staged or staged[volume.pv].compared)
+    ]
+    return len(compared) * _ROUND_TRIP_SECONDS["job"]
+
+
+def _moving_seconds(size: int, files: int | None, rate: float = _BYTES_PER_SECOND) -> float:
+    return size / rate + (files or 0) / _FILES_PER_SECOND
+
+
+def _total(parts: list[float | None]) -> float | None:
+    return None if None in parts else sum(seconds or 0 for seconds in parts)

@@ -24,17 +24,25 @@ def is_staged(job: AppRun) -> bool:
 def pre_copy(job: AppRun) -> None:
     def one(volume: Volume) -> None:
         if not job.replacement(volume).staged:
-            _, seconds = run_pass(job, volume, "new", "first copy")
+            result, seconds = run_pass(job, volume, "new", "first copy")
             # After a short copy, the cutover's catch-up does all that another pass would.
             enough = seconds < _SHORT_PASS_SECONDS and job.run.request.until != "staged"
-            _remember(job, volume, copy_seconds=seconds, pass_seconds=None, staged=enough)
+            _remember(
+                job,
+                volume,
+                result,
+                copy_seconds=seconds,
+                throttled=bool(job.run.options.bwlimit_bytes),
+                pass_seconds=None,
+                staged=enough,
+            )
             if enough:
                 return
         for _ in range(_MOST_PASSES - 1):
             result, seconds = run_pass(job, volume, "new", "next pass")
             if not result.changed or seconds < _SHORT_PASS_SECONDS:
                 break
-        _remember(job, volume, staged=True, pass_seconds=seconds)
+        _remember(job, volume, result, staged=True, pass_seconds=seconds)
 
     each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
 
@@ -46,7 +54,7 @@ def catch_up(job: AppRun) -> None:
             result, seconds = run_pass(job, volume, "new", "catch-up")
             if not result.changed or seconds < _SHORT_PASS_SECONDS:
                 break
-        _remember(job, volume, pass_seconds=seconds)
+        _remember(job, volume, result, pass_seconds=seconds)
 
     each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
 
@@ -75,7 +83,7 @@ def run_pass(
         result = job.run.mover.sync(copy, final=final, on_progress=show, cancel=job.cancel)
     finally:
         reporter.transfer_ended(claim)
-    seconds = round(time.monotonic() - start, 2)
+    seconds = round(time.monotonic() - start - result.queued_seconds, 2)
     method = "" if result.method == label else f" ({result.method})"
     job.note(
         f"{claim}: {label}, {count(result.changed, 'change')}, {format_bytes(result.bytes)}, "
@@ -102,5 +110,8 @@ def forget_passes(job: AppRun) -> None:
         job.warn(f"The copy's bookkeeping stays on the server: {error.message}")
 
 
-def _remember(job: AppRun, volume: Volume, **changes: object) -> None:
+def _remember(job: AppRun, volume: Volume, newest: PassResult, **changes: object) -> None:
+    changes["reads_all"] = newest.final_reads_all
+    if (size := job.run.sizes.get(volume.pv)) is not None:
+        changes["bytes"] = size
     job.save_replacement(volume, job.replacement(volume).model_copy(update=changes))
