@@ -24,8 +24,7 @@ def _saved(job: AppRun) -> dict[str, Obj]:
 
 
 def save(job: AppRun, pods: list[Obj]) -> None:
-    earlier = _saved(job) if job.cutover.saved_pods else {}
-    manifests = earlier | {str(Ref.of(pod)): fresh_pod(pod) for pod in pods}
+    manifests = _saved(job) | {str(Ref.of(pod)): fresh_pod(pod) for pod in pods}
     job.vault.put(_key(job), json.dumps(manifests))
 
 

@@ -59,17 +59,17 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     }
     ready = Counter(cutover.ready) | Counter(job.ready_before) | _ready_pods(assessment)
     claims = {v.pv: c for v in job.rebound if (c := assessment.view.snapshot.get(v.claim_ref))}
+    bare = [workload.obj for workload in assessment.workloads if workload.is_bare_pod]
     changes = {
+        "saved_pods": cutover.saved_pods or bool(bare),
         "stops": list(stops.values()),
         "ready": dict(ready),
         "claims": cutover.claims | claims if not cutover.committed else cutover.claims,
         "stopped_at": cutover.stopped_at or datetime.now(UTC),
     }
     job.update(state="cutting-over", error=None, cutover=cutover.model_copy(update=changes))
-    bare = [workload.obj for workload in assessment.workloads if workload.is_bare_pod]
     if bare:
         bare_pods.save(job, bare)
-        job.update_cutover(saved_pods=True)
     run_hook(job, "stop")
     for hold in stops.values():
         holding.apply_hold(job, hold)

@@ -67,11 +67,18 @@ def test_a_sample_of_crashes_outside_the_apps(scene_of):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("effect", ["POST jobs", "POST persistentvolumes"])
-def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, effect):
-    scene = scene_of("web", scenario=EVERY_SCENARIO["repoint"])
+@pytest.mark.parametrize(
+    ("scenario", "step", "effect"),
+    [
+        ("repoint", "repoint", "POST jobs"),
+        ("repoint", "repoint", "POST persistentvolumes"),
+        ("crowded", "stop", "POST secrets"),
+    ],
+)
+def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, scenario, step, effect):
+    scene = scene_of("web", scenario=EVERY_SCENARIO[scenario])
     sweep = SWEEPS["apply-rollback"]
-    assert sweep.crash_apps(scene, {"web": Point("after", "repoint", effect)})
+    assert sweep.crash_apps(scene, {"web": Point("after", step, effect)})
     sweep.recover(scene, ["web"])
     end_the_run(scene)
 
