@@ -19,7 +19,8 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         + "."
     ]
     if stopping:
-        times = [current_estimate(plan, app, run.ledger).downtime_seconds for app in stopping]
+        estimates = (current_estimate(plan, app, run.ledger, request.checksum) for app in stopping)
+        times = [estimate.downtime_seconds for estimate in estimates]
         longest = (
             ""
             if None in times
