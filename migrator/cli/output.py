@@ -23,6 +23,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "cyan"}
 _FINDINGS_OF_A_KIND = 5
 _WIDTH_OF_A_LOG = 160
+_GAP = 2
 
 
 @cache
@@ -58,6 +59,15 @@ def show_table(
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     console().print(table)
+
+
+def fits(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bool:
+    """Whether a table needs no cell folded."""
+    widths = (
+        max(len(line) for cell in column for line in str(cell).split("\n"))
+        for column in zip(headings, *rows, strict=True)
+    )
+    return sum(widths) + _GAP * (len(headings) - 1) <= console().width
 
 
 def show_findings(

@@ -3,12 +3,13 @@
 from collections import Counter
 from pathlib import Path
 
-from migrator.cli.output import plain, say, show_findings, show_table
+from migrator.cli.output import fits, plain, say, show_findings, show_table
 from migrator.model.findings import errors
 from migrator.model.plan import App, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
 
 _ROWS = 40
+_HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
 _DELETION = {
     "delete": "erases its folder",
     "archive": "archives its folder",
@@ -22,11 +23,7 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
     if plan.apps:
         apps = _weightiest_first(plan)
         say()
-        show_table(
-            ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down"),
-            (_row(plan, app) for app in (apps if everything else apps[:_ROWS])),
-            right=("Size", "Copy", "Down"),
-        )
+        _show_apps([_row(plan, app) for app in (apps if everything else apps[:_ROWS])])
         _say_rest(len(apps), "app", everything)
         if len(apps) > _ROWS:
             _say_totals(plan)
@@ -45,6 +42,17 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
         show_findings(plan.findings, everything=everything)
     say()
     _show_next(plan, path)
+
+
+def _show_apps(rows: list[tuple[object, ...]]) -> None:
+    """A name that is folded within a cell can be neither read nor pasted."""
+    if fits(_HEADINGS, rows):
+        show_table(_HEADINGS, rows, right=("Size", "Copy", "Down"))
+        return
+    for name, claims, size, route, stops, copy, down in rows:
+        style = "bold red" if str(route) == "blocked" else "bold"
+        say(plain(name, style), f"  {route}; size {size}, copy {copy}, down {down}")
+        say(f"Claims: {claims}. Stops: {stops}".replace("\n", ", "), indent=2)
 
 
 def _weightiest_first(plan: Plan) -> list[App]:

@@ -65,3 +65,16 @@ def test_the_runbook_keeps_its_long_list_for_the_end(planned):
     assert main_part.count("--exclude") == 100
     assert max(len(line) for line in main_part.splitlines() if "--exclude" in line) <= 80
     assert appendices.count("\n| shop.app") == 500
+
+
+def test_long_names_stay_whole(tmp_path):
+    cluster, name = Cluster(tmp_path), "kube-prometheus-stack-alertmanager"
+    cluster.install()
+    cluster.volume(f"storage-{name}-0")
+    cluster.workload(name, f"storage-{name}-0")
+    cluster.plan()
+
+    shown = on_terminal("plan", "-f", tmp_path / "dump.json", "--out", tmp_path / "p.yaml")
+
+    assert all(word in shown for word in (f"shop.{name}", f"storage-{name}-0", f"/{name}"))
+    assert f"shop.{name}" in on_terminal("status", tmp_path / "p.yaml")
