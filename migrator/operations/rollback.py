@@ -22,6 +22,8 @@ _ABOUT_WRITES: dict[NewWrites, str] = {
     "sync-back": "Writes since the cutover will be copied into the old folders.",
     "discard": "Writes since the cutover will be LEFT BEHIND in the new folders.",
 }
+_ABOUT_DISPOSABLE = "Disposable volumes are not synced back: their writes stay in the new folders."
+_ABOUT_SAME_FILES = "Repointed volumes go back to the same files, with every write."
 
 
 class Rollback:
@@ -61,6 +63,15 @@ class Rollback:
         return self._plan.restarts(app) and (record.side == "new" or committed)
 
     def dry_run(self) -> Preview:
+        preview = self._preview()
+        if any(map(self._has_moved, self._apps())):
+            preview.unchecked.append(
+                "A dry run looks at neither the old volumes nor what was written since the "
+                "cutover. The real run does, before it stops an app."
+            )
+        return preview
+
+    def _preview(self) -> Preview:
         apps, plan = self._apps(), self._plan
         moved = [app for app in apps if self._has_moved(app)]
         summary = [f"Roll back {count(len(apps), 'app')}; {len(moved)} will be stopped."]
@@ -74,11 +85,17 @@ class Rollback:
             )
             for app in apps
         ]
-        return Preview(
-            summary + [_ABOUT_WRITES[self._writes]] * bool(moved),
-            sections,
-            servers_of(self._run, moved),
-        )
+        return Preview(summary + self._about_writes(moved), sections, servers_of(self._run, moved))
+
+    def _about_writes(self, apps: list[App]) -> list[str]:
+        routes = {volume.route for app in apps for volume in self._plan.volumes_of(app)}
+        syncs = self._writes == "sync-back"
+        applies = {
+            _ABOUT_WRITES[self._writes]: "copy" in routes or ("empty" in routes and not syncs),
+            _ABOUT_DISPOSABLE: "empty" in routes and syncs,
+            _ABOUT_SAME_FILES: "repoint" in routes,
+        }
+        return [sentence for sentence, is_so in applies.items() if is_so]
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
@@ -86,7 +103,7 @@ class Rollback:
             run.reporter.note("", "The run has not started, so there is nothing to roll back.")
             return
         lock = lock_for(run, "rollback")
-        confirm(self.dry_run())
+        confirm(self._preview())
         with exclusively(run, lock):
             apps = self._apps()
             untouched = not any(run.ledger.app(app.name).cutover for app in apps)

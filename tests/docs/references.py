@@ -37,7 +37,7 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   `state` (`planned`, `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`)
   and `downtime_seconds`.
 - With `--dry-run`, `apply`, `rollback` and `finalize`: `summary[]`; `steps[]` with `phase`, `key`
-  and `description`; `findings[]`.
+  and `description`; `findings[]`; `unchecked[]`, which says what only the real run checks.
 """
 
 CONFIG_INTRO = """\

@@ -93,7 +93,7 @@ def explain_sandbox(state):
     lab_command = ".venv/bin/python -m tests.lab"
     say(f"{state} Enter it, and rehearse:")
     click.echo(f"  {lab_command} in {SANDBOX} bash")
-    click.echo(f"    migrate {shlex.join(PLAN)}\n    migrate apply\n    exit")
+    click.echo(f"    cd $LAB_DIR/work\n    migrate {shlex.join(PLAN)}\n    migrate apply\n    exit")
     say("Take it down; `make sandbox` then gives a fresh one:")
     click.echo(f"  {lab_command} down {SANDBOX}")
 

@@ -53,6 +53,11 @@ def test_repoint_to_a_new_address_and_back(lab):
     assert source == {"server": FIRST_SERVER_ALIAS, "path": volume.nfs_path}
     checks.assert_nothing_lost(lab)
 
+    asked = lab.migrate("rollback", "--all", "--discard-new-writes", "--dry-run", "-o", "json").json
+    assert asked["summary"][1:] == [
+        "Repointed volumes go back to the same files, with every write."
+    ]
+    assert "old volumes" in asked["unchecked"][0]
     lab.migrate("rollback", "--all", "--yes")
     assert pv_of(lab, NAMESPACE, CLAIM)["metadata"]["name"] == volume.pv
     checks.assert_nothing_lost(lab)

@@ -76,6 +76,8 @@ def rollback_steps(
         ),
         "discard": ("Check that no sync-back was begun", ""),
     }[writes]
+    if writes == "sync-back" and not plan.volumes_of(app, "copy"):
+        before, after = "Leave the writes to disposable volumes in the new folders", ""
     return those_needed(
         (True, Step("way-back", "Check that the old volumes are there", readiness.check_way_back)),
         (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
