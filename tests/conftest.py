@@ -83,7 +83,8 @@ def pytest_runtest_makereport(item):
     report = yield
     if report.failed and (lab := getattr(item, "funcargs", {}).get("lab")):
         with suppress(OSError, ApiError):
-            report.sections.append(("Not ready in the lab", diagnosis.describe(lab)))
+            if stuck := diagnosis.describe(lab):
+                report.sections.append(("Not ready in the lab", stuck))
     return _fail_needless_skip(report)
 
 

@@ -124,9 +124,9 @@ def test_a_disposable_volume_starts_empty_under_an_in_house_provisioner(lab):
     assert (volume.folder / "kept.txt").exists()
     assert lab.api.get("StorageClass", LEGACY_CLASS)["provisioner"] == "example.com/in-house"
     assert lab.api.list("Deployment", "nfs-provisioner") == []
-    going_back = lab.migrate("rollback", "--all", "--sync-back", "--dry-run").output
-    assert "not synced back" in going_back
-    assert "into the old folders" not in going_back
+    going_back = lab.migrate("rollback", "--all", "--sync-back", "--dry-run", "-o", "json")
+    assert "not synced back" in going_back.json["summary"][1]
+    assert "into the old folders" not in going_back.stdout
 
 
 @exhaustive
