@@ -23,10 +23,10 @@ def in_lab(measure, controller_flags="", api_flags="", **arguments):
         return measure(lab, **arguments)
 
 
-def in_audited_lab(measure):
+def in_audited_lab(measure, controller_flags=""):
     with TemporaryDirectory() as folder:
         audit = Audit(Path(folder))
-        return in_lab(measure, api_flags=audit.api_flags(), audit=audit)
+        return in_lab(measure, controller_flags, audit.api_flags(), audit=audit)
 
 
 _downtime = partial(in_lab, downtime.measure_downtime, large_bytes=2 * GIB)
@@ -37,6 +37,9 @@ BENCHMARKS = {
     "reflink": copying.measure_reflink,
     "adoption": partial(in_lab, many_apps.measure_adoption),
     "parallel": partial(in_audited_lab, many_apps.measure_parallelism),
+    "throttled": partial(
+        in_audited_lab, many_apps.measure_throttled, f"--kube-api-qps={many_apps.HALVED_RATE}"
+    ),
     "planning": partial(in_lab, planning.measure_live_plan, planning.NO_CONTROLLERS),
     "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
 }
@@ -54,6 +57,7 @@ RATIOS = {
         ("--parallel 8", "the binder's rate limit"),
         ("--parallel 8", "plain restarts, 8 at a time"),
     ],
+    "throttled": [("--parallel 8", "the binder's rate limit")],
     "planning": [("plan", "kubectl get -o json")],
     "million": [("migrate", "plain restart"), ("migrate", "a fifth of rsync, plus 2 restarts")],
 }

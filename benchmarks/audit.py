@@ -21,9 +21,9 @@ _POLICY = {
 }
 
 
-def least_seconds_for(requests):
+def least_seconds_for(requests, rate=CONTROLLER_RATE):
     """What one controller needs for so many, at its rate limit."""
-    return max(0, requests - CONTROLLER_BURST) / CONTROLLER_RATE
+    return max(0, requests - CONTROLLER_BURST) / rate
 
 
 @dataclass(frozen=True)

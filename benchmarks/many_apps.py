@@ -2,13 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.audit import least_seconds_for
+from benchmarks.audit import CONTROLLER_RATE, least_seconds_for
 from benchmarks.downtime import restart
 from benchmarks.measuring import MIGRATE, busy_share, seconds_of, usage_of
 from tests.lab import scenes
 from tests.lab.images import BUSYBOX_IMAGE
 
-PARALLEL = 8
+APPS, PARALLEL = 50, 8
+HALVED_RATE = CONTROLLER_RATE // 2
 BINDER = "persistent-volume-binder"
 
 
@@ -38,24 +39,34 @@ def _idle_apps(lab, number):
     return names
 
 
-def measure_parallelism(lab, audit, apps=50):
-    figures = {}
-    for parallel in (1, PARALLEL):
-        lab.reset()
-        names = _idle_apps(lab, apps)
-        lab.migrate("plan")
+def _apply(lab, audit, parallel, rate=CONTROLLER_RATE):
+    """Its figures, each named for `parallel`."""
+    lab.reset()
+    _idle_apps(lab, APPS)
+    lab.migrate("plan")
+    flag, figures = f"--parallel {parallel}", {}
 
-        def apply(parallel=parallel):
-            usage = usage_of(lab.run, MIGRATE, "apply", "--yes", "--parallel", parallel)
-            figures[f"--parallel {parallel}"] = usage.seconds
+    def apply():
+        figures[flag] = usage_of(lab.run, MIGRATE, "apply", "--yes", *flag.split()).seconds
 
-        with audit.counting() as requests:
-            figures[f"processors busy at --parallel {parallel}"] = busy_share(apply)
-        figures[f"requests of the volume binder at --parallel {parallel}"] = requests[BINDER]
-    figures["the binder's rate limit"] = least_seconds_for(requests[BINDER])
+    with audit.counting() as requests:
+        figures[f"processors busy at {flag}"] = busy_share(apply)
+    figures[f"requests of the volume binder at {flag}"] = requests[BINDER]
+    return figures | {"the binder's rate limit": least_seconds_for(requests[BINDER], rate)}
+
+
+def measure_parallelism(lab, audit):
+    figures = _apply(lab, audit, 1) | _apply(lab, audit, PARALLEL)
+    names = [found["metadata"]["name"] for found in lab.api.list("Deployment", "shop")]
     with ThreadPoolExecutor(PARALLEL) as pool:
         floor = seconds_of(lambda: list(pool.map(lambda name: restart(lab, name), names)))
     return figures | {f"plain restarts, {PARALLEL} at a time": floor}
+
+
+def measure_throttled(lab, audit):
+    """With slower controllers the processors have room, as they have where the cluster, the file
+    server and migrate are three machines."""
+    return _apply(lab, audit, PARALLEL, HALVED_RATE)
 
 
 def measure_adoption(lab, volumes=200, running=10):
