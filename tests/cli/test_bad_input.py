@@ -1,5 +1,6 @@
 """Each mistake gets one message with its fix and the documented exit code, and changes nothing."""
 
+import pytest
 import yaml
 
 from tests.cli.world import world
@@ -61,6 +62,7 @@ def test_trouble_with_the_cluster(lab):
     assert world(lab) == before
 
 
+@pytest.mark.exhaustive
 def test_trouble_with_the_server(lab):
     volume = planned_scene(lab, files={"big": b"x" * 3_000_000})
     before = world(lab)

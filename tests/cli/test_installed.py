@@ -43,7 +43,7 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [pytest.param(wheel, marks=pytest.mark.exhaustive), git_url])
 def test_an_installed_copy_migrates_a_volume(lab, tmp_path, source):
     environment = tmp_path / "venv"
     run(UV, "venv", "--python", sys.executable, environment)

@@ -15,15 +15,16 @@ from tests.routes.scenarios import CLAIM, NAMESPACE, SCENARIOS
 exhaustive = pytest.mark.exhaustive
 
 
+@exhaustive
 @pytest.mark.parametrize(
     ("name", "archives"),
     [
         ("copy-ganesha", False),
-        pytest.param("copy-helm", True, marks=exhaustive),
-        pytest.param("copy-csi", True, marks=exhaustive),
-        pytest.param("copy-job", True, marks=exhaustive),
-        pytest.param("copy-server-to-server", True, marks=exhaustive),
-        pytest.param("copy-in-house", True, marks=exhaustive),
+        ("copy-helm", True),
+        ("copy-csi", True),
+        ("copy-job", True),
+        ("copy-server-to-server", True),
+        ("copy-in-house", True),
     ],
 )
 def test_a_copy_loses_nothing_and_is_reclaimed_as_the_plan_said(lab, name, archives):

@@ -165,6 +165,7 @@ def state_after(lab, *arguments):
     return state
 
 
+@pytest.mark.exhaustive
 def test_a_swap_can_be_finished_by_hand(lab):
     uploads = plan_with_a_held_swap(lab)
     kill_in_mid_swap(lab, "apply")
