@@ -6,7 +6,6 @@ from benchmarks.audit import CONTROLLER_RATE, least_seconds_for
 from benchmarks.downtime import restart
 from benchmarks.measuring import MIGRATE, busy_share, seconds_of, usage_of
 from tests.lab import scenes
-from tests.lab.images import BUSYBOX_IMAGE
 
 APPS, PARALLEL = 50, 8
 HALVED_RATE = CONTROLLER_RATE // 2
@@ -19,16 +18,7 @@ def _idle_apps(lab, number):
     names = [f"app{index}" for index in range(number)]
     for name in names:
         scenes.legacy_volume(lab, "shop", name, files={"data": name})
-        pod = {
-            "containers": [
-                {
-                    "name": "idle",
-                    "image": BUSYBOX_IMAGE,
-                    "volumeMounts": [{"name": "data", "mountPath": "/data"}],
-                }
-            ],
-            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}],
-        }
+        pod = scenes.idle_pod(name)
         spec = {
             "selector": {"matchLabels": {"app": name}},
             "template": {"metadata": {"labels": {"app": name}}, "spec": pod},

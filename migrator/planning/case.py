@@ -119,8 +119,9 @@ class Case:
     def instances_of(self, provisioner: str) -> list[Instance]:
         """One that takes its name from a Secret may be that of any class of the family."""
         family = self.view.provisioners
-        unnamed = [instance for instance in family.instances if instance.name is None]
-        return family.serving(provisioner) or (unnamed if family.lineage_of(provisioner) else [])
+        return family.serving(provisioner) or (
+            family.unnamed if family.lineage_of(provisioner) else []
+        )
 
     @cached_property
     def hosts(self) -> dict[str, list[Obj]]:

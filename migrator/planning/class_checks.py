@@ -61,10 +61,8 @@ def deletion_findings(
         old = view.storage_class(move.source)
         wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
         outcome = deletion_of_class(view, move.manifest)
-        if move.manifest.get("parameters") != wanted.get("parameters") and outcome in (
-            "delete",
-            None,
-        ):
+        differs = move.manifest.get("parameters") != wanted.get("parameters")
+        if differs and outcome in ("delete", None):
             yield DELETION_CHANGES.at(
                 kinds.STORAGE_CLASS.ref(move.name),
                 f"Deleting a claim of {move.source} {move.deletion}s its folder. In this class it "

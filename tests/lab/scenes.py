@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.lab.images import BUSYBOX_IMAGE
 from tests.lab.servers import FIRST_SERVER, OLD_EXPORT
 from tests.lab.standins.provisioners import LEGACY_IMAGE
 
@@ -120,6 +121,15 @@ def pending_claim(
     return lab.api.create(
         manifest("v1", "PersistentVolumeClaim", claim, namespace, metadata=metadata, spec=spec)
     )
+
+
+def idle_pod(claim):
+    """A pod spec that mounts the claim and only sleeps."""
+    mounts = [{"name": "held", "mountPath": "/data"}]
+    return {
+        "containers": [{"name": "idle", "image": BUSYBOX_IMAGE, "volumeMounts": mounts}],
+        "volumes": [{"name": "held", "persistentVolumeClaim": {"claimName": claim}}],
+    }
 
 
 def wait_bound(lab, namespace, claim):

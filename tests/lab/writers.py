@@ -63,6 +63,12 @@ def writer_pod(namespace, claims=(), *, templates=()):
     return {"containers": [container], "volumes": [*volumes, {"name": "acks", "hostPath": acks}]}
 
 
+def slow_down(pod):
+    """To five writes a second, as a dozen writers at the usual pace would fill a core."""
+    command = pod["containers"][0]["command"]
+    command[2] = command[2].replace("sleep 0.05", "sleep 0.2")
+
+
 def writing_deployment(lab, namespace, name, claims, *, replicas=1, wait=True, **spec):
     """A Deployment on existing claims (one name or several). `spec` adds to its spec."""
     claims = [claims] if isinstance(claims, str) else claims

@@ -1,7 +1,6 @@
 """Company for a writer's Deployment, so that its cutover has every step that an app can have."""
 
-from tests.lab import scenes
-from tests.lab.images import BUSYBOX_IMAGE
+from tests.lab import scenes, writers
 from tests.lab.servers import NEW_EXPORT
 from tests.routes.scenarios import FILES, NAMESPACE, Scenario
 from tests.workloads.scenery import create, stateful
@@ -15,22 +14,12 @@ CROWDED = Scenario(
 def add_crowd(lab, name):
     """A CronJob to pause, a bare pod to save, and a StatefulSet to make again, whose own claim is
     the app's second. Returns those objects and that claim's name."""
-    pod = {
-        "containers": [
-            {
-                "name": "idle",
-                "image": BUSYBOX_IMAGE,
-                "volumeMounts": [{"name": "shared", "mountPath": "/shared"}],
-            }
-        ],
-        "volumes": [{"name": "shared", "persistentVolumeClaim": {"claimName": name}}],
-    }
+    pod = scenes.idle_pod(name)
     job = {"template": {"spec": pod | {"restartPolicy": "Never"}}}
     database, claim = f"{name}-db", f"data-{name}-db-0"
     scenes.legacy_volume(lab, NAMESPACE, claim, files=FILES)
     writing = stateful(database)
-    writer = writing["template"]["spec"]["containers"][0]
-    writer["command"][2] = writer["command"][2].replace("sleep 0.05", "sleep 0.2")
+    writers.slow_down(writing["template"]["spec"])
     writing["template"]["spec"]["volumes"] += pod["volumes"]
     yearly = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job}}
     return [

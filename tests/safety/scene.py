@@ -55,10 +55,8 @@ class Scene:
         self.run("plan", *scenario.arguments)
 
     def add_writer(self, name, claims):
-        # Slower than the lab's usual writer, as a dozen of those would fill a core.
         pod = writers.writer_pod(NAMESPACE, claims)
-        command = pod["containers"][0]["command"]
-        command[2] = command[2].replace("sleep 0.05", "sleep 0.2")
+        writers.slow_down(pod)
         template = {"metadata": {"labels": {"app": name}}, "spec": pod}
         writers.writing_deployment(self.lab, NAMESPACE, name, claims, wait=False, template=template)
 
