@@ -7,6 +7,8 @@ from migrator.cli.output import fits, plain, say, show_findings, show_table
 from migrator.model.findings import errors
 from migrator.model.plan import App, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
+from migrator.planning.checks.marks import OTHER_PLAN
+from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
 
 _ROWS = 40
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
@@ -14,6 +16,7 @@ _DELETION = {
     "delete": "erases its folder",
     "archive": "archives its folder",
     "retain": "keeps its folder",
+    "unknown": "may erase its folder",
 }
 
 
@@ -133,12 +136,15 @@ def _show_setup(plan: Plan) -> None:
         say(plain(f"{verb}: ", "bold"), f"{install.provisioner}{where}")
     for move in plan.classes:
         reclaims = move.manifest.get("reclaimPolicy", "Delete") == "Delete"
-        effect = _DELETION[move.deletion if reclaims else "retain"]
+        effect = _DELETION[(move.deletion_today or move.deletion) if reclaims else "retain"]
         name = move.name if move.name == move.source else f"{move.source or 'none'} -> {move.name}"
         say(
             plain("Class: ", "bold"),
             f"{name}, for {move.manifest['provisioner']}; today, deleting a claim {effect}",
         )
+    for old in plan.legacy:
+        how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
+        say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
     if plan.options.route == "auto":
         reasons = Counter(
             (v.route, v.reason) for v in plan.volumes if v.route not in ("skip", "blocked")
@@ -149,7 +155,13 @@ def _show_setup(plan: Plan) -> None:
 
 def _show_next(plan: Plan, path: Path) -> None:
     say(f"Wrote {path}. Nothing in the cluster was changed.")
-    if blockers := errors(plan.findings):
+    blockers = errors(plan.findings)
+    of_other_plan = [
+        f for f in plan.findings if f.code in (OTHER_PLAN.name, KEPT_BY_OTHER_PLAN.name)
+    ]
+    if errors(of_other_plan) or (of_other_plan and not (blockers or plan.apps or plan.classes)):
+        say(plain("Next: ", "bold"), f"another plan is not finalized. {of_other_plan[0].fix}")
+    elif blockers:
         others = (
             ""
             if any(finding.app is None for finding in blockers)

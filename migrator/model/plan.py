@@ -58,6 +58,8 @@ class ClassMove(Record):
     name: str
     install: str
     deletion: Deletion
+    deletion_today: Deletion | Literal["unknown"] | None = None
+    """Set where the old provisioner is not known to do as `deletion` says."""
     manifest: Obj
     """The class as it will be."""
     managed_by: list[str] = []

@@ -1,6 +1,6 @@
 """`finalize`: ends the way back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from migrator.engine.runner import run_steps
@@ -12,7 +12,7 @@ from migrator.model.units import count
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import before_any_change, exclusively, lock_for
-from migrator.steps import handover, sequences, source_deletion
+from migrator.steps import finalizing, handover, sequences, source_deletion
 from migrator.steps.context import AppRun, Run
 
 _APPS_AT_ONCE = 8
@@ -63,7 +63,8 @@ class Finalize:
         jobs = [AppRun(run, app) for app in self._apps()]
         with before_any_change():
             for move in self._plan.classes:
-                if move.source in run.ledger.run().handed_over:
+                was_ours = move.source in run.ledger.run().handed_over
+                if was_ours and not handover.went_to_another_plan(run, move):
                     handover.check_class(run, move)
             for job in jobs if self._delete_sources and probe_server else []:
                 for volume in source_deletion.sources_to_delete(job):
@@ -86,10 +87,22 @@ class Finalize:
             for a in apps
         ]
         if self._ends_the_run():
+            summary += self._retirements()
             sections.append(("Retire", sequences.retire_steps(self._plan)))
         return Preview(
             summary, sections, servers_of(run, [app for app in apps if app.name in doomed])
         )
+
+    def _retirements(self) -> Iterator[str]:
+        for old in self._plan.legacy:
+            if self._run.cluster.is_gone(old.ref, old.uid):
+                continue
+            if doubt := finalizing.why_not_a_provisioner(self._run, old):
+                yield f"{old.ref} stays: {doubt}."
+            elif old.managed_by:
+                yield f"The provisioner {old.ref} stays: it belongs to {old.managed_by[0]}."
+            else:
+                yield f"The provisioner {old.ref} will be DELETED, if no PV needs it."
 
     def dry_run(self) -> Preview:
         # Probing through Jobs would write to the cluster.

@@ -91,7 +91,7 @@ def _describe(
     copied = {volume.pv for volume in volumes if volume.route in ("copy", "empty")}
     for volume in volumes:
         volume.app = app.name
-        findings += sharing_findings(volume, sharers[volume.claim or ""], copied)
+        findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)
     assessment = assess(view, volumes, app.shared_claims, app.hooks is not None)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]

@@ -7,9 +7,9 @@ from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig, key_of, name_of
 from migrator.model.plan import ClassMove, Install
 from migrator.model.storage import class_of, is_default_class
-from migrator.model.units import count
+from migrator.model.units import count, listed
 from migrator.planning.classes import ClassPlanner, pending_claims
-from migrator.planning.exports import deletion_of_class
+from migrator.planning.exports import ExportEvidence, deletion_of_class
 from migrator.planning.view import View
 
 CLASS_HANDOVER = Code("class-handover", "info", "A class is re-created for the new provisioner.")
@@ -20,6 +20,13 @@ CLASS_IN_GIT = Code(
     "class-in-git", "error", "Argo CD or Flux would put the old class back.", waivable=True
 )
 CLASS_UNSERVED = Code("class-unserved", "warning", "A broken class has no known export.")
+EXPORT_DIFFERS = Code(
+    "class-export-differs", "warning", "A class's volumes and provisioner name different exports."
+)
+EXPORT_UNKNOWN = Code("class-export-unknown", "error", "Nothing shows which export a class means.")
+DELETION_UNKNOWN = Code(
+    "class-deletion-unknown", "warning", "A class's provisioner is not known to keep deleted data."
+)
 PATTERN_DROPPED = Code("pattern-dropped", "warning", "A class loses its pathPattern.")
 DELETION_CHANGES = Code(
     "deletion-changes",
@@ -39,6 +46,7 @@ def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
         waiting.setdefault(class_of(claim), []).append(key_of(claim))
     for move in moves:
         yield from _about_move(move, waiting.get(move.source, []))
+        yield from _about_deletion_today(move)
         pattern = dig(view.storage_class(move.source), "parameters", "pathPattern")
         if pattern and not {"pathPattern", "subDir"} & set(move.manifest.get("parameters", {})):
             yield PATTERN_DROPPED.at(
@@ -48,6 +56,46 @@ def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
                 "To have it obeyed, set it with --class-parameter.",
             )
     yield from _about_defaults(view, {move.source for move in moves if move.source_uid})
+
+
+def _about_deletion_today(move: ClassMove) -> Iterator[Finding]:
+    erases = move.deletion_today in ("delete", "unknown")
+    if erases and move.deletion != "delete" and move.manifest.get("reclaimPolicy") != "Retain":
+        yield DELETION_UNKNOWN.at(
+            kinds.STORAGE_CLASS.ref(move.source),
+            f"{move.source_provisioner or 'Its provisioner'} is not known to keep the folder of a "
+            "deleted claim.",
+            "Delete no claim of this class until `migrate apply` has set its PV to Retain.",
+        )
+
+
+def export_findings(
+    planner: ClassPlanner, moves: list[ClassMove], installs: list[Install]
+) -> Iterator[Finding]:
+    for name, seen in planner.undecided.items():
+        yield EXPORT_UNKNOWN.at(
+            kinds.STORAGE_CLASS.ref(name),
+            f"Nothing shows which export its new volumes belong on. {_describe(seen)}",
+            f"Plan it alone and name the export: --source-class {name} --nfs-server SERVER "
+            "--nfs-path PATH. Its volumes then move there too.",
+        )
+    roots = {install.name: install.root for install in installs}
+    for move in moves:
+        found = planner.evidence.get(move.source, ExportEvidence([], []))
+        if len({*found.of_volumes, *found.of_provisioner}) > 1:
+            yield EXPORT_DIFFERS.at(
+                kinds.STORAGE_CLASS.ref(move.source),
+                f"{_describe(found)} Its new volumes will be on {roots[move.install]}.",
+                f"For another export, plan it alone: --source-class {move.source} --nfs-server "
+                "SERVER --nfs-path PATH. Its volumes then move there too.",
+            )
+
+
+def _describe(seen: ExportEvidence) -> str:
+    volumes, served = (listed(list(map(str, exports))) for exports in seen)
+    return (f"Its volumes are under {volumes}" if volumes else "It has no volume") + (
+        f"; its provisioner serves {served}." if served else "; no provisioner shows an export."
+    )
 
 
 def deletion_findings(
@@ -65,8 +113,8 @@ def deletion_findings(
         if differs and outcome in ("delete", None):
             yield DELETION_CHANGES.at(
                 kinds.STORAGE_CLASS.ref(move.name),
-                f"Deleting a claim of {move.source} {move.deletion}s its folder. In this class it "
-                f"{'erases' if outcome else 'may erase'} the data, once the move is finalized.",
+                f"The class {move.source} is set to {move.deletion} the folder of a deleted claim. "
+                f"This one {'erases' if outcome else 'may erase'} it, once the move is finalized.",
                 "Give --dest-class a new name, and the class is made to match. Or pass --accept "
                 f"{DELETION_CHANGES.name}.",
             )
@@ -97,8 +145,8 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
     elif move.name == move.source and not move.source_provisioner:
         yield CLASS_RECREATED.at(
             subject,
-            "It is gone, so today a deleted claim leaves its folder as it is. It will be created "
-            f"for {provisioner}, set to archive.",
+            f"It is gone. It will be created for {provisioner}, set to archive the folder of a "
+            "deleted claim.",
             "To have it otherwise, pass --class-parameter.",
         )
     if not move.source_uid:

@@ -9,6 +9,7 @@ from migrator.model.objects import Obj, dig, key_of, labels_of, manifest_of, nam
 from migrator.model.options import Options
 from migrator.model.plan import ClassMove, Deletion, Install, Volume
 from migrator.model.storage import class_of
+from migrator.planning.exports import ExportEvidence, export_evidence
 from migrator.planning.selection import Selection
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
@@ -22,6 +23,10 @@ class ClassPlanner:
         self._view = view
         self._options = options
         self._targets = targets
+        self.evidence: dict[str, ExportEvidence] = {}
+        """By class: what its export was chosen from."""
+        self.undecided: dict[str, ExportEvidence] = {}
+        """The classes whose export cannot be told."""
 
     def moves(self, moving: list[Volume]) -> list[ClassMove]:
         by_class: dict[str, list[Volume]] = {name: [] for name in self._classes_to_mend()}
@@ -41,7 +46,7 @@ class ClassPlanner:
 
     def unserved(self, moves: list[ClassMove]) -> list[str]:
         """The broken classes that stay so, since nothing shows their export."""
-        moved = {move.source for move in moves}
+        moved = {move.source for move in moves} | set(self.undecided)
         return [
             name
             for name in self._classes_to_mend()
@@ -76,12 +81,14 @@ class ClassPlanner:
             ours = not volumes or provisioner in origins or self._is_broken(provisioner or "")
             if not name or not (ours if live else origins):
                 return None
-        install = self._install(live, volumes)
+        install = self._install(source, live, volumes)
         if install is None:
             return None
         deletion = (
             self._view.provisioners.deletion(live["provisioner"], live) if live else "archive"
         )
+        owner = live["provisioner"] if live else min(origins, default=None)
+        today = self._view.provisioners.deletion_today(owner, live) if owner else "retain"
         existing = self._view.storage_class(name)
         replaces = bool(live and name == source and live["provisioner"] != install.provisioner)
         if existing and not replaces and existing["provisioner"] != install.provisioner:
@@ -97,18 +104,28 @@ class ClassPlanner:
             name=name,
             install=install.name,
             deletion=deletion,
+            deletion_today=None if today == deletion else today or "unknown",
             manifest=_without_history(existing)
             if existing and not replaces
             else self.successor(live, name, install, deletion),
             managed_by=self._view.holds.managers.describe(live) if live else [],
         )
 
-    def _install(self, live: Obj | None, volumes: list[Volume]) -> Install | None:
-        export = self._view.provisioners.export_of(live["provisioner"]) if live else None
-        if live and export:
-            return self._targets.install_for(export, live.get("mountOptions") or [])
-        if volumes:
-            return self._targets.installs[volumes[0].install or ""]
+    def _install(self, source: str, live: Obj | None, volumes: list[Volume]) -> Install | None:
+        seen = export_evidence(self._view, live) if live else ExportEvidence([], [])
+        if not seen.candidates:
+            seen = ExportEvidence(sorted({volume.folder.root for volume in volumes}), [])
+        if not self._targets.agree_on(seen.candidates) or self._root_is_a_guess(live, seen):
+            self.undecided[source] = seen
+            return None
+        if seen.candidates:
+            self.evidence[source] = seen
+            root = seen.candidates[0]
+            there = next((volume for volume in volumes if volume.folder.root == root), None)
+            if there and root not in seen.of_provisioner:
+                return self._targets.installs[there.install or ""]
+            return self._targets.install_for(root, dig(live, "mountOptions", default=[]))
+        export = None
         server, path = self._options.nfs_server, self._options.nfs_path
         if live and server and path and self._is_broken(live["provisioner"]):
             export = Folder.at(server, path, path)
@@ -116,6 +133,14 @@ class ClassPlanner:
         if live and export:
             return self._targets.install_for(export, live.get("mountOptions") or [])
         return None
+
+    def _root_is_a_guess(self, live: Obj | None, seen: ExportEvidence) -> bool:
+        """Under a nested pathPattern, a folder's parent is not the export."""
+        if not live or self._options.nfs_path or self._targets.destination.is_server:
+            return False
+        is_nested = "/" in dig(live, "parameters", "pathPattern", default="").strip("/")
+        shown = self._view.provisioners.known_exports(live["provisioner"])
+        return is_nested and any(root.path not in shown for root in seen.candidates)
 
     def successor(self, live: Obj | None, name: str, install: Install, deletion: Deletion) -> Obj:
         """The class as it will be: what had an effect is kept, what had none is dropped."""

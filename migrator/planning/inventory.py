@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
 from migrator.model.marks import (
     PLAN_LABEL,
     POLICY_ANNOTATION,
@@ -23,7 +24,7 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.options import Options
-from migrator.model.plan import Volume
+from migrator.model.plan import REBINDING_ROUTES, Volume
 from migrator.model.storage import (
     claim_key_of,
     claim_ref,
@@ -32,18 +33,28 @@ from migrator.model.storage import (
     provisioner_of,
     reclaim_policy_of,
 )
+from migrator.planning.checks.marks import finish_first
 from migrator.planning.selection import Selection
+from migrator.planning.sharing import other_user_of
 from migrator.planning.view import View
 from migrator.provisioners.legacy import origin_of
 
 UNBOUND_VOLUME = Code(
     "unbound-volume", "info", "A legacy PV has no claim. It is set to Retain and not copied."
 )
+KEPT_BY_OTHER_PLAN = Code(
+    "kept-by-other-plan", "warning", "A PV with no claim belongs to a plan that is not finalized."
+)
 STATIC_VOLUME = Code(
     "static-volume", "warning", "A hand-written PV is moved, so manifests that name it go stale."
 )
+GROUP_DROPPED = Code(
+    "volume-gid-dropped", "warning", "A PV gives its pods a group, and the new PV will not."
+)
 PATH_CLIMBS = Code("path-climbs", "error", "A PV's path has `..` in it.")
 NOTHING_MATCHES = Code("nothing-matches", "warning", "A Select option matches no NFS volume.")
+
+_GID_ANNOTATION = "pv.beta.kubernetes.io/gid"
 
 
 def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Volume]:
@@ -63,25 +74,30 @@ def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Vol
             continue
         outsider = _why_not_ours(view, pv, selection, options)
         reason = outsider or _why_it_stays(pv, claim, selection)
-        volumes.append(
-            Volume(
-                pv=name_of(pv),
-                pv_uid=uid_of(pv),
-                claim=key,
-                claim_uid=uid_of(claim) if claim else None,
-                source=str(folder),
-                export=folder.export,
-                route="skip" if reason else "copy",
-                reason=reason or "",
-                storage_class=storage_class,
-                provisioner=origin,
-                reclaim_policy=_policy_to_keep(pv),
-                retain=not outsider,
-                capacity=str(dig(pv, "spec", "capacity", "storage", default="")),
-                mount_options=mount_options_of(pv),
-            )
-        )
+        volumes.append(volume_of(view, pv, folder, reason, retain=not outsider))
     return sorted(volumes, key=lambda volume: (volume.claim is None, volume.claim, volume.pv))
+
+
+def volume_of(
+    view: View, pv: Obj, folder: Folder, why_skipped: str | None, *, retain: bool
+) -> Volume:
+    claim = view.claim_bound_to(pv)
+    return Volume(
+        pv=name_of(pv),
+        pv_uid=uid_of(pv),
+        claim=claim_key_of(pv),
+        claim_uid=uid_of(claim) if claim else None,
+        source=str(folder),
+        export=folder.export,
+        route="skip" if why_skipped else "copy",
+        reason=why_skipped or "",
+        storage_class=class_of(claim or pv) or class_of(pv),
+        provisioner=origin_of(pv),
+        reclaim_policy=_policy_to_keep(pv),
+        retain=retain,
+        capacity=str(dig(pv, "spec", "capacity", "storage", default="")),
+        mount_options=mount_options_of(pv),
+    )
 
 
 def _policy_to_keep(pv: Obj) -> str:
@@ -96,6 +112,8 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
     key, origin = claim_key_of(pv), origin_of(pv)
     if options.claim_routes.get(key or "") == "skip":
         return "skipped in the config"
+    if (other := view.other_plan_of(pv)) and not view.claim_bound_to(pv):
+        return f"kept by the plan {other}, which is not finalized"
     if key in view.provisioners.root_claims:
         return "a provisioner's own mount of its export"
     if "nfs" not in pv["spec"]:
@@ -164,11 +182,26 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
                 )
     for volume in volumes:
         pv = kinds.PV.ref(volume.pv)
-        if volume.retain and volume.claim_uid is None:
+        live = view.snapshot.get(pv) or {}
+        gid = dig(live, "metadata", "annotations", _GID_ANNOTATION)
+        if gid and volume.route in REBINDING_ROUTES:
+            yield GROUP_DROPPED.at(
+                volume.claim_ref,
+                f"Its PV gives pods the group {gid} ({_GID_ANNOTATION}), and the new PV will not.",
+                f"Before the move, add {gid} to the pods' securityContext.supplementalGroups.",
+            )
+        if volume.claim_uid is None and (other := live and view.other_plan_of(live)):
+            yield KEPT_BY_OTHER_PLAN.at(
+                pv,
+                f"The plan {other} is not finalized, and needs it and {volume.source}.",
+                f"Leave both as they are. {finish_first(other)}",
+            )
+        elif volume.retain and volume.claim_uid is None:
             yield UNBOUND_VOLUME.at(
                 pv,
-                f"No claim is bound to {volume.source}. It will be set to Retain and stay so.",
-                "Remove the PV and its folder by hand if nobody needs them.",
+                f"No claim is bound to it. It will be set to Retain and stay so; its folder is "
+                f"{volume.source}.",
+                _advice_for_unbound(view, volume, live),
             )
         elif volume.route != "skip" and volume.provisioner is None:
             yield STATIC_VOLUME.at(
@@ -176,6 +209,16 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
                 f"It is hand-written, and {volume.claim} will be bound to another PV.",
                 "Afterwards, drop this PV and any volumeName or selector from your manifests.",
             )
+
+
+def _advice_for_unbound(view: View, volume: Volume, pv: Obj) -> str:
+    if phase_of(pv) not in ("Released", "Available", "Failed"):
+        return "Keep the PV and its folder: a claim that was not seen may be using them."
+    if user := other_user_of(view, volume.folder, volume.pv):
+        return f"Keep the folder: {user} has the same files."
+    if volume.folder.path == volume.export:
+        return "Keep the folder: it is the root of the export."
+    return "Remove the PV and its folder by hand if nobody needs them."
 
 
 def replacements_made_by(view: View, planned: set[str]) -> set[str]:

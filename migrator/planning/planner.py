@@ -7,14 +7,19 @@ from datetime import datetime
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import CODES, Code, Finding, by_severity, errors, for_app, waive
-from migrator.model.objects import Ref, uid_of
 from migrator.model.options import Options
-from migrator.model.plan import ClassMove, LegacyObject, Plan, Volume
+from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks import check_modules
+from migrator.planning.checks.marks import classes_of_other_plans
 from migrator.planning.checks.renames import leftover_findings
-from migrator.planning.class_checks import class_findings, deletion_findings, unserved_findings
+from migrator.planning.class_checks import (
+    class_findings,
+    deletion_findings,
+    export_findings,
+    unserved_findings,
+)
 from migrator.planning.classes import ClassPlanner
 from migrator.planning.dumps import DUMP_COMMAND
 from migrator.planning.estimates import estimate
@@ -24,6 +29,8 @@ from migrator.planning.inventory import (
     replacements_made_by,
     take_inventory,
 )
+from migrator.planning.neighbours import retain_neighbours
+from migrator.planning.retirement import plan_retirement
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
 from migrator.planning.unnamed import unnamed_findings
@@ -92,7 +99,13 @@ def draft_plan(
     needed = {volume.install for volume in volumes} | {move.install for move in classes}
     installs = [install for name, install in (targets.installs | known).items() if name in needed]
     targets.check_names(installs)
+    legacy, doubts = plan_retirement(view, volumes, classes)
+    for kept in kept_classes:
+        class_planner.undecided.pop(kept.source, None)
     findings += [
+        *doubts,
+        *classes_of_other_plans(view, fresh_classes),
+        *export_findings(class_planner, fresh_classes, installs),
         *_about_snapshot(snapshot),
         *inventory_findings(view, options, volumes),
         *unnamed_findings(view, options, volumes),
@@ -103,6 +116,8 @@ def draft_plan(
         *router.findings(),
         *targets.destination.check_plan(snapshot, options, moving),
     ]
+    # Last, as a neighbour is retained without being selected: its provisioner must not be retired.
+    findings += retain_neighbours(view, options, volumes, left_out)
     return Plan.model_construct(
         id=plan_id,
         revision=before.revision + 1 if before else 1,
@@ -113,7 +128,7 @@ def draft_plan(
         classes=classes,
         apps=put_in_order(kept_apps + apps, options),
         volumes=volumes,
-        legacy=_legacy_objects(view, volumes, classes),
+        legacy=legacy,
         findings=findings,
     )
 
@@ -160,22 +175,3 @@ def _about_snapshot(snapshot: Snapshot) -> Iterator[Finding]:
                 f"It holds no {' and no '.join(missing)}, so the plan may miss something.",
                 f"Make it with `{DUMP_COMMAND}`.",
             )
-
-
-def _legacy_objects(
-    view: View, volumes: list[Volume], classes: list[ClassMove]
-) -> list[LegacyObject]:
-    names = {volume.provisioner for volume in volumes if volume.retain}
-    names |= {move.source_provisioner for move in classes}
-    names -= {move.manifest["provisioner"] for move in classes}
-    return [
-        LegacyObject(
-            ref=Ref.of(instance.obj),
-            uid=uid_of(instance.obj),
-            provisioner=name,
-            managed_by=view.holds.managers.describe(instance.obj),
-        )
-        for name in sorted(filter(None, names))
-        for instance in view.provisioners.surely_serving(name)
-        if instance.lineage != "successor"
-    ]

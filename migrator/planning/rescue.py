@@ -153,7 +153,8 @@ class Triage:
     def _export(self, claim: Obj) -> Folder | None:
         storage_class = self._view.storage_class(class_of(claim))
         found = export_of_class(self._view, storage_class) if storage_class else None
-        found = found or self._view.provisioners.export_of(self._origin(claim) or "")
+        served = self._view.provisioners.exports_of(self._origin(claim) or "")
+        found = found or (served[0] if len(served) == 1 else None)
         if not found and class_of(claim) and (sibling := self._siblings.get(class_of(claim))):
             located = self._view.provisioners.locate(sibling)
             found = (

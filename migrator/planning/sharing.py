@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
 from migrator.model.objects import Obj, name_of
+from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.planning.view import View
@@ -17,7 +19,7 @@ FOLDER_OVERLAP = Code(
 FOLDER_SHARED = Code(
     "folder-shared",
     "error",
-    "A hand-written PV or an inline mount sees the folder, and will not follow the copy.",
+    "A hand-written or skipped PV, or an inline mount, sees the folder and will not follow a copy.",
     waivable=True,
 )
 
@@ -45,20 +47,42 @@ def sharers_of(view: View, volume: Volume) -> Sharers:
     return Sharers(list(islice(others, _OVERLAPS_LISTED)), list(dict.fromkeys(inline)))
 
 
-def sharing_findings(volume: Volume, sharers: Sharers, copied: set[str]) -> Iterator[Finding]:
+def other_user_of(view: View, folder: Folder, pv_name: str) -> str | None:
+    """Another PV, of any phase, or a workload that sees the folder's files."""
+    pvs = (f"the PV {name}" for name, _ in view.folders.overlapping(folder) if name != pv_name)
+    inline = (w.name for w in view.consumers.inline.overlapping(folder) if not w.is_spent)
+    return next(chain(pvs, inline), None)
+
+
+def sharing_findings(
+    volume: Volume, sharers: Sharers, copied: set[str], options: Options
+) -> Iterator[Finding]:
     """`copied` are the PVs that get a folder of their own, which would part shared files."""
-    by_hand = f"Separate the data by hand, or set `{volume.claim}: skip` under claim-routes."
-    provisioned = [pv for pv in sharers.pvs if provisioner_of(pv) or name_of(pv) in copied]
+    provisioned = [
+        pv
+        for pv in sharers.pvs
+        if (provisioner_of(pv) or name_of(pv) in copied)
+        and options.claim_routes.get(claim_key_of(pv) or "") != "skip"
+    ]
+    leave_it = f"Set `{volume.claim}: skip` under claim-routes: it stays where it is, on Retain."
     if volume.folder.path == volume.export:
         yield FOLDER_OVERLAP.at(
             volume.claim_ref,
             f"Its folder {volume.source} is the root of the export"
             + (f", and holds {_describe(provisioned[0])}." if provisioned else "."),
-            by_hand,
+            leave_it,
         )
-    elif provisioned or len(sharers.pvs) == _OVERLAPS_LISTED:
+    elif len(sharers.pvs) == _OVERLAPS_LISTED:
         other = _describe((provisioned or sharers.pvs)[0])
-        yield FOLDER_OVERLAP.at(volume.claim_ref, f"{volume.source} overlaps {other}.", by_hand)
+        yield FOLDER_OVERLAP.at(volume.claim_ref, f"{volume.source} overlaps {other}.", leave_it)
+    elif provisioned:
+        skips = ", ".join(f"`{claim_key_of(pv)}: skip`" for pv in provisioned)
+        yield FOLDER_OVERLAP.at(
+            volume.claim_ref,
+            f"{volume.source} overlaps {_describe(provisioned[0])}.",
+            f"Only one of them can move. For this one, set {skips} under claim-routes and pass "
+            f"--accept {FOLDER_SHARED.name}. What is skipped stays on the old folder, on Retain.",
+        )
     elif volume.route in ("copy", "empty"):
         for other in (*map(_describe, sharers.pvs), *(w.name for w in sharers.inline)):
             yield FOLDER_SHARED.at(
@@ -66,7 +90,8 @@ def sharing_findings(volume: Volume, sharers: Sharers, copied: set[str]) -> Iter
                 f"{other} also sees the files of {volume.source}, and would go on using the old "
                 "folder after the move.",
                 f"Use --route auto, which keeps the folder. Or pass --accept {FOLDER_SHARED.name}: "
-                "it is then stopped with the app, and you point it at the new folder.",
+                "it is then stopped with the app, and stays on the old folder until you point it "
+                "at the new one.",
             )
 
 

@@ -31,6 +31,10 @@ class Targets:
             self._by_source[key] = self.installs.setdefault(install.name, install)
         return self._by_source[key]
 
+    def agree_on(self, exports: list[Folder]) -> bool:
+        """Whether the destination is the same, whichever of these is the source."""
+        return self.destination.is_server or len(set(map(self._new_export, exports))) <= 1
+
     def _new_export(self, export: Folder) -> Folder:
         options = self._options
         if options.install == "none" and options.dest_provisioner:

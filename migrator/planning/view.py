@@ -4,10 +4,10 @@ from functools import cached_property
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.marks import is_scratch
-from migrator.model.objects import Obj, dig, name_of, phase_of
+from migrator.model.marks import PLAN_LABEL, is_scratch
+from migrator.model.objects import Obj, dig, labels_of, name_of, phase_of
 from migrator.model.snapshot import Snapshot
-from migrator.model.storage import claim_key_of, claim_ref, folder_of
+from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
 from migrator.provisioners.legacy import Provisioners
 from migrator.workloads.consumers import Consumers
 from migrator.workloads.holds import HoldPlanner
@@ -41,6 +41,13 @@ class View:
         ]
 
     @cached_property
+    def pvs_by_class(self) -> dict[str, list[Obj]]:
+        grouped: dict[str, list[Obj]] = {}
+        for pv in self.user_pvs:
+            grouped.setdefault(class_of(pv), []).append(pv)
+        return grouped
+
+    @cached_property
     def bound_pvs(self) -> FolderIndex[Obj]:
         index: FolderIndex[Obj] = FolderIndex()
         for pv in self.user_pvs:
@@ -59,6 +66,11 @@ class View:
         claim = self.snapshot.get(claim_ref(key)) if key else None
         bound = dig(claim, "spec", "volumeName") == name_of(pv) and phase_of(pv) != "Released"
         return claim if bound else None
+
+    def other_plan_of(self, obj: Obj) -> str | None:
+        """The id of another plan that has changed the object, and is not finalized."""
+        plan_id = labels_of(obj).get(PLAN_LABEL)
+        return None if plan_id == self.plan_id else plan_id
 
     def storage_class(self, name: str) -> Obj | None:
         return self.snapshot.get(kinds.STORAGE_CLASS.ref(name))

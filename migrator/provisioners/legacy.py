@@ -38,6 +38,7 @@ _MOUNT_PATH = "/persistentvolumes"
 _ENV = ("PROVISIONER_NAME", "NFS_SERVER", "NFS_PATH")
 _GO_FALSE = ("0", "f", "F", "false", "False", "FALSE")
 _GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+_ON_DELETE: dict[str, Deletion] = {"delete": "delete", "retain": "retain"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Instance:
     export: Folder | None
     root_claim: str | None
     """The claim through which it mounts the export, if it does so."""
+    mounts_export: bool
+    """At the path where the family's programs look for it."""
 
     @property
     def lineage(self) -> Lineage:
@@ -68,6 +71,43 @@ class Instance:
         return self.lineage == "legacy" and bool(re.match(r"v?[12]\.", self._program_and_tag[1]))
 
     @property
+    def always_erases(self) -> bool:
+        return "efs-provisioner" in self._program_and_tag[0]
+
+    @property
+    def has_provisioner_image(self) -> bool:
+        return "provisioner" in self._program_and_tag[0]
+
+    @property
+    def doubt(self) -> str | None:
+        """Why deleting the object might take down more than a provisioner."""
+        first, *others = pod_spec_of(self.obj)["containers"]
+        if others:
+            names = ", ".join(str(container.get("name")) for container in (first, *others))
+            return f"it has several containers ({names})"
+        if self.lineage == "in-house" and not (self.has_provisioner_image and self.mounts_export):
+            return f"its image {self.image} is not known as a provisioner"
+        command = first.get("command")
+        if command and "provisioner" not in posixpath.basename(str(command[0])):
+            return f"it runs the command {command[0]}"
+        return None
+
+    def deletion(self, storage_class: Obj | None) -> Deletion | None:
+        """What it does with the folder of a PV that it reclaims. None if that is not known."""
+        parameters = dig(storage_class, "parameters", default={})
+        if self.lineage == "in-house":
+            if storage_class and self.always_erases:
+                return "delete"
+            return _deletion_by_unknown_program(parameters)
+        if self.always_archives:
+            return "archive"
+        if storage_class is None:
+            return "retain"
+        if self.lineage == "successor" and parameters.get("onDelete") in _ON_DELETE:
+            return _ON_DELETE[parameters["onDelete"]]
+        return _by_archive_on_delete(parameters)
+
+    @property
     def is_idle(self) -> bool:
         return bool(dig(self.obj, "spec", "replicas") == 0) or is_finished(self.obj)
 
@@ -81,11 +121,18 @@ class Provisioners:
     """The family's instances in a cluster, joined to the names on PVs and classes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.everywhere = [
+        candidates = [
             instance
             for kind in _HOST_KINDS
             for obj in snapshot.all(kind)
             if (instance := _instance_in(obj, snapshot))
+        ]
+        # An app whose manifest began as a copy of the provisioner's has its name and export.
+        genuine = {
+            (i.name, i.export) for i in candidates if i.lineage != "in-house" and not i.is_idle
+        }
+        self.everywhere = [
+            i for i in candidates if i.has_provisioner_image or (i.name, i.export) not in genuine
         ]
         """Pods and ReplicaSets included."""
         self.instances = [found for found in self.everywhere if _is_outermost(found.obj, snapshot)]
@@ -162,18 +209,32 @@ class Provisioners:
     def export_of(self, name: str) -> Folder | None:
         return next((instance.export for instance in self.serving(name) if instance.export), None)
 
+    def exports_of(self, name: str) -> list[Folder]:
+        """Several, where instances share a name."""
+        return sorted({instance.export for instance in self._acting(name) if instance.export})
+
+    def known_exports(self, name: str) -> set[str]:
+        """The paths that an instance, or a folder with the default name, shows to be exports."""
+        served = {instance.export.path for instance in self.serving(name) if instance.export}
+        return served | {path for _, path in self._exports.get(name, ())}
+
+    def _acting(self, name: str) -> list[Instance]:
+        """Those that run or, if none does, those that could be started."""
+        serving = self.serving(name)
+        return [instance for instance in serving if not instance.is_idle] or serving
+
     def locate(self, pv: Obj) -> Folder | None:
         """A PV's folder, with the export that holds it."""
         folder = folder_of(pv["spec"], annotations_of(pv).get(EXPORT_ANNOTATION))
         if folder is None or "nfs" not in pv["spec"] or EXPORT_ANNOTATION in annotations_of(pv):
             return folder
         name = provisioner_of(pv) or ""
-        for instance in self.serving(name) if name else self.instances:
-            export = instance.export
-            # A provisioner's own volumes may still name the server's former address.
-            on_its_server = export and (name or export.server == folder.server)
-            if export and on_its_server and is_within(folder.path, export.path):
-                return folder._replace(export=export.path)
+        exports = (i.export for i in (self.serving(name) if name else self.instances) if i.export)
+        holding = [export for export in exports if is_within(folder.path, export.path)]
+        on_its_server = [export for export in holding if export.server == folder.server]
+        # A provisioner's own volumes may still name the server's former address.
+        if found := on_its_server or (holding if name else []):
+            return folder._replace(export=max((export.path for export in found), key=len))
         # With the provisioner gone, its other volumes show how deep the export's root lies.
         for path in lineage(folder.path):
             if (folder.server, path) in self._exports.get(name, ()):
@@ -185,23 +246,48 @@ class Provisioners:
         return folder._replace(export=roots[-1]) if roots else folder
 
     def deletion(self, name: str, storage_class: Obj | None) -> Deletion:
-        """What the provisioner does today with the folder of a PV that it reclaims."""
+        """What the successor is to do with a reclaimed folder: as today, or if in doubt less."""
         if storage_class is None:
             return "retain"
         parameters = storage_class.get("parameters") or {}
         serving = self.serving(name)
         if serving and serving[0].always_archives:
             return "archive"
+        if serving and all(instance.always_erases for instance in self._acting(name)):
+            return "delete"
         program = next((instance.lineage for instance in self.surely_serving(name)), None)
         if program == "successor" and parameters.get("onDelete") == "delete":
             return "delete"
         # An unknown build may obey onDelete or not: take the reading that keeps the data.
         if program != "legacy" and parameters.get("onDelete") == "retain":
             return "retain"
-        archive = str(parameters.get("archiveOnDelete", "true"))
-        if archive in _GO_FALSE:
+        return _by_archive_on_delete(parameters)
+
+    def deletion_today(self, name: str, storage_class: Obj | None) -> Deletion | None:
+        """What `name` does with the folder of a PV that it reclaims. None if it may erase it."""
+        if not self.lineage_of(name):
             return "delete"
-        return "archive" if archive in _GO_TRUE else "retain"
+        acting, sure = self._acting(name), self.surely_serving(name)
+        if not acting and storage_class is None:
+            return "retain"
+        unknown = _deletion_by_unknown_program(dig(storage_class, "parameters", default={}))
+        outcomes = {i.deletion(storage_class) if i in sure else unknown for i in acting}
+        if outcomes == {"archive", "retain"}:
+            return "archive"
+        return unknown if not outcomes else outcomes.pop() if len(outcomes) == 1 else None
+
+
+def _by_archive_on_delete(parameters: Obj) -> Deletion:
+    archive = str(parameters.get("archiveOnDelete", "true"))
+    if archive in _GO_FALSE:
+        return "delete"
+    return "archive" if archive in _GO_TRUE else "retain"
+
+
+def _deletion_by_unknown_program(parameters: Obj) -> Deletion | None:
+    """It may ignore any parameter, so only a class that asks for erasure is believed."""
+    erases = _by_archive_on_delete(parameters) == "delete"
+    return "delete" if erases and parameters.get("onDelete") != "retain" else None
 
 
 def origin_of(pv: Obj) -> str | None:
@@ -211,6 +297,18 @@ def origin_of(pv: Obj) -> str | None:
 
 def runs_provisioner(obj: Obj) -> bool:
     return _instance_in(obj, Snapshot(ClusterIdentity())) is not None
+
+
+def doubt_about(obj: Obj, name: str) -> str | None:
+    """Why the object is not surely the legacy provisioner `name`, and nothing else."""
+    instance = _instance_in(obj, Snapshot(ClusterIdentity()))
+    if instance is None:
+        return "it does not run a provisioner"
+    if instance.lineage == "successor":
+        return f"it runs the maintained image {instance.image}"
+    if instance.name not in (None, name):
+        return f"its PROVISIONER_NAME is {instance.name}"
+    return instance.doubt
 
 
 def _is_outermost(obj: Obj, snapshot: Snapshot) -> bool:
@@ -234,12 +332,12 @@ def _instance_in(obj: Obj, snapshot: Snapshot) -> Instance | None:
             posixpath.normpath(mount.get("mountPath", "")): mount.get("name")
             for mount in container.get("volumeMounts") or []
         }
-        if not all(key in env for key in _ENV) and not (
-            _MOUNT_PATH in mounts and container.get("envFrom")
-        ):
+        may_have_a_name = "PROVISIONER_NAME" in env or container.get("envFrom")
+        if not all(key in env for key in _ENV) and not (_MOUNT_PATH in mounts and may_have_a_name):
             continue
         volume = next((v for v in volumes_in(obj) if v.get("name") == mounts.get(_MOUNT_PATH)), {})
         claim = dig(volume, "persistentVolumeClaim", "claimName")
+        pv = None
         if claim:
             root = snapshot.get(kinds.PVC.ref(claim, namespace_of(obj)))
             pv = snapshot.get(kinds.PV.ref(dig(root, "spec", "volumeName", default="")))
@@ -247,12 +345,19 @@ def _instance_in(obj: Obj, snapshot: Snapshot) -> Instance | None:
         mounted = folder_of(volume)
         server = env.get("NFS_SERVER") or (mounted and mounted.server)
         path = env.get("NFS_PATH") or (mounted and mounted.path)
-        return Instance(
+        instance = Instance(
             obj=obj,
             container=container.get("name", ""),
             image=container.get("image", ""),
             name=env.get("PROVISIONER_NAME"),
             export=Folder.at(server, path, path) if server and path else None,
             root_claim=f"{namespace_of(obj)}/{claim}" if claim else None,
+            mounts_export=_MOUNT_PATH in mounts,
         )
+        data = {v.get("name") for v in volumes_in(obj) if {"nfs", "persistentVolumeClaim"} & set(v)}
+        mounts_like_an_app = (pv and provisioner_of(pv)) or any(
+            name in data for at, name in mounts.items() if at != _MOUNT_PATH
+        )
+        if instance.has_provisioner_image or not mounts_like_an_app:
+            return instance
     return None

@@ -1,7 +1,11 @@
 """Ends the way back: hands the PVs over for good, and retires the legacy install."""
 
+from functools import lru_cache
+from itertools import chain
+
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
+from migrator.model.folders import Folder, is_within
 from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL
 from migrator.model.objects import (
     Obj,
@@ -22,6 +26,9 @@ from migrator.model.storage import (
     provisioner_of,
     reclaim_policy_of,
 )
+from migrator.planning.neighbours import PlannedFolders
+from migrator.planning.sharing import other_user_of
+from migrator.provisioners.legacy import doubt_about
 from migrator.steps.context import AppRun, Run, other_side
 from migrator.steps.removal import remove
 from migrator.steps.replacements import is_unused_static
@@ -46,7 +53,10 @@ def delete_spare_pvs(job: AppRun) -> None:
             )
         remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
         if volume.route != "repoint" and volume.pv not in job.record.sources_deleted:
-            job.note(f"{folder_of(pv['spec'])} is no longer used, and stays on the server")
+            folder = folder_of(pv["spec"])
+            user = folder and other_user_of(job.run.view(), folder, name)
+            state = f"is still used by {user}" if user else "is no longer used"
+            job.note(f"{folder} {state}, and stays on the server")
 
     each(one, job.rebound)
 
@@ -72,7 +82,10 @@ def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
             and phase_of(pv) == "Bound"
             and not is_terminating(claim)
         ):
-            return unmarked(policy_before(pv))
+            sharer = policy_before(pv) != "Retain" and _sharer_of(run, pv)
+            if sharer:
+                run.warn("finalize", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
+            return unmarked("Retain" if sharer else policy_before(pv))
         if policy_before(pv) != "Retain" and claim_uid:
             run.warn(
                 "finalize",
@@ -82,6 +95,31 @@ def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
 
     if not run.cluster.is_gone(kinds.PV.ref(name), uid):
         run.cluster.update(kinds.PV.ref(name), uid, change)
+
+
+def _sharer_of(run: Run, pv: Obj) -> str | None:
+    """Whose files reclaiming the PV would take. An old folder counts after its PV has gone."""
+    view, folder, key = run.view(), folder_of(pv["spec"]), claim_key_of(pv)
+    if folder is None:
+        return None
+    live = (view.snapshot.get(kinds.PV.ref(name)) for name, _ in view.folders.at_or_inside(folder))
+    users = (str(Ref.of(other)) for other in live if other and claim_key_of(other) != key)
+    planned = (
+        volume.source
+        for volume in _planned_folders(run).shared_with(pv, folder)
+        if volume.claim != key and (volume.app or not _looks_on(volume, folder))
+    )
+    return next(chain(users, planned), None)
+
+
+def _looks_on(volume: Volume, folder: Folder) -> bool:
+    """A PV around the folder, as for a backup of the export, expects volumes to come and go."""
+    return volume.folder.path != folder.path and is_within(folder.path, volume.folder.path)
+
+
+@lru_cache(maxsize=1)
+def _planned_folders(run: Run) -> PlannedFolders:
+    return PlannedFolders(run.plan.volumes)
 
 
 def _bound_claim(run: Run, pv: Obj) -> Obj | None:
@@ -110,14 +148,28 @@ def release_remaining_pvs(run: Run) -> None:
     each(release, marked)
 
 
+def why_not_a_provisioner(run: Run, legacy: LegacyObject) -> str | None:
+    """Judged on the live object: an earlier release listed apps too, and images change."""
+    live = run.cluster.get(legacy.ref)
+    return doubt_about(live, legacy.provisioner) if live else None
+
+
 def retire(run: Run, legacy: LegacyObject) -> None:
     if run.cluster.is_gone(legacy.ref, legacy.uid):
+        return
+    if doubt := why_not_a_provisioner(run, legacy):
+        run.warn("finalize", f"{legacy.ref} stays: {doubt}.")
         return
     users = [
         str(Ref.of(pv))
         for pv in run.cluster.items(kinds.PV)
         if provisioner_of(pv) == legacy.provisioner
-        and (phase_of(pv) == "Bound" or reclaim_policy_of(pv) == "Delete")
+        # Another plan may yet roll back to a PV that it has labelled.
+        and (
+            phase_of(pv) == "Bound"
+            or reclaim_policy_of(pv) == "Delete"
+            or PLAN_LABEL in labels_of(pv)
+        )
     ]
     if users:
         run.warn("finalize", f"{legacy.ref} stays: {users[0]} still needs it.")

@@ -3,16 +3,19 @@
 from contextlib import suppress
 
 from migrator.cluster.errors import ApiError
+from migrator.cluster.records import RecordStore, stored_plan_ids
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
 from migrator.model.marks import NUDGE_ANNOTATION
-from migrator.model.objects import Obj, Ref, uid_of
+from migrator.model.objects import Obj, Ref, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove
 from migrator.model.storage import class_of
+from migrator.planning.checks.marks import finish_first
 from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.targets import Targets
 from migrator.steps.context import Run
+from migrator.steps.ledger import Ledger
 from migrator.steps.removal import remove
 
 
@@ -31,6 +34,12 @@ def check_class(run: Run, move: ClassMove) -> Obj | None:
     live = run.cluster.get(ref)
     if live is None or _is_new(live, move):
         return None
+    for plan_id, is_finalized in _other_plans_that_made(run, live):
+        if not is_finalized:
+            raise ConflictError(
+                f"{ref} belongs to the plan {plan_id}, which is not finalized.",
+                finish_first(plan_id),
+            )
     if move.source in run.ledger.run().handed_over:
         raise ConflictError(
             f"{ref} was handed over, but someone has re-created it for {live['provisioner']}.",
@@ -39,13 +48,36 @@ def check_class(run: Run, move: ClassMove) -> Obj | None:
         )
     planner = ClassPlanner(run.view(), run.plan.options, Targets(run.view(), run.plan.options))
     install = run.plan.install_named(move.install)
-    deletion = run.view().provisioners.deletion(live["provisioner"], live)
+    # Under one uid, parameters cannot change; what a release reads into them can.
+    deletion = (
+        move.deletion
+        if move.source_uid
+        else run.view().provisioners.deletion(live["provisioner"], live)
+    )
     unchanged = planner.successor(live, move.name, install, deletion) == move.manifest
     if move.source_uid is None or move.source_uid not in (uid_of(live), "") or not unchanged:
         raise ConflictError(
             f"{ref} has changed since the plan was made.", "Run `migrate plan --refresh`."
         )
     return live
+
+
+def went_to_another_plan(run: Run, move: ClassMove) -> bool:
+    live = run.cluster.get(kinds.STORAGE_CLASS.ref(move.name))
+    return bool(live and not _is_new(live, move) and _other_plans_that_made(run, live))
+
+
+def _other_plans_that_made(run: Run, live: Obj) -> list[tuple[str, bool]]:
+    """Each one's id, and whether it is finalized."""
+    found = []
+    for plan_id in sorted(set(stored_plan_ids(run.cluster)) - {run.plan.id}):
+        ledger = Ledger(RecordStore(run.cluster, plan_id), None)
+        if any(
+            move.name == name_of(live) and _is_new(live, move)
+            for move in ledger.stored_plan().classes
+        ):
+            found.append((plan_id, ledger.run().finalized))
+    return found
 
 
 def _managers(move: ClassMove) -> str:

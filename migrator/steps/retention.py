@@ -3,10 +3,11 @@
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import PV
 from migrator.model.marks import PLAN_LABEL, POLICY_ANNOTATION
-from migrator.model.objects import Obj, annotations_of, labels_of
+from migrator.model.objects import Obj, Ref, annotations_of, labels_of, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import reclaim_policy_of
+from migrator.planning.neighbours import neighbours_of
 from migrator.steps.context import Run
 
 _POLICY = "persistentVolumeReclaimPolicy"
@@ -26,6 +27,23 @@ def retain_legacy_volumes(run: Run) -> None:
 
     wanted = [volume for volume in run.plan.volumes if volume.retain]
     each(retain_one, (v for v in wanted if not run.ledger.app(v.app or "").finalizing))
+    _retain_unplanned_neighbours(run)
+
+
+def _retain_unplanned_neighbours(run: Run) -> None:
+    """PVs that came after the plan, or that an earlier release left out of it."""
+    planned = {volume.pv for volume in run.plan.volumes if volume.retain}
+    open_volumes = [v for v in run.plan.volumes if not run.ledger.app(v.app or "").finalizing]
+    for pv, shared in neighbours_of(run.view(), run.plan.options, open_volumes):
+        if name_of(pv) in planned or reclaim_policy_of(pv) == "Retain":
+            continue
+        run.warn(
+            "prepare", f"{Ref.of(pv)} shares files with {shared.source}: setting it to Retain."
+        )
+        try:
+            retain(run, name_of(pv), uid_of(pv))
+        except ConflictError as error:
+            run.warn("prepare", error.message)
 
 
 def retain(run: Run, name: str, uid: str, policy_to_restore: str | None = None) -> Obj:

@@ -95,7 +95,11 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
         return f"the copy {replacement.folder} is empty"
     for path in {volume.folder.path, source.real_path or volume.folder.path}:
         if other := neighbours.first_overlapping(path, but=f"the PV {volume.pv}"):
-            return f"it overlaps the folder of {other}"
+            raise BlockedError(
+                f"{volume.source} of {volume.claim_ref} will not be deleted: it overlaps the "
+                f"folder of {other}.",
+                "Finalize without --delete-source-data, and keep the folder: it is in use.",
+            )
     if is_unchanged(job.run, volume.folder, job.record.source_fingerprints.get(volume.pv)):
         return None
     if volume.pv in job.record.sources_being_deleted:

@@ -112,9 +112,21 @@ class Cluster:
         spec = mounting(*claims) | {"nodeName": "node"}
         return self.add("v1/Pod", name, spec=spec, status=status, **more)
 
+    def dump(self):
+        path = self.folder / "dump.json"
+        path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": self.objects}))
+        return path
+
+    def text(self, command, *options):
+        """What `plan` or `doctor` prints, on one line."""
+        out = ("--no-measure", "--out", self.folder / "plan.yaml") if command == "plan" else ()
+        words = map(str, (command, "-v", "-f", self.dump(), *out, *options))
+        result = CliRunner().invoke(main, list(words), catch_exceptions=False)
+        assert result.stdout, result.output
+        return " ".join(result.stdout.split())
+
     def run(self, *options, config=None, env=None):
-        dump = self.folder / "dump.json"
-        dump.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": self.objects}))
+        dump = self.dump()
         if config is not None:
             (self.folder / "config.yaml").write_text(json.dumps(config))
             options += ("--config", self.folder / "config.yaml")

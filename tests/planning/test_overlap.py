@@ -49,7 +49,7 @@ def test_shared_and_nested_folders_block_with_the_overlap_named(cluster, other):
         "elsewhere": "copy",
     }
     assert "claim blog/two" in plan.volumes["one"]["reason"]
-    assert cluster.plan("-n", "blog").routes == {"blog/two": "blocked"}
+    assert cluster.plan("-n", "blog").routes.items() >= {("blog/two", "blocked"), ("one", "skip")}
     assert "would not be safe" in cluster.refusal("--accept", "folder-overlap")
 
 

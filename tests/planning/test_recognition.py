@@ -17,7 +17,7 @@ def container_of(deployment):
         ("cluster.local/a-nfs-client-provisioner", "192.0.2.7:5000/nfs-client-provisioner"),
         ("biosino.org/database", "192.0.2.7:4000/nfs-client-provisioner@sha256:0123"),
         ("k8s-sigs.io/nfs-subdir-external-provisioner", LEGACY),
-        ("storage", "registry.example.com/platform/own-build:7"),
+        ("storage", "registry.example.com/platform/own-provisioner:7"),
     ],
 )
 def test_any_name_and_any_mirror_is_recognised(cluster, name, image):

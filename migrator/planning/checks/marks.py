@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.marks import PLAN_LABEL
-from migrator.model.objects import Ref, labels_of
+from migrator.model.objects import Ref
+from migrator.model.plan import ClassMove
 from migrator.planning.assessment import Assessment
 from migrator.planning.view import View
 
@@ -18,10 +19,31 @@ def check(app: Assessment) -> Iterator[Finding]:
 def foreign_marks(view: View, refs: Iterable[Ref]) -> Iterator[Finding]:
     for ref in refs:
         obj = view.snapshot.get(ref)
-        other = labels_of(obj).get(PLAN_LABEL) if obj else None
-        if other and other != view.plan_id:
+        if other := obj and view.other_plan_of(obj):
             yield OTHER_PLAN.at(
                 ref,
                 f"The plan {other} has changed it, and only that plan knows how it was before.",
-                f"Go on with that plan: `migrate pull --id {other}`, then `migrate status`.",
+                finish_first(other),
             )
+
+
+def classes_of_other_plans(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
+    """These belong to no app, so that --skip-blocked cannot pass them by."""
+    for move in moves:
+        is_gone = move.name == move.source and not move.source_provisioner
+        takes_it = is_gone or move.source_uid is not None
+        pvs = view.pvs_by_class.get(move.source, []) if takes_it else []
+        if other := next(filter(None, map(view.other_plan_of, pvs)), None):
+            yield OTHER_PLAN.at(
+                kinds.STORAGE_CLASS.ref(move.source),
+                f"The plan {other} is not finalized and needs this class, which this plan would "
+                "re-create.",
+                finish_first(other),
+            )
+
+
+def finish_first(plan_id: str) -> str:
+    return (
+        f"Finish and finalize that plan first: `migrate pull --id {plan_id}`, then "
+        "`migrate status`."
+    )

@@ -38,7 +38,16 @@ def check(case: Case) -> Iterator[Finding]:
             yield from _about_bound(case, claim, pv, folder)
             continue
         outcome, why = _outcome(case, pv)
-        if phase_of(pv) == "Released" and outcome in ("delete", None):
+        user = next(case.view.bound_pvs.at_or_inside(folder), None)
+        if phase_of(pv) == "Released" and user and outcome != "retain":
+            yield RELEASED.at(
+                Ref.of(pv),
+                f"Its claim is gone, but {claim_key_of(user)} uses the same files. They go as "
+                "soon as a provisioner of its name works.",
+                f"Run {_RETAIN} now.",
+                f"{folder}, once of {claim_key_of(pv)}: {why}",
+            )
+        elif phase_of(pv) == "Released" and outcome in ("delete", None):
             yield RELEASED.at(
                 Ref.of(pv),
                 "Its claim is gone. Its data goes as soon as a provisioner of its name works.",
@@ -67,30 +76,22 @@ def _outcome(case: Case, pv: Obj) -> tuple[Deletion | None, str]:
     storage_class = case.view.storage_class(class_of(pv))
     if storage_class is None and not case.knows(kinds.STORAGE_CLASS):
         return None, "policy Delete; its class was not seen"
-    outcome = case.view.provisioners.deletion(provisioner, storage_class)
+    outcome = case.view.provisioners.deletion_today(provisioner, storage_class)
     if storage_class is None:
         return outcome, f"policy Delete, but the class {class_of(pv)} is gone"
     settings = dig(storage_class, "parameters", default={})
     said = [f"{key}={settings[key]}" for key in ("onDelete", "archiveOnDelete") if key in settings]
     why = f"policy Delete, class {class_of(pv)} ({', '.join(said) or 'no archiveOnDelete'})"
-    if any(instance.always_archives for instance in case.instances_of(provisioner)):
+    instances = case.instances_of(provisioner)
+    if any(instance.always_archives for instance in instances):
         why += ", but this release always archives"
-    if not case.instances_of(provisioner):
+    if any(instance.always_erases for instance in instances):
+        why += ", and efs-provisioner always erases"
+    if not instances:
         why += f", once {provisioner} runs"
-    if outcome != "delete" and _may_erase(case, provisioner, storage_class):
-        return None, f"{why}; not every build obeys onDelete"
+    if outcome is None:
+        why += "; nothing shows that its program obeys these parameters"
     return outcome, why
-
-
-def _may_erase(case: Case, provisioner: str, storage_class: Obj) -> bool:
-    """The successor obeys onDelete, the legacy program ignores it, and others may do either."""
-    parameters = dict(dig(storage_class, "parameters", default={}))
-    on_delete = parameters.pop("onDelete", None)
-    lineages = {instance.lineage for instance in case.instances_of(provisioner)}
-    if_ignored = case.view.provisioners.deletion(provisioner, {"parameters": parameters})
-    return (on_delete == "delete" and lineages != {"legacy"}) or (
-        if_ignored == "delete" and lineages != {"successor"}
-    )
 
 
 def _about_bound(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Iterator[Finding]:
@@ -108,6 +109,9 @@ def _about_bound(case: Case, claim: Obj, pv: Obj, folder: Folder) -> Iterator[Fi
         elif "last part" in targets:
             why += f", if this unknown build finds the nested folder {folder.relative}"
     code, message, fix = _VERDICTS[outcome]
+    sharers = (other for other in case.view.bound_pvs.at_or_inside(folder) if other is not pv)
+    if outcome == "archive" and next(sharers, None):
+        fix = _PROTECT
     if outcome == "delete" and _lineage(case, pv) == "legacy":
         message += " The legacy provisioner still deletes, even where it cannot provision."
     yield code.at(Ref.of(claim), message, fix, f"PV {name_of(pv)}: {why}")
