@@ -44,7 +44,10 @@ def neighbours_of(
 ) -> Iterator[tuple[Obj, Volume]]:
     """Each such PV, with one volume whose files it shares."""
     planned = PlannedFolders(
-        v for v in volumes if v.retain or options.claim_routes.get(v.claim or "") == "skip"
+        volume
+        for volume in volumes
+        if (volume.retain or options.claim_routes.get(volume.claim or "") == "skip")
+        and view.snapshot.get(kinds.PV.ref(volume.pv))
     )
     for pv in view.snapshot.all(kinds.PV):
         folder = folder_of(pv["spec"])

@@ -107,7 +107,7 @@ def _sharer_of(run: Run, pv: Obj) -> str | None:
     planned = (
         volume.source
         for volume in _planned_folders(run).shared_with(pv, folder)
-        if volume.claim != key and (volume.app or not _looks_on(volume, folder))
+        if (volume.claim != key if volume.app else not _looks_on(volume, folder))
     )
     return next(chain(users, planned), None)
 
