@@ -1,4 +1,4 @@
-"""python -m tests.lab install|up|in|reset|down"""
+"""python -m tests.lab install|up|guests|in|reset|down"""
 
 import signal
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tests.lab import install, lifecycle
+from tests.lab import guests, install, kernels, lifecycle
 from tests.lab.host import LabError, why_lab_cannot_run
 
 
@@ -18,8 +18,9 @@ def cli():
 
 @cli.command("install")
 @click.argument("versions", nargs=-1)
-def install_command(versions):
-    """Fetch the programs for these Kubernetes versions, and Helm. `up` does it when needed."""
+@click.option("--kernel", type=click.Choice(kernels.SUITES), default=kernels.DEFAULT_KERNEL)
+def install_command(versions, kernel):
+    """Fetch these Kubernetes versions, Helm and a guests' kernel. Each is fetched on need too."""
     if reason := why_lab_cannot_run():
         click.echo(f"Nothing to install. THE LAB CANNOT RUN HERE: {reason}.", err=True)
         return
@@ -27,6 +28,7 @@ def install_command(versions):
         install.install(version)
     for major in (3, 4):
         install.helm(major)
+    kernels.install(kernel)
 
 
 @cli.command()
@@ -37,6 +39,16 @@ def up(name, version):
     started = time.monotonic()
     lab = lifecycle.up(name, version)
     click.echo(f"{name} is up: Kubernetes {version}, {time.monotonic() - started:.0f} s, {lab.dir}")
+
+
+@cli.command("guests")
+@click.argument("name")
+@click.option("--kernel", type=click.Choice(kernels.SUITES), default=kernels.DEFAULT_KERNEL)
+@click.option("--nodes", type=click.IntRange(1, 9), default=1)
+def guests_command(name, kernel, nodes):
+    """Add a kernel NFS server, and nodes that mount it, until the next reset."""
+    for guest in guests.boot(lifecycle.attach(name), kernel, nodes).all:
+        click.echo(f"{guest.name} is up at {guest.address}")
 
 
 @cli.command("in", context_settings={"allow_interspersed_args": False})

@@ -1,21 +1,52 @@
 """Turns folders into container images. The lab has no network, so it can pull none."""
 
+import gzip
 import hashlib
 import importlib
 import io
 import json
+import os
 import pkgutil
 import re
 import shutil
+import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 
 from tests.lab import standins
+from tests.lab.host import LabError
 
 BUSYBOX_IMAGE = "localhost/lab/busybox:1"
 RSYNC_IMAGE = "localhost/lab/rsync:1"
+CTR_IMAGES = ["ctr", "-n", "k8s.io", "images"]
 IDLE_COMMAND = ["sh", "-c", 'trap "exit 0" TERM; sleep 2147483647 & wait']
+
+
+def named_archives():
+    """The files of LAB_IMAGES, which parts them as PATH does."""
+    archives = [Path(name) for name in os.environ.get("LAB_IMAGES", "").split(os.pathsep) if name]
+    if missing := [str(archive) for archive in archives if not archive.is_file()]:
+        raise LabError(f"LAB_IMAGES names no such file: {', '.join(missing)}")
+    return archives
+
+
+def import_archives(lab, archives):
+    """Comes before the stand-ins, which then leave these names alone."""
+    for archive in archives:
+        # Through its input, since the lab hides some of the machine's folders.
+        with (gzip.open if archive.suffix in (".gz", ".tgz") else open)(archive, "rb") as file:
+            imported = lab.run([*CTR_IMAGES, "import", "-"], input=file.read(), check=False)
+        if imported.code:
+            raise LabError(f"LAB_IMAGES: cannot import {archive}: {imported.stderr.strip()}")
+        if "unpacking" not in imported.stdout:
+            raise LabError(f"LAB_IMAGES: {archive} gives no image a name; save it by its tag")
+    (lab.dir / "supplied-images").write_text("\n".join(image_names(lab)))
+
+
+def image_names(lab):
+    names = lab.run([*CTR_IMAGES, "list", "--quiet"]).stdout.split()
+    return [name for name in names if "sha256:" not in name]
 
 
 def import_standins(lab):
@@ -51,10 +82,15 @@ def add_programs(lab, rootfs, *names):
 
 
 def import_image(lab, tags, rootfs, *, entrypoint=(), cmd=()):
-    layer = lab.dir / "layer.tar"
-    lab.run(["tar", "-C", Path(rootfs).absolute(), "--numeric-owner", "-cf", layer, "."])
-    files = {"layer.tar": layer.read_bytes()}
-    layer.unlink()
+    supplied = (lab.dir / "supplied-images").read_text().split()
+    if tags := [tag for tag in tags if tag not in supplied]:
+        archive = image_archive(tags, rootfs, entrypoint=entrypoint, cmd=cmd)
+        lab.run([*CTR_IMAGES, "import", "-"], input=archive)
+
+
+def image_archive(tags, rootfs, *, entrypoint=(), cmd=()):
+    """The bytes that `docker save` would give."""
+    files = {"layer.tar": subprocess.check_output(["tar", "-cC", rootfs, "--numeric-owner", "."])}
     digest = hashlib.sha256(files["layer.tar"]).hexdigest()
     config = {
         "os": "linux",
@@ -69,7 +105,7 @@ def import_image(lab, tags, rootfs, *, entrypoint=(), cmd=()):
     manifest = [{"Config": "config.json", "RepoTags": list(tags), "Layers": ["layer.tar"]}]
     files["config.json"] = json.dumps(config).encode()
     files["manifest.json"] = json.dumps(manifest).encode()
-    lab.run(["ctr", "-n", "k8s.io", "images", "import", "-"], input=_archive(files))
+    return _archive(files)
 
 
 def _archive(files):

@@ -3,10 +3,9 @@
 import asyncio
 import re
 import shutil
-import subprocess
 import sys
-from functools import partial
 
+from tests.lab import debian
 from tests.lab.host import LAB_HOME, LabError, locked, require_usable_host
 
 DEFAULT_VERSION = "1.34.3"
@@ -16,7 +15,7 @@ VERSIONS = (OLDEST_VERSION, "1.23.6", "1.29.4", DEFAULT_VERSION)
 DEBIAN_PACKAGES = (
     *("containerd", "runc", "containernetworking-plugins", "busybox-static", "iproute2"),
     *("openssh-server", "openssh-client", "rsync", "sudo", "curl", "openssl"),
-    *("findutils", "acl", "attr", "xfsprogs", "procps"),
+    *("findutils", "acl", "attr", "xfsprogs", "procps", "python3"),
 )
 # Debian's jq 1.6 takes ten times as long to start, and the provisioner stand-in starts it a lot.
 TOOL_PACKAGES = ("etcd", f"kubernetes-client={DEFAULT_VERSION}", "jq>=1.7")
@@ -28,10 +27,10 @@ def install(version=DEFAULT_VERSION):
     require_usable_host()
     if not re.fullmatch(r"1\.\d+\.\d+", version):
         raise LabError(f"bad version {version!r}; try one of {', '.join(VERSIONS)}")
-    _once("debian", DEBIAN_PACKAGES, _unpack_debian_packages)
-    _once(TOOLS.name, TOOL_PACKAGES, _install_conda_packages)
+    _add_debian_packages(LAB_HOME / "debian")
+    once(TOOLS.name, TOOL_PACKAGES, _install_conda_packages)
     servers = (f"kubernetes-server={version}", f"kubernetes-node={version}")
-    _once(f"kubernetes-{version}", servers, _install_conda_packages)
+    once(f"kubernetes-{version}", servers, _install_conda_packages)
 
 
 def helm(major):
@@ -42,10 +41,10 @@ def helm(major):
 def program(name, version, package=None):
     """The path of conda-forge's build of one version of a program."""
     packages = (f"{package or name}={version}",)
-    return _once(f"{name}-{version}", packages, _install_conda_packages) / "bin" / name
+    return once(f"{name}-{version}", packages, _install_conda_packages) / "bin" / name
 
 
-def _once(name, packages, fetch):
+def once(name, packages, fetch):
     prefix = LAB_HOME / name
     stamp, wanted = prefix / ".installed", " ".join(packages)
     with locked(f"install-{name}"):
@@ -55,6 +54,17 @@ def _once(name, packages, fetch):
             fetch(packages, prefix)
             stamp.write_text(wanted)
     return prefix
+
+
+def _add_debian_packages(root):
+    """Adds in place: the running labs of other checkouts have this folder under their /usr."""
+    stamp = root / ".unpacked"
+    with locked("install-debian"):
+        present = stamp.read_text().split() if stamp.exists() else []
+        if missing := [package for package in DEBIAN_PACKAGES if package not in present]:
+            print(f"lab: fetching {' '.join(missing)}", file=sys.stderr)
+            debian.unpack_packages(missing, root)
+            stamp.write_text(" ".join([*present, *missing]))
 
 
 def _install_conda_packages(packages, prefix):
@@ -71,28 +81,3 @@ def _install_conda_packages(packages, prefix):
         await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
 
     asyncio.run(solve_and_install())
-
-
-def _unpack_debian_packages(packages, root):
-    """Unpacks the packages, and those of their dependencies that this machine lacks."""
-    run = partial(subprocess.run, check=True, umask=0o022)
-    apt = root / "apt"
-    for folder in ("apt/lists/partial", "apt/archives/partial"):
-        (root / folder).mkdir(parents=True)
-    for folder in ("bin", "sbin", "lib"):
-        (root / "usr" / folder).mkdir(parents=True)
-        (root / folder).symlink_to(f"usr/{folder}")
-    (apt / "conf").write_text(
-        "#clear APT::Update::Post-Invoke;\n"
-        "#clear APT::Update::Post-Invoke-Success;\n"
-        f'Dir::State::Lists "{apt}/lists"; Dir::Cache "{apt}";\n'
-        'Debug::NoLocking "true"; APT::Sandbox::User "root";\n'
-    )
-    apt_get = ["apt-get", "-c", apt / "conf", "-qq"]
-    download = ["install", "--download-only", "--reinstall", "--no-install-recommends"]
-    run([*apt_get, "update"], stdout=sys.stderr)
-    run([*apt_get, *download, *packages], stdout=sys.stderr)
-    for package in (apt / "archives").glob("*.deb"):
-        files = run(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE).stdout
-        run(["tar", "-x", "--keep-directory-symlink", "-C", root], input=files)
-    shutil.rmtree(apt)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.lab.control import Lab
 from tests.lab.host import LAB_HOME, UNSHARE, LabError, locked
-from tests.lab.images import import_standins
+from tests.lab.images import import_archives, import_standins, named_archives
 from tests.lab.install import DEFAULT_VERSION, install
 from tests.lab.reset import record_baseline
 from tests.lab.waiting import wait
@@ -20,6 +20,7 @@ RUN_FOLDERS = LAB_HOME / "run"
 
 def up(name, version=DEFAULT_VERSION, *, lifeline=None):
     """Boots a lab. Given the read end of a pipe, it ends when the write end closes."""
+    archives = named_archives()
     install(version)
     folder = _run_folder(name)
     with locked("up"):
@@ -32,6 +33,7 @@ def up(name, version=DEFAULT_VERSION, *, lifeline=None):
         _await_stage(boot, folder, "runtime-ready")
         lab = attach(name)
         lab.servers.restore_exports()
+        import_archives(lab, archives)
         import_standins(lab)
         _await_stage(boot, folder, "ready")
         record_baseline(lab)

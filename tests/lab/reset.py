@@ -46,6 +46,7 @@ def reset(lab):
     wait("the last test's objects and processes to go", is_clean)
     _restore_node_and_default_namespace(lab, baseline["labels"])
     _restore_files(lab)
+    _remove_guests(lab)
     lab.api.forget_custom_kinds()
 
 
@@ -121,3 +122,10 @@ def _restore_files(lab):
     lab.run(["rm", "-rf", "--one-file-system", lab.home / ".ssh", *contents])
     shutil.copytree(lab.dir / "pki/operator-ssh", lab.home / ".ssh")
     lab.servers.restore_exports()
+
+
+def _remove_guests(lab):
+    """Their emulators have ended with the other processes."""
+    if (lab.dir / "guests").exists():
+        lab.run(["ip", "link", "delete", "guests"], check=False)
+        shutil.rmtree(lab.dir / "guests")

@@ -1,10 +1,10 @@
 """Builds what the legacy provisioner leaves in a cluster: its install, volumes and claims."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.lab.images import BUSYBOX_IMAGE
-from tests.lab.servers import FIRST_SERVER, OLD_EXPORT
+from tests.lab.servers import FIRST_SERVER, GUEST_SERVER, OLD_EXPORT
 from tests.lab.standins.provisioners import LEGACY_IMAGE
 
 LEGACY_PROVISIONER = "fuseim.pri/ifs"
@@ -33,7 +33,7 @@ class Volume:
     claim_uid: str
     pv: str
     nfs_path: str
-    folder: Path  # as seen from outside the lab
+    folder: Path | None  # as seen from outside the lab
 
 
 def manifest(api_version, kind, name, namespace=None, *, metadata=None, **body):
@@ -66,9 +66,9 @@ def legacy_install(
     """
     install = LegacyInstall(**settings)
     ensure_namespace(lab, namespace)
-    lab.path(lab.servers.disk_path(install.server, install.export)).mkdir(
-        parents=True, exist_ok=True
-    )
+    if install.server != GUEST_SERVER:
+        export = lab.path(lab.servers.disk_path(install.server, install.export))
+        export.mkdir(parents=True, exist_ok=True)
     for item in _rbac(name, namespace):
         lab.api.create(item)
     lab.api.create(_storage_class(install, archive_on_delete, default))
@@ -80,19 +80,25 @@ def legacy_install(
 
 def legacy_volume(lab, namespace, claim, *, install=DEFAULT_INSTALL, files=None, **claim_options):
     """A folder, its PV and a Bound claim. `claim_options` are those of `pending_claim`."""
-    created = pending_claim(lab, namespace, claim, install=install, **claim_options)
-    uid = created["metadata"]["uid"]
-    pv = f"pvc-{uid}"
-    nfs_path = f"{install.export.rstrip('/')}/{namespace}-{claim}-{pv}"
-    folder = lab.path(lab.servers.disk_path(install.server, nfs_path), install.server)
+    volume = bound_claim(lab, namespace, claim, install=install, **claim_options)
+    folder = lab.path(lab.servers.disk_path(install.server, volume.nfs_path), install.server)
     folder.mkdir(parents=True)
     folder.chmod(0o777)
     for name, content in (files or {}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return replace(volume, folder=folder)
+
+
+def bound_claim(lab, namespace, claim, *, install=DEFAULT_INSTALL, **claim_options):
+    """A legacy volume's PV and claim, without its folder."""
+    created = pending_claim(lab, namespace, claim, install=install, **claim_options)
+    uid = created["metadata"]["uid"]
+    pv = f"pvc-{uid}"
+    nfs_path = f"{install.export.rstrip('/')}/{namespace}-{claim}-{pv}"
     lab.api.create(_persistent_volume(install, created, pv, nfs_path))
     wait_bound(lab, namespace, claim)
-    return Volume(namespace, claim, uid, pv, nfs_path, folder)
+    return Volume(namespace, claim, uid, pv, nfs_path, None)
 
 
 def pending_claim(

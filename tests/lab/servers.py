@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 FIRST_SERVER = "127.0.0.1"
 SECOND_SERVER = "127.0.0.2"
 FIRST_SERVER_ALIAS = "127.0.0.3"
+GUEST_SERVER = "203.0.113.10"
 
 OLD_EXPORT = "/srv/nfs/old"
 NEW_EXPORT = "/srv/nfs/new"

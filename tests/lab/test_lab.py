@@ -14,7 +14,7 @@ from tests.lab.diagnosis import describe
 from tests.lab.host import CHECKOUT, LabError
 from tests.lab.images import BUSYBOX_IMAGE
 from tests.lab.install import VERSIONS
-from tests.lab.lifecycle import attach, down
+from tests.lab.lifecycle import attach, down, up
 from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER_ALIAS, SECOND_EXPORT, SECOND_SERVER
 from tests.lab.standins.provisioners import SUBDIR_IMAGE
@@ -185,3 +185,9 @@ def test_tree_state_notices_whatever_a_copy_leaves_out(lab):
     everything = "-rlptgoDHAXS"
     assert is_faithful(everything)
     assert [flag for flag in "ltgoDHAXS" if is_faithful(everything.replace(flag, ""))] == []
+
+
+def test_a_missing_image_archive_stops_the_boot(monkeypatch, tmp_path):
+    monkeypatch.setenv("LAB_IMAGES", str(tmp_path / "absent.tar"))
+    with pytest.raises(LabError, match=r"LAB_IMAGES names no such file: .*absent\.tar"):
+        up("never")

@@ -71,7 +71,9 @@ stay_up() {
   while :; do sleep 86400 & wait $!; done
 }
 
+# shellcheck source=tests/lab/node/kubernetes.sh
 source "$here/kubernetes.sh"
+# shellcheck source=tests/lab/node/ssh-hosts.sh
 source "$here/ssh-hosts.sh"
 cd "$LAB_DIR"
 private_files
