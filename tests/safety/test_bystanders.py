@@ -97,3 +97,9 @@ def test_a_second_plan_cannot_take_the_class_of_the_first(lab):
     assert lab.api.get("StorageClass", scenes.LEGACY_CLASS) == before
     lab.migrate("finalize", "--yes")
     assert not lab.api.get("Deployment", "nfs-client-provisioner", "default")
+
+    lab.migrate("plan", "--no-measure", "--out", "second.yaml", *options)
+    lab.migrate("apply", "second.yaml", "--until", "prepared", "--yes")
+    lab.migrate("finalize", "--yes")
+    after = lab.api.get("StorageClass", scenes.LEGACY_CLASS)
+    assert after["provisioner"] != before["provisioner"]
