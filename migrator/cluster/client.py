@@ -11,6 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_rand
 from migrator.cluster.connection import Connection
 from migrator.cluster.discovery import Discovery, Resource
 from migrator.cluster.errors import ApiError
+from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.cluster.watches import Watches
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
@@ -38,8 +39,8 @@ class Cluster:
         self, kubeconfig: str | None = None, context: str | None = None, patience: float = 120.0
     ) -> None:
         """Fails at once where there is no cluster; later faults are retried for `patience` s."""
-        self.kubeconfig = kubeconfig
-        self._connection = Connection(kubeconfig, context)
+        self.kubeconfig = Kubeconfig(kubeconfig, context)
+        self._connection = Connection(self.kubeconfig)
         self._discovery = Discovery(self._connection)
         self._watches = Watches(self._connection)
         self.before_write: Callable[[], None] = lambda: None
@@ -53,7 +54,7 @@ class Cluster:
         return ClusterIdentity(
             uid=uid_of(self.require(NAMESPACE.ref("kube-system"))),
             server=self._connection.server,
-            context=self._connection.context,
+            context=self.kubeconfig.context,
             version=self._version,
         )
 

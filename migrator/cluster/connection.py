@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -11,12 +10,12 @@ from typing import Any
 
 import kubernetes.config
 import urllib3
-import yaml
 from kubernetes.client import ApiClient, ApiException, Configuration
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
 from migrator.cluster.errors import ApiError
-from migrator.model.errors import UnreachableError, UsageError
+from migrator.cluster.kubeconfig import Kubeconfig
+from migrator.model.errors import UnreachableError
 
 _CONNECT_AND_READ_SECONDS = (10.0, 70.0)
 _TRANSIENT = frozenset({429, 500, 502, 503, 504})
@@ -27,28 +26,14 @@ log = logging.getLogger(__name__)
 
 
 class Connection:
-    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        source = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    def __init__(self, kubeconfig: Kubeconfig) -> None:
         configuration = Configuration()
         try:
-            kubernetes.config.load_kube_config(source, context, configuration, persist_config=False)
-            self.context: str = (
-                context or kubernetes.config.list_kube_config_contexts(source)[1]["name"]
+            kubernetes.config.load_kube_config_from_dict(
+                kubeconfig.merged, kubeconfig.context, configuration, persist_config=False
             )
-        except (
-            kubernetes.config.ConfigException,
-            yaml.YAMLError,
-            OSError,
-            TypeError,
-            ValueError,
-        ) as error:
-            # A parser's message quotes the line, and the line may hold a token.
-            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else error
-            raise UsageError(
-                f"Cannot use the kubeconfig {source}: {cause}",
-                "Name one with --kubeconfig and --context. With no cluster at hand, "
-                "`migrate plan -f DUMP` works from kubectl's output.",
-            ) from None
+        except (kubernetes.config.ConfigException, OSError, TypeError, ValueError) as error:
+            raise kubeconfig.unusable(error) from None
         configuration.retries = False
         configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
         self.server: str = configuration.host

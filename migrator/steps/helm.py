@@ -31,26 +31,24 @@ def install_release(
     _forget_unfinished_revisions(release, cluster)
     command = ["helm", "upgrade", "--install", "--create-namespace", "--values=-"]
     command.append(f"--namespace={release.namespace}")
-    if cluster.kubeconfig:
-        command.append(f"--kubeconfig={cluster.kubeconfig}")
-    if cluster.identity.context:
-        command.append(f"--kube-context={cluster.identity.context}")
     if not local_chart:
         command += [f"--repo={release.repository}", f"--version={release.version}"]
     command += ["--", release.name, local_chart or release.chart]
     subject = f"Helm release {release.namespace}/{release.name}"
     cluster.before_write()
     try:
-        result = subprocess.run(
-            command,
-            input=json.dumps(release.values),
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=waiter.timeout,
-            # A first Ctrl-C lets the step finish, so it must not reach Helm.
-            start_new_session=True,
-        )
+        with cluster.kubeconfig.environment() as environment:
+            result = subprocess.run(
+                command,
+                input=json.dumps(release.values),
+                env=environment,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=waiter.timeout,
+                # A first Ctrl-C lets the step finish, so it must not reach Helm.
+                start_new_session=True,
+            )
     except subprocess.TimeoutExpired:
         raise WaitTimeoutError(
             f"Waited {format_duration(waiter.timeout)} for helm to install {subject}.",
