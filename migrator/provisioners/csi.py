@@ -10,7 +10,7 @@ from migrator.model.options import Options
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import NFS_CSI_DRIVER
-from migrator.provisioners import csi_checks
+from migrator.provisioners import csi_checks, csi_modes
 from migrator.provisioners.csi_releases import IMAGES, release_for
 from migrator.provisioners.destination import (
     Destination,
@@ -72,6 +72,7 @@ class Csi(Destination):
             "owner": {csi_checks.INSTALLED_IN: install.namespace},
             "images": release.images(options),
             "health_flag": release.health_flag,
+            "modes_from_class": release.modes_from_class,
             "sidecar_flags": release.sidecar_flags,
             "secret_name": options.class_parameter.get(_SECRET_NAME),
             "pull_secrets": pull_secrets(options),
@@ -86,6 +87,7 @@ class Csi(Destination):
         values = {
             "image": {IMAGES[name][1]: image_values(image) for name, image in images.items()},
             "imagePullSecrets": pull_secrets(options),
+            "driver": {"mountPermissions": 0},
             "controller": {"enableSnapshotter": False},
             "feature": {"enableFSGroupPolicy": not options.ignore_fs_group},
             "storageClass": {"create": False},
@@ -105,7 +107,11 @@ class Csi(Destination):
         if release_for(version).archives:
             parameters["onDelete"] = deletion
         known = (key for key in self.known_parameters if key.lower() in given)
+        parameters |= self.required_parameters(version)
         return parameters | {key: given[key.lower()] for key in known}
+
+    def required_parameters(self, version: str | None) -> dict[str, str]:
+        return {"mountPermissions": "0777"} if release_for(version).modes_from_class else {}
 
     def why_no_repoint(self, install: Install, folder: Folder) -> str | None:
         # The driver deletes what the handle names: with no third field, the whole share.
@@ -145,7 +151,8 @@ class Csi(Destination):
     ) -> list[Finding]:
         csi_checks.refuse_impossible_install(snapshot, options)
         doubts = [doubt for given in _given_sub_dirs(options) for doubt in _SUB_DIR.doubts(given)]
-        return [*csi_checks.check_driver(snapshot, options, volumes), *doubts]
+        modes = csi_modes.check_modes(snapshot, options, volumes)
+        return [*csi_checks.check_driver(snapshot, options, volumes), *modes, *doubts]
 
     def check_app(
         self,

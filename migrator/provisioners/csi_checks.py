@@ -24,15 +24,14 @@ FS_GROUP = Code(
 CANNOT_ARCHIVE = Code(
     "csi-cannot-archive", "error", "This CSI release deletes what was archived before.", True
 )
-FOLDER_MODE = Code("csi-folder-mode", "warning", "The driver's folders may not get mode 0777.")
 NO_DRIVER = Code("csi-driver-missing", "warning", "--install none, and no CSIDriver is to be seen.")
 
-_DRIVER = CSI_DRIVER.ref(NFS_CSI_DRIVER)
+DRIVER = CSI_DRIVER.ref(NFS_CSI_DRIVER)
 
 
 def refuse_impossible_install(snapshot: Snapshot, options: Options) -> None:
     release = release_for(snapshot.identity.version)
-    driver = snapshot.get(_DRIVER)
+    driver = snapshot.get(DRIVER)
     if options.install == "helm" and not release.archives:
         raise UsageError(
             f"The chart of csi-driver-nfs {release.chart_version}, the last for this cluster, "
@@ -43,13 +42,13 @@ def refuse_impossible_install(snapshot: Snapshot, options: Options) -> None:
         return
     if options.ignore_fs_group and _applies_fs_group(driver):
         raise UsageError(
-            f"{_DRIVER} exists and applies fsGroup; --ignore-fs-group is for a new install.",
+            f"{DRIVER} exists and applies fsGroup; --ignore-fs-group is for a new install.",
             "Leave the flag out. To change the driver, re-create the CSIDriver with "
             "`fsGroupPolicy: None`; that holds for every volume it serves.",
         )
     if options.install != "none" and not _is_same_install(driver, options):
         raise UsageError(
-            f"{_DRIVER} is installed already, in another way, and a cluster can hold only one.",
+            f"{DRIVER} is installed already, in another way, and a cluster can hold only one.",
             "Add --install none to use it.",
         )
 
@@ -57,32 +56,18 @@ def refuse_impossible_install(snapshot: Snapshot, options: Options) -> None:
 def check_driver(
     snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
 ) -> Iterator[Finding]:
-    if options.install == "none" and not snapshot.get(_DRIVER):
+    if options.install == "none" and not snapshot.get(DRIVER):
         message = "It is not in the cluster, or not in the dump."
-        yield NO_DRIVER.at(_DRIVER, message, "Install the driver, or leave --install none out.")
+        yield NO_DRIVER.at(DRIVER, message, "Install the driver, or leave --install none out.")
     images = _driver_images(snapshot, options)
     too_old = next((image for image in images if not can_archive(image)), None)
     if too_old and (kept := kept_on_delete(volumes)):
         yield CANNOT_ARCHIVE.at(
-            _DRIVER,
+            DRIVER,
             f"{too_old} cannot archive, so deleting a claim would destroy its files. Today they "
             f"are kept for {count(len(kept), 'volume')}, such as {kept[0].claim}.",
             "Use --to subdir, or driver v4.5 or later, which needs Kubernetes 1.21. "
             f"Or allow it with --accept {CANNOT_ARCHIVE.name}.",
-        )
-    if any(key.lower() == "mountpermissions" for key in options.class_parameter):
-        yield FOLDER_MODE.at(
-            _DRIVER,
-            "mountPermissions sets the mode of each copied volume's top folder at every mount.",
-            "Leave it out if an app, such as PostgreSQL, needs its own mode there.",
-        )
-    elif options.install != "manifests":
-        yield FOLDER_MODE.at(
-            _DRIVER,
-            "Unless the driver is set up otherwise, the folders of future claims get mode 0755, "
-            "not 0777 as before, so that only root and the pod's fsGroup can write there.",
-            "Use --install manifests, which keeps 0777, or add "
-            "--class-parameter mountPermissions=0777.",
         )
 
 
@@ -90,7 +75,7 @@ def check_fs_group(
     snapshot: Snapshot, options: Options, volumes: Sequence[Volume], pod_specs: dict[str, Obj]
 ) -> Iterator[Finding]:
     routes = {volume.route for volume in volumes}
-    driver = snapshot.get(_DRIVER)
+    driver = snapshot.get(DRIVER)
     applies = _applies_fs_group(driver) if driver else not options.ignore_fs_group
     if not applies or not routes & {"copy", "repoint"}:
         return
@@ -130,10 +115,17 @@ def _driver_images(snapshot: Snapshot, options: Options) -> list[str]:
     if options.install != "none":
         # The class is written for the release, whatever --image puts in its place.
         return [f"csi-driver-nfs:{release.tags['driver']}", release.images(options)["driver"]]
-    running = [
-        container["image"]
-        for pod in snapshot.all(POD)
-        for container in dig(pod, "spec", "containers", default=[])
-        if f"/{IMAGES['driver'][0]}:" in container.get("image", "")
-    ]
+    running = [container["image"] for container in driver_containers(snapshot)]
     return [*running, f"csi-driver-nfs:{release.tags['driver']}"]
+
+
+def driver_containers(snapshot: Snapshot, beside: str = "driver") -> Iterator[Obj]:
+    """Of the pods that also run the image `beside`."""
+    for pod in snapshot.all(POD):
+        containers = dig(pod, "spec", "containers", default=[])
+        if any(_runs(container, beside) for container in containers):
+            yield from (container for container in containers if _runs(container, "driver"))
+
+
+def _runs(container: Obj, image: str) -> bool:
+    return f"/{IMAGES[image][0]}:" in container.get("image", "")

@@ -10,6 +10,7 @@ from migrator.model.snapshot import minor_version
 
 _REGISTRY = "registry.k8s.io/sig-storage"
 _FIRST_THAT_ARCHIVES = (4, 5)
+_FIRST_THAT_OBEYS_ITS_UMASK = (4, 2)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Release:
     @property
     def archives(self) -> bool:
         return can_archive(self.tags["driver"])
+
+    @property
+    def modes_from_class(self) -> bool:
+        return takes_modes_from_class(self.tags["driver"])
 
 
 IMAGES = {
@@ -77,6 +82,16 @@ def release_for(version: str | None) -> Release:
 
 
 def can_archive(image: str) -> bool:
+    return not _is_older(image, _FIRST_THAT_ARCHIVES)
+
+
+def takes_modes_from_class(image: str) -> bool:
+    """Such a driver gives a new folder exactly the class's mountPermissions, 000 included. Unless
+    its flag sets a mode too, it changes nothing that it mounts."""
+    return _is_older(image, _FIRST_THAT_OBEYS_ITS_UMASK)
+
+
+def _is_older(image: str, version: tuple[int, int]) -> bool:
     """Judges by the tag. One that is no version is taken for a recent release."""
     match = re.search(r"(?:^|:)v(\d+)\.(\d+)\.", image)
-    return not match or (int(match[1]), int(match[2])) >= _FIRST_THAT_ARCHIVES
+    return match is not None and (int(match[1]), int(match[2])) < version

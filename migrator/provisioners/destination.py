@@ -63,6 +63,10 @@ class Destination(ABC):
     ) -> dict[str, str]:
         """`kept` holds the other parameters that had an effect before, such as a pathPattern."""
 
+    def required_parameters(self, version: str | None) -> dict[str, str]:
+        """Those that today's install needs in a class, and that an older plan's class may lack."""
+        return {}
+
     def namespace_labels(self) -> dict[str, str]:
         """Labels that its namespace needs, where migrate makes it."""
         return {POD_SECURITY_LABEL: "privileged" if self.is_privileged else "baseline"}

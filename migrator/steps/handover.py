@@ -54,7 +54,7 @@ def check_class(run: Run, move: ClassMove) -> Obj | None:
         if move.source_uid
         else run.view().provisioners.deletion(live["provisioner"], live)
     )
-    unchanged = planner.successor(live, move.name, install, deletion) == move.manifest
+    unchanged = planner.successor(live, move.name, install, deletion) == _manifest(run, move)
     if move.source_uid is None or move.source_uid not in (uid_of(live), "") or not unchanged:
         raise ConflictError(
             f"{ref} has changed since the plan was made.", "Run `migrate plan --refresh`."
@@ -80,15 +80,21 @@ def _other_plans_that_made(run: Run, live: Obj) -> list[tuple[str, bool]]:
     return found
 
 
+def _manifest(run: Run, move: ClassMove) -> Obj:
+    if required := run.destination.required_parameters(run.cluster.identity.version):
+        return move.manifest | {"parameters": required | move.manifest["parameters"]}
+    return move.manifest
+
+
 def _managers(move: ClassMove) -> str:
     return f" ({', '.join(move.managed_by)})" if move.managed_by else ""
 
 
 def hand_over(run: Run, move: ClassMove) -> None:
     if old := check_class(run, move):
-        run.cluster.create(move.manifest, dry_run=True)
+        run.cluster.create(_manifest(run, move), dry_run=True)
         remove(run.cluster, run.waiter.uninterruptible(), Ref.of(old), uid_of(old))
-    if not _is_new(run.cluster.create(move.manifest), move):
+    if not _is_new(run.cluster.create(_manifest(run, move)), move):
         raise ConflictError(
             f"{Ref.of(move.manifest)} was re-created by someone else during the hand-over.",
             f"Pause whatever manages it{_managers(move)}, then run `migrate plan --refresh`.",

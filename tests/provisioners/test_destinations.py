@@ -139,9 +139,10 @@ def test_fs_group_blocks_unless_the_policy_is_off(objects, options, route, way_o
 
 def test_a_csi_release_that_cannot_archive_blocks_only_where_that_loses_files():
     options, old = Options(to="csi"), cluster(version="v1.20.3")
-    assert codes(CSI.check_plan(old, options, [volume()])) == {"csi-cannot-archive"}
-    assert CSI.check_plan(old, options, [volume(deletion="delete")]) == []
-    assert CSI.check_plan(old, options, [volume(reclaim_policy="Retain")]) == []
+    usual = {"csi-folder-mode"}
+    assert codes(CSI.check_plan(old, options, [volume()])) == usual | {"csi-cannot-archive"}
+    assert codes(CSI.check_plan(old, options, [volume(deletion="delete")])) == usual
+    assert codes(CSI.check_plan(old, options, [volume(reclaim_policy="Retain")])) == usual
     assert CSI.check_plan(cluster(), options, [volume()]) == []
 
 

@@ -1,6 +1,9 @@
 """A STAND-IN for csi-driver-nfs v4.13.4 and v4.1.0 with their sidecars, hazards included."""
 
+import os
+import re
 import shutil
+import stat
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -23,9 +26,30 @@ def is_old(plugin):
     return plugin.spec["image"].endswith(":v4.1.0")
 
 
+def flag_of(plugin):
+    return int(plugin.flag("mount-permissions", "0777" if is_old(plugin) else "0"), 8)
+
+
 def mode_for(plugin, settings):
-    flag = plugin.flag("mount-permissions", "0777" if is_old(plugin) else "0")
-    return int(settings.get("mountpermissions") or flag, 8)
+    given = settings.get("mountpermissions")
+    return int(given, 8) if given else flag_of(plugin)
+
+
+def chmod_what_was_mounted(plugin, settings, target):
+    """In v4.1.0 the parameter can change the mode, but only the flag turns the chmod on."""
+    mode = mode_for(plugin, settings)
+    is_on = mode and (flag_of(plugin) or not is_old(plugin))
+    if is_on and stat.S_IMODE(target.stat().st_mode) != mode:
+        target.chmod(mode)
+
+
+def umask_of(plugin):
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_a_plugin = b"--endpoint=" in (process / "cmdline").read_bytes()
+            if is_a_plugin and plugin.pod["metadata"]["uid"] in (process / "mountinfo").read_text():
+                return int(re.search(r"Umask:\s*(\d+)", (process / "status").read_text())[1], 8)
+    raise Refusal("the driver is not running")
 
 
 def lowered(settings):
@@ -40,10 +64,12 @@ def mount(source, target, options, error):
 
 
 @contextmanager
-def mounted(server, share):
+def mounted(plugin, server, share, settings):
+    """The controller mounts the export's root with the code that mounts a volume on a node."""
     root = Path(tempfile.mkdtemp(dir="/run"))
     mount(f"{server}:/{share.strip('/')}", root, [], Refusal)
     try:
+        chmod_what_was_mounted(plugin, settings, root)
         yield root
     finally:
         subprocess.run(["umount", root], check=True)
@@ -61,8 +87,9 @@ def create_volume(plugin, sidecar, claim, parameters, pv_name):
         names = (claim["metadata"]["namespace"], claim["metadata"]["name"], pv_name)
         for (key, token), name in zip(METADATA.items(), names, strict=True):
             parameters[key], folder = name, folder.replace(token, name)
-    with mounted(settings["server"], settings["share"]) as root:
-        (root / folder.strip("/")).mkdir(mode=0o755, parents=not is_old(plugin), exist_ok=True)
+    with mounted(plugin, settings["server"], settings["share"], settings) as root:
+        os.umask(umask_of(plugin))
+        (root / folder.strip("/")).mkdir(parents=not is_old(plugin), exist_ok=True)
         if (mode := mode_for(plugin, settings)) or is_old(plugin):
             (root / folder.strip("/")).chmod(mode)
     handle = [text.strip("/") for text in (settings["server"], settings["share"], folder)]
@@ -85,7 +112,7 @@ def delete_volume(plugin, pv):
         on_delete = ""
     if on_delete == "retain":
         return
-    with mounted(server, share) as root:
+    with mounted(plugin, server, share, {}) as root:
         if on_delete == "archive":
             (root / f"archived-{folder}").parent.mkdir(parents=True, exist_ok=True)
             (root / folder).rename(root / f"archived-{folder}")
@@ -105,8 +132,7 @@ def publish(plugin, request):
     if not is_mounted(target):
         source = f"{settings['server']}:{settings['share']}/{settings.get('subdir', '')}"
         mount(source, target, options, grpc_server.CallFailed)
-        if mode := mode_for(plugin, settings):
-            target.chmod(mode)
+        chmod_what_was_mounted(plugin, settings, target)
 
 
 def unpublish(request):

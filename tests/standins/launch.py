@@ -41,6 +41,7 @@ def _start(lab, module):
             (rootfs / "www/healthz").write_text("ok")
             (rootfs / "idle").write_text(_IDLE)
             (rootfs / "idle").chmod(0o755)
+            (rootfs / "nfsplugin").symlink_to("idle")
             tags = [f"registry.k8s.io/sig-storage/{tag}" for tag in (*CSI_IMAGES, GANESHA_IMAGE)]
             images.import_image(lab, tags, rootfs, entrypoint=["/idle"])
         imported.touch()
