@@ -41,6 +41,7 @@ def plan(
     from migrator.model.config_file import read_config
     from migrator.model.errors import BlockedError
     from migrator.model.findings import errors
+    from migrator.model.plan_file import with_checksums
     from migrator.operations.plan import make_plan
 
     context = click.get_current_context()
@@ -55,7 +56,7 @@ def plan(
     )
     show_result(
         common.output,
-        lambda: made.model_dump(mode="json"),
+        lambda: with_checksums(made.model_dump(mode="json")),
         lambda: show_plan(made, out, everything=common.verbose),
     )
     if errors(made.findings):

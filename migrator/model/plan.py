@@ -12,7 +12,7 @@ from migrator.model.objects import Obj, Ref
 from migrator.model.options import Hooks, Options
 from migrator.model.storage import claim_ref
 
-PLAN_FORMAT = 1
+PLAN_FORMAT = 2
 
 Route = Literal["copy", "adopt", "repoint", "empty", "skip", "blocked"]
 Deletion = Literal["delete", "archive", "retain"]

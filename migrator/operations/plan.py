@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from migrator.model.errors import ConflictError, MigrateError, UsageError
 from migrator.model.options import Options
 from migrator.model.plan import Plan
-from migrator.model.plan_file import journal_path, read_plan, write_plan
+from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_edit, write_plan
 from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
 from migrator.operations.measuring import measure
@@ -42,7 +42,7 @@ def make_plan(
     measure_folders: bool = True,
 ) -> Plan:
     """`given` holds the options that were set. A refresh keeps the earlier plan's other ones."""
-    previous = read_plan(out) if refresh else _plan_at(out)
+    previous = _plan_to_refresh(out) if refresh else _plan_at(out)
     kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
     options = Options.checked(kept | dict(given))
     options.accept = list(dict.fromkeys([*kept.get("accept", []), *options.accept]))
@@ -63,11 +63,18 @@ def make_plan(
     return plan
 
 
+def _plan_to_refresh(path: Path) -> Plan:
+    plan, edit = read_plan_and_edit(path)
+    if edit and edit.part != "options":
+        raise edit_refused(path, edit)
+    return plan
+
+
 def _plan_at(path: Path) -> Plan | None:
     if not path.exists():
         return None
     try:
-        return read_plan(path)
+        return read_plan_and_edit(path)[0]
     except UsageError as error:
         if path.is_file() and path.stat().st_size == 0:
             return None
@@ -104,14 +111,16 @@ def _earlier(
                 "Use `migrate plan --refresh`, which keeps the progress, or name another --out.",
             )
         return None
-    ledger.check_is_current(previous)
+    in_force = ledger.stored_plan().options if ledger.started else previous.options
+    ledger.check_is_current(previous.model_copy(update={"options": in_force}))
     if ledger.run().finalized:
         raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
     past_the_install = ledger.run().proven
     for name in _FIXED_ONCE_STARTED if past_the_install else ():
-        if getattr(options, name) != getattr(previous.options, name):
+        if getattr(options, name) != getattr(in_force, name):
             raise UsageError(
                 f"--{name.replace('_', '-')} cannot change once the run has started.",
-                "Finish or roll back this run, finalize it, then make a new plan.",
+                "Finish or roll back this run, finalize it, then make a new plan. If you edited "
+                "the plan's options, `migrate pull` restores them.",
             )
     return Earlier(previous, set(ledger.settled_apps()), ledger.run().handed_over)

@@ -7,7 +7,7 @@ from migrator.cluster.records import RecordStore, stored_plan_ids
 from migrator.journal.journal import Journal
 from migrator.model.errors import ConflictError, UsageError
 from migrator.model.plan import Plan
-from migrator.model.plan_file import journal_path, read_plan, write_plan
+from migrator.model.plan_file import journal_path, read_plan_and_edit, write_plan
 from migrator.operations.access import Access
 from migrator.operations.session import before_any_change
 from migrator.operations.status import Status, status_of
@@ -54,7 +54,7 @@ def _choose(ledgers: dict[str, Ledger], plan_id: str | None) -> Ledger:
 
 def _refuse_to_overwrite(out: Path, plan: Plan, ledgers: dict[str, Ledger]) -> None:
     try:
-        there = read_plan(out)
+        there, _ = read_plan_and_edit(out)
     except UsageError:
         return  # Missing or damaged: that is what pull is for.
     if there.id != plan.id and journal_path(out).exists() and there.id not in ledgers:

@@ -68,6 +68,13 @@ class Ledger:
                 f"The run of plan {plan.id} has moved on since this copy of the plan was made.",
                 "Fetch the current one with `migrate pull`.",
             )
+        if stored.revision == plan.revision and stored_form(stored) != stored_form(plan):
+            raise ConflictError(
+                f"This copy of plan {plan.id} differs from the one that its run works by: it was "
+                "edited, or refreshed elsewhere.",
+                "Fetch that one with `migrate pull`. To change it, give other options, such as "
+                "claim-routes in a --config file, to `migrate plan --refresh`.",
+            )
 
     def begin(self, plan: Plan) -> None:
         """With the lock held: brings the cluster's and the journal's copies into line."""

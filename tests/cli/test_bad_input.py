@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from migrator.model.plan_file import read_plan, write_plan
 from tests.cli.world import world
 from tests.lab import scenes
 from tests.lab.roles import shipped_logins
@@ -56,8 +57,9 @@ def test_trouble_with_the_cluster(lab):
     assert "shop.uploads?" in refusal(lab, "apply", "--yes", "--only", "shop.upload", code=2)
 
     plan = lab.workdir / "plans/migration.yaml"
-    uid = lab.api.get("Namespace", "kube-system")["metadata"]["uid"]
-    plan.write_text(plan.read_text().replace(uid, "another-cluster"))
+    foreign = read_plan(plan)
+    foreign.cluster.uid = "another-cluster"
+    write_plan(foreign, plan)
     assert "Wrong cluster" in refusal(lab, "apply", "--yes", code=4)
     assert world(lab) == before
 

@@ -31,7 +31,7 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
 
 - `plan`: `format`; `volumes[]` with `pv`, `claim` (`ns/name` or null), `source` (`server:/path`),
   `route` (`copy`, `adopt`, `repoint`, `empty`, `skip`, `blocked`), `reason` and `app`; `apps[]`
-  with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `findings[]`.
+  with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `findings[]`; `checksums`.
 - `doctor`: `findings[]` with `code`, `severity`, `object`, `message`, `fix` and `evidence`.
 - `status`, `apply`, `rollback`, `finalize` and `pull`: `next`, `lock_holder`; `apps[]` with `name`,
   `state` (`planned`, `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`)

@@ -3,8 +3,8 @@ import re
 import subprocess
 
 import pytest
-import yaml
 
+from migrator.model.plan_file import read_plan, write_plan
 from tests.cli.offline import EXAMPLE_DUMP, migrate
 from tests.planning.clusters import Cluster
 from tests.runbook.browser import measure_page
@@ -16,9 +16,9 @@ def test_the_page_works_in_a_browser_and_keeps_text_as_text(tmp_path):
     plan = tmp_path / "plan.yaml"
     dump = EXAMPLE_DUMP.read_text()
     migrate("plan", "-f", "-", "--out", plan, "--nfs-path", HOSTILE.partition("\n")[0], input=dump)
-    stored = yaml.safe_load(plan.read_text())
-    stored["installs"][0]["path"] = HOSTILE
-    plan.write_text(yaml.safe_dump(stored))
+    stored = read_plan(plan)
+    stored.installs[0].path = HOSTILE
+    write_plan(stored, plan)
 
     page = measure_page(migrate("runbook", plan, "--format", "html").stdout, tmp_path)
 

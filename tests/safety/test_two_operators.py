@@ -9,6 +9,7 @@ import uuid
 import pytest
 import yaml
 
+from migrator.model.plan_file import read_plan, stored_form, with_checksums
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED
 from tests.safety.scene import app
@@ -85,8 +86,8 @@ def inflate(plan, volumes):
 def test_a_plan_of_5000_volumes_is_pulled_whole_in_mid_swap(lab, scene_of, elsewhere):
     scene = scene_of("web")
     path = lab.workdir / "plans/migration.yaml"
-    plan = inflate(yaml.safe_load(path.read_text()), 5000)
-    path.write_text(json.dumps(plan, default=str))
+    plan = inflate(stored_form(read_plan(path)), 5000)
+    path.write_text(json.dumps(with_checksums(plan)))
     scene.run("apply", "--only", app("web"), kills={app("web"): [MID_SWAP]}, expect=KILLED)
     shutil.rmtree(path.parent)
 
