@@ -11,7 +11,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tests.transfer.hosts import Host, Operator, Volumes, new_mover
+from tests.transfer.hosts import Host, Operator, Volumes, ssh_mover
 
 MIB = 1 << 20
 FILES_PER_FOLDER = 100
@@ -52,7 +52,7 @@ def file_server():
         host = Host("nas", Path(folder, "nas"), operator.key)
         operator.knows(host)
         try:
-            with operator.at_work(), closing(new_mover(timeout=600)) as mover:
+            with operator.at_work(), closing(ssh_mover(timeout=600)) as mover:
                 mover.inspect([host.volume("/srv/old")])
                 yield host, mover
         finally:

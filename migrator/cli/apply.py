@@ -22,6 +22,7 @@ _REQUEST_KEYS = (
     "exclude",
     "until",
     "parallel",
+    "not_before",
     "deadline",
     "max_downtime",
     "skip_blocked",
@@ -64,6 +65,12 @@ def _deadline(
     "--parallel", type=click.IntRange(1, 64), metavar="N", help="Apps at a time. Default: 4."
 )
 @click.option(
+    "--not-before",
+    metavar="TIME",
+    callback=_deadline,
+    help="Compare the copies and keep them in sync, but stop no app before then: 02:00 or 3h.",
+)
+@click.option(
     "--deadline",
     metavar="TIME",
     callback=_deadline,
@@ -92,7 +99,7 @@ def apply(
     \b
     Examples:
       migrate apply --until staged
-      migrate apply --deadline 04:30 --max-downtime 2m
+      migrate apply --not-before 02:00 --deadline 04:30 --max-downtime 2m
       migrate apply --only shop.web
       migrate apply --resume
     """
@@ -102,6 +109,12 @@ def apply(
 
     overrides = given_values(options)
     asked = {key: overrides.pop(key) for key in _REQUEST_KEYS if key in overrides}
+    start, end = asked.get("not_before"), asked.get("deadline")
+    if start and end and start >= end:
+        raise click.UsageError(
+            f"--not-before ({start.astimezone():%a %H:%M}) leaves no time before --deadline "
+            f"({end.astimezone():%a %H:%M}). A time of day that has passed means tomorrow."
+        )
     carry_out(
         lambda run: Apply(run, resumed_request(run, asked) if resume else ApplyRequest(**asked)),
         plan_path,

@@ -5,13 +5,19 @@ from pathlib import Path
 
 from migrator.cli.output import fits, plain, say, show_findings, show_table
 from migrator.model.findings import errors
-from migrator.model.plan import App, Plan, Volume
+from migrator.model.plan import App, LastPass, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
 from migrator.planning.checks.marks import OTHER_PLAN
+from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
 
 _ROWS = 40
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
+_LAST_PASSES: dict[LastPass, str] = {
+    "read-all": "reads all data",
+    "walk": "lists all files and copies what changed",
+    "watched": "copies only what a watcher saw change",
+}
 _DELETION = {
     "delete": "erases its folder",
     "archive": "archives its folder",
@@ -145,12 +151,23 @@ def _show_setup(plan: Plan) -> None:
     for old in plan.legacy:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
+    _show_last_passes(plan)
     if plan.options.route == "auto":
         reasons = Counter(
             (v.route, v.reason) for v in plan.volumes if v.route not in ("skip", "blocked")
         )
         for (route, reason), number in reasons.most_common(10):
             say(plain(f"Route {route}: ", "bold"), f"{count(number, 'volume')}; {reason}")
+
+
+def _show_last_passes(plan: Plan) -> None:
+    apps: dict[str, list[str]] = {}
+    for app in plan.apps:
+        kinds = {last_pass_of(plan, volume) for volume in plan.volumes_of(app, "copy")}
+        if slowest := next((kind for kind in _LAST_PASSES if kind in kinds), None):
+            apps.setdefault(_LAST_PASSES[slowest], []).append(app.name)
+    for words, names in apps.items():
+        say(plain("Last pass: ", "bold"), f"{words}, for {listed(names)}")
 
 
 def _show_next(plan: Plan, path: Path) -> None:

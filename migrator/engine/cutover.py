@@ -1,82 +1,78 @@
-"""Drives one app through a cutover, in either direction, and brings it up whatever fails."""
+"""Drives one app through the state machine, in either direction."""
 
 from migrator.engine.lock import LockLostError
 from migrator.engine.runner import run_steps
+from migrator.model import phases
 from migrator.model.errors import MigrateError, UnreachableError, WaitTimeoutError
-from migrator.steps import sequences
+from migrator.model.phases import Event, Phase, State
+from migrator.model.records import AppState, Side
+from migrator.steps import copying, sequences
 from migrator.steps.context import AppRun
-from migrator.steps.sequences import AppSteps
+from migrator.steps.late_writes import LateWritesFoundError
 from migrator.steps.swap import StrangerError
+from migrator.transfer.mover import NotStillError
 
 
-def cut_over(job: AppRun, steps: AppSteps) -> None:
-    """`steps` lead up to the commit point."""
+def cut_over(job: AppRun, towards: Side) -> None:
+    drive(job, Phase.RUNNING, towards, "migrated" if towards == "new" else "rolled-back")
+
+
+def take_up(job: AppRun, phase: Phase, *, wait_until_ready: bool = True) -> None:
+    """Goes on with an open cutover."""
+    drive(job, phase, job.cutover.towards, job.cutover.ends_as, wait_until_ready)
+
+
+def drive(
+    job: AppRun, first: Phase, towards: Side, ends_as: AppState, wait_until_ready: bool = True
+) -> None:
+    """Raises the first failure, once the machine has done what it can to bring the app up."""
+    state, failure, recovery = State(first), None, "Bringing the app back up"
+    not_still: Exception | None = None
     try:
-        run_steps(job, steps)
-    except LockLostError:
-        raise
-    except Exception as error:  # A fault of our own must not leave the app down either.
-        if not job.record.cutover:
-            raise
-        _recover(job, error)
-        raise
-    finish(job)
+        while (phase := state.phase) is not Phase.ENDED:
+            job.set_interruptible(phase in phases.BEFORE_COMMIT)
+            event, error = Event.DONE, None
+            try:
+                if phase is not Phase.CHECKING or wait_until_ready:
+                    run_steps(job, sequences.steps_of(phase, job, towards, ends_as))
+            except Exception as raised:  # A fault of our own must not leave the app down either.
+                event, error = _event_of(raised), raised
+            state = phases.after(state, event, job.record.cutover)
+            if event is Event.LOCK_LOST:
+                failure = error
+            elif error and state.phase in (Phase.SYNCING, Phase.SWITCHING_BACK):
+                not_still = error
+                job.warn(f"{_words_of(error)} Syncing again.")
+            elif error:
+                failure = _add(failure, recovery, error)
+            elif phase is Phase.SWITCHING_BACK and state.phase is not Phase.SYNCING:
+                failure = failure or not_still
+            if error and state.phase is Phase.RETREATING:
+                recovery = "Going back"
+                job.warn(f"{_words_of(error)} Going back to the old volumes.")
+    finally:
+        copying.stop_watching(job)
+    if failure:
+        raise failure
+    if job.late_writes:
+        raise LateWritesFoundError(job)
 
 
-def _recover(job: AppRun, cause: Exception) -> None:
-    try:
-        resume_finish(job)
-    except LockLostError:
-        raise
-    except MigrateError as second:
-        first = cause.message if isinstance(cause, MigrateError) else repr(cause)
-        raise MigrateError(
-            f"{first} Bringing the app back up failed too: {second.message}", second.fix
-        ) from cause
+def _event_of(error: Exception) -> Event:
+    events: list[tuple[type | tuple[type, ...], Event]] = [
+        (LockLostError, Event.LOCK_LOST),
+        (NotStillError, Event.SOURCE_CHANGED),
+        (WaitTimeoutError, Event.NOT_READY),
+        ((StrangerError, UnreachableError), Event.IN_THE_WAY),
+    ]
+    return next((event for kind, event in events if isinstance(error, kind)), Event.FAILED)
 
 
-def resume_finish(job: AppRun, *, wait_until_ready: bool = True) -> None:
-    """Ends a cutover that has stood still: forwards if it was committed, else back where it was."""
-    job.see_it_through()
-    guard = [sequences.LATE_WRITES_STEP] if job.cutover.committed else []
-    finish(job, guard, wait_until_ready=wait_until_ready)
+def _add(first: Exception | None, recovery: str, second: Exception) -> Exception:
+    if first is None or not isinstance(second, MigrateError):
+        return second
+    return MigrateError(f"{_words_of(first)} {recovery} failed too: {second.message}", second.fix)
 
 
-def finish(job: AppRun, guard: AppSteps | None = None, *, wait_until_ready: bool = True) -> None:
-    job.see_it_through()
-    plan, app, side = job.plan, job.app, job.landing
-    try:
-        run_steps(job, [*(guard or []), *sequences.bring_up_steps(plan, app, side)])
-    except (LockLostError, StrangerError, UnreachableError):
-        raise  # Going back would fail in the same way.
-    except MigrateError as error:
-        if job.cutover.committed and side == "new" and not job.cutover.started:
-            _retreat(job, error)
-        raise
-    unready = None
-    try:
-        run_steps(job, [sequences.READY_STEP] if wait_until_ready else [])
-    except WaitTimeoutError as error:
-        unready = error
-    run_steps(job, sequences.put_back_steps(plan, app, side))
-    # A committed cutover stays open until the app is Ready, so that a resume waits again.
-    if not (unready and job.cutover.committed):
-        run_steps(job, [sequences.CLOSE_STEP])
-    if unready:
-        raise unready
-
-
-def _retreat(job: AppRun, cause: MigrateError) -> None:
-    """The swap cannot be finished. The app has not run on the new volumes: the old are whole."""
-    job.warn(f"{cause.message} Going back to the old volumes.")
-    job.new_writes = "refuse"
-    job.fingerprints.clear()  # They are those of the old folders, and it is the new that are left.
-    try:
-        run_steps(job, sequences.rollback_steps(job.plan, job.app, "refuse", ends_as="failed"))
-        finish(job)
-    except LockLostError:
-        raise
-    except MigrateError as second:
-        raise MigrateError(
-            f"{cause.message} Going back failed too: {second.message}", second.fix
-        ) from cause
+def _words_of(error: Exception) -> str:
+    return error.message if isinstance(error, MigrateError) else repr(error)

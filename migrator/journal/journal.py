@@ -72,6 +72,10 @@ class Journal:
                 f"Another migrate on this machine is using {self.path}.",
                 "Let it finish; `migrate status` shows who it is and where it stands.",
             ) from None
+        with self._in_turn(), self._engine.connect() as connection:
+            if connection.exec_driver_sql("PRAGMA user_version").scalar_one() < JOURNAL_FORMAT:
+                connection.exec_driver_sql(f"PRAGMA user_version = {JOURNAL_FORMAT}")
+                connection.commit()
         if not (identity := self.entries().get("journal")):
             identity = uuid.uuid4().hex
             self.put({"journal": identity})

@@ -18,6 +18,9 @@ Route = Literal["copy", "adopt", "repoint", "empty", "skip", "blocked"]
 Deletion = Literal["delete", "archive", "retain"]
 """What happens to a folder when its PV is reclaimed under the policy Delete."""
 
+LastPass = Literal["watched", "walk", "read-all"]
+"""How the last pass finds what changed: from a watcher, by ctime, or by reading everything."""
+
 REBINDING_ROUTES = ("copy", "empty", "repoint")
 
 
@@ -88,6 +91,9 @@ class Volume(Record):
     """Those of the new PV."""
     bytes: int | None = None
     files: int | None = None
+    busy_bytes: int | None = None
+    """In large files that are in use, which the last pass reads."""
+    last_pass: LastPass | None = None
 
     @property
     def folder(self) -> Folder:

@@ -7,7 +7,7 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 
 AppState = Literal[
     "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed"
@@ -43,6 +43,8 @@ class Cutover(Record):
     """By the old PV's name: the claim as it was."""
     fingerprints: dict[str, str] = {}
     """By the old PV's name: the folder that is being left, at the commit."""
+    copy_fingerprints: dict[str, str] = {}
+    """The same for the folder that it was copied to."""
     saved_pods: bool = False
     """Bare pods are saved in a Secret, to be made again."""
 
@@ -57,6 +59,8 @@ class AppRecord(Record):
     claim_uids: dict[str, str] = {}
     source_fingerprints: dict[str, str] = {}
     sync_back_begun: bool = False
+    replaced_files: dict[str, Folder] = {}
+    """By the old PV's name: where sync-backs have kept what they replaced."""
     finalizing: bool = False
     sources_being_deleted: list[str] = []
     sources_deleted: list[str] = []
@@ -80,6 +84,9 @@ class VolumeRecord(Record):
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one,
     unless that `reads_all`."""
+    last_pass_seconds: float | None = None
+    """A better guess, where the agent has made one."""
+    source_inode: int | None = None
     bytes: int | None = None
     """The source's size, as preflight measured it."""
     reads_all: bool | None = None
@@ -106,6 +113,7 @@ class ApplyRequest(Record):
     exclude: list[str] = []
     until: Literal["prepared", "staged"] | None = None
     parallel: int = 4
+    not_before: datetime | None = None
     deadline: datetime | None = None
     max_downtime: float | None = None
     skip_blocked: bool = False

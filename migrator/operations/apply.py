@@ -5,26 +5,29 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from migrator.engine.cutover import cut_over, resume_finish
+from migrator.engine.cutover import cut_over, take_up
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each_app
+from migrator.model import phases
 from migrator.model.errors import (
     AppsError,
     BlockedError,
     ConflictError,
     DeadlineError,
     FindingsError,
+    InterruptError,
     MigrateError,
+    UnreachableError,
 )
 from migrator.model.findings import Finding, errors
 from migrator.model.plan import App
 from migrator.model.records import ApplyRequest
-from migrator.model.units import count
+from migrator.model.units import count, format_duration
 from migrator.operations.apply_summary import sections_of, summary_of
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import before_any_change, exclusively, lock_for
-from migrator.steps import drift, limits, sequences
+from migrator.steps import drift, late_writes, limits, sequences
 from migrator.steps.context import AppRun, Run
 from migrator.steps.preflight import preflight
 
@@ -54,6 +57,7 @@ class Apply:
         self._chosen = choose_apps(run.plan, request.only, request.exclude)
         self._failures: Failures = {}
         self._passed_over: set[str] = set()
+        self._moved: list[App] = []
         self._resumed: set[str] = set()
 
     def dry_run(self) -> Preview:
@@ -207,7 +211,9 @@ class Apply:
         if until != "prepared":
             self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)
         if until is None:
+            self._keep_in_sync()
             self._work_on(self._to_move(), self._cut_over, in_order=True)
+            self._look_once_more()
         if not run.cancel.is_set():
             with suppress(MigrateError) if self._failures else ExitStack():
                 run_steps(run, [sequences.SWEEP_STEP], "clean up")
@@ -218,6 +224,8 @@ class Apply:
 
     def _not_done(self, *, changed: bool) -> AppsError:
         again = "run `migrate apply --resume`" if changed else "repeat this command"
+        if all(isinstance(e, late_writes.LateWritesFoundError) for e in self._failures.values()):
+            again = "run `migrate finalize` when you need the old folders no more"
         return AppsError(
             self._failures,
             changed=changed,
@@ -225,22 +233,66 @@ class Apply:
         )
 
     def _work_on(
-        self, apps: list[App], work: Callable[[AppRun], None], *, in_order: bool = False
+        self,
+        apps: list[App],
+        work: Callable[[AppRun], None],
+        *,
+        in_order: bool = False,
+        marks_failed: bool = True,
     ) -> None:
         def one(app: App) -> None:
-            attempt(AppRun(self._run, app), work)
+            attempt(AppRun(self._run, app), work, marks_failed=marks_failed)
 
         self._failures |= for_each_app(apps, one, self._request.parallel, in_order=in_order)
 
     def _resume(self, job: AppRun) -> None:
         cutover = job.cutover
-        if cutover.committed or cutover.towards == "old" or self._request.until:
-            resume_finish(job)
-            if cutover.towards == "old" and not cutover.committed:
-                job.warn("Its rollback was cut short, and it is up on the new volumes again.")
-        else:
-            limits.watch_deadline(job)
-            cut_over(job, sequences.cutover_steps(self._plan, job.app))
+        phase = phases.on_apply(
+            cutover, may_stop=not (self._request.until or self._seconds_early())
+        )
+        limits.watch_deadline(job)
+        take_up(job, phase)
+        if cutover.towards == "old" and not cutover.committed:
+            job.warn("Its rollback was cut short, and it is up on the new volumes again.")
+
+    def _seconds_early(self) -> float:
+        start = self._request.not_before
+        return max((start - datetime.now(UTC)).total_seconds(), 0) if start else 0
+
+    def _keep_in_sync(self) -> None:
+        """Until --not-before. The watchers stay, so the window finds little left to compare."""
+        run = self._run
+        while self._seconds_early() and not run.cancel.is_set() and (apps := self._to_move()):
+            self._work_on(
+                [app for app in apps if self._plan.volumes_of(app, "copy")], self._catch_up
+            )
+            if left := self._seconds_early():
+                run.reporter.note("", f"No app is stopped for another {format_duration(left)}.")
+                # A last round shortly before, and fewer while it is far off.
+                run.cancel.wait(left if left < 30 else min(left / 2, 600))
+
+    def _catch_up(self, job: AppRun) -> None:
+        limits.watch_deadline(job)
+        try:
+            run_steps(job, [sequences.CATCH_UP_STEP])
+        except (BlockedError, UnreachableError) as error:  # It may have passed by the window.
+            job.warn(f"{error.message} {error.fix}")
+
+    def _look_once_more(self) -> None:
+        """Each cutover has checked its own old folders, but the later ones took time."""
+
+        def look(job: AppRun) -> None:
+            for volume in job.volumes("copy"):
+                try:
+                    found = late_writes.check_old_folder(job, volume, quick=True)
+                except (UnreachableError, InterruptError) as error:
+                    job.warn(f"{volume.source} was not checked for late writes. {error.message}")
+                else:
+                    job.late_writes |= {volume.pv: found} if isinstance(found, str) else {}
+            if job.late_writes:
+                raise late_writes.LateWritesFoundError(job)
+
+        self._work_on(self._moved[:-1], look, marks_failed=False)
 
     def _stage(self, job: AppRun) -> None:
         limits.watch_deadline(job)
@@ -259,7 +311,8 @@ class Apply:
                 )
         limits.watch_deadline(job)
         if self._plan.restarts(job.app):
-            cut_over(job, sequences.cutover_steps(self._plan, job.app))
+            cut_over(job, "new")
+            self._moved.append(job.app)
         else:
             run_steps(job, sequences.adopt_steps(self._plan, job.app))
 

@@ -28,6 +28,8 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         )
         pace = f", {request.parallel} at a time" if len(stopping) > request.parallel else ""
         summary.append(f"{count(len(stopping), 'app')} will be stopped{pace}{longest}.")
+        if request.not_before:
+            summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
     else:
         summary.append("Nothing will be stopped.")
     handed_over = run.ledger.run().handed_over

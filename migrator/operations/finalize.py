@@ -8,7 +8,7 @@ from migrator.engine.scheduler import for_each_app
 from migrator.model.errors import AppsError, BlockedError
 from migrator.model.plan import App, Volume
 from migrator.model.step import Step
-from migrator.model.units import count
+from migrator.model.units import count, listed
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import before_any_change, exclusively, lock_for
@@ -75,6 +75,9 @@ class Finalize:
     def _preview(self) -> Preview:
         run, apps, doomed = self._run, self._apps(), self._doomed()
         summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
+        kept = [str(f) for app in apps for f in run.ledger.app(app.name).replaced_files.values()]
+        if kept:
+            summary.append(f"What sync-backs replaced will be DELETED: {listed(kept)}.")
         if doomed:
             summary.append(
                 f"{count(sum(map(len, doomed.values())), 'old folder')} will be DELETED for good."

@@ -1,15 +1,19 @@
 """Adds to a draft plan what the NFS servers show of its folders."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from migrator.model.errors import MigrateError, UsageError
-from migrator.model.findings import Code
+from migrator.model.findings import Code, Finding, for_app
 from migrator.model.plan import Plan, Volume
+from migrator.model.units import format_bytes
 from migrator.model.waiting import Waiter
 
 NOT_MEASURED = Code(
     "not-measured", "warning", "A server could not be reached, so sizes are unknown."
+)
+LARGE_FILES_IN_USE = Code(
+    "large-files-in-use", "warning", "The last pass reads large files that are being written to."
 )
 
 
@@ -26,11 +30,13 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
     # Loaded late: planning from a dump should not wait for the SSH library.
     from migrator.steps.source_folders import folder_findings
     from migrator.transfer.movers import open_mover
+    from migrator.transfer.outlooks import outlook_findings
 
     with closing(open_mover(options, None, Waiter(), {})) as mover:
         for server, volumes in by_server.items():
             try:
                 facts = mover.inspect([volume.folder for volume in volumes], measure=True)
+                outlooks = mover.outlook([volume.folder for volume in volumes])
             except UsageError:
                 raise
             except MigrateError as error:
@@ -38,5 +44,20 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 plan.findings.append(NOT_MEASURED.at(server, error.message, fix.strip()))
                 continue
             for volume in volumes:
-                volume.bytes, volume.files = facts[volume.folder].bytes, facts[volume.folder].files
+                seen, outlook = facts[volume.folder], outlooks.get(volume.folder)
+                volume.bytes, volume.files = seen.bytes, seen.files
+                volume.busy_bytes = seen.busy_bytes or None
+                volume.last_pass = outlook.kind if outlook else None
+                plan.findings += for_app(volume.app, _about_busy_files(volume))
+            plan.findings += outlook_findings(outlooks)
             plan.findings += folder_findings(volumes, facts)
+
+
+def _about_busy_files(volume: Volume) -> Iterator[Finding]:
+    if volume.busy_bytes and volume.last_pass != "read-all":
+        yield LARGE_FILES_IN_USE.at(
+            volume.claim_ref,
+            f"{format_bytes(volume.busy_bytes)} of large files are in use. Each that changes is "
+            "read on both sides while the app is down, unless the file system can clone it.",
+            "`migrate apply --until staged` measures that; `migrate status` shows the estimate.",
+        )

@@ -14,6 +14,7 @@ from migrator.model.findings import Finding
 from migrator.model.plan import App
 from migrator.model.step import Step
 from migrator.steps.context import AppRun, Run
+from migrator.steps.late_writes import LateWritesFoundError
 
 
 @dataclass
@@ -49,10 +50,13 @@ def attempt(job: AppRun, work: Callable[[AppRun], None], *, marks_failed: bool =
         by_limit = isinstance(raised, InterruptError) and not job.run.cancel.is_set()
         error = job.called_off if by_limit and job.called_off else raised
         orderly = isinstance(error, InterruptError | DeadlineError)
-        if job.record.cutover or (marks_failed and not orderly):
+        if isinstance(error, LateWritesFoundError):
+            with suppress(MigrateError):
+                job.update(error=error.message)
+        elif job.record.cutover or (marks_failed and not orderly):
             # If this fails too, the first failure is the one to tell.
             with suppress(MigrateError):
                 job.update(state="failed", error=error.message)
         raise error from None
     finally:
-        job.see_it_through()
+        job.drop_limits()

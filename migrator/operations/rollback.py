@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from migrator.engine.cutover import cut_over, resume_finish
+from migrator.engine.cutover import cut_over, take_up
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each_app
+from migrator.model import phases
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App
 from migrator.model.units import count
@@ -15,11 +16,12 @@ from migrator.operations.session import exclusively, lock_for
 from migrator.steps import sequences
 from migrator.steps.context import AppRun, NewWrites, Run
 from migrator.steps.hooks import HookError
-from migrator.steps.late_writes import LateWritesError
+from migrator.steps.late_writes import LateWritesError, LateWritesFoundError
 
 _ABOUT_WRITES: dict[NewWrites, str] = {
     "refuse": "An app that has written since its cutover is left where it is.",
-    "sync-back": "Writes since the cutover will be copied into the old folders.",
+    "sync-back": "Writes since the cutover will be copied into the old folders. What they "
+    "replace is kept until `migrate finalize`.",
     "discard": "Writes since the cutover will be LEFT BEHIND in the new folders.",
 }
 _ABOUT_DISPOSABLE = "Disposable volumes are not synced back: their writes stay in the new folders."
@@ -39,6 +41,7 @@ class Rollback:
         self._plan = run.plan
         self._writes = writes
         self._parallel = parallel
+        self._has_changed = False
         self._named = bool(only)
         self._chosen = choose_apps(run.plan, only, exclude)
 
@@ -59,7 +62,7 @@ class Rollback:
 
     def _has_moved(self, app: App) -> bool:
         record = self._run.ledger.app(app.name)
-        committed = record.cutover is not None and record.cutover.committed
+        committed = phases.is_committed(record.cutover)
         return self._plan.restarts(app) and (record.side == "new" or committed)
 
     def dry_run(self) -> Preview:
@@ -106,7 +109,7 @@ class Rollback:
         confirm(self._preview())
         with exclusively(run, lock):
             apps = self._apps()
-            untouched = not any(run.ledger.app(app.name).cutover for app in apps)
+            self._has_changed = any(run.ledger.app(app.name).cutover for app in apps)
 
             def one(app: App) -> None:
                 attempt(AppRun(run, app, self._writes), self._roll_back, marks_failed=False)
@@ -116,32 +119,39 @@ class Rollback:
             with suppress(MigrateError) if failures else nullcontext():
                 run_steps(run, [sequences.RESTORE_CLASSES_STEP, sequences.SWEEP_STEP], "clean up")
             if failures:
-                changed = len(failures) < len(apps) or not untouched
+                changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")
 
     def _roll_back(self, job: AppRun) -> None:
         if cutover := job.record.cutover:
             job.ready_before = cutover.ready
-            # In a job of its own: bringing an app up cannot be interrupted, and what follows can.
             self._settle(AppRun(job.run, job.app, self._writes))
         if self._has_moved(job.app):
-            cut_over(job, sequences.rollback_steps(self._plan, job.app, self._writes))
+            before = job.record
+            try:
+                cut_over(job, "old")
+            finally:
+                self._has_changed |= job.record != before or (
+                    before.sync_back_begun and self._writes == "sync-back"
+                )
         elif job.record.state != "rolled-back":
             run_steps(job, sequences.unstage_steps(self._plan, job.app))
 
     def _settle(self, job: AppRun) -> None:
         """Ends an open cutover, unless the rollback can take it over with the app still stopped."""
         cutover = job.cutover
-        if cutover.committed and cutover.towards == "old":
-            try:
-                resume_finish(job)
-            except LateWritesError:
-                if self._writes == "refuse":
-                    raise
-        elif cutover.committed and cutover.started:
-            try:
-                resume_finish(job, wait_until_ready=False)
-            except HookError as error:  # An app that is broken there is the reason for going back.
-                job.warn(error.message)
-        elif not cutover.committed and cutover.towards == "new":
-            resume_finish(job)
+        # An app that is broken on its new volumes is the very reason for going back.
+        may_be_broken = cutover.towards == "new" and phases.has_started(cutover)
+        try:
+            take_up(job, phases.before_rollback(cutover), wait_until_ready=not may_be_broken)
+        except HookError as error:
+            if not may_be_broken:
+                raise
+            job.warn(error.message)
+        except LateWritesError:
+            if self._writes == "refuse" or cutover.towards == "new":
+                raise
+        except LateWritesFoundError as error:
+            if cutover.towards == "old":
+                raise
+            job.warn(error.message)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from migrator.model import kinds
 from migrator.model.objects import Obj, condition_of, dig
-from migrator.model.plan import App, Estimate, Plan, Volume
+from migrator.model.plan import App, Estimate, LastPass, Plan, Volume
 from migrator.model.records import VolumeRecord
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_ready
@@ -13,6 +13,8 @@ from migrator.workloads.pods import is_ready
 _BYTES_PER_SECOND = 150e6
 _FILES_PER_SECOND = 8_000
 _FILES_LISTED_PER_SECOND = 200_000
+_BYTES_COMPARED_PER_SECOND = 1e9
+_SMALL_CHANGES_SECONDS = 0.1
 _ROUND_TRIP_SECONDS = {"ssh": 0.3, "job": 4.0}
 
 _POD_STOP_SECONDS = 1.0
@@ -63,6 +65,11 @@ def estimate(
     )
 
 
+def last_pass_of(plan: Plan, volume: Volume) -> LastPass | None:
+    """None while its server has not been looked at."""
+    return "read-all" if plan.options.mover == "job" else volume.last_pass
+
+
 def seconds_after_commit(figures: Estimate) -> float:
     return _SWAP_SECONDS + max(figures.restart_seconds - _POD_STOP_SECONDS, 0)
 
@@ -85,7 +92,9 @@ def _last_passes_seconds(
     first_copies = [0.0]
     for volume, record in copied:
         known = record.reads_all if record else None
-        reads_all = checksum or (plan.options.mover == "job" if known is None else known)
+        reads_all = checksum or (
+            last_pass_of(plan, volume) == "read-all" if known is None else known
+        )
         listing = _listing_seconds(plan, volume, record)
         if not reads_all:
             listings.append(listing)
@@ -105,11 +114,17 @@ def _last_passes_seconds(
 
 
 def _listing_seconds(plan: Plan, volume: Volume, record: VolumeRecord | None) -> float | None:
+    if record and record.last_pass_seconds is not None:
+        return _SMALL_CHANGES_SECONDS + record.last_pass_seconds
     if record and record.pass_seconds is not None:
         return record.pass_seconds
+    large_files = (volume.busy_bytes or 0) / _BYTES_COMPARED_PER_SECOND
+    if volume.last_pass == "watched":
+        return _SMALL_CHANGES_SECONDS + large_files
     if volume.files is None:
         return None
-    return _ROUND_TRIP_SECONDS[plan.options.mover] + volume.files / _FILES_LISTED_PER_SECOND
+    walks = volume.files / _FILES_LISTED_PER_SECOND
+    return _ROUND_TRIP_SECONDS[plan.options.mover] + walks + large_files
 
 
 def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -> float:

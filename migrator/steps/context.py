@@ -3,12 +3,13 @@
 import hashlib
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.records import RecordStore
+from migrator.model import phases
 from migrator.model.cancel import Cancel
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import PV, SECRET
@@ -126,20 +127,26 @@ class AppRun:
     """Since the folders that are being left were last known to be still."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """By the old PV's name: the folder that is being left, when it was last proven."""
+    copy_fingerprints: dict[str, str] = field(default_factory=dict)
+    watched: set[str] = field(default_factory=set)
+    """The old PVs' names of the volumes whose last pass a watcher vouched for."""
+    late_writes: dict[str, str] = field(default_factory=dict)
+    """By the old PV's name: what was written to the folder that the app has left."""
     ready_before: dict[str, int] = field(default_factory=dict)
+    is_resumed: bool = False
     called_off: MigrateError | None = None
     _timers: list[threading.Timer] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.cluster = self.run.cluster
         self.plan = self.run.plan
-        self.cancel = self.run.cancel.child()
-        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
+        self._interruption = self.run.cancel.child()
+        self.set_interruptible(True)
 
     def call_off_after(self, seconds: float, reason: MigrateError) -> None:
         def call_off() -> None:
             self.called_off = self.called_off or reason
-            self.cancel.set()
+            self._interruption.set()
 
         if seconds <= 0:
             call_off()
@@ -149,12 +156,14 @@ class AppRun:
         timer.start()
         self._timers.append(timer)
 
-    def see_it_through(self) -> None:
-        """From here on the app is being brought up, which neither a limit nor a Ctrl-C stops."""
+    def set_interruptible(self, interruptible: bool) -> None:
+        """Neither a limit nor a Ctrl-C stops the work that brings an app up."""
+        self.cancel = self._interruption if interruptible else Cancel()
+        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
+
+    def drop_limits(self) -> None:
         for timer in self._timers:
             timer.cancel()
-        self.cancel = Cancel()
-        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
 
     def note(self, text: str) -> None:
         self.run.reporter.note(self.app.name, text)
@@ -187,8 +196,7 @@ class AppRun:
     @property
     def landing(self) -> Side:
         """The side on which the app is to come up."""
-        cutover = self.record.cutover
-        return cutover.towards if cutover and cutover.committed else self.record.side
+        return phases.landing(self.record)
 
     def replacement(self, volume: Volume) -> VolumeRecord:
         record = self.run.ledger.volume(volume.pv)
@@ -209,11 +217,16 @@ class AppRun:
         return replacement.pv, replacement.pv_uid
 
     def copy_towards(self, side: Side, volume: Volume) -> Copy:
-        old, new = volume.folder, self.replacement(volume).folder
+        replacement = self.replacement(volume)
+        old, new = volume.folder, replacement.folder
         source, destination = (old, new) if side == "new" else (new, old)
         digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
         key = f"{self.plan.id}-{digest}-{self.record.moves}"
-        return Copy(key, source, destination, self.run.request.checksum)
+        copy = Copy(key, source, destination, self.run.request.checksum)
+        if side == "new":
+            return replace(copy, source_inode=replacement.source_inode)
+        kept = self.record.replaced_files.get(volume.pv)
+        return replace(copy, keep_in=kept.path.rpartition("/")[2] if kept else "")
 
     def estimate(self) -> Estimate:
         return current_estimate(self.plan, self.app, self.run.ledger, self.run.request.checksum)

@@ -1,6 +1,8 @@
 """The passes that copy an app's data: while it runs, and the last one while it is stopped."""
 
+import math
 import time
+from dataclasses import replace
 
 from migrator.model.errors import MigrateError
 from migrator.model.parallel import each
@@ -8,11 +10,15 @@ from migrator.model.plan import Volume
 from migrator.model.records import Side
 from migrator.model.units import count, format_bytes, format_duration
 from migrator.steps.context import AppRun
+from migrator.steps.outside_writers import refuse_outside_writers
+from migrator.steps.stopping import wait_until_vacant
 from migrator.transfer.mover import PassResult, Progress
 
 _VOLUMES_AT_ONCE = 4
 _MOST_PASSES = 3
+_MOST_CATCH_UPS = 5
 _SHORT_PASS_SECONDS = 5.0
+_QUICK_PASS_SECONDS = 1.0
 
 
 def is_staged(job: AppRun) -> bool:
@@ -47,28 +53,57 @@ def pre_copy(job: AppRun) -> None:
     each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
 
 
-def catch_up(job: AppRun) -> None:
-    def one(volume: Volume) -> None:
-        # After a long pass, much has changed again; the next is short, and so is the last.
-        for _ in range(2):
-            result, seconds = run_pass(job, volume, "new", "catch-up")
-            if not result.changed or seconds < _SHORT_PASS_SECONDS:
-                break
-        _remember(job, volume, result, pass_seconds=seconds)
+def catch_up(job: AppRun, towards: Side = "new", volumes: list[Volume] | None = None) -> None:
+    """Starts to watch, and syncs until little is left for the last pass."""
 
-    each(one, job.volumes("copy"), _VOLUMES_AT_ONCE)
+    def one(volume: Volume) -> None:
+        label, before = "catch-up" if towards == "new" else "sync-back", math.inf
+        for _ in range(_MOST_CATCH_UPS):
+            result, seconds = run_pass(job, volume, towards, label, watch=True)
+            if result.last_pass == "watched":
+                enough = seconds < _QUICK_PASS_SECONDS or seconds > 0.7 * before
+            else:
+                enough = before < math.inf or not result.changed or seconds < _SHORT_PASS_SECONDS
+            if enough:
+                break
+            before = seconds
+        if towards == "new":
+            _remember(job, volume, result, pass_seconds=seconds)
+        refuse_outside_writers(job, volume, result.writers)
+
+    each(one, job.volumes("copy") if volumes is None else volumes, _VOLUMES_AT_ONCE)
 
 
 def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
     def one(volume: Volume) -> None:
-        result, _ = run_pass(job, volume, towards, "last pass", final=True)
+        job.watched.discard(volume.pv)
+        result, _ = run_pass(job, volume, towards, "last pass", final=True, watch=True)
         job.fingerprints[volume.pv] = result.fingerprint or ""
+        job.copy_fingerprints[volume.pv] = result.copy_fingerprint or ""
+        if result.last_pass == "watched":
+            job.watched.add(volume.pv)
 
+    # A node may send cached writes until it has unmounted, and such a pass is too slow to repeat.
+    if any(job.replacement(volume).reads_all for volume in volumes):
+        wait_until_vacant(job)
     each(one, volumes, 2 * _VOLUMES_AT_ONCE)
 
 
+def stop_watching(job: AppRun) -> None:
+    sides: tuple[Side, ...] = ("new", "old")
+    for volume in job.volumes("copy"):
+        for side in sides if job.run.ledger.volume(volume.pv) else ():
+            job.run.mover.release(job.copy_towards(side, volume))
+
+
 def run_pass(
-    job: AppRun, volume: Volume, towards: Side, label: str, *, final: bool = False
+    job: AppRun,
+    volume: Volume,
+    towards: Side,
+    label: str,
+    *,
+    final: bool = False,
+    watch: bool = False,
 ) -> tuple[PassResult, float]:
     reporter, claim = job.run.reporter, volume.claim or ""
     total = job.run.sizes.get(volume.pv) or volume.bytes if label == "first copy" else None
@@ -79,7 +114,7 @@ def run_pass(
     job.cluster.before_write()
     start = time.monotonic()
     try:
-        copy = job.copy_towards(towards, volume)
+        copy = replace(job.copy_towards(towards, volume), watch=watch)
         result = job.run.mover.sync(copy, final=final, on_progress=show, cancel=job.cancel)
     finally:
         reporter.transfer_ended(claim)
@@ -111,7 +146,10 @@ def forget_passes(job: AppRun) -> None:
 
 
 def _remember(job: AppRun, volume: Volume, newest: PassResult, **changes: object) -> None:
-    changes["reads_all"] = newest.final_reads_all
+    changes["reads_all"] = newest.last_pass == "read-all"
+    changes["last_pass_seconds"] = newest.last_pass_seconds and round(newest.last_pass_seconds, 2)
+    if newest.source_inode is not None:
+        changes["source_inode"] = newest.source_inode
     if (size := job.run.sizes.get(volume.pv)) is not None:
         changes["bytes"] = size
     job.save_replacement(volume, job.replacement(volume).model_copy(update=changes))

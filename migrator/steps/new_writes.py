@@ -7,10 +7,10 @@ from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.pulse import Pulse
 from migrator.model.storage import claim_key_of
-from migrator.steps import copying, stopping
+from migrator.steps import copying, replaced_files, stopping
 from migrator.steps.context import AppRun, other_side
 from migrator.steps.late_writes import UncheckedError, require_still
-from migrator.steps.sameness import is_unchanged
+from migrator.steps.sameness import recheck
 from migrator.steps.swap import is_bound_on
 
 
@@ -47,7 +47,8 @@ def weigh_new_writes(job: AppRun) -> None:
                 f"{volume.claim} is disposable, so it is not synced back: {new} keeps its writes."
             )
         _begin_sync_back(job, volumes)
-        each(lambda volume: copying.run_pass(job, volume, "old", "sync-back"), volumes, 4)
+        copying.catch_up(job, "old", volumes)
+    job.assessment = None  # This may have taken long.
 
 
 def settle_new_writes(job: AppRun) -> None:
@@ -73,18 +74,27 @@ def _require_still_empty(job: AppRun) -> None:
 
 
 def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
-    if volumes and not job.record.sync_back_begun:
+    if not job.record.sync_back_begun:
         each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
-        job.update(sync_back_begun=True)
+    known = job.record.replaced_files
+    if unknown := [volume for volume in volumes if volume.pv not in known]:
+        known = known | replaced_files.folders_for(job, unknown)
+    if unknown or (volumes and not job.record.sync_back_begun):
+        job.update(sync_back_begun=True, replaced_files=known)
+        for volume in volumes:
+            job.warn(
+                f"What the sync-back replaces in {volume.source} is kept in {known[volume.pv]}, "
+                "until `migrate finalize`."
+            )
 
 
 def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
     """A folder that is unchanged since it was compared is not read again in the downtime."""
     mover, new = job.run.mover, job.replacement(volume).folder
-    fingerprint = mover.fingerprint(new)
+    fingerprint = mover.fingerprint(new, job.cancel)
     if job.fingerprints.get(volume.pv) == fingerprint:
         return
-    if paths := mover.differences(new, volume.folder):
+    if paths := mover.differences(new, volume.folder, job.cancel):
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "
             f"({', '.join(map(repr, paths[:3]))}), and going back would drop that.",
@@ -98,7 +108,8 @@ def _require_untouched_source(job: AppRun, volume: Volume) -> None:
     cutover = job.record.cutover
     half_way = cutover and cutover.committed and cutover.towards == "new"
     known = cutover.fingerprints if cutover and half_way else job.record.source_fingerprints
-    if not is_unchanged(job.run, volume.folder, known.get(volume.pv)):
+    # Where that cannot be told, nothing is lost either: the sync-back keeps what it replaces.
+    if recheck(job.run, volume.folder, known.get(volume.pv), job.cancel).changed:
         raise BlockedError(
             f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
             "overwrite that.",
@@ -109,7 +120,7 @@ def _require_untouched_source(job: AppRun, volume: Volume) -> None:
 
 def guard_late_writes(job: AppRun) -> None:
     """Between a commit and its resume, someone may have started the app where it was."""
-    cutover = job.cutover
+    cutover, job.is_resumed = job.cutover, True
     claims = {volume.pv: job.cluster.get(volume.claim_ref) for volume in job.rebound}
     if cutover.started or all(
         is_bound_on(job, cutover.towards, v, claims[v.pv]) for v in job.rebound
@@ -120,7 +131,8 @@ def guard_late_writes(job: AppRun) -> None:
 
     def check(volume: Volume) -> None:
         try:
-            require_still(job, volume)
+            is_exposed = is_bound_on(job, cutover.towards, volume, claims[volume.pv])
+            require_still(job, volume, is_exposed=is_exposed)
         except UncheckedError as error:
             if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
                 raise

@@ -145,10 +145,8 @@ def _about_quota(run: Run, view: View, jobs: list[AppRun]) -> Iterator[Finding]:
 def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
     if not volumes:
         return
-    known = [volume.folder for volume in volumes if _recorded_size(run, volume) is not None]
-    unknown = [volume.folder for volume in volumes if _recorded_size(run, volume) is None]
-    facts = run.mover.inspect(known) if known else {}
-    facts |= run.mover.inspect(unknown, measure=True) if unknown else {}
+    begun = {v.pv: record.folder for v in volumes if (record := run.ledger.volume(v.pv))}
+    facts = run.mover.inspect([*(v.folder for v in volumes), *begun.values()], measure=True)
     yield from folder_findings(volumes, facts)
     apps = {str(volume.claim_ref): volume.app for volume in volumes}
     intents = []
@@ -157,9 +155,13 @@ def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
         if seen.exists and not seen.problem:
             run.sizes[volume.pv] = seen.bytes
             root = run.plan.install_named(volume.install).root
-            # A begun copy has taken its space already, and must not be counted twice.
-            size, files = (0, 0) if run.ledger.volume(volume.pv) else (seen.bytes, seen.files)
-            intents.append(Intent(str(volume.claim_ref), volume.folder, root, size, files))
+            size, files = seen.bytes, seen.files
+            if volume.pv in begun:  # What has arrived has taken its space already.
+                there = facts[begun[volume.pv]]
+                size = size and max(size - (there.bytes or 0), 0)
+                files = files and max(files - (there.files or 0), 0)
+            subject = str(volume.claim_ref)
+            intents.append(Intent(subject, volume.folder, root, size, files, seen.largest_file))
     for finding in run.mover.preflight(intents) if intents else []:
         yield from for_app(apps.get(finding.object), [finding])
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -56,10 +57,8 @@ def require_same_files(job: AppRun) -> None:
     """With the app stopped. A replica or a clone keeps inode numbers, but not the latest writes."""
     for volume in at_new_addresses(job.plan, job.app):
         new = job.replacement(volume)
-        if (
-            new.compared
-            and len(set(each(job.run.mounts.fingerprint, [volume.folder, new.folder]))) > 1
-        ):
+        listing = partial(job.run.mounts.fingerprint, cancel=job.cancel, quick=True)
+        if new.compared and len(set(each(listing, [volume.folder, new.folder]))) > 1:
             raise BlockedError(
                 f"{new.folder} is a copy of {volume.source} that lacks its latest changes, not "
                 "another address of it.",

@@ -10,7 +10,8 @@ from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of
 from migrator.planning.view import View
 from migrator.steps.context import AppRun, Run
-from migrator.steps.sameness import is_unchanged
+from migrator.steps.late_writes import CANNOT_TELL
+from migrator.steps.sameness import recheck
 
 _KEEP = "Finalize without --delete-source-data, and remove the folder by hand once you are sure."
 
@@ -100,14 +101,24 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
                 f"folder of {other}.",
                 "Finalize without --delete-source-data, and keep the folder: it is in use.",
             )
-    if is_unchanged(job.run, volume.folder, job.record.source_fingerprints.get(volume.pv)):
+    seen = recheck(
+        job.run, volume.folder, job.record.source_fingerprints.get(volume.pv), job.cancel
+    )
+    if seen.changed is None:
+        return (
+            CANNOT_TELL
+            if mover.differences(volume.folder, replacement.folder, job.cancel)
+            else None
+        )
+    if not seen.changed:
         return None
     if volume.pv in job.record.sources_being_deleted:
         return (
             "its deletion was cut short or still runs on the server, and what is left cannot be "
             "told from new writes"
         )
-    return "it has changed since the cutover, so it holds something that the copy lacks"
+    names = f" ({', '.join(seen.paths)})" if seen.paths else ""
+    return f"it has changed since the cutover{names}, so it holds something that the copy lacks"
 
 
 def delete_sources(job: AppRun) -> None:

@@ -106,7 +106,7 @@ def _still_wanted(job: AppRun, workload: Ref | None, before: int) -> int:
     return int(dig(live, "spec", "replicas", default=before)) if live else 0
 
 
-def tidy(job: AppRun) -> None:
+def restore_claim_metadata(job: AppRun) -> None:
     cutover = job.cutover
 
     def tidy_claim(volume: Volume) -> None:
@@ -122,6 +122,11 @@ def tidy(job: AppRun) -> None:
         )
 
     each(tidy_claim, job.rebound)
+
+
+def tidy(job: AppRun) -> None:
+    cutover = job.cutover
+    restore_claim_metadata(job)
     each(
         lambda hold: holding.restore_field_owners(job, hold.ref, hold.managed_fields), cutover.stops
     )
@@ -129,10 +134,14 @@ def tidy(job: AppRun) -> None:
         bare_pods.forget(job)
 
 
-def close_cutover(job: AppRun) -> None:
-    record, cutover, side = job.record, job.cutover, job.landing
+def claim_uids_now(job: AppRun) -> dict[str, str]:
     claims = each(job.cluster.get, [volume.claim_ref for volume in job.rebound])
     uids = {v.pv: uid_of(claim) for v, claim in zip(job.rebound, claims, strict=True) if claim}
+    return job.record.claim_uids | uids
+
+
+def close_cutover(job: AppRun) -> None:
+    record, cutover, side = job.record, job.cutover, job.landing
     changes: dict[str, object] = {"state": "migrated" if side == "new" else "staged"}
     if cutover.committed:
         changes = {
@@ -145,4 +154,4 @@ def close_cutover(job: AppRun) -> None:
             "downtime_seconds": cutover.downtime_seconds,
             "error": None,
         }
-    job.update(cutover=None, claim_uids=record.claim_uids | uids, **changes)
+    job.update(cutover=None, claim_uids=claim_uids_now(job), **changes)

@@ -21,7 +21,7 @@ from migrator.model.patches import is_applied
 from migrator.model.pulse import Pulse
 from migrator.model.records import AppState, Cutover, Hold, Side
 from migrator.planning.assessment import Assessment
-from migrator.steps import bare_pods, drift, holding, jobs
+from migrator.steps import bare_pods, drift, holding, jobs, late_writes
 from migrator.steps.context import AppRun
 from migrator.steps.hooks import run_hook
 from migrator.steps.occupancy import describe, glance_at_pods, pods_of
@@ -146,6 +146,7 @@ def wait_until_vacant(job: AppRun) -> None:
 
 def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
     wait_until_vacant(job)
+    late_writes.check_before_commit(job, towards)
     cutover = job.cutover
     claims = dict(cutover.claims)
     if not cutover.committed:
@@ -168,4 +169,5 @@ def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
         started=False,
         claims=claims,
         fingerprints=dict(job.fingerprints),
+        copy_fingerprints=dict(job.copy_fingerprints),
     )

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
 
+from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.plan import LastPass
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,17 @@ class FolderFacts:
     files: int | None = None
     problem: str | None = None
     """Why the folder must not be used: it leaves its export, is no folder, cannot be read."""
+    largest_file: int | None = None
+    busy_bytes: int | None = None
+    """In large files that were written to lately, or that a client holds for writing."""
+
+
+class Outlook(NamedTuple):
+    """The last pass that a folder's server allows."""
+
+    kind: LastPass
+    why: str = ""
+    """A key of `passes.WHY_ALL_IS_READ`, where it must read everything at some time."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,9 @@ class Intent:
     source: Folder
     destination: Folder
     bytes: int | None
+    """What has yet to arrive there."""
     files: int | None
+    largest_file: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,21 @@ class Copy:
     destination: Folder
     checksum: bool = False
     """Compare all content instead of only what changed."""
+    source_inode: int | None = None
+    """As an earlier pass saw it. Only that very folder may empty the destination."""
+    keep_in: str = ""
+    """For a sync-back: a folder beside the destination, which gets what is replaced or deleted.
+    The name is of letters, digits and dashes."""
+    watch: bool = False
+    """The last pass is near, so watch both folders until `release`."""
+
+
+class Writer(NamedTuple):
+    """An NFS client that has a file open for writing."""
+
+    address: str
+    name: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -58,23 +88,40 @@ class PassResult:
     """The entries that this pass had to copy or delete."""
     bytes: int
     method: str
-    """For people: `changes only`, `reflink clone`, `full checksum (no GNU find)` and so on."""
+    """For people: `changes only`, `reflink clone`, `full checksum (no Python)` and so on."""
     fingerprint: str | None = None
-    """Of the source, after a final pass; equals `Mover.fingerprint` until the source changes."""
+    """Of the source, after a final pass."""
+    copy_fingerprint: str | None = None
+    """Of the destination."""
+    source_inode: int | None = None
     warnings: tuple[str, ...] = ()
-    final_reads_all: bool = False
-    """Whether a final pass here must read both copies in full, however little has changed."""
+    writers: tuple[Writer, ...] = ()
+    last_pass: LastPass = "walk"
+    """What a final pass gets here."""
+    last_pass_seconds: float | None = None
+    """What the agent expects that to take, if about the same files change."""
     queued_seconds: float = 0.0
     """How long it waited for other copies before it could start."""
 
 
-JOB_FINGERPRINT = "job1:"
+class NotStillError(MigrateError):
+    """A folder changed during its final pass. Another pass may succeed."""
 
 
-def mover_behind(fingerprint: str) -> str:
-    return "job" if fingerprint.startswith(JOB_FINGERPRINT) else "ssh"
+@dataclass(frozen=True)
+class Recheck:
+    changed: bool | None
+    """None when its metadata is unchanged, but the server may have frozen that."""
+    paths: list[str] = field(default_factory=list)
+    """The first few that changed, as far as they can be told."""
+    fingerprint: str | None = None
+    """If it has not changed: the best to go by from now on."""
+    edited: list[str] = field(default_factory=list)
+    """What a watcher saw change in the destination."""
+    warnings: tuple[str, ...] = ()
 
 
+Moment = Literal["before-start", "after-start"]
 OnProgress = Callable[[Progress], None]
 
 
@@ -92,6 +139,9 @@ class Mover(Protocol):
     def children(self, export: Folder) -> list[Folder]:
         """The folders directly under an export's root."""
 
+    def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
+        """For those that can be looked at. Reads only."""
+
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
         """Tools, ownership rights, space and inodes. A finding's object is an intent's subject,
         or the server where it concerns them all."""
@@ -105,11 +155,22 @@ class Mover(Protocol):
         is proven, flushed to disk, and the source was still throughout.
         """
 
-    def differences(self, one: Folder, other: Folder) -> list[str]:
+    def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
         """The first few paths that differ, content included. Empty only when all is equal."""
 
-    def fingerprint(self, folder: Folder) -> str:
-        """Changes when anything in the folder changes."""
+    def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
+        """For `recheck`. It covers content where ctime may be frozen, unless it is `quick`."""
+
+    def recheck(
+        self, folder: Folder, fingerprint: str, cancel: threading.Event, *, quick: bool = False
+    ) -> Recheck:
+        """Whether the folder has changed. A `quick` look reads no content."""
+
+    def ask_watcher(self, copy: Copy, moment: Moment, cancel: threading.Event) -> Recheck | None:
+        """The same for the source, since its final pass. None if no agent has stayed with it."""
+
+    def release(self, copy: Copy) -> None:
+        """Stops watching."""
 
     def forget(self, copy: Copy) -> None:
         """Ends what still runs for this copy, and removes its lock and baseline."""

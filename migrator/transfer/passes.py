@@ -1,22 +1,26 @@
-"""Follows one pass as the server reports it: progress, its turn, and the result."""
+"""Follows one pass as a server or a Job reports it: progress, its turn, and the result."""
 
+from typing import cast
+
+from migrator.model.errors import MigrateError
+from migrator.model.plan import LastPass
 from migrator.transfer import rsync
-from migrator.transfer.mover import OnProgress, PassResult, Progress
-from migrator.transfer.script import Record, printable
+from migrator.transfer.mover import Copy, NotStillError, OnProgress, PassResult, Progress, Writer
+from migrator.transfer.script import Record, Variables, paths_in, printable
 from migrator.transfer.turns import Turns
 
-_METHODS = {
-    "first": "first copy",
-    "changes": "changes only",
-    "unknown": "full checksum (no earlier pass)",
-    "device": "full checksum (a device changed or a server restarted)",
-    "tools": "full checksum (no GNU find)",
-    "nfs": "full checksum (over an NFS mount)",
-    "foreign": "full checksum (ctime is not known to be reliable on this file system)",
-    "nested": "full checksum (another file system is mounted inside)",
-    "request": "full checksum (on request)",
+WHY_ALL_IS_READ = {
+    "unknown": "no earlier pass",
+    "device": "a device changed or a server restarted",
+    "freezes": "the server may freeze ctime",
+    "no-python": "no Python",
+    "nfs": "over an NFS mount",
+    "foreign": "ctime is not known to be reliable on this file system",
+    "nested": "another file system is mounted inside",
+    "request": "on request",
+    "job": "over NFS",
 }
-_WITHOUT_CHANGE_LISTS = ("tools", "nfs", "foreign", "nested")
+_METHODS = {"first": "first copy", "changes": "changes only", "watched": "watched changes only"}
 _WARNINGS = {
     "open": "A client may still have deleted files open, and may be a live writer: {}.",
     "stubborn": "These differ after copying though they seem unchanged: {}. If a program on the "
@@ -25,13 +29,18 @@ _WARNINGS = {
 }
 
 
-def fingerprint_in(records: list[Record]) -> str | None:
-    digest = dict(records).get("fingerprint")
-    return f"1:{digest.split()[0]}" if digest else None
+def variables_for(copy: Copy, *, final: bool) -> Variables:
+    """What plain.sh and the agent are told about any pass."""
+    return {
+        "live": not final,
+        "keep": f"../{copy.keep_in}" if copy.keep_in else "",
+        "known_inode": copy.source_inode or "",
+        "vanished": rsync.PATH_CHANGED,
+    }
 
 
-class PassWatcher:
-    def __init__(self, on_progress: OnProgress, turns: Turns, *, final: bool) -> None:
+class PassFollower:
+    def __init__(self, on_progress: OnProgress, turns: Turns | None = None, *, final: bool) -> None:
         self._on_progress = on_progress
         self._turns = turns
         self._final = final
@@ -42,43 +51,77 @@ class PassWatcher:
         match record:
             case ("phase", phase):
                 self._phase = phase
-                if phase == "copying":
+                if self._turns and phase == "copying":
                     self._turns.join(self, urgent=self._final)
-                else:
+                elif self._turns:
                     self._turns.leave(self)
             case ("progress", text):
-                output, _, tail = text.partition(" ")
-                # The tail may begin in the middle of a number.
-                figures = rsync.parse_progress(tail.partition("\r")[2]) or (0, 0)
-                size, files = self._moved.get(output, (0, 0))
-                self._moved[output] = (max(size, figures[0]), max(files, figures[1]))
-            case ("cloned", text):
-                size, files = map(int, text.split())
-                self._moved[f"clone {len(self._moved)}"] = (size, files)
+                sender, _, line = text.partition(" ")
+                figures = rsync.parse_progress(line) or (0, 0)
+                size, files = self._moved.get(sender, (0, 0))
+                self._moved[sender] = (max(size, figures[0]), max(files, figures[1]))
+            case ("repaired", text):
+                self._moved["repairs"] = (int(text), 0)
             case _:
                 return False
         self._on_progress(self._progress())
-        return record.name != "cloned"
+        return True
 
     def order(self) -> str:
-        return "resume" if self._turns.may_run(self) else "pause"
+        return "pause" if self._turns and not self._turns.may_run(self) else "resume"
 
-    def result(self, records: list[Record]) -> PassResult:
+    def result(self, subject: str, records: list[Record]) -> PassResult:
         said = dict(records)
-        cloned = "cloned" in said and said["method"] == "first"
+        if self._final and "fingerprint" not in said:
+            raise _failure(subject, records)
         return PassResult(
             changed=sum(int(value) for name, value in records if name == "changed"),
             bytes=self._progress().bytes,
-            method="reflink clone" if cloned else _METHODS[said["method"]],
-            fingerprint=fingerprint_in(records),
+            method=self._method(said),
+            fingerprint=said.get("fingerprint"),
+            copy_fingerprint=said.get("copy_fingerprint"),
+            source_inode=int(said["source_inode"]) if "source_inode" in said else None,
             warnings=tuple(
-                text.format(printable(said[name]))
+                text.format(", ".join(paths_in(records, name)))
                 for name, text in _WARNINGS.items()
                 if name in said
             ),
-            final_reads_all=said["method"] in _WITHOUT_CHANGE_LISTS,
+            writers=tuple(
+                Writer(*map(printable, value.split("\t", 2)))
+                for name, value in records
+                if name == "writer"
+            ),
+            last_pass=cast(LastPass, said.get("last_pass", "walk")),
+            last_pass_seconds=float(seconds)
+            if (seconds := said.get("last_pass_seconds"))
+            else None,
         )
+
+    def _method(self, said: dict[str, str]) -> str:
+        word = said["method"]
+        if word in _METHODS:
+            return "reflink clone" if word == "first" and "cloned" in said else _METHODS[word]
+        is_compared = self._final or "last_pass_seconds" in said
+        return f"{'full checksum' if is_compared else 'size and time'} ({WHY_ALL_IS_READ[word]})"
 
     def _progress(self) -> Progress:
         moved = self._moved.values()
         return Progress(sum(each[0] for each in moved), sum(each[1] for each in moved), self._phase)
+
+
+def _failure(subject: str, records: list[Record]) -> MigrateError:
+    said = dict(records)
+    for name, side in (("moving", "source"), ("edited", "destination")):
+        if name in said:
+            paths = ", ".join(paths_in(records, name)) or "some of its entries"
+            return NotStillError(
+                f"{subject} failed: the {side} changed during the final pass ({paths}), so "
+                "something still writes to it.",
+                "Find the writer, which may be outside the cluster, stop it, and run the command "
+                "again.",
+            )
+    return MigrateError(
+        f"{subject} failed: the copy still differs from the source in "
+        f"{', '.join(paths_in(records, 'differs'))}.",
+        "Check that the destination's file system can hold the source's owners, ACLs and xattrs.",
+    )

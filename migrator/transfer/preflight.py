@@ -1,6 +1,8 @@
 """Finds beforehand what would make a copy over SSH fail."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from heapq import nlargest
 
 from migrator.model.errors import UnreachableError
 from migrator.model.findings import Code, Finding
@@ -8,7 +10,8 @@ from migrator.model.folders import Folder
 from migrator.model.units import format_bytes
 from migrator.transfer import rsync
 from migrator.transfer.mover import Intent
-from migrator.transfer.probes import Answers, ask_about
+from migrator.transfer.outlooks import outlook_findings
+from migrator.transfer.probes import Answers, ask_about, outlooks
 from migrator.transfer.remote import Call
 from migrator.transfer.servers import Servers
 from migrator.transfer.troubles import TROUBLES
@@ -18,9 +21,6 @@ RSYNC_MISSING = Code("rsync-missing", "error", "The server has no rsync.")
 RSYNC_UNABLE = Code("rsync-unable", "error", "The server's rsync cannot make a faithful copy.")
 LOGIN_NOT_ROOT = Code(
     "login-not-root", "error", "The SSH login cannot keep files' owners.", waivable=True
-)
-SLOW_FINAL_PASS = Code(
-    "slow-final-pass", "warning", "The final pass must read all data, during the downtime."
 )
 EXPORT_NOT_ON_DISK = Code(
     "export-not-on-disk", "error", "The export's path is not a path on the server's disk."
@@ -39,6 +39,7 @@ NO_WAY_BACK = Code(
 
 # An entry's last block is only partly used; on average, half.
 _WASTE_PER_ENTRY = 2048
+_PASSES_AT_ONCE = 8
 
 
 def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
@@ -51,6 +52,15 @@ def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
     exports = [each.source.root for each in intents] + [each.destination for each in intents]
     surveyed = ask_about(servers, exports, Call("Looking at the exports", ["survey_exports"]))
     findings += _check_exports(intents, surveyed)
+    ends = [end for each in intents for end in (each.source, each.destination)]
+    seen = outlooks(servers, ends)
+    findings += outlook_findings(seen)
+    slow = {folder for folder, outlook in seen.items() if outlook.why not in ("", "freezes")}
+    # Only the agent repairs a file in place.
+    intents = [
+        each if slow & {each.source, each.destination} else replace(each, largest_file=None)
+        for each in intents
+    ]
     findings += _check_room(servers, intents, surveyed)
     for source, destination in routes:
         if not servers.are_one_host(source, destination):
@@ -78,12 +88,6 @@ def _check_server(servers: Servers, name: str) -> Iterator[Finding]:
             f"{server.login} logs in as uid {said['uid']}, and only root can read every file and "
             "keep its owner.",
             "Add --sudo, or name a root login with --ssh or --dest-ssh.",
-        )
-    if "gnu" not in said:
-        yield SLOW_FINAL_PASS.at(
-            name,
-            f"{server.login} has no GNU find, so the final pass compares all content.",
-            "Allow for it in the window, or install GNU findutils, coreutils and sed there.",
         )
 
 
@@ -147,6 +151,8 @@ def room_findings(
     """Whether copies to one file system fit there together."""
     files = sum(each.files or 0 for each in intents)
     size = sum(each.bytes or 0 for each in intents) + files * _WASTE_PER_ENTRY
+    # rsync writes a changed file beside its old version, and each copy may be at its largest.
+    size += sum(nlargest(_PASSES_AT_ONCE, (each.largest_file or 0 for each in intents)))
     fix = "Make room there, choose another --nfs-path, or migrate fewer volumes at a time."
     if size > free_bytes:
         need, free = format_bytes(size), format_bytes(free_bytes)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator.model.folders import Folder, clean_path
-from migrator.transfer.mover import FolderFacts
+from migrator.transfer.agent_loader import agent_variables
+from migrator.transfer.mover import FolderFacts, Outlook
 from migrator.transfer.path_map import Place
 from migrator.transfer.remote import Call, Server
 from migrator.transfer.servers import Servers
@@ -37,7 +38,8 @@ def folder_facts(place: Place, answers: Answers) -> FolderFacts:
         cause, fix = TROUBLES[trouble]
         problem = None if trouble == "missing" else f"it {cause}. {fix}".removesuffix(".")
         return FolderFacts(exists=_EXISTS.get(trouble, True), problem=problem)
-    size, files = map(int, answers["size"].split()) if answers.get("size") else (None, None)
+    figures: list[int | None] = list(map(int, answers.get("size", "").split()))
+    size, files, largest, busy = figures or [None] * 4
     return FolderFacts(
         exists=True,
         real_path=clean_path(f"{place.exported_root}/{answers['below']}"),
@@ -45,4 +47,19 @@ def folder_facts(place: Place, answers: Answers) -> FolderFacts:
         inode=int(answers["inode"].split()[0]) if answers["inode"] else None,
         bytes=size,
         files=files,
+        largest_file=largest,
+        busy_bytes=busy,
     )
+
+
+def outlooks(servers: Servers, folders: Iterable[Folder]) -> dict[Folder, Outlook]:
+    call = Call("Looking at the servers", ["survey_passes"], agent_variables())
+    seen = ask_about(servers, folders, call)
+    return {folder: _outlook(answers) for folder, answers in seen.items() if not answers["folder"]}
+
+
+def _outlook(answers: Answers) -> Outlook:
+    footing, watchable = answers["footing"], answers["watchable"]
+    if footing == "trusted":
+        return Outlook("watched" if watchable else "walk")
+    return Outlook("watched" if watchable and footing == "freezes" else "read-all", footing)

@@ -3,8 +3,8 @@
 import selectors
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -36,15 +36,11 @@ _LONGEST_SILENCE = 45.0
 _SHORTEST_SILENCE = 5.0
 _TIME_TO_END = 10.0
 _KEPT_STDERR = 4096
-_KILLED = "137"
+_KILLED = ("137", "143")
 
 
 class CutError(NoAnswerError):
     """The connection ended before the script did."""
-
-
-class RaceError(MigrateError):
-    """A source in use changed under rsync in a way that it reports as a failure."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,11 @@ class Call:
     """True for a record that it has dealt with, which is then not kept."""
     order: Callable[[], str | None] = lambda: None
     agent: LoginAgent | None = None
+
+
+Talk = Generator[list[Record], Call, None]
+"""A running script. It yields the records of each piece of work, and one that ends them with
+`done` takes another call, whose one word is its order. Closing it ends the script."""
 
 
 class Server:
@@ -80,8 +81,7 @@ class Server:
     def persist(self, attempt: Callable[[], Result], cancel: threading.Event | None) -> Result:
         def may_pass(error: BaseException) -> bool:
             # A server that never answered is more likely misnamed than briefly away.
-            away = isinstance(error, NoAnswerError) and self.pool.has_connected
-            if again := away or isinstance(error, RaceError):
+            if again := isinstance(error, NoAnswerError) and self.pool.has_connected:
                 self._waiter.tell(f"trying again: {error}")
             return again
 
@@ -98,6 +98,10 @@ class Server:
         )(attempt)
 
     def run_once(self, call: Call) -> list[Record]:
+        with closing(self.talk(call)) as talk:
+            return next(talk)
+
+    def talk(self, call: Call) -> Talk:
         if call.cancel and call.cancel.is_set():
             raise InterruptError(f"{call.subject} was interrupted.")
         variables = {"patience": round(self._waiter.timeout), **call.variables}
@@ -113,7 +117,17 @@ class Server:
                     channel.sendall(text)
                 with selectors.DefaultSelector() as selector:
                     selector.register(channel, selectors.EVENT_READ)
-                    records, stderr = self._converse(channel, selector, call)
+                    reader = script.RecordReader()
+                    records, stderr = self._converse(channel, selector, reader, call)
+                    while records and records[-1].name == "done":
+                        try:
+                            call = yield records
+                        except GeneratorExit:
+                            _hang_up(channel)
+                            raise
+                        with suppress(OSError):  # If it has ended, what it said last tells why.
+                            channel.sendall(f"{call.words[0]}\n".encode())
+                        records, stderr = self._converse(channel, selector, reader, call, True)
         except NETWORK_ERRORS as error:
             raise CutError(
                 f"{call.subject} failed: the SSH connection to {self.login} was lost "
@@ -122,16 +136,20 @@ class Server:
             ) from error
         if Record("exit", "0") not in records:
             raise self._failure(call, dict(reversed(records)), stderr)
-        return records
+        yield records
 
     def _converse(
-        self, channel: paramiko.Channel, selector: selectors.BaseSelector, call: Call
+        self,
+        channel: paramiko.Channel,
+        selector: selectors.BaseSelector,
+        reader: script.RecordReader,
+        call: Call,
+        supervised: bool = False,
     ) -> tuple[list[Record], str]:
-        reader, stderr = script.RecordReader(), b""
-        records: list[Record] = []
+        stderr = b""
+        records = [Record("started", "")] if supervised else []
         began = heard = time.monotonic()
         patience = min(max(self._waiter.timeout, _SHORTEST_SILENCE), _LONGEST_SILENCE)
-        supervised = False
         while True:
             selector.select(_POLL)
             ended = channel.eof_received or channel.closed
@@ -147,7 +165,7 @@ class Server:
                     elif record.name != "alive" and not call.on_record(record):
                         records.append(record)
                     # After a failure, stderr may still be on its way.
-                    if record == ("exit", "0"):
+                    if record == ("exit", "0") or record.name == "done":
                         return records, ""
             if ended:
                 names = {record.name for record in records}
@@ -180,6 +198,11 @@ class Server:
                 if sudo
                 else "Use a login with a shell, or --mover job.",
             )
+        if "superseded" in said:
+            return ConflictError(
+                f"{failed}: it was ended on {self.login} by another run.",
+                "Check with `migrate status` that no other run is active, then run it again.",
+            )
         if "trouble" in said:
             word, _, path = said["trouble"].partition(" ")
             cause, fix = TROUBLES[word]
@@ -197,17 +220,15 @@ class Server:
             error = rsync.failure(call.subject, int(status), complaints)
             if int(status) == rsync.CONNECTION_LOST:
                 return CutError(error.message, error.fix)
-            if call.variables.get("live") and rsync.lost_a_race(complaints):
-                return RaceError(error.message, error.fix)
             return error
         if full := rsync.disk_full(call.subject, f"{stderr}\n{said.get('cause', '')}"):
             return full
         if "cause" in said:
             return MigrateError(f"{failed}: {printable(said['cause'])}.", said.get("fix", ""))
-        if said["exit"] == _KILLED:
-            return ConflictError(
-                f"{failed}: it was ended on {self.login}, by another run or for want of memory.",
-                "Check with `migrate status` that no other run is active, then run it again.",
+        if said["exit"] in _KILLED:
+            return CutError(
+                f"{failed}: it was killed on {self.login}, perhaps for want of memory.",
+                "Read the kernel's log there, then run the command again.",
             )
         return MigrateError(
             f"{failed} on {self.login}: {last_words or 'exit status ' + said['exit']}.",

@@ -10,6 +10,12 @@ PROGRESS = ("--info=progress2", "--no-human-readable", "--outbuf=L")
 COMPARISON = ("--dry-run", "--checksum", "--itemize-changes")
 VANISHED = 24
 CONNECTION_LOST = 255
+PATH_CHANGED = (
+    "No such file or directory|Not a directory|Is a directory|Too many levels of symbolic links"
+    "|No data available|invalid path from sender|could not make way for|has vanished"
+    "|Stale file handle|failed verification|skipping file deletion"
+)
+"""rsync's complaints about a path that changed under it, as an extended regular expression."""
 
 _KIB_IN = {"K": 1, "M": 1024, "G": 1024**2}
 _VERSION = re.compile(r"rsync\s+version\s+v?(\d+)\.(\d+)\.(\d+)")
@@ -17,13 +23,8 @@ _PROGRESS_LINE = re.compile(
     r"\s*(\d[\d,.]{0,30})\s+\d{1,3}%\s+\S+/s\s+[\d?]+:[\d?]+:[\d?]+(?:\s+\(xfr#(\d{1,20}),.*\))?\s*",
     re.ASCII,
 )
-_ITEMIZED_LINE = re.compile(r"(?:\*deleting +|[<>ch.][fdLDS][a-zA-Z.+? ]{9} )(.+)")
 _DISK_FULL = re.compile(r"No space left on device|(Disk q|Q)uota exceeded")
 _NOT_ALLOWED = re.compile(r"Permission denied|Operation not permitted")
-_PATH_CHANGED = re.compile(
-    r"No such file or directory|Not a directory|Is a directory|Too many levels of symbolic links"
-    r"|No data available|invalid path from sender|could not make way for"
-)
 _MEANINGS = {
     1: "it did not accept its options",
     2: "the two ends speak different protocols",
@@ -52,19 +53,12 @@ def bandwidth_kib(limit: str | None) -> int:
     return max(round(kib), 1) if kib else 0
 
 
-def copy_options(*, checksum: bool = False, bwlimit_kib: int = 0) -> list[str]:
-    """For `rsync OPTIONS SOURCE/ DESTINATION/`, which makes the destination equal the source."""
-    options = [*FIDELITY, "--delete", *PROGRESS]
-    if checksum:
-        options.append("--checksum")
-    if bwlimit_kib:
-        options.append(f"--bwlimit={bwlimit_kib}")
-    return options
-
-
-def compare_options() -> list[str]:
-    """For a run that writes nothing. It exits 0 either way: read it with `differing_paths`."""
-    return [*FIDELITY, "--delete", *COMPARISON]
+def shell_options(bwlimit_kib: int, *more: str) -> dict[str, str]:
+    """The variables from which the scripts take rsync's options."""
+    return {
+        "copy_options": " ".join([*FIDELITY, *PROGRESS, f"--bwlimit={bwlimit_kib}", *more]),
+        "compare_options": " ".join([*FIDELITY, *COMPARISON, *more]),
+    }
 
 
 @dataclass(frozen=True)
@@ -108,22 +102,12 @@ def parse_progress(output: str) -> tuple[int, int] | None:
     return None if size is None else (size, 0)
 
 
-def differing_paths(output: str) -> list[str]:
-    """The paths that `--itemize-changes` lists, with odd characters as rsync escapes them."""
-    return [match[1] for line in output.split("\n") if (match := _ITEMIZED_LINE.fullmatch(line))]
-
-
-def lost_a_race(stderr: str) -> bool:
-    """Whether a failure looks like a path that changed in mid-copy, and is worth another try."""
-    return bool(_PATH_CHANGED.search(stderr)) and not _DISK_FULL.search(stderr)
-
-
 def was_refused(stderr: str) -> bool:
     return bool(_NOT_ALLOWED.search(stderr))
 
 
 def disk_full(subject: str, stderr: str) -> MigrateError | None:
-    if line := next(filter(_DISK_FULL.search, stderr.splitlines()), None):
+    if line := next(filter(_DISK_FULL.search, re.split(r"[\n|]", stderr)), None):
         return MigrateError(
             f"{subject} failed: the disk is full ({line.strip()}).",
             "Free space or inodes there, or raise the quota, then run the command again.",
@@ -135,7 +119,7 @@ def failure(subject: str, status: int, stderr: str) -> MigrateError:
     """Explains a failed run. `subject` reads like `Copying a:/x to b:/y`."""
     if full := disk_full(subject, stderr):
         return full
-    lines = [line.strip() for line in stderr.splitlines() if line.strip()]
+    lines = list(dict.fromkeys(filter(None, map(str.strip, re.split(r"[\n|]", stderr)))))
     meaning = _MEANINGS.get(status, "it failed")
     said = f" It said: {' | '.join(lines[:3])}" if lines else ""
     if was_refused(stderr):

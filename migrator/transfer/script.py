@@ -1,6 +1,7 @@
 """Builds the shell text that runs on a server, and reads its records. All quoting is here."""
 
 import shlex
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
@@ -12,7 +13,7 @@ Variables = Mapping[str, str | int | bool]
 
 _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
-_PARTS = ("common", "folders", "listing", "runs", "sides", "whole", "copying", "proving", "pass")
+_PARTS = ("common", "folders", "runs", "sides", "plain", "choosing")
 
 
 class Record(NamedTuple):
@@ -33,10 +34,16 @@ def login_command(*, sudo: bool) -> str:
     return "sh -s"
 
 
+def as_text(variables: Variables) -> dict[str, str]:
+    """True and False become 1 and nothing."""
+    return {
+        name: "1" if v is True else "" if v is False else str(v) for name, v in variables.items()
+    }
+
+
 def build(call: Sequence[str], variables: Variables) -> bytes:
-    """A script that calls one function. True and False become 1 and nothing."""
-    values = {name: "1" if v is True else "" if v is False else v for name, v in variables.items()}
-    program = "".join(f"{name}={quote(str(value))}\n" for name, value in values.items())
+    """A script that calls one function."""
+    program = "".join(f"{name}={quote(value)}\n" for name, value in as_text(variables).items())
     words = " ".join(map(quote, call))
     # In braces, so that a script cut short in transit runs no part of itself.
     text = f'{{ program={quote(program + _library())}\neval "$program"; serve {words}; exit; }}\n'
@@ -54,15 +61,22 @@ class RecordReader:
 
     def __init__(self) -> None:
         self._rest = b""
+        self._pieces: deque[bytes] = deque()
 
     def feed(self, data: bytes) -> Iterator[Record]:
+        """Records that the caller does not take now come first the next time."""
         *pieces, rest = (self._rest + data).split(b"\0")
         self._rest = rest[:_LONGEST_RECORD]
-        for piece in pieces:
-            if piece.startswith(_PREFIX):
+        self._pieces += pieces
+        while self._pieces:
+            if (piece := self._pieces.popleft()).startswith(_PREFIX):
                 text = piece.removeprefix(_PREFIX).decode(errors="surrogateescape")
                 name, _, value = text.partition("=")
                 yield Record(name, value)
+
+
+def paths_in(records: list[Record], wanted: str) -> list[str]:
+    return [printable(value) for name, value in records if name == wanted and value]
 
 
 def printable(text: str) -> str:

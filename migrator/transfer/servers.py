@@ -13,10 +13,12 @@ from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer.logins import Login, Logins
 from migrator.transfer.path_map import PathMap
-from migrator.transfer.remote import Call, Server
+from migrator.transfer.remote import Call, Server, Talk
 from migrator.transfer.script import Record, Variables
 from migrator.transfer.ssh.agent import LoginAgent
 from migrator.transfer.ssh.connection import NoAnswerError
+
+Started = tuple[list[Record], Talk]
 
 
 class Servers:
@@ -42,10 +44,9 @@ class Servers:
             return True
         return self._host(self.at(one)) == self._host(self.at(other))
 
-    def run_between(
-        self, source: Folder, destination: Folder, key: str, call: Call
-    ) -> list[Record]:
-        """Runs `call` on the source's server, holding the lock of `key` on both sides."""
+    def start_between(self, source: Folder, destination: Folder, key: str, call: Call) -> Started:
+        """Runs `call` on the source's server, holding the lock of `key` on both sides until the
+        caller closes the talk."""
         here, there = self.paths.place(source), self.paths.place(destination)
         variables = {
             **call.variables,
@@ -57,12 +58,12 @@ class Servers:
         }
         local = self.are_one_host(source.server, destination.server)
 
-        def attempt() -> list[Record]:
+        def attempt() -> Started:
             run = replace(
                 call, words=["supervise", *call.words], variables={**variables, **_new_run(key)}
             )
             if local:
-                return self.at(source.server).run_once(run)
+                return _started(self.at(source.server).talk(run))
             return self._at_some_address(
                 source.server,
                 destination.server,
@@ -74,11 +75,12 @@ class Servers:
     def check_route(self, source: str, destination: str) -> None:
         """Logs in from one server to the other."""
         call = Call(f"Trying SSH from {source} to {destination}", ["try_peer"], _new_run("route"))
-        self._at_some_address(
+        _, talk = self._at_some_address(
             source,
             destination,
             lambda address: self._run_towards(source, destination, address, call),
         )
+        talk.close()
 
     def forget(self, source: Folder, destination: Folder, key: str) -> None:
         call = Call(f"Clearing up after the copy of {source}", ["forget"], _new_run(key))
@@ -96,34 +98,32 @@ class Servers:
         return self._hosts[server.login]
 
     def _at_some_address(
-        self, source: str, destination: str, act: Callable[[tuple[str, int]], list[Record]]
-    ) -> list[Record]:
+        self, source: str, destination: str, act: Callable[[tuple[str, int]], Talk]
+    ) -> Started:
         """The address that works from here may not from there; the host key tells them apart."""
         receiver = self.at(destination)
         route = (self.logins.of(source), receiver.login)
         if route in self._addresses:
-            return act(self._addresses[route])
+            return _started(act(self._addresses[route]))
         config, name = receiver.pool.config, destination.strip("[]")
         errors = []
         for address in dict.fromkeys([(config.hostname, config.port), (name, config.port)]):
             try:
-                records = act(address)
+                started = _started(act(address))
             except NoAnswerError as error:
                 errors.append(error)
             else:
                 self._addresses[route] = address
-                return records
+                return started
         raise errors[0]
 
-    def _push(
-        self, source: str, destination: str, address: tuple[str, int], call: Call
-    ) -> list[Record]:
+    def _push(self, source: str, destination: str, address: tuple[str, int], call: Call) -> Talk:
         receiver = self.at(destination)
         opening = Call(call.subject, ["await_source"], call.variables)
         peer_run = dict(receiver.run_once(opening))["run"]
         try:
             call = replace(call, variables={**call.variables, "peer_run": peer_run})
-            return self._run_towards(source, destination, address, call)
+            yield from self._run_towards(source, destination, address, call)
         finally:
             # If this fails too, the next run ends what is left before it writes.
             with suppress(MigrateError):
@@ -131,7 +131,7 @@ class Servers:
 
     def _run_towards(
         self, source: str, destination: str, address: tuple[str, int], call: Call
-    ) -> list[Record]:
+    ) -> Talk:
         receiver = self.at(destination)
         with receiver.pool.connection() as connection:
             variables: Variables = {
@@ -143,7 +143,11 @@ class Servers:
                 "peer_sudo": "sudo -n" if receiver.needs_sudo else "",
             }
             call = replace(call, variables=variables, agent=LoginAgent(connection))
-            return self.at(source, towards=receiver.login).run_once(call)
+            yield from self.at(source, towards=receiver.login).talk(call)
+
+
+def _started(talk: Talk) -> Started:
+    return next(talk), talk
 
 
 def _new_run(key: str) -> Variables:

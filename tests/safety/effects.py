@@ -119,12 +119,16 @@ class Tripwire:
         def watched_send(channel, data):
             if call := re.search(rb'eval "\$program"; serve (?:supervise )?(\w+)', data):
                 channel.after = self._before(f"ssh {call[1].decode()}")
+            elif order := re.fullmatch(rb"(live|final|checksum|check|seal)\n", data):
+                channel.after = self._before(f"ssh {order[1].decode()}")
             return sendall(channel, data)
 
         def watched_receive(channel, size):
             data = recv(channel, size)
-            if b"migrate:exit=" in data:
-                channel.after()
+            # An agent that stays says when it has carried out an order.
+            if re.search(b"migrate:(exit|done)=", data) and (after := channel.after):
+                channel.after = None
+                after()
             return data
 
         Channel.sendall, Channel.recv = watched_send, watched_receive

@@ -70,6 +70,6 @@ def test_the_records_in_the_cluster_open_unless_newer_or_damaged(lab):
     name = CONFIG_MAPS[0]["metadata"]["name"]
     lab.api.patch("ConfigMap", name, {"binaryData": {"json.gz": "AAAA"}}, "nfs-migrator")
     assert f"{name} is damaged" in Launch(lab, ["pull"]).expect(4).stderr
-    newer = {"metadata": {"annotations": {"nfs-migrator/format": "2"}}}
+    newer = {"metadata": {"annotations": {"nfs-migrator/format": "99"}}}
     lab.api.patch("ConfigMap", name, newer, "nfs-migrator")
     assert "Upgrade migrate" in Launch(lab, ["pull"]).expect(2).stderr

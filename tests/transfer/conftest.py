@@ -1,9 +1,12 @@
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 
 from tests.lab.host import why_lab_cannot_run
-from tests.transfer.hosts import Host, Operator, Volumes, new_mover
+from tests.transfer.hosts import Host, Operator, Volumes, ssh_mover
+from tests.transfer.job_mover import MoverInLab
+from tests.transfer.relay import Relay
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +46,7 @@ def other(ssh_world, operator):
 @pytest.fixture
 def mover_with(nas):
     with ExitStack() as movers:
-        yield lambda **options: movers.enter_context(closing(new_mover(**options)))
+        yield lambda **options: movers.enter_context(closing(ssh_mover(**options)))
 
 
 @pytest.fixture
@@ -54,3 +57,19 @@ def mover(mover_with):
 @pytest.fixture
 def volumes(nas):
     return Volumes(nas)
+
+
+@pytest.fixture
+def new_mover(lab, monkeypatch):
+    for variable in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(variable, "*")
+    return partial(MoverInLab, lab)
+
+
+@pytest.fixture
+def relay(nas, other, operator):
+    with closing(Relay(nas.port)) as relay:
+        operator.knows(nas, other, first=f"Host nas\n Port {relay.port}\n HostKeyAlias nas")
+        with operator.known_hosts.open("a") as known_hosts:
+            known_hosts.write(f"nas {nas.key}\n")
+        yield relay

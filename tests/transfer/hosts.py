@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from migrator.model.folders import Folder
@@ -96,6 +97,7 @@ class Host:
     def reset(self):
         self.run(
             "grep -o ' /srv/[^ ]*' /proc/mounts | sort -r | xargs -rn1 umount -l"
+            "; [ $(grep -c ' /srv ' /proc/mounts) = 1 ] || umount -l /srv"
             "; /usr/bin/find /srv /var/tmp /usr/local/bin /run/home -mindepth 1 -delete"
             "; mkdir /srv/old /srv/new"
         )
@@ -138,22 +140,25 @@ class Operator:
             os.environ["PATH"] = path
 
 
-def new_mover(timeout=60, **options):
+def ssh_mover(timeout=60, **options):
     return open_mover(Options(**options), None, Waiter(timeout), {})
 
 
 class Volumes:
     """A source, a destination and the copy between them."""
 
-    def __init__(self, here, there=None, name="volume"):
+    def __init__(self, here, there=None, name="volume", **flags):
         there, self._here = there or here, here
-        self.copy = Copy(name, here.volume(f"/srv/old/{name}"), there.volume(f"/srv/new/{name}"))
+        folders = here.volume(f"/srv/old/{name}"), there.volume(f"/srv/new/{name}")
+        self.copy = Copy(name, *folders, **flags)
         self.source = here.path(self.copy.source.path)
         self.destination = there.path(self.copy.destination.path)
 
     def sync(self, mover, *, final=False, on_progress=lambda _progress: None, cancel=None):
         cancel = cancel or threading.Event()
-        return mover.sync(self.copy, final=final, on_progress=on_progress, cancel=cancel)
+        result = mover.sync(self.copy, final=final, on_progress=on_progress, cancel=cancel)
+        self.copy = replace(self.copy, source_inode=result.source_inode or self.copy.source_inode)
+        return result
 
     def edit(self, script):
         self._here.run(f"cd {self.copy.source.path}\n{script}")

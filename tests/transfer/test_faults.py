@@ -3,11 +3,11 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
 from migrator.model.errors import ConflictError, InterruptError, MigrateError
+from tests.lab.servers_like import WITHOUT_PYTHON, put_programs
 from tests.lab.waiting import wait
 from tests.transfer.hosts import Volumes
 from tests.transfer.relay import Relay
@@ -31,15 +31,6 @@ while (echo >&3); do sleep 0.05; done
 def background():
     with ThreadPoolExecutor() as threads:
         yield threads.submit
-
-
-@pytest.fixture
-def relay(nas, other, operator):
-    with closing(Relay(nas.port)) as relay:
-        operator.knows(nas, other, first=f"Host nas\n Port {relay.port}\n HostKeyAlias nas")
-        with operator.known_hosts.open("a") as known_hosts:
-            known_hosts.write(f"nas {nas.key}\n")
-        yield relay
 
 
 def start_slow_pass(background, mover, nas, volumes, **arguments):
@@ -148,12 +139,14 @@ def test_a_full_destination_is_named(mover, nas, volumes, limit):
         volumes.sync(mover)
 
 
-def test_no_room_for_the_lists_never_reads_as_no_change(mover, nas, volumes):
+@pytest.mark.parametrize("without_python", [False, True])
+def test_no_room_for_the_lists_never_reads_as_no_change(mover, nas, volumes, without_python):
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON if without_python else {})
     volumes.edit("touch $(seq 1500)")
     nas.run("mount -t tmpfs -o size=100k tmpfs /var/tmp")
     try:
         with pytest.raises(MigrateError, match="the disk is full"):
-            volumes.sync(mover, final=True)
+            volumes.sync(mover, final=without_python)
     finally:
         nas.run("umount -l /var/tmp")
 

@@ -1,12 +1,14 @@
 """Probes, preflight, and making and removing folders."""
 
 import os
+from dataclasses import replace
 
 import pytest
 
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import FolderFacts, Intent
+from tests.lab.servers_like import WITHOUT_PYTHON, put_programs
 from tests.lab.trees import MIB, tree_state
 from tests.transfer.hosts import Volumes
 
@@ -38,7 +40,9 @@ def test_inspect_tells_missing_from_unknown(mover_with, nas):
 
     assert (empty.empty, empty.bytes, empty.files) == (True, 0, 0)
     inode = nas.path("/srv/old/full").stat().st_ino
-    assert alias == FolderFacts(True, "/srv/old/full", False, inode, MIB, 3)
+    assert alias == FolderFacts(
+        True, "/srv/old/full", False, inode, MIB, 3, largest_file=MIB, busy_bytes=1 << 30
+    )
     assert gone == FolderFacts(exists=False)
     assert "not a folder" in file.problem
     assert "out of its export" in out.problem
@@ -114,6 +118,17 @@ def test_preflight_sums_bytes_and_inodes_by_file_system(mover, nas):
     assert "need 12.2 MiB" in space.message
     assert "need 120 inodes" in inodes.message
     assert codes(mover, intent(size=None, files=None)) == ["room-unknown"]
+
+
+def test_preflight_counts_a_second_copy_of_a_file_where_none_is_repaired_in_place(mover, nas):
+    nas.run("mount -t tmpfs -o size=30m tmpfs /srv/new; mkdir /srv/old/volume")
+    large = replace(intent(size=20 * MIB), largest_file=20 * MIB)
+    assert codes(mover, large) == []
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON)
+    slow, full = mover.preflight([large])
+    assert (slow.code, full.code) == ("slow-final-pass", "destination-full")
+    assert "yum install python3" in slow.fix
+    assert "need 40.0 MiB" in full.message
 
 
 def test_preflight_finds_a_wrong_or_read_only_export(mover, nas):

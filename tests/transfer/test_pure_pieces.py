@@ -10,7 +10,7 @@ from migrator.transfer import rsync
 from migrator.transfer.path_map import PathMap
 from migrator.transfer.script import RecordReader, printable
 from migrator.transfer.turns import Turns
-from tests.transfer.hosts import new_mover
+from tests.transfer.hosts import ssh_mover
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 counts = st.integers(0, 10**15)
@@ -31,13 +31,7 @@ def test_progress_is_the_last_size_and_the_last_count(reports, commas, noise):
 @given(st.text() | st.text("0123456789,.% \r\n:/sxfr#()"))
 def test_no_output_upsets_the_parsers(output):
     assert min(rsync.parse_progress(output) or (0, 0)) >= 0
-    assert all(path in output for path in rsync.differing_paths(output))
     assert rsync.parse_version(output) is None or "version" in output
-
-
-def test_itemized_lines_give_their_paths():
-    output = ">fc........ a b\n*deleting   old/\n.d..t...... ./\nsent 5 bytes\n"
-    assert rsync.differing_paths(output) == ["a b", "old/", "./"]
 
 
 @pytest.mark.parametrize(("limit", "kib"), [(None, 0), ("0", 0), ("500", 500), ("1.5m", 1536)])
@@ -57,7 +51,7 @@ def test_bandwidth(limit, kib):
     ],
 )
 def test_each_server_gets_its_login(options, server, login):
-    assert new_mover(**options).describe(server) == f"ssh {login}"
+    assert ssh_mover(**options).describe(server) == f"ssh {login}"
 
 
 @pytest.mark.parametrize(
@@ -72,7 +66,7 @@ def test_each_server_gets_its_login(options, server, login):
 )
 def test_a_malformed_option_is_refused_at_once(options):
     with pytest.raises(UsageError):
-        new_mover(**options)
+        ssh_mover(**options)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,16 @@ from migrator.model.errors import UnreachableError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy
 from tests.lab import install
+from tests.lab.servers_like import FREEZING, WITHOUT_PYTHON, put_programs
 from tests.lab.trees import make_awkward_tree
 from tests.transfer.hosts import Volumes
+from tests.transfer.rigs import NEVER
 
+PLATFORM_PYTHON = "/usr/libexec/platform-python"
 NOISE = "echo Welcome; printf 'no newline\\0'; head -c 3000000 /dev/zero | tr '\\0' x >&2"
 
 
-def migrate(mover, volumes):
+def migrate(mover, volumes, sealed=False):
     """Stages an awkward tree, changes it in ways a quick check misses, and cuts over."""
     make_awkward_tree(volumes.source)
     volumes.stage(mover)
@@ -24,17 +27,19 @@ def migrate(mover, volumes):
     )
     result = volumes.sync(mover, final=True)
     volumes.assert_equal()
-    assert result.fingerprint == mover.fingerprint(volumes.copy.source)
+    last_look = mover.ask_watcher(volumes.copy, "after-start", NEVER) if sealed else result
+    assert mover.recheck(volumes.copy.source, last_look.fingerprint, NEVER).changed is False
     return result
 
 
 def use_busybox(host):
     """Only BusyBox and rsync are found: the real programs come later on the PATH."""
     host.run("cd /usr/local/bin; busybox --list | xargs -n1 ln -s /usr/bin/busybox")
+    put_programs(host.path("/usr/local/bin"), WITHOUT_PYTHON)
 
 
 def test_sudo(mover_with, volumes):
-    assert not migrate(mover_with(ssh="sudoer@nas", sudo=True), volumes).final_reads_all
+    assert migrate(mover_with(ssh="sudoer@nas", sudo=True), volumes).method == "changes only"
 
 
 def test_sudo_that_is_not_allowed_says_so(mover_with, volumes):
@@ -57,16 +62,31 @@ def test_a_path_map(mover_with, volumes):
 def test_busybox(mover, nas, volumes):
     use_busybox(nas)
     result = migrate(mover, volumes)
-    assert (result.method, result.final_reads_all) == ("full checksum (no GNU find)", True)
+    assert (result.method, result.last_pass) == ("full checksum (no Python)", "read-all")
     facts = mover.inspect([volumes.copy.source], measure=True)[volumes.copy.source]
     assert facts.files == 33
     assert 0 < facts.bytes < 20_000
-    before = mover.fingerprint(volumes.copy.source)
+    before = mover.fingerprint(volumes.copy.source, NEVER)
     volumes.edit("echo content of owned >owned")
-    assert mover.fingerprint(volumes.copy.source) != before
+    assert mover.fingerprint(volumes.copy.source, NEVER) != before
     mover.remove_folder(volumes.copy.destination)
     mover.forget(volumes.copy)
     assert nas.leftovers() == list(nas.path("/srv/new").iterdir()) == []
+
+
+@pytest.mark.parametrize("far", [False, True], ids=["one-server", "with-a-newer-peer"])
+def test_python_3_6_where_only_red_hat_puts_it(mover, nas, other, far):
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON | FREEZING)
+    nas.run(f"mkdir -p /usr/libexec; ln -sf {install.program('python', '3.6')} {PLATFORM_PYTHON}")
+    try:
+        volumes = Volumes(nas, other if far else nas, watch=True)
+        volumes.edit("mkdir many; cd many; touch $(seq 1100); head -c 20M /dev/urandom >large")
+        assert volumes.stage(mover).warnings == ()
+        volumes.edit("echo more >>many/large")
+        result = migrate(mover, volumes, sealed=True)
+        assert result.method == "watched changes only"
+    finally:
+        nas.run(f"rm {PLATFORM_PYTHON}")
 
 
 def test_rsync_3_1_2(mover, nas, volumes):
@@ -111,7 +131,7 @@ def test_from_server_to_server(mover_with, nas, other, operator, user):
 
 def test_from_server_to_server_when_the_destination_is_busybox(mover, nas, other):
     use_busybox(other)
-    assert migrate(mover, Volumes(nas, other)).method == "full checksum (no GNU find)"
+    assert migrate(mover, Volumes(nas, other)).method == "full checksum (no Python)"
 
 
 def test_two_logins_to_one_host_copy_locally(mover_with, nas, volumes):

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.lab.servers_like import put_programs
 from tests.transfer.hosts import Volumes
 from tests.transfer.meddling import MOMENTS, Meddler
+from tests.transfer.rigs import SSH_KINDS
 
 NAMES = ("a", "b", "f", "new\nline\\#012\x01")
 # Every file has the same size and time, so that nothing but ctime and inode gives a change away.
@@ -40,8 +42,11 @@ one_pass = st.tuples(script, st.dictionaries(st.sampled_from(MOMENTS), script))
 
 
 @pytest.mark.parametrize("examples", [10, pytest.param(400, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("kind", ["walk", "watched", "freezing-watched", "no-python"])
 @pytest.mark.timeout(1800)
-def test_the_final_pass_leaves_no_difference(mover, nas, examples):
+def test_the_final_pass_leaves_no_difference(mover, nas, examples, kind):
+    programs, flags = SSH_KINDS[kind]
+    put_programs(nas.path("/usr/local/bin"), programs)
     numbers = itertools.count()
 
     @settings(
@@ -53,7 +58,7 @@ def test_the_final_pass_leaves_no_difference(mover, nas, examples):
     )
     @given(st.lists(one_pass, min_size=1, max_size=3), script)
     def check(passes, last_edits):
-        volumes = Volumes(nas, name=f"volume-{next(numbers)}")
+        volumes = Volumes(nas, name=f"volume-{next(numbers)}", **flags)
         meddler = Meddler(nas, volumes.copy.source)
         volumes.edit(START)
         for before, during in passes:
@@ -65,6 +70,7 @@ def test_the_final_pass_leaves_no_difference(mover, nas, examples):
         volumes.edit(f"set +e; exec 2>/dev/null\n{last_edits}\ntrue")
         volumes.sync(mover, final=True)
         volumes.assert_equal()
+        mover.release(volumes.copy)
 
     check()
 

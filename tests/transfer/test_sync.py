@@ -11,6 +11,7 @@ from migrator.transfer.mover import Copy
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
 from tests.transfer.hosts import Volumes
 from tests.transfer.meddling import Meddler
+from tests.transfer.rigs import NEVER
 
 QUIET_REWRITE = "touch -r {0} /srv/time; echo {1} >{0}; touch -r /srv/time {0}"
 TWINS = "mkdir a b; echo 1 >a/f; echo 2 >b/f; touch -r a/f b/f"
@@ -19,7 +20,7 @@ SWAP = "mv a t; mv b a; mv t b"
 
 def test_a_copy_keeps_everything_and_leaves_the_source_and_the_server_alone(mover, nas, volumes):
     make_awkward_tree(volumes.source)
-    before, fingerprint = tree_state(volumes.source), mover.fingerprint(volumes.copy.source)
+    before, fingerprint = tree_state(volumes.source), mover.fingerprint(volumes.copy.source, NEVER)
     seen = []
 
     first = volumes.sync(mover, on_progress=seen.append)
@@ -30,7 +31,7 @@ def test_a_copy_keeps_everything_and_leaves_the_source_and_the_server_alone(move
     assert (final.method, final.fingerprint, final.warnings) == ("changes only", fingerprint, ())
     assert (seen[0].phase, seen[-1].phase) == ("copying", "comparing")
     assert seen[-1].bytes == first.bytes > 16 * MIB
-    assert mover.fingerprint(volumes.copy.source) == fingerprint
+    assert mover.fingerprint(volumes.copy.source, NEVER) == fingerprint
     assert [path.stat().st_mode & 0o777 for path in nas.leftovers()] == [0o700]
     mover.forget(volumes.copy)
     assert nas.leftovers() == []
@@ -279,9 +280,9 @@ def test_differences_sees_content_and_links(mover, nas, volumes):
     volumes.sync(mover, final=True)
     mover.forget(volumes.copy)
     folders = volumes.copy.source, volumes.copy.destination
-    assert mover.differences(*folders) == []
+    assert mover.differences(*folders, NEVER) == []
     nas.run("cd /srv/new/volume; ln -f f g; touch -r /srv/old/volume .")
-    assert mover.differences(*folders) == ["(hard links)"]
+    assert mover.differences(*folders, NEVER) == ["(hard links)"]
     volumes.edit(QUIET_REWRITE.format("f", 2))
-    assert mover.differences(*folders) == ["f"]
+    assert mover.differences(*folders, NEVER) == ["f"]
     assert nas.leftovers() == []

@@ -19,7 +19,7 @@ from migrator.operations.access import Access
 from migrator.operations.session import before_any_change, open_run
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.operations.verify.bench import Bench
-from migrator.operations.verify.health import check_health
+from migrator.operations.verify.health import check_health, check_old_folders
 from migrator.operations.verify.reach import fall_back_on_jobs, require_reach
 from migrator.operations.verify.results import Check, failed, passed
 from migrator.operations.verify.sweeping import leftovers, sweep
@@ -62,7 +62,8 @@ def verify_plan(
         run.options.install_namespace = _existing(run.cluster, namespace)
         fall_back_on_jobs(run, _exports_of(view, classes))
         bench = Bench(run.cluster, view, run.options, run.mover, run.waiter, reporter)
-        return checks + _prove(bench, classes, confirm)
+        trials = _prove(bench, classes, confirm)
+        return checks + check_old_folders(run) + trials
 
 
 def verify_classes(

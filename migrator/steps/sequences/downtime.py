@@ -1,7 +1,9 @@
 """A cutover, in either direction."""
 
 from functools import partial
+from itertools import chain
 
+from migrator.model.phases import BEFORE_COMMIT, Phase
 from migrator.model.plan import App, Plan
 from migrator.model.records import AppState, Side
 from migrator.model.step import Step
@@ -9,6 +11,7 @@ from migrator.model.units import count, listed
 from migrator.steps import (
     copying,
     holding,
+    late_writes,
     limits,
     new_writes,
     readiness,
@@ -18,20 +21,55 @@ from migrator.steps import (
     stateful_sets,
     stopping,
     swap,
+    switching_back,
 )
 from migrator.steps.context import AppRun, NewWrites
 from migrator.steps.sequences.shared import IDENTITY_STEP, AppSteps, owner_step, those_needed
 
+CATCH_UP_STEP = Step[AppRun](
+    "catch-up",
+    "Copy what changed since staging",
+    copying.catch_up,
+    lambda job: job.record.cutover is not None,
+)
+
+
+def steps_of(phase: Phase, job: AppRun, towards: Side, ends_as: AppState) -> AppSteps:
+    plan, app = job.plan, job.app
+    if phase is Phase.RETREATING:
+        switching_back.forget_last_pass(job)
+        return rollback_steps(plan, app, "refuse", "failed")
+    if phase not in BEFORE_COMMIT:
+        return _after_commit(plan, app, job.landing)[phase]
+    if towards == "new":
+        return _forward(plan, app)[phase]
+    return _back(plan, app, job.new_writes, ends_as)[phase]
+
 
 def cutover_steps(plan: Plan, app: App) -> AppSteps:
     """Up to the commit point. A failure in these restarts the app on its old volumes."""
+    return list(chain.from_iterable(_forward(plan, app).values()))
+
+
+def rollback_steps(
+    plan: Plan, app: App, writes: NewWrites, ends_as: AppState = "rolled-back"
+) -> AppSteps:
+    """The same cutover, towards the old volumes, up to its commit point."""
+    return list(chain.from_iterable(_back(plan, app, writes, ends_as).values()))
+
+
+def finish_steps(plan: Plan, app: App, side: Side) -> AppSteps:
+    """From the commit point on, when nothing goes wrong."""
+    steps = _after_commit(plan, app, side)
+    rare = (Phase.RESUMING, Phase.SWITCHING_BACK)
+    return [step for phase in steps if phase not in rare for step in steps[phase]]
+
+
+def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
     copied = plan.volumes_of(app, "copy")
-    return those_needed(
+    running = those_needed(
         (True, IDENTITY_STEP),
-        (
-            copied,
-            Step("catch-up", "Copy what changed since staging", copying.catch_up, _is_stopped),
-        ),
+        (copied, CATCH_UP_STEP),
         (True, _check_step("new")),
         (
             True,
@@ -42,7 +80,8 @@ def cutover_steps(plan: Plan, app: App) -> AppSteps:
             ),
         ),
         (True, Step("admit", "Check the time limits", limits.admit_cutover, _has_no_limits)),
-        *((True, step) for step in _stop_steps(app, "new")),
+    )
+    syncing = those_needed(
         (
             copied,
             Step(
@@ -61,12 +100,10 @@ def cutover_steps(plan: Plan, app: App) -> AppSteps:
         ),
         (True, _commit_step("new", "migrated")),
     )
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "new"), Phase.SYNCING: syncing}
 
 
-def rollback_steps(
-    plan: Plan, app: App, writes: NewWrites, ends_as: AppState = "rolled-back"
-) -> AppSteps:
-    """The same cutover, towards the old volumes, up to its commit point."""
+def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
     copied = plan.volumes_of(app, "copy", "empty")
     before, after = {
         "refuse": ("Check that nothing was written since the cutover", "Check once more"),
@@ -78,38 +115,55 @@ def rollback_steps(
     }[writes]
     if writes == "sync-back" and not plan.volumes_of(app, "copy"):
         before, after = "Leave the writes to disposable volumes in the new folders", ""
-    return those_needed(
+    running = those_needed(
         (True, Step("way-back", "Check that the old volumes are there", readiness.check_way_back)),
-        (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
+        # First, so that no old folder is written to for an app that cannot be stopped.
         (True, _check_step("old")),
-        *((True, step) for step in _stop_steps(app, "old")),
+        (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
+    )
+    syncing = those_needed(
         (copied and after, Step("last-writes", after, new_writes.settle_new_writes)),
         (True, _commit_step("old", ends_as)),
     )
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: syncing}
 
 
-LATE_WRITES_STEP = Step(
-    "late-writes", "Check that nothing was written since the commit", new_writes.guard_late_writes
-)
-READY_STEP = Step("ready", "Wait for the pods that were Ready before", starting.wait_until_ready)
-CLOSE_STEP = Step("close", "Record the result", starting.close_cutover)
-
-
-def bring_up_steps(plan: Plan, app: App, side: Side) -> AppSteps:
-    """After the commit point, or back from before it."""
+def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
+    """Or back from before it."""
     claims = count(sum(v.route != "adopt" for v in plan.volumes_of(app)), "claim")
     hook = ", after the start hook" if app.hooks else ""
-    return [
-        Step("swap", f"Bind {claims} to the {side} volumes", swap.swap_claims),
-        Step(
-            "start",
-            f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}",
-            starting.start_workloads,
+    start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
+    recheck = Step(
+        "recheck",
+        "Check that nothing was written since the last sync",
+        late_writes.check_before_start,
+        _leaves_no_folder,
+    )
+    return {
+        Phase.RESUMING: [
+            Step(
+                "late-writes",
+                "Check that nothing was written since the commit",
+                new_writes.guard_late_writes,
+            )
+        ],
+        Phase.SWITCHING: those_needed(
+            (True, Step("swap", f"Bind {claims} to the {side} volumes", swap.swap_claims)),
+            (plan.volumes_of(app, "copy"), recheck),
         ),
-    ]
+        Phase.SWITCHING_BACK: [
+            Step("switch-back", f"Bind {claims} back, to sync again", switching_back.switch_back)
+        ],
+        Phase.STARTING: [Step("start", start, starting.start_workloads)],
+        Phase.CHECKING: [
+            Step("ready", "Wait for the pods that were Ready before", starting.wait_until_ready)
+        ],
+        Phase.UNPAUSING: _put_back_steps(plan, app, side),
+        Phase.CLOSING: [Step("close", "Record the result", starting.close_cutover)],
+    }
 
 
-def put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
+def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
     """With the app up again."""
     return those_needed(
         (
@@ -134,6 +188,15 @@ def put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
         (
             plan.volumes_of(app, "copy"),
             Step(
+                "late-look",
+                "Check once more for late writes",
+                late_writes.check_after_start,
+                _leaves_no_folder,
+            ),
+        ),
+        (
+            plan.volumes_of(app, "copy"),
+            Step(
                 "forget",
                 "Remove the copy's bookkeeping from the server",
                 copying.forget_passes,
@@ -143,13 +206,8 @@ def put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
     )
 
 
-def finish_steps(plan: Plan, app: App, side: Side) -> AppSteps:
-    return [
-        *bring_up_steps(plan, app, side),
-        READY_STEP,
-        *put_back_steps(plan, app, side),
-        CLOSE_STEP,
-    ]
+def _leaves_no_folder(job: AppRun) -> bool:
+    return not (job.cutover.committed and job.cutover.fingerprints)
 
 
 def _check_step(towards: Side) -> Step[AppRun]:
@@ -182,10 +240,6 @@ def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
         "Commit point: save the claims' manifests",
         partial(stopping.commit, towards=towards, ends_as=ends_as),
     )
-
-
-def _is_stopped(job: AppRun) -> bool:
-    return job.record.cutover is not None
 
 
 def _has_no_limits(job: AppRun) -> bool:

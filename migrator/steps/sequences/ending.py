@@ -10,6 +10,7 @@ from migrator.steps import (
     finalizing,
     handover,
     proof,
+    replaced_files,
     replacements,
     source_deletion,
 )
@@ -65,6 +66,15 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
                 "Remove what an unfinished sync-back left on the server",
                 copying.forget_passes,
                 lambda job: not job.record.sync_back_begun or _is_finalized(job),
+            ),
+        ),
+        (
+            sources,
+            Step(
+                "delete-replaced",
+                "Delete the files that a sync-back replaced, if there was one",
+                replaced_files.delete,
+                lambda job: not job.record.replaced_files,
             ),
         ),
         (

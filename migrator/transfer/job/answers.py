@@ -7,7 +7,8 @@ from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder, clean_path
 from migrator.transfer import rsync
 from migrator.transfer.job.task import Answer, Task
-from migrator.transfer.mover import FolderFacts, Progress
+from migrator.transfer.mover import FolderFacts
+from migrator.transfer.script import printable
 
 _AGAIN = "then run the command again."
 PROBLEMS = {
@@ -28,7 +29,7 @@ def folder_facts(folder: Folder, line: str) -> FolderFacts:
     if state != "found":
         exists = None if state == "unreadable" else True
         return FolderFacts(exists=exists, problem=f"it {PROBLEMS[state]}")
-    path, content, inode, size, files = found
+    path, content, inode, size, files, largest = found
     return FolderFacts(
         exists=True,
         real_path=clean_path(f"{folder.export}/{decoded(path)}"),
@@ -36,6 +37,7 @@ def folder_facts(folder: Folder, line: str) -> FolderFacts:
         inode=int(inode),
         bytes=number(size),
         files=number(files),
+        largest_file=number(largest),
     )
 
 
@@ -47,34 +49,15 @@ def number(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def progress(answer: Answer) -> Progress | None:
-    counts = rsync.parse_progress("\n".join(answer.all("progress")))
-    return Progress(*counts, answer.last("phase") or "copying") if counts else None
-
-
-def copied(answer: Answer) -> tuple[int, int]:
-    """The entries changed and the bytes sent, over all of a pass's runs of rsync."""
-    runs = [line.partition(" ") for line in answer.all("copied")]
-    sizes = (rsync.parse_progress(last_progress) or (0, 0) for _, _, last_progress in runs)
-    return sum(int(changed) for changed, _, _ in runs), sum(size for size, _ in sizes)
-
-
-def differing_paths(answer: Answer) -> list[str]:
-    """A line that cannot be read is a difference all the same."""
-    return [(rsync.differing_paths(line) or [line])[0] for line in answer.all("differs")]
-
-
 def failure(task: Task, answer: Answer) -> MigrateError:
     reason, _, detail = (answer.last("refused") or "").partition(" ")
-    if reason == "rsync":
-        return rsync.failure(task.subject, int(detail), "\n".join(answer.remarks))
-    if reason == "changing":
-        cause = "the source changed while it was being compared"
-        fix = f"Stop whatever writes to it, inside or outside the cluster, {_AGAIN}"
-    elif reason == "differs":
-        cause = f"the copy still differs at {', '.join(differing_paths(answer))}"
-        fix = f"Check that the destination can keep owners, modes, ACLs and xattrs, {_AGAIN}"
-    elif reason in PROBLEMS:
+    if said := answer.last("rsync"):
+        status, _, complaints = said.partition(" ")
+        if status.isdecimal():
+            return rsync.failure(task.subject, int(status), printable(complaints))
+    if cause := answer.last("cause"):
+        return MigrateError(f"{task.subject} failed: {printable(cause)}.", answer.last("fix") or "")
+    if reason in PROBLEMS:
         cause = f"the {detail} {PROBLEMS[reason]}"
         fix = f"Look at it on the server, {_AGAIN}"
     else:

@@ -4,6 +4,7 @@ import posixpath
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from migrator.cluster.client import Cluster
@@ -13,18 +14,23 @@ from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync
+from migrator.transfer.fingerprints import JOB_TOOL, Fingerprint, judge, request_for_new
 from migrator.transfer.job import answers, preflight
 from migrator.transfer.job.bandwidth import CopyQueue, GaveWayError
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
 from migrator.transfer.job.task import Answer, Task, batches, short_hash
 from migrator.transfer.mover import (
-    JOB_FINGERPRINT,
     Copy,
     FolderFacts,
     Intent,
+    Moment,
     OnProgress,
+    Outlook,
     PassResult,
+    Recheck,
 )
+from migrator.transfer.passes import PassFollower, variables_for
+from migrator.transfer.script import Record, Variables, as_text, paths_in
 
 # A node labels all that it mounts over NFS, and no server takes that label back. A rule on xattrs
 # replaces rsync's own, which leaves system.* to --acls.
@@ -46,11 +52,8 @@ class JobMover:
         self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
         limit = rsync.bandwidth_kib(options.bwlimit)
         self._queue = CopyQueue() if limit else None
-        copying = [*rsync.copy_options(bwlimit_kib=limit), _TO_THE_NANOSECOND, *_OWN_XATTRS]
-        self._rsync_options = {
-            "COPY_OPTIONS": " ".join(copying),
-            "COMPARE_OPTIONS": " ".join([*rsync.compare_options(), *_OWN_XATTRS]),
-        }
+        self._rsync_options = rsync.shell_options(limit, *_OWN_XATTRS)
+        self._rsync_options["copy_options"] += f" {_TO_THE_NANOSECOND}"
 
     def describe(self, server: str) -> str:
         return f"NFS mounts of {server}, by Jobs in namespace {self._namespace}"
@@ -83,6 +86,9 @@ class JobMover:
         paths = (posixpath.join(export.path, name) for name in sorted(names) if name)
         return [Folder.at(export.server, path, export.export) for path in paths]
 
+    def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
+        return dict.fromkeys(folders, Outlook("read-all", "job"))
+
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
         return preflight.check(intents, self._ask)
 
@@ -93,42 +99,23 @@ class JobMover:
         # An export that a server made for one volume is named after its PV.
         if not posixpath.basename(destination.path).startswith("pvc-"):
             _refuse_root(destination, "copy into")
-        task = Task(
-            "sync",
-            f"Copying {source} to {destination}",
-            ["final" if final else "live", "checksum" if copy.checksum else "quick"],
-            environment=self._rsync_options,
-            walks=True,
-        )
+        variables = {**variables_for(copy, final=final), **self._rsync_options, "tool": JOB_TOOL}
+        subject = f"Copying {source} to {destination}"
+        task = Task("sync", subject, environment=as_text(variables), walks=True)
         task.add_folder(source)
         task.add_folder(destination, writable=True)
         task.arguments += [_export_name(source), _export_name(destination)]
+        follower = PassFollower(on_progress, final=final)
 
         def report(log: Answer) -> None:
-            if progress := answers.progress(log):
-                on_progress(progress)
+            for record in log.records:
+                follower.on_record(record)
 
         answer, queued = self._run_copy(task, _job_name(copy), final, report, cancel)
         if not answer.is_complete:
             raise answers.failure(task, answer)
         report(answer)
-        changed, size = answers.copied(answer)
-        warnings = [
-            f"{source} holds {name}: a process may still have a deleted file open there."
-            for name in answer.all("open")
-        ]
-        method = "full checksum" if final or copy.checksum else "size and time"
-        digest = answer.last("fingerprint")
-        fingerprint = digest and JOB_FINGERPRINT + digest
-        return PassResult(
-            changed,
-            size,
-            f"{method} over NFS",
-            fingerprint,
-            tuple(warnings),
-            final_reads_all=True,
-            queued_seconds=queued,
-        )
+        return replace(follower.result(subject, answer.records), queued_seconds=queued)
 
     def _run_copy(
         self,
@@ -146,7 +133,7 @@ class JobMover:
 
         def report_and_share(log: Answer) -> None:
             report(log)
-            if log.last("phase") == "verifying":
+            if log.last("phase") == "comparing" and final:
                 queue.leave(ticket)
             elif not final and queue.has_urgent_waiting:
                 raise GaveWayError
@@ -162,17 +149,35 @@ class JobMover:
             finally:
                 queue.leave(ticket)
 
-    def differences(self, one: Folder, other: Folder) -> list[str]:
-        subject = f"Comparing {one} with {other}"
-        task = Task("differences", subject, environment=self._rsync_options, walks=True)
+    def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
+        variables = {"live": "", "vanished": rsync.PATH_CHANGED, **self._rsync_options}
+        task = Task("differences", f"Comparing {one} with {other}", [], [], variables, walks=True)
         task.add_folder(one)
         task.add_folder(other)
-        return answers.differing_paths(self._ask(task))
+        return paths_in(self._ask(task, cancel).records, "differs")
 
-    def fingerprint(self, folder: Folder) -> str:
-        task = Task("fingerprint", f"Listing {folder}", walks=True)
+    def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
+        records = self._take_fingerprint(folder, request_for_new(JOB_TOOL, quick=quick), cancel)
+        return dict(records)["fingerprint"]
+
+    def recheck(
+        self, folder: Folder, fingerprint: str, cancel: threading.Event, *, quick: bool = False
+    ) -> Recheck:
+        request = Fingerprint.parse(fingerprint).request(quick=quick)
+        return judge(fingerprint, self._take_fingerprint(folder, request, cancel))
+
+    def _take_fingerprint(
+        self, folder: Folder, request: Variables, cancel: threading.Event
+    ) -> list[Record]:
+        task = Task("fingerprint", f"Reading {folder}", environment=as_text(request), walks=True)
         task.add_folder(folder)
-        return JOB_FINGERPRINT + self._ask(task).all("fingerprint")[-1]
+        return self._ask(task, cancel).records
+
+    def ask_watcher(self, copy: Copy, moment: Moment, cancel: threading.Event) -> None:
+        """An NFS client hears nothing of what other clients write."""
+
+    def release(self, copy: Copy) -> None:
+        """There is no watcher to stop."""
 
     def forget(self, copy: Copy) -> None:
         self._runner.stop(_job_name(copy))
@@ -191,8 +196,8 @@ class JobMover:
     def close(self) -> None:
         self._runner.close()
 
-    def _ask(self, task: Task) -> Answer:
-        answer = self._runner.run(task)
+    def _ask(self, task: Task, cancel: threading.Event | None = None) -> Answer:
+        answer = self._runner.run(task, cancel=cancel)
         if not answer.is_complete:
             raise answers.failure(task, answer)
         return answer

@@ -64,7 +64,8 @@ def _attempt(task: Task, server: str, ask: Ask, findings: list[Finding]) -> Answ
 def _read_source(intent: Intent, line: str, findings: list[Finding]) -> Intent:
     state, _, detail = line.partition(" ")
     if state == "readable":
-        size, files = map(answers.number, detail.split())
+        size, files, largest = map(answers.number, detail.split())
+        intent = replace(intent, largest_file=largest)
         return intent if intent.bytes is not None else replace(intent, bytes=size, files=files)
     if state in ("denied", "unreadable"):
         message = f"A pod's root cannot read all of {intent.source}."

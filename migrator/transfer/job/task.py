@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple, TypeVar
 
 from migrator.model.folders import Folder
+from migrator.transfer.script import Record
 
 Item = TypeVar("Item")
 _FOLDERS_A_JOB = 1000
@@ -41,7 +42,10 @@ class Task:
     @property
     def command(self) -> list[str]:
         scripts = files(__package__) / "scripts"
-        parts = [(scripts / f"{name}.sh").read_text() for name in ("common", self.script)]
+        plain = files("migrator.transfer") / "scripts/plain.sh"
+        parts = [
+            f.read_text() for f in (plain, scripts / "common.sh", scripts / f"{self.script}.sh")
+        ]
         return ["sh", "-c", "\n".join([*parts, 'start "$@"']), self.script, *self.arguments]
 
     @property
@@ -80,6 +84,11 @@ class Answer:
 
     def last(self, word: str) -> str | None:
         return next(reversed(self.all(word)), None)
+
+    @property
+    def records(self) -> list[Record]:
+        lines = (line[1:].partition(" ") for line in self.log.split("\n") if line.startswith("@"))
+        return [Record(name, value) for name, _, value in lines]
 
     @property
     def is_complete(self) -> bool:

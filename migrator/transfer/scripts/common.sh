@@ -1,5 +1,6 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # What every script starts with. POSIX sh with GNU or BusyBox tools.
-# Variables in lower case that no script sets are assigned, quoted, by remote.py.
+# Variables in lower case that no script sets are assigned, quoted, by script.py.
 set -eu
 umask 077
 unset CDPATH POSIXLY_CORRECT
@@ -7,8 +8,6 @@ export LC_ALL=C TZ=UTC0
 # A NAS keeps rsync where only an interactive login looks, and sudo shortens the PATH.
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin
 PATH=$PATH:/opt/bin:/opt/sbin:/opt/local/bin:/usr/syno/bin:/usr/builtin/bin
-NL='
-'
 
 # One record for the caller. No name holds a NUL, so none can pass for a record.
 say() { printf '\0migrate:%s=%s\0' "$1" "${2-}" >&3; }
@@ -26,47 +25,17 @@ fail() { # CAUSE FIX
   abort
 }
 
-# sh has no pipefail, and a list cut short by a full disk must never read as "nothing changed".
-for tool in awk comm cut join paste sed sort tr; do
-  eval "$tool() { command $tool \"\$@\" || abort; }"
-done
-
-# Like `wait`, but a job's failure is not lost.
-jobs_started=
-spawn() {
-  "$@" &
-  jobs_started="$jobs_started $!"
-}
-gather() {
-  for job in $jobs_started; do wait "$job"; done
-  jobs_started=
-}
-
 # Runs a function for the caller, who takes silence for a dead connection.
 serve() {
   exec 3>&1 4<&0 >/dev/null </dev/null
   say started
-  while sleep 1 3>&- && say alive; do report_progress; done 2>/dev/null 4<&- &
+  while sleep 1 3>&- && say alive; do tell_progress; done 2>/dev/null 4<&- &
   heart=$!
-  trap 'status=$?; kill $heart 2>/dev/null || :; say exit $status' EXIT
+  trap 'status=$?; kill "$heart" 2>/dev/null || :; say exit "$status"' EXIT
   "$@"
 }
 
-# A pass over a small volume is mostly the starting of processes, so answers are kept.
-gnu= workers= rsync_version=
-
-has_gnu_tools() {
-  [ "$gnu" ] || {
-    find / -maxdepth 0 -printf '' 2>/dev/null &&
-      command sed -z '' /dev/null 2>/dev/null &&
-      command join --version >/dev/null 2>&1 &&
-      gnu=1
-  }
-}
-
-is_empty() { # of the current folder
-  [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 1 | head -n 1)" ]
-}
+has_gnu_find() { find / -maxdepth 0 -printf '' 2>/dev/null; }
 
 is_within() { # PATH ROOT
   case $1/ in "${2%/}"/*) ;; *) return 1 ;; esac
@@ -77,7 +46,7 @@ is_missing() { # as opposed to hidden by a permission or a failing disk
 }
 
 has_mount_inside() { # of the current folder
-  HERE=${PWD%/}/ command awk '
+  HERE=${PWD%/}/ awk '
     { gsub(/\\040/, " ", $2) }
     index($2, ENVIRON["HERE"]) == 1 && $2 != ENVIRON["HERE"] { found = 1 }
     END { exit !found }' /proc/mounts
@@ -96,7 +65,7 @@ awaits_mount() { # the current folder is empty, and fstab mounts something on it
 }
 
 # Goes into a folder by its real path. Sets `top` to the export's real path, and `trouble` to a
-# word that folders.py explains, or to nothing.
+# word that troubles.py explains, or to nothing.
 locate() { # EXPORT PATH
   trouble=
   if ! cd -P "$1" 2>/dev/null; then

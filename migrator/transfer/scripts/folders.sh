@@ -1,26 +1,32 @@
+# shellcheck shell=sh disable=SC2154
 # Looking at, making and removing folders.
 
+# Prints bytes, files, the largest file's bytes, and the bytes of large files that are in use.
 # Holes count for nothing, and the links of one file count once.
 measure() {
   {
-    if has_gnu_tools; then
-      find . -mindepth 1 -printf '%y %D:%i %n %s %b\n' 2>&1
+    if has_gnu_find; then
+      find . -mindepth 1 -printf '%y %D:%i %n %s %b %T@\n' 2>&1
     else
-      find . -mindepth 1 -exec stat -c '%A %d:%i %h %s %b' {} + 2>&1
+      find . -mindepth 1 -exec stat -c '%A %d:%i %h %s %b %Y' {} + 2>&1
     fi || echo failed
-  } | awk '
+  } | awk -v lately="$(($(date +%s) - 600))" '
+    # A file that a client holds may be written to while its mtime stands still.
+    BEGIN { while ((getline <"/proc/locks") > 0) if ($4 == "WRITE") { sub(/.*:/, "", $6); held[$6] } }
     /No such file or directory$/ { vanished = 1; next }
     $0 == "failed" { if (!vanished) unknown = 1; next }
-    NF != 5 || $5 !~ /^[0-9]+$/ { unknown = 1; next }
+    NF != 6 || $5 !~ /^[0-9]+$/ { unknown = 1; next }
     { files++ }
     $1 ~ /^[-f]/ && ($3 == 1 || !seen[$2]++) {
-      bytes += ($4 > 4096 && $5 * 512 < $4) ? $5 * 512 : $4
+      size = ($4 > 4096 && $5 * 512 < $4) ? $5 * 512 : $4
+      bytes += size
+      if (size > largest) largest = size
+      if ($4 >= 67108864 && ($6 > lately || substr($2, index($2, ":") + 1) in held)) busy += $4
     }
-    END { if (!unknown) printf "%.0f %.0f", bytes, files }'
+    END { if (!unknown) printf "%.0f %.0f %.0f %.0f", bytes, files, largest, busy }'
 }
 
 inspect() { # EXPORT PATH ...
-  [ -z "$measure" ] || has_gnu_tools || :
   while [ $# -gt 0 ]; do
     locate "$1" "$2"
     say folder "$trouble"
@@ -70,7 +76,6 @@ identify() {
 survey_server() {
   say uid "$(id -u)"
   say rsync "$(rsync --version 2>/dev/null || :)"
-  if has_gnu_tools; then say gnu 1; fi
   if [ -r /proc/self/environ ] && stat -c %i / >/dev/null 2>&1; then say linux 1; fi
 }
 

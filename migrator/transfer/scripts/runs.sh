@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2154
 # The lock of a copy. Each attempt is a run, with a random id that names its folder and stands in
 # the environment of all its processes. A run records itself, then ends every other run of the
 # same copy before it writes: so the newest wins, and a reused process id is never signalled.
@@ -24,11 +25,12 @@ open_run() {
   find_state
   for volume in "$@"; do
     ! is_within "$(cd -P $base && echo "$PWD")/${home##*/}" "$volume" ||
-      fail "the volume holds $home, where the copy keeps its lists" "Use --mover job."
+      fail "the volume holds $home, where the copy keeps its state" "Use --mover job."
   done
   # Another copy's `forget` may remove the empty home at this very moment.
   mkdir -p "$run" 2>/dev/null || mkdir -p "$run"
   check_home
+  # shellcheck disable=SC2016
   printf '%s\nrun=%s state=%s\nwork "$@"\n' "$program" "$run" "$state" >"$run/program"
 }
 
@@ -44,10 +46,11 @@ end_run() { # FOLDER
       quiet=$((quiet + 1))
       continue
     fi
+    # shellcheck disable=SC2086
     kill -KILL $pids 2>/dev/null || :
     quiet=0 tries=$((tries + 1))
     [ $tries -le $((patience + 10)) ] ||
-      fail "an earlier copy (process $(echo $pids)) does not end" \
+      fail "an earlier copy (process ${pids%%[!0-9]*}) does not end" \
         "It is probably stuck on a disk. Look at it there, then run the command again."
     [ $tries -le 10 ] || sleep 1
   done
@@ -80,33 +83,34 @@ supervise() {
   # It asks in a subshell, so that a closed pipe does not end it before it has cleaned up.
   status=70
   if (say ready) && read -r answer <&4 && [ "$answer" = go ]; then
-    obey <&4 2>/dev/null &
+    mkfifo "$run/orders"
+    obey <&4 >"$run/orders" 2>/dev/null &
     listener=$!
     status=0
-    MIGRATE_RUN=$run_id sh "$run/program" "$@" 4<&- || status=$?
+    MIGRATE_RUN=$run_id sh "$run/program" "$@" 4<&- 7<"$run/orders" || status=$?
+    [ -f "$run/program" ] || say superseded
     kill $listener 2>/dev/null || :
   fi
   if [ $status = 0 ] && [ -z "$peer" ]; then rm -rf "$run"; else end_run "$run"; fi
   return $status
 }
 
-# Under a bandwidth limit, the copies of one command take turns.
+# Under a bandwidth limit, the copies of one command take turns. Other orders are for the agent.
 obey() {
   while read -r order; do
-    if read -r sender <"$run/sender"; then
-      case $order in
-        pause) kill -STOP "$sender" || : ;;
-        resume) kill -CONT "$sender" || : ;;
-      esac
-    fi
+    case $order in
+      pause) : >"$run/paused" && signal_sender STOP ;;
+      resume) { [ ! -e "$run/paused" ] || rm -f "$run/paused"; } && signal_sender CONT ;;
+      *) echo "$order" ;;
+    esac
   done
   end_run "$run"
 }
 
-report_progress() {
+signal_sender() { if read -r sender <"$run/sender"; then kill -"$1" "$sender" || :; fi; }
+
+tell_progress() {
   [ "${key-}" ] || return 0
   [ "${run-}" ] || find_state
-  for output in "$run"/progress.*; do
-    if [ -s "$output" ]; then say progress "$output $(tail -c 400 "$output")"; fi
-  done
+  report_progress
 }

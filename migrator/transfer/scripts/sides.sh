@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # The two sides of a copy. The source's server does the work, standing in the source folder.
 # With `peer` set, the destination is on another server, which holds a run of the same id.
 MARK=migrate-output-begins
@@ -7,6 +8,7 @@ work() {
   if [ "$1" = as_peer ]; then
     shift
     exec 3>&2
+    # shellcheck disable=SC2317
     say() { echo "$1: ${2-}" >&3; }
     enter "$destination_export" "$destination"
     printf '\n%s\n' $MARK
@@ -43,6 +45,7 @@ call_peer() { # WORD...
     code=$({
       {
         code=0
+        # shellcheck disable=SC2086
         ssh_to_peer -- "$peer" $peer_sudo env "MIGRATE_RUN=$run_id" \
           sh "$peer_run/program" as_peer "$@" 5>&- || code=$?
         echo $code >&5
@@ -61,15 +64,6 @@ remote_shell() { # HOST WORD..., as rsync calls it
   call_peer "$@"
 }
 
-receive() { # FOLDER_IN_BASE64 RSYNC_ARGUMENT...
-  if [ "$1" != . ]; then
-    folder=$(echo "$1" | base64 -d && echo /)
-    cd "$folder"
-  fi
-  shift
-  exec rsync "$@"
-}
-
 on_destination() { # FUNCTION WORD...
   if [ "$peer" ]; then
     call_peer "$@" || abort
@@ -78,61 +72,24 @@ on_destination() { # FUNCTION WORD...
   fi
 }
 
-# Runs rsync from the current folder to the same folder of the destination. No path of a volume
-# is ever part of a remote command.
-exec_rsync() { # FOLDER OPTION...
-  folder=$1
-  shift
-  [ "$peer" ] || exec rsync "$@" $exact --super ./ "$target/$folder/"
-  [ "$folder" = . ] || folder=$(printf %s "$folder" | base64 -w 0)
-  exec rsync "$@" $exact --super --blocking-io --rsh="sh $run/program remote_shell" \
-    --rsync-path="receive $folder" ./ peer:./
+# Runs rsync from the current folder to the destination. No path of a volume is ever part of a
+# remote command.
+exec_rsync() { # OPTION...
+  [ "$peer" ] || exec rsync "$@" ${exact:+"$exact"} --super ./ "$target/"
+  exec rsync "$@" ${exact:+"$exact"} --super --blocking-io --rsh="sh $run/program remote_shell" \
+    ./ peer:./
 }
 
-check_rsync() { # STATUS ERRORS_FILE
-  if [ "$1" = 0 ] || { [ "$1" = 24 ] && [ "$live" ]; }; then return; fi
-  say rsync "$1 $(grep -v '^file has vanished' "$2" | head -n 20)"
-  abort
-}
-
-copy_with() { # OPTION...
-  output=$(mktemp "$run/progress.XXXXXX")
-  errors=$run/errors.${output##*.}
-  exec_rsync . $copy_options "$@" >"$output" 2>"$errors" &
-  echo $! >"$run/sender"
-  status=0
-  wait $! || status=$?
-  : >"$run/sender"
-  check_rsync $status "$errors"
-}
-
-# Prints a line for each entry that differs.
-compare_with() { # FOLDER OPTION...
-  errors=$(mktemp "$run/errors.XXXXXX")
-  (exec_rsync "$@" $compare_options --8-bit-output --out-format='%i %n') 2>"$errors" ||
-    check_rsync $? "$errors"
-}
-
-# One line: identity, file system, whether it is empty, whether a list of changes can be trusted
-# there, whether times have nanoseconds, and which boot this is.
+# One line: what a pass can go by there, and whether times have nanoseconds.
 describe_side() {
-  kind=$(stat -f -c %T .) content=full clock=coarse
-  if is_empty; then content=empty; fi
-  case $kind in
-    ext* | xfs | btrfs | zfs | tmpfs | f2fs | overlay*) lists=trusted ;;
-    nfs*) lists=nfs ;;
-    *) lists=foreign ;;
-  esac
-  if has_mount_inside; then lists=nested; fi
-  has_gnu_tools || lists=tools
-  inode=$(stat -c '%d:%i %z' .)
-  case $inode in *.000000000*) ;; *.*) clock=fine ;; esac
-  case ${rsync_version:=$(rsync --version || :)} in
+  judge_folder
+  clock=coarse
+  case $(stat -c %z .) in *.000000000*) ;; *.*) clock=fine ;; esac
+  case $(rsync --version || :) in
     *'version 3.1.'[012]' '*) clock=coarse ;;
     '') clock=no-rsync ;;
   esac
-  read -r boot </proc/sys/kernel/random/boot_id
-  echo "${inode%% *} ${kind%% *} $content $lists $clock $boot"
+  echo "$footing $clock"
 }
 
 holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
@@ -144,6 +101,7 @@ holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
 }
 
 meet_sides() {
+  target=
   if [ "$peer" ]; then
     connect_to_peer
     on_destination end_other_runs
@@ -158,18 +116,13 @@ meet_sides() {
   fi
   describe_side >"$run/sides"
   on_destination describe_side >>"$run/sides"
-  {
-    read -r source_id source_kind source_content source_lists source_clock source_boot
-    read -r target_id _ target_content target_lists target_clock target_boot
-  } <"$run/sides"
+  { read -r source_footing source_clock && read -r target_footing target_clock; } <"$run/sides"
   exact=
   case $source_clock/$target_clock in
     *no-rsync*) say rsync "127 " && abort ;;
     fine/fine) exact=--modify-window=-1 ;;
   esac
 }
-
-flush() { sync -f . 2>/dev/null || sync; }
 
 try_peer() {
   key=$key.$run_id

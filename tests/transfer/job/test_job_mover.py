@@ -13,6 +13,7 @@ from tests.lab import images
 from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER, FIRST_SERVER_ALIAS, NEW_EXPORT, OLD_EXPORT
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
+from tests.transfer.rigs import NEVER
 
 NAMESPACE = "nfs-provisioner"
 HOSTILE = "-x $(HOME) $$ `touch ran`;'\"*\n"
@@ -79,10 +80,10 @@ def test_final_pass_is_faithful_whatever_changed_after_the_pre_copy(lab, new_mov
     result = mover.copy(copy, final=True)
     assert tree_state(destination) == tree_state(source) == expected
     assert ".nfs0000000000a1b2c300000001" in result.warnings[0]
-    assert result.fingerprint == mover.fingerprint(copy.source)
+    assert result.fingerprint == mover.fingerprint(copy.source, NEVER)
     leaf.chmod(0o600)
-    assert result.fingerprint != mover.fingerprint(copy.source)
-    assert mover.differences(copy.source, copy.destination) == ["deep/er/still/leaf"]
+    assert result.fingerprint != mover.fingerprint(copy.source, NEVER)
+    assert mover.differences(copy.source, copy.destination, NEVER) == ["deep/er/still/leaf"]
     mover.close()
     assert scratch(lab) == []
 

@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # FOLDER: what rsync is there, whether owners can be set in the folder, and its room.
 main() {
   require folder "$1" "$2"

@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # FOLDER: the names of the folders in it.
 main() {
   require folder "$1" "$2"

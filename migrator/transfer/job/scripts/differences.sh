@@ -1,10 +1,9 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # FOLDER FOLDER
 main() {
-  require source "$1" "$2"
-  one=$real
   require destination "$3" "$4"
-  open_all "$one"
-  open_all "$real"
-  compare "$one" "$real"
+  target=$real
+  require source "$1" "$2"
+  cd "$real" || abort
   say_differences
 }

@@ -1,6 +1,7 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # FOLDER
 main() {
   require folder "$1" "$2"
-  fingerprint "$real"
-  say fingerprint "$digest"
+  cd "$real" || abort
+  say_fingerprint
 }

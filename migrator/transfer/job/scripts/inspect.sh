@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # plain|measure FOLDER...: one line for each folder.
 main() {
   mode=$1
@@ -7,13 +8,13 @@ main() {
     if [ "$state" != folder ]; then
       say folder "$state"
     else
-      bytes=- files=- content=empty
+      bytes=- files=- largest=- content=empty
       # Where root is squashed, a private folder still shows its inode.
       ls -A "$real" >entries 2>/dev/null || content=private
       [ ! -s entries ] || content=filled
       [ "$mode" = plain ] || measure "$real"
       path=$(printf %s "/${real#"$1"}" | encoded)
-      say folder found "$path" "$content" "$(stat -c %i "$real")" "$bytes" $files
+      say folder found "$path" "$content" "$(stat -c %i "$real")" "$bytes" "$files" "$largest"
     fi
     shift 2
   done

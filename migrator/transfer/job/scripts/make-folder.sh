@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # MOUNT NAME...: makes each level in turn, so that no link on the way can lead out of the export.
 main() {
   mount=$1 path=.

@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # FOLDER
 main() {
   locate "$1" "$2"

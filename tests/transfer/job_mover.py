@@ -3,8 +3,6 @@
 import threading
 from functools import partial
 
-import pytest
-
 from migrator.cluster.client import Cluster
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
@@ -26,10 +24,3 @@ class MoverInLab:
     def copy(self, copy, *, final, on_progress=lambda _progress: None, cancel=None):
         cancel = cancel or threading.Event()
         return self.sync(copy, final=final, on_progress=on_progress, cancel=cancel)
-
-
-@pytest.fixture
-def new_mover(lab, monkeypatch):
-    for variable in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(variable, "*")
-    return partial(MoverInLab, lab)

@@ -1,0 +1,45 @@
+"""What a folder held at one moment: `2:STAMPS:NEWEST_CTIME`, then `:CONTENT` if that was read."""
+
+from typing import Dict, Iterable, Optional
+
+from . import clients
+from .entries import is_large, unpack
+from .large_files import content_digest
+from .mirror import state_of
+from .reporting import say, say_paths
+from .side import Side
+from .tree import digest_text, weight_of
+
+_BATCH = 50_000
+
+
+def fingerprint(summary: str, states: Optional[Dict[bytes, bytes]] = None) -> str:
+    if states is None:
+        return f"2:{summary}"
+    return f"2:{summary}:{digest_text(sum(weight_of(*entry) for entry in states.items()))}"
+
+
+def read_states(side: Side, paths: Iterable[bytes]) -> Dict[bytes, bytes]:
+    """An entry that does not stand still has none."""
+    states, stamps = {}, side.stamps(paths)
+    ordered = sorted(stamps)
+    for start in range(0, len(ordered), _BATCH):
+        some = ordered[start : start + _BATCH]
+        for path, reading in zip(some, side.read(some)):
+            content = content_digest(side, path) if is_large(stamps[path]) else b""
+            if reading and content is not None:
+                states[path] = state_of(reading, content)
+    return states
+
+
+def report(side: Side, with_content: bool, since: str) -> None:
+    """Also names what has a later ctime than `since`."""
+    side.refresh(set())
+    if clients.delegated(side.device) & side.tree.inodes.keys():
+        clients.recall_delegations(side.tree, side.device)
+        side.refresh(set())
+    states = read_states(side, side.tree) if with_content else None
+    say("fingerprint", fingerprint(side.summary(), states))
+    if since:
+        stamps = (entry for entries in side.tree.folders.values() for entry in entries.items())
+        say_paths("newer", (path for path, stamp in stamps if unpack(stamp).ctime > int(since)))

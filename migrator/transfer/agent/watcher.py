@@ -1,0 +1,155 @@
+"""Hears of every change on a file system, through fanotify.
+
+inotify will not do: nfsd opens files by handle, and a watch on a folder hears nothing of a file
+whose name has left the server's cache.
+"""
+
+import ctypes
+import errno
+import os
+import select
+import struct
+import threading
+import time
+from typing import Container, Optional, Set
+
+from . import system
+
+_CLOEXEC, _NONBLOCK, _REPORT_FID = 0x1, 0x2, 0x200
+_MARK_ADD, _MARK_FILESYSTEM = 0x1, 0x100
+_MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO = 0x2, 0x4, 0x8, 0x40, 0x80
+_CREATE, _DELETE, _MOVE_SELF, _OVERFLOW, _ON_FOLDERS = 0x100, 0x200, 0x800, 0x4000, 0x40000000
+# A write through mmap by a program on the server itself shows only when the file is closed.
+_EVENTS = (
+    (_MODIFY | _ATTRIB | _CLOSE_WRITE)
+    | (_MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _MOVE_SELF)
+    | _ON_FOLDERS
+)
+_EVENT = struct.Struct("=IBBHQii")
+_HANDLE_OFFSET = _EVENT.size + 12
+_READ_SIZE, _LONGEST_EVENT = 1 << 21, 1 << 12
+_KERNEL_THREAD = 0x00200000
+# The kernel merges the events of one file while they wait.
+_PAUSE = 0.005
+
+
+def _open_group(root: int) -> int:
+    group = system.call("fanotify_init", _CLOEXEC | _NONBLOCK | _REPORT_FID, os.O_RDONLY)
+    try:
+        flags = _MARK_ADD | _MARK_FILESYSTEM
+        system.call("fanotify_mark", group, flags, ctypes.c_uint64(_EVENTS), root, None)
+    except OSError:
+        os.close(group)
+        raise
+    return group
+
+
+def can_watch(root: int) -> bool:
+    try:
+        os.close(_open_group(root))
+    except (OSError, AttributeError):
+        return False
+    return True
+
+
+def _is_nfsd(pid: int) -> bool:
+    """It closes files seconds after its clients do, and each of its writes has an event."""
+    try:
+        flags = system.read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[6]
+    except (OSError, IndexError):
+        return False
+    return bool(int(flags) & _KERNEL_THREAD)
+
+
+class Watcher:
+    """Collects the inodes, among `known`, that others have changed.
+
+    An inode may join `known` at any time, provided that it is read only afterwards.
+    """
+
+    def __init__(self, root: int, known: Container[int]) -> None:
+        self.lapse: Optional[str] = None
+        """Why it vouches for nothing any more."""
+        self._root = root
+        self._known = known
+        self._changed: Set[int] = set()
+        self._turn = threading.Lock()
+        self._own_pid = os.getpid()
+        try:
+            self._group = _open_group(root)
+        except (OSError, AttributeError) as error:
+            self.lapse = f"fanotify needs root, Linux 5.1 and a file system that has it: {error}"
+            return
+        self._test_hearing()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def take(self) -> Optional[Set[int]]:
+        """Those since the last call, or None. An event is queued before its system call returns,
+        so an empty queue holds back no change that anyone was told is done."""
+        with self._turn:
+            self._drain()
+            changed, self._changed = self._changed, set()
+        return None if self.lapse else changed
+
+    def _test_hearing(self) -> None:
+        """With a file that has no name, and so changes no folder."""
+        known, own_pid = self._known, self._own_pid
+        try:
+            with open(
+                os.open(".", system.O_TMPFILE | os.O_WRONLY, 0o600, dir_fd=self._root), "wb"
+            ) as f:
+                self._known, self._own_pid = {os.fstat(f.fileno()).st_ino}, -1
+                os.ftruncate(f.fileno(), 1)
+                if self.take() == set():
+                    self._give_up("fanotify reported nothing of a test file")
+        except OSError as error:
+            self._give_up(f"no test file can be made for fanotify: {error.strerror}")
+        self._known, self._own_pid = known, own_pid
+
+    def _listen(self) -> None:
+        while not self.lapse:
+            select.select([self._group], [], [], 1)
+            with self._turn:
+                self._drain()
+            time.sleep(_PAUSE)
+        os.close(self._group)
+
+    def _drain(self) -> None:
+        try:
+            while not self.lapse:
+                events = os.read(self._group, _READ_SIZE)
+                self._note(events)
+                # Only a read that the queue could not fill has emptied it.
+                if len(events) < _READ_SIZE - _LONGEST_EVENT:
+                    return
+        except BlockingIOError:
+            pass
+        except Exception as error:  # Whatever it was, events may have been lost.
+            self._give_up(f"reading its events failed: {error}")
+
+    def _note(self, events: bytes) -> None:
+        handles, offset = set(), 0
+        while offset < len(events):
+            length, _, _, _, mask, _, pid = _EVENT.unpack_from(events, offset)
+            if mask & _OVERFLOW:
+                self._give_up("more changes came at once than the kernel's queue holds")
+            elif pid != self._own_pid and not (mask == _CLOSE_WRITE and _is_nfsd(pid)):
+                handles.add(events[offset + _HANDLE_OFFSET : offset + length])
+            offset += length
+        inodes = map(self._inode_behind, handles)
+        self._changed.update(inode for inode in inodes if inode and inode in self._known)
+
+    def _inode_behind(self, handle: bytes) -> Optional[int]:
+        try:
+            opened = system.call("open_by_handle_at", self._root, handle, system.O_PATH)
+        except OSError as error:
+            if error.errno in (errno.ESTALE, errno.ENOENT):
+                return None  # It is gone, of which its folder has an event.
+            raise
+        try:
+            return os.fstat(opened).st_ino
+        finally:
+            os.close(opened)
+
+    def _give_up(self, cause: str) -> None:
+        self.lapse = self.lapse or cause

@@ -1,0 +1,50 @@
+"""What a folder held at one moment, and whether it still does."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from migrator.transfer.mover import Recheck
+from migrator.transfer.script import Record, paths_in
+
+JOB_TOOL = "job2"
+
+
+class Fingerprint(NamedTuple):
+    tool: str
+    """`2` is the agent, `sh2` and `job2` the plain script. `1` and `job1` are of format 1."""
+    stamps: str = ""
+    """A digest of metadata, ctime included."""
+    newest_ctime: str = ""
+    content: str = ""
+    """Empty where ctime is trusted, and until a watcher's fingerprint is sealed."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Fingerprint":
+        return cls(*text.split(":", 3))
+
+    @property
+    def mover(self) -> str:
+        return "job" if self.tool.startswith("job") else "ssh"
+
+    def request(self, *, quick: bool) -> Mapping[str, str | bool]:
+        """The variables with which a script takes one that can be compared with this."""
+        content = bool(self.content) and not quick
+        return {"tool": self.tool, "content": content, "since": self.newest_ctime}
+
+
+def request_for_new(tool: str, *, quick: bool) -> Mapping[str, str | bool]:
+    return {"tool": tool, "content": not quick, "since": ""}
+
+
+def judge(earlier: str, records: list[Record]) -> Recheck:
+    said = dict(records)
+    then, now = Fingerprint.parse(earlier), Fingerprint.parse(said["fingerprint"])
+    is_by_content = bool(then.content and now.content)
+    # The agent's content covers attributes too, so a ctime that caught up late is no change.
+    stamps_count = not (is_by_content and then.tool == "2")
+    if (stamps_count and then.stamps != now.stamps) or (
+        is_by_content and then.content != now.content
+    ):
+        return Recheck(changed=True, paths=paths_in(records, "newer"))
+    is_sure = is_by_content or "ctime_holds" in said
+    return Recheck(changed=False if is_sure else None, fingerprint=earlier)

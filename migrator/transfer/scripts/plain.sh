@@ -1,0 +1,209 @@
+# shellcheck shell=sh disable=SC2154
+# The slow pass that trusts nothing: rsync, then compare everything. Jobs run it, and so do servers
+# that the agent cannot work on. It stands in the source folder, with scratch space in `run`. Its
+# host gives it say, fail, abort, on_destination and exec_rsync.
+#
+# sh has no pipefail, and -e is off under on_destination, so each step that could cut a list short
+# is checked by itself.
+
+is_empty() { # of the current folder
+  [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 1 | head -n 1)" ]
+}
+
+say_if_empty() { if is_empty; then echo empty; fi; }
+
+say_lines() { head -n 5 "$2" | while IFS= read -r line; do say "$1" "$line"; done; } # NAME FILE
+
+# What comes before every pass, the agent's too. An app may empty the very folder that an earlier
+# pass saw, but a sync-back never empties the old one.
+guard_pass() {
+  inode=$(stat -c %i .)
+  say source_inode "$inode"
+  if is_empty && { [ "$keep" ] || [ "$inode" != "$known_inode" ]; } &&
+    [ -z "$(on_destination say_if_empty)" ]; then
+    fix="Mount the source. If it is meant to be empty, empty the destination by hand."
+    [ -z "$keep" ] || fix="Restore the source, or roll back with --discard-new-writes."
+    fail "the source is empty and the destination is not, as when a disk is not mounted" "$fix"
+  fi
+  [ -z "$keep" ] || on_destination make_room_to_keep
+}
+
+make_room_to_keep() { [ -d "$keep" ] || mkdir -m 700 "$keep"; }
+
+# In a folder that is in use, entries vanish under a walk. Any other complaint is a failure.
+find_into() { # FILE FIND_ARGUMENT...
+  list=$1
+  shift
+  find . "$@" >"$list" 2>"$run/complaints" && return
+  [ -s "$run/complaints" ] ||
+    fail "the disk is full where the lists are kept ($run), or find was killed" \
+      "Free space there, then run the command again."
+  complaint=$(grep -vE ': (No such file or directory|Not a directory)$' "$run/complaints" | head -n 1)
+  [ -z "$complaint" ] || fail "not all of the folder can be read: $complaint" \
+    "Copy as root: use a root login or --sudo, on an export that does not squash root."
+}
+
+# Opening a file makes an NFS client ask its server, and a server recall its delegation.
+open_all() { find_into /dev/null -type f -exec head -q -c 0 {} +; }
+
+digest_of() { sort "$1" >"$1.sorted" && sha256sum <"$1.sorted" >"$1.sum" && cut -c -64 "$1.sum"; }
+
+# Prints a digest of all metadata, then the newest ctime as digits.
+digest_stamps() {
+  open_all
+  find_into "$run/stamps" -exec stat -c '%i %f %u %g %s %y %z %n' {} +
+  digest=$(digest_of "$run/stamps") || abort
+  awk -v digest="$digest" '$11 == "+0000" && $9 $10 > newest { newest = $9 $10 }
+    END { gsub(/[^0-9]/, "", newest); print digest ":" newest }' "$run/stamps" || abort
+}
+
+digest_content() {
+  find_into "$run/sums" -type f -exec sha256sum {} +
+  digest_of "$run/sums" || abort
+}
+
+say_newer() { # RECORD CTIME, from the last listing
+  awk -v since="$2" '$11 == "+0000" { ctime = $9 $10; gsub(/[^0-9]/, "", ctime) }
+    $11 == "+0000" && "t" ctime > "t" since {
+      for (field = 1; field <= 11; field++) sub(/^[^ ]* /, "")
+      newer[parent = $0]
+      if (sub(/\/[^\/]*$/, "", parent)) parents[parent]
+    }
+    END { for (path in newer) if (!(path in parents)) print path }' "$run/stamps" |
+    sort >"$run/newer"
+  say_lines "$1" "$run/newer"
+}
+
+say_fingerprint() {
+  stamps=$(digest_stamps)
+  [ -z "$content" ] || stamps=$stamps:$(digest_content)
+  say fingerprint "$tool:$stamps"
+  [ -z "$since" ] || say_newer newer "$since"
+}
+
+# While the app runs, a path that changed under rsync is left for the next pass.
+run_rsync() { # OUTPUT OPTION...
+  output=$1 status=0
+  shift
+  exec_rsync "$@" >>"$output" 2>"$run/errors" &
+  echo $! >"$run/sender"
+  wait $! || status=$?
+  : >"$run/sender"
+  [ $status != 0 ] || return 0
+  grep -v '^rsync error:' "$run/errors" >"$run/complaints" || :
+  grep -vE "$vanished" "$run/complaints" >"$run/faults" || :
+  if [ "$live" ] && [ $status = 24 ]; then return; fi
+  if [ "$live" ] && [ $status = 23 ] && [ -s "$run/complaints" ] && [ ! -s "$run/faults" ]; then
+    return
+  fi
+  say rsync "$status $(cat "$run/faults" "$run/complaints" | head -n 3 | tr '\n' '|')"
+  abort
+}
+
+# The progress file's first line names the run of rsync that writes to it.
+report_progress() {
+  read -r name 2>/dev/null <"$run/progress" || return 0
+  for mark in 'xfr#' %; do
+    say progress "$name $(tail -c 4000 "$run/progress" | tr '\r' '\n' | grep "$mark" | tail -n 1)"
+  done
+}
+
+copy_tree() { # OPTION...
+  say phase copying
+  copies=$((${copies-0} + 1))
+  echo "rsync$copies" >"$run/progress"
+  [ -z "$keep" ] || set -- "$@" --backup --backup-dir="$keep/$(date +%Y%m%dT%H%M%SZ)-$$-$copies"
+  # shellcheck disable=SC2086
+  run_rsync "$run/progress" $copy_options --delete --out-format=%i "$@"
+  say changed "$(tr '\r' '\n' <"$run/progress" | grep -c '^[<>ch.*][fdLDS]' || :)"
+  report_progress
+  say phase comparing
+}
+
+flush() {
+  case $(sync --help 2>&1 || :) in
+    *BusyBox*-f*) sync -f . && sync . ;; # Its -f reports no error.
+    *--file-system*) sync -f . ;;
+    *) sync ;;
+  esac || echo failed
+}
+
+flush_destination() {
+  complaint=$(on_destination flush 2>&1) || abort
+  case $complaint in *failed)
+    fail "the copy could not be flushed to disk ($(echo "$complaint" | head -n 1))" \
+      "Check the destination's disk and the kernel's log, then run the command again."
+    ;;
+  esac
+}
+
+# rsync sees a missing hard link but not a surplus one. Where none is missing, two trees have the
+# same links exactly when this number is the same.
+count_extra_names() {
+  find_into "$run/links" ! -type d -links +1 -exec stat -c %d:%i {} +
+  awk 'seen[$0]++ { extra++ } END { print extra + 0 }' "$run/links" || abort
+}
+
+unlink_shared_files() { find . ! -type d -links +1 -exec rm -f {} +; }
+
+compare_trees() {
+  : >"$run/itemized"
+  on_destination open_all
+  # shellcheck disable=SC2086
+  run_rsync "$run/itemized" $compare_options --delete --8-bit-output --out-format='%i %n'
+  cut -c 13- "$run/itemized" >"$run/differing"
+  links=same
+  if [ ! -s "$run/differing" ]; then
+    here=$(count_extra_names)
+    there=$(on_destination count_extra_names)
+    if [ "$here" != "$there" ]; then
+      links=differ
+      echo "(hard links)" >"$run/differing"
+    fi
+  fi
+}
+
+say_differences() {
+  open_all
+  compare_trees
+  say_lines differs "$run/differing"
+}
+
+plain_pass() {
+  say last_pass read-all
+  if [ "$live" ]; then
+    copy_tree
+    flush_destination
+    return
+  fi
+  before=$(digest_stamps)
+  # Where ctime counts seconds, a write shows only once the listed second is over.
+  case $before in *000000000) sleep 1 ;; esac
+  copy_tree
+  # Before the comparison, so that it never holds a write that the copy lacks.
+  content=$(digest_content)
+  compare_trees
+  if [ -s "$run/differing" ] && [ $links = same ]; then
+    copy_tree --checksum
+    compare_trees
+  fi
+  if [ $links = differ ]; then
+    on_destination unlink_shared_files
+    copy_tree
+    compare_trees
+  fi
+  flush_destination
+  after=$(digest_stamps)
+  if [ "$before" != "$after" ]; then
+    say moving
+    say_newer moving "${before#*:}"
+  elif [ -s "$run/differing" ]; then
+    say_lines differs "$run/differing"
+  else
+    grep -Eo '\./(.*/)?\.nfs[0-9a-f]{8,}$' "$run/stamps" >"$run/open" || :
+    say_lines open "$run/open"
+    say fingerprint "$tool:$before:$content"
+    stamps=$(on_destination digest_stamps)
+    say copy_fingerprint "$tool:$stamps:$content"
+  fi
+}

@@ -1,0 +1,175 @@
+"""What every kind of pass promises, forwards and in a sync-back."""
+
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from migrator.model.errors import MigrateError
+from migrator.transfer.mover import NotStillError
+from tests.lab.servers_like import frozen
+from tests.lab.trees import MIB, make_awkward_tree, tree_state
+from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig
+
+EVERY_KIND = (*SSH_KINDS, "job")
+DISTRUSTING = ("freezing", "freezing-watched", "no-python", "job")
+both_ways = pytest.mark.parametrize("is_sync_back", [False, True], ids=["forwards", "sync-back"])
+every_kind = pytest.mark.parametrize("kind", EVERY_KIND)
+
+
+@pytest.fixture
+def rig(request, tmp_path, kind, is_sync_back):
+    fixture = request.getfixturevalue
+    if kind == "job":
+        return JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back)
+    return SshRig(fixture("nas"), fixture("mover"), kind, is_sync_back)
+
+
+def rewrite_quietly(path, content):
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.write(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@every_kind
+@both_ways
+def test_a_final_pass_leaves_an_equal_copy_and_a_fingerprint_that_shows_late_writes(rig):
+    make_awkward_tree(rig.source)
+    (rig.source / "large").write_bytes(os.urandom(3 * MIB))
+    rig.sync(final=False)
+    for name in ("large", "owned"):
+        rewrite_quietly(rig.source / name, b"NEW")
+    rig.edit("cp -a plain t; mv t deep/hard-link; rm -r names/with*; mv deep/er moved; chmod 700 .")
+    before = tree_state(rig.source)
+
+    fingerprint = rig.sync(final=True).fingerprint
+
+    assert tree_state(rig.destination) == tree_state(rig.source) == before
+    assert not rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed
+    rewrite_quietly(rig.source / "moved/still/leaf", b"LATE")
+    late = rig.mover.recheck(rig.copy.source, fingerprint, NEVER)
+    assert (late.changed, late.paths) == (True, ["./moved/still/leaf"])
+
+
+@every_kind
+@both_ways
+def test_a_write_during_the_comparison_fails_the_pass(rig):
+    rig.edit("echo 1 >quiet; head -c 2M /dev/urandom >large")
+    rig.sync(final=False)
+    rig.edit("echo more >>large")
+    with rig.final_pass_held_at("after-compare") as running:
+        rewrite_quietly(rig.source / "quiet", b"2")
+    with pytest.raises(NotStillError, match=r"source changed .*\./quiet"):
+        running.result()
+
+
+@every_kind
+@both_ways
+def test_an_empty_source_in_place_of_the_real_one_never_empties_the_copy(rig):
+    rig.edit("echo 1 >f")
+    rig.sync(final=False)
+    rig.source.rename(rig.source.with_name("away"))
+    rig.source.mkdir()
+    with pytest.raises(MigrateError, match="the source is empty"):
+        rig.sync(final=True)
+    assert (rig.destination / "f").read_text() == "1\n"
+
+
+@every_kind
+@pytest.mark.parametrize("is_sync_back", [False])
+def test_an_app_may_empty_its_own_folder(rig):
+    rig.edit("echo 1 >f")
+    rig.sync(final=False)
+    rig.edit("rm f")
+    rig.sync(final=True)
+    rig.assert_equal()
+
+
+@every_kind
+@pytest.mark.parametrize("is_sync_back", [True])
+def test_a_sync_back_never_empties_the_old_folder(rig):
+    rig.edit("echo 1 >f")
+    rig.sync(final=False)
+    rig.edit("rm f")
+    with pytest.raises(MigrateError, match="the source is empty"):
+        rig.sync(final=True)
+    assert (rig.destination / "f").read_text() == "1\n"
+
+
+@every_kind
+@pytest.mark.parametrize("is_sync_back", [True])
+def test_a_sync_back_keeps_what_it_replaces_or_deletes(rig):
+    good = {"small": b"good", "large": os.urandom(2 * MIB), "gone/deep": b"1", "was-file": b"2"}
+    for name, content in (good | {"same": b"3"}).items():
+        (rig.destination / name).parent.mkdir(exist_ok=True)
+        (rig.destination / name).write_bytes(content)
+    rig.edit(f"cp -a {rig.destination}/. .; rm -r gone was-file; mkdir was-file")
+    for name in ("small", "large"):
+        rewrite_quietly(rig.source / name, b"BAD!")
+
+    rig.sync(final=True)
+
+    rig.assert_equal()
+    kept = rig.destination.with_name(KEPT)
+    files = (path for path in kept.rglob("*") if path.is_file())
+    assert {"/".join(f.relative_to(kept).parts[1:]): f.read_bytes() for f in files} == good
+    assert kept.stat().st_mode & 0o777 == 0o700
+
+
+@every_kind
+@both_ways
+def test_a_copy_that_does_not_reach_the_disk_fails(rig):
+    rig.use_failing_disk()
+    rig.edit("head -c 8M /dev/urandom >large")
+    with pytest.raises(MigrateError, match="could not be flushed to disk"):
+        rig.sync(final=True)
+
+
+@pytest.mark.parametrize("kind", DISTRUSTING)
+@both_ways
+def test_a_write_under_a_frozen_ctime_is_copied_and_a_later_one_is_found(rig):
+    rig.use_tmpfs()
+    rig.edit("echo running >small; head -c 2M /dev/urandom >large")
+    with frozen(rig.source / "small") as small, frozen(rig.source / "large") as large:
+        stamp = (rig.source / "small").stat().st_ctime_ns
+        rig.sync(final=False)
+        small[:7] = large[:7] = b"stopped"
+    assert (rig.source / "small").stat().st_ctime_ns == stamp
+
+    with frozen(rig.source / "large") as large:
+        fingerprint = rig.sync(final=True).fingerprint
+        rig.assert_equal()
+        if sealed := rig.mover.ask_watcher(rig.copy, "after-start", NEVER):
+            fingerprint = sealed.fingerprint
+        assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is False
+        large[:4] = b"late"
+    assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is True
+
+
+@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("is_sync_back", [False])
+def test_files_that_vanish_under_a_live_pass_are_no_fault(rig):
+    stop = threading.Event()
+
+    def churn():
+        while not stop.is_set():
+            for folder in (rig.source / name for name in "abc"):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                for number in range(40):
+                    (folder / str(number)).write_text("brief")
+                stop.wait(0.005)
+
+    with ThreadPoolExecutor(1) as thread:
+        writer = thread.submit(churn)
+        try:
+            for _ in range(3):
+                rig.sync(final=False)
+        finally:
+            stop.set()
+    writer.result()
+    rig.sync(final=True)
+    rig.assert_equal()
