@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks import copying, downtime, many_apps, planning
+from benchmarks import copying, downtime, many_apps, namespace, planning
 from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
 from tests.lab.lifecycle import temporary_lab
@@ -40,6 +40,7 @@ BENCHMARKS = {
     "throttled": partial(
         in_audited_lab, many_apps.measure_throttled, f"--kube-api-qps={many_apps.HALVED_RATE}"
     ),
+    "namespace": partial(namespace.measure_namespace, in_lab),
     "planning": partial(in_lab, planning.measure_live_plan, planning.NO_CONTROLLERS),
     "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
 }
@@ -58,6 +59,10 @@ RATIOS = {
         ("--parallel 8", "plain restarts, 8 at a time"),
     ],
     "throttled": [("--parallel 8", "the binder's rate limit")],
+    "namespace": [
+        tuple(f"{figure} among {size}" for size in reversed(namespace.SIZES))
+        for figure in ("an app", "MB read for an app")
+    ],
     "planning": [("plan", "kubectl get -o json")],
     "million": [("migrate", "plain restart"), ("migrate", "a fifth of rsync, plus 2 restarts")],
 }

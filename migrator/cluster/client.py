@@ -1,9 +1,12 @@
 """Reads and writes Kubernetes objects as plain JSON."""
 
 import json
+import logging
+import secrets
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
@@ -12,14 +15,20 @@ from migrator.cluster.connection import Connection
 from migrator.cluster.discovery import Discovery, Resource
 from migrator.cluster.errors import ApiError
 from migrator.cluster.kubeconfig import Kubeconfig
-from migrator.cluster.watches import Watches
-from migrator.model.errors import ConflictError, MigrateError
+from migrator.cluster.markers import MARKER_SPECS, marker
+from migrator.cluster.watches import Listing, Mirror, Watches
+from migrator.model.errors import ConflictError, MigrateError, UnreachableError
 from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
+from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Kind, Obj, Ref, uid_of
 from migrator.model.plan import ClusterIdentity
 
 _PAGE = 2000
 _MERGE_PATCH = "application/merge-patch+json"
+_IN_THE_BACKGROUND = {"propagationPolicy": "Background"}
+_PATIENCE_WITH_A_WATCH = 2.0
+
+log = logging.getLogger(__name__)
 
 
 def _on_conflict() -> Retrying:
@@ -43,6 +52,7 @@ class Cluster:
         self._connection = Connection(self.kubeconfig)
         self._discovery = Discovery(self._connection)
         self._watches = Watches(self._connection)
+        self._markable = set(MARKER_SPECS)
         self.before_write: Callable[[], None] = lambda: None
         """Raises to veto a write, as when the lock is lost."""
         self._connection.patience = min(patience, 2.0)
@@ -96,6 +106,12 @@ class Cluster:
         patience: float | None = None,
     ) -> Iterator[Obj]:
         """Pages through a kind. One that the cluster lacks has no objects."""
+        for page in self._pages(kind, namespace, labels, fields, patience):
+            yield from page.objects
+
+    def _pages(
+        self, kind: Kind, namespace: str, labels: str, fields: str, patience: float | None
+    ) -> Iterator[Listing]:
         resource = self._discovery.find(kind, patience)
         if resource is None:
             return
@@ -104,17 +120,60 @@ class Cluster:
             asked = {key: value for key, value in query.items() if value}
             path = resource.path(namespace)
             page = self._json(f"list {kind}", "GET", path, query=asked, patience=patience)
-            for item in page.get("items") or []:
+            items = page.get("items") or []
+            for item in items:
                 item["apiVersion"], item["kind"] = resource.api_version, kind.name
-                yield item
+            yield Listing(items, page["metadata"].get("resourceVersion", ""))
             query["continue"] = page["metadata"].get("continue", "")
             if not query["continue"]:
                 return
 
+    def _listing(self, kind: Kind, namespace: str) -> Listing:
+        pages = list(self._pages(kind, namespace, "", "", None))
+        return Listing([obj for page in pages for obj in page.objects], pages[0].version)
+
     def glance(self, kind: Kind, namespace: str) -> Mapping[str, Obj]:
         """By name, as a watch last saw them. It costs no request, but may be stale, partial or
         empty: good for choosing when to read, and for nothing else."""
-        return self._watches.seen_at(self.resource(kind).path(namespace))
+        listing = partial(self._listing, kind, namespace)
+        return self._watches.keep_up(self.resource(kind), namespace, listing).objects()
+
+    def current(self, kind: Kind, namespace: str) -> list[Obj]:
+        """What a listing would give, for a command that may write and asks again and again.
+
+        Among many objects it reads only the changes, if a marker shows that it has them all.
+        """
+        resource = self._discovery.find(kind)
+        if resource is None or kind not in self._markable:
+            return list(self.items(kind, namespace))
+        mirror = self._watches.find(resource, namespace)
+        if mirror and mirror.sees_other_namespaces:
+            if (objects := self._after_a_marker(kind, mirror)) is not None:
+                return objects
+            log.info("the watch of %s in %s is not shown to be current: listing", kind, namespace)
+        listing = self._listing(kind, namespace)
+        if listing.is_crowded:
+            self._watches.keep_up(resource, namespace, listing)
+        return listing.objects
+
+    def _after_a_marker(self, kind: Kind, mirror: Mirror) -> list[Obj] | None:
+        resource, name = self.resource(kind), f"marker-{secrets.token_hex(8)}"
+        # An app may be down meanwhile, so nothing is tried twice.
+        send = partial(self._json, "mark a watch", patience=0, before_each_try=self.before_write)
+        body = marker(kind, resource.api_version, name)
+        create = partial(send, "POST", resource.path(STATE_NAMESPACE), body=body)
+        try:
+            objects = mirror.objects_after(name, create, _PATIENCE_WITH_A_WATCH)
+        except (ApiError, UnreachableError) as error:
+            log.info("%s", error.message)
+            if isinstance(error, ApiError) and error.status != 429:
+                self._markable.discard(kind)
+            return None
+        with suppress(ApiError, UnreachableError):
+            send("DELETE", resource.path(STATE_NAMESPACE, name), body=_IN_THE_BACKGROUND)
+        if objects is None:
+            mirror.end()
+        return objects
 
     def create(self, obj: Obj, *, dry_run: bool = False) -> Obj:
         """Returns the object of that name: the new one, or the one that was there already."""

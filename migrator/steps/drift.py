@@ -9,7 +9,7 @@ from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Obj, dig, labels_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.storage import folder_of
+from migrator.model.storage import claim_ref, folder_of
 from migrator.planning.assessment import Assessment, assess
 from migrator.planning.checks import check_app
 from migrator.planning.sharing import sharers_of
@@ -56,7 +56,8 @@ def assess_in(job: AppRun, view: View) -> Assessment:
 
 
 def assess_now(job: AppRun) -> Assessment:
-    snapshot = job.run.surveyor.namespaces(job.app.namespaces)
+    claims = [*(v.claim_ref for v in job.rebound), *map(claim_ref, job.app.shared_claims)]
+    snapshot = job.run.surveyor.around(claims, job.app.namespaces)
     assessment = assess_in(job, View(snapshot, job.plan.id))
     if kinds.NODE not in job.run.view(max_age=math.inf).snapshot.unreadable:
         names = {dig(pod, "spec", "nodeName") for pod in assessment.pods if not is_finished(pod)}

@@ -5,33 +5,25 @@ from collections.abc import Callable
 from migrator.model.folders import FolderIndex
 from migrator.model.kinds import POD
 from migrator.model.marks import is_scratch
-from migrator.model.objects import Obj, Ref, namespace_of, uid_of
+from migrator.model.objects import Obj, Ref
 from migrator.provisioners.legacy import runs_provisioner
 from migrator.steps.context import AppRun
-from migrator.workloads.pods import claim_names_in, inline_folders_in, trouble_of
+from migrator.workloads.pods import inline_folders_in, trouble_of
 
 
 def pods_of(job: AppRun) -> list[Obj]:
-    everywhere = (pod for name in job.app.namespaces for pod in job.cluster.items(POD, name))
+    everywhere = (pod for name in job.app.namespaces for pod in job.cluster.current(POD, name))
     return list(filter(_holds_a_volume_of(job), everywhere))
 
 
 def glance_at_pods(job: AppRun) -> Callable[[], list[Obj]]:
-    """Listing a busy namespace is dear, so a wait goes by this until a listing may end it."""
+    """It costs no request, so a wait goes by this until `pods_of` may end it."""
     holds_a_volume = _holds_a_volume_of(job)
-    # A pod's volumes never change.
-    holders: dict[str, bool] = {}
-
-    def is_ours(pod: Obj) -> bool:
-        if (uid := uid_of(pod)) not in holders:
-            holders[uid] = holds_a_volume(pod)
-        return holders[uid]
-
     return lambda: [
         pod
         for namespace in job.app.namespaces
         for pod in job.cluster.glance(POD, namespace).values()
-        if is_ours(pod)
+        if holds_a_volume(pod)
     ]
 
 
@@ -40,8 +32,11 @@ def _holds_a_volume_of(job: AppRun) -> Callable[[Obj], bool]:
     folders = FolderIndex((volume.folder, volume.pv) for volume in job.rebound)
 
     def holds_a_volume(pod: Obj) -> bool:
-        if any(f"{namespace_of(pod)}/{name}" in claims for name in claim_names_in(pod)):
+        outline = job.run.surveyor.outlines.of(pod)
+        if not outline.claims.isdisjoint(claims):
             return True
+        if not outline.may_see_any_folder:
+            return False
         inline = any(any(folders.overlapping(folder)) for folder in inline_folders_in(pod))
         return inline and not is_scratch(pod) and not runs_provisioner(pod)
 

@@ -7,6 +7,7 @@ from migrator.model.errors import BlockedError
 from migrator.model.findings import Finding
 from migrator.model.kinds import PV
 from migrator.model.objects import dig
+from migrator.model.parallel import each
 from migrator.model.records import Side
 from migrator.model.snapshot import Snapshot
 from migrator.planning.checks.pods import ROLLOUT_UNFINISHED
@@ -32,11 +33,12 @@ def check_before_stop(job: AppRun, towards: Side) -> None:
 
 def _swap_quota_findings(job: AppRun, snapshot: Snapshot, towards: Side) -> Iterator[Finding]:
     by_namespace: dict[str, list[tuple[int, Counter[str]]]] = {}
-    for volume in job.rebound:
+    temporaries = each(lambda volume: job.cluster.get(temporary_claim(job, volume)), job.rebound)
+    for volume, temporary in zip(job.rebound, temporaries, strict=True):
         if claim := snapshot.get(volume.claim_ref):
             by_namespace.setdefault(volume.claim_ref.namespace, []).extend(
                 [
-                    (-1 if snapshot.get(temporary_claim(job, volume)) else 0, charge(claim)),
+                    (-1 if temporary else 0, charge(claim)),
                     (-1, charge(claim, volume.class_on(other_side(towards)))),
                     (1, charge(claim, volume.class_on(towards))),
                 ]

@@ -2,24 +2,21 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.model import kinds
-from migrator.model.objects import Kind, Obj, dig
+from migrator.model.objects import Kind, Obj, Ref, dig
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
+from migrator.steps.surroundings import Outlines
 from migrator.workloads.autoscalers import SCALED_OBJECT
 from migrator.workloads.managers import MANAGERS
 from migrator.workloads.recipes import RECIPES, scalable_kinds
 
 _BUILT_IN_GROUPS = ("", "apps", "batch")
-_NAMESPACED = (
-    kinds.POD,
-    kinds.PVC,
-    kinds.HPA,
-    *(kind for kind in RECIPES if kind.group in _BUILT_IN_GROUPS),
-)
+_MOUNTING = (kinds.POD, *(kind for kind in RECIPES if kind.group in _BUILT_IN_GROUPS))
 _CUSTOM = (SCALED_OBJECT, *(kind for kind in RECIPES if kind.group not in _BUILT_IN_GROUPS))
 _CLUSTER_WIDE = (kinds.PV, kinds.STORAGE_CLASS)
 _PATIENCE_WITH_ADD_ONS = 3.0
@@ -28,23 +25,35 @@ _PATIENCE_WITH_ADD_ONS = 3.0
 class Surveyor:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        self.outlines = Outlines()
         self._turn = threading.Lock()
         self._crds: Snapshot | None = None
 
     def whole_cluster(self) -> Snapshot:
         """Without managedFields, which are half of the bytes."""
-        required = [(kind, "") for kind in (*_CLUSTER_WIDE, *_NAMESPACED)]
-        return self._take(required, [""], [kinds.NODE, kinds.CSI_DRIVER], slim=True)
+        required = (*_CLUSTER_WIDE, kinds.PVC, kinds.HPA, *_MOUNTING)
+        snapshot, add_ons = self._add_ons([""], [kinds.NODE, kinds.CSI_DRIVER], slim=True)
+        for objects in each(lambda k: _collect(self._cluster.items(k), slim=True), required, 4):
+            snapshot.add(objects)
+        snapshot.add(add_ons)
+        return snapshot
 
-    def namespaces(self, names: Sequence[str]) -> Snapshot:
-        """The workloads and claims in these namespaces, and the managers anywhere."""
-        return self._take(
-            [(kind, name) for kind in _NAMESPACED for name in names], names, [], slim=False
-        )
+    def around(self, claims: Sequence[Ref], namespaces: Sequence[str]) -> Snapshot:
+        """The claims, what may use them in these namespaces, and the managers anywhere."""
+        snapshot, add_ons = self._add_ons(namespaces, [], slim=False)
+        wanted = [(kind, name) for kind in (kinds.HPA, *_MOUNTING) for name in namespaces]
+        found = each(lambda where: self._cluster.current(*where), wanted, workers=4)
+        autoscalers, mounting = found[: len(namespaces)], found[len(namespaces) :]
+        keys = [f"{claim.namespace}/{claim.name}" for claim in claims]
+        snapshot.add(self.outlines.around(keys, [*chain(*mounting), *add_ons]))
+        snapshot.add(chain(*autoscalers, add_ons))
+        snapshot.add(filter(None, each(self._cluster.get, claims)))
+        return snapshot
 
-    def _take(
-        self, required: list[tuple[Kind, str]], names: Sequence[str], extras: list[Kind], slim: bool
-    ) -> Snapshot:
+    def _add_ons(
+        self, names: Sequence[str], extras: list[Kind], slim: bool
+    ) -> tuple[Snapshot, list[Obj]]:
+        """A snapshot that knows the CRDs and what cannot be read, and the objects that can."""
         crds = self._definitions()
         snapshot = Snapshot(self._cluster.identity, crds)
         snapshot.unreadable |= crds.unreadable
@@ -56,8 +65,6 @@ class Surveyor:
 
         def read(wanted: tuple[Kind, str]) -> list[Obj]:
             kind, namespace = wanted
-            if wanted in required:
-                return _collect(self._cluster.items(kind, namespace), slim)
             try:
                 found = self._cluster.items(kind, namespace, patience=_PATIENCE_WITH_ADD_ONS)
                 return _collect(found, slim)
@@ -67,9 +74,7 @@ class Surveyor:
                 snapshot.unreadable[kind] = Unreadable(error.message, matters=not harmless)
                 return []
 
-        for objects in each(read, [*required, *optional], workers=4):
-            snapshot.add(objects)
-        return snapshot
+        return snapshot, list(chain(*each(read, optional, workers=4)))
 
     def _definitions(self) -> Snapshot:
         """The CRDs, cut down to what says whether a kind scales. Read once: they are large."""
