@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks import copying, downtime, many_apps, namespace, planning
+from benchmarks import copying, downtime, large_file, many_apps, namespace, planning, postgres
 from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
 from tests.lab.lifecycle import temporary_lab
@@ -32,7 +32,7 @@ def in_audited_lab(measure, controller_flags=""):
 _downtime = partial(in_lab, downtime.measure_downtime, large_bytes=2 * GIB)
 BENCHMARKS = {
     "start": partial(in_lab, planning.measure_start),
-    "downtime": partial(_downtime, files=100_000, repeats=5, slow_recipes=True),
+    "downtime": partial(_downtime, files=100_000, repeats=3, slow_recipes=True),
     "copying": copying.measure_copying,
     "reflink": copying.measure_reflink,
     "adoption": partial(in_lab, many_apps.measure_adoption),
@@ -42,16 +42,37 @@ BENCHMARKS = {
     ),
     "namespace": partial(namespace.measure_namespace, in_lab),
     "planning": partial(in_lab, planning.measure_live_plan, planning.NO_CONTROLLERS),
-    "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
+    "large-file": partial(in_lab, large_file.measure_large_file),
+    "clone": partial(in_lab, large_file.measure_large_file, clones=True),
+    "two-servers": partial(
+        in_lab, large_file.measure_large_file, options=large_file.TO_ANOTHER_SERVER
+    ),
+    "postgres": partial(in_lab, postgres.measure_postgres),
+    "million": partial(_downtime, files=1_000_000, repeats=2, slow_recipes=False),
 }
+
+
+def _downtime_against(baseline):
+    return [
+        pair
+        for server in downtime.SERVERS
+        for pair in (
+            (f"migrate{server}", baseline),
+            (f"estimated after staging{server}", f"as migrate reports it{server}"),
+        )
+    ]
+
 
 RATIOS = {
     "downtime": [
-        ("migrate", "plain restart"),
+        *_downtime_against("plain restart"),
         ("migrate", "pre-copy, then checksum"),
         ("migrate", "stop, then rsync"),
     ],
-    "copying": [("migrate", "rsync"), ("migrate", "cp"), ("final pass", "rsync with no change")],
+    "copying": [
+        ("migrate with comparison", "rsync"),
+        ("final pass with no watcher", "rsync with no change"),
+    ],
     "reflink": [("rsync", "migrate")],
     "parallel": [
         ("--parallel 8", "--parallel 1"),
@@ -64,14 +85,15 @@ RATIOS = {
         for figure in ("an app", "MB read for an app")
     ],
     "planning": [("plan", "kubectl get -o json")],
-    "million": [("migrate", "plain restart"), ("migrate", "a fifth of rsync, plus 2 restarts")],
+    "large-file": _downtime_against("a restart and one read"),
+    "clone": _downtime_against("plain restart"),
+    "two-servers": _downtime_against("a restart and one read"),
+    "postgres": _downtime_against("plain restart"),
+    "million": _downtime_against("plain restart"),
 }
 
 
 def report(name, figures):
-    if name == "million":
-        allowance = figures["rsync with no change"] / 5 + 2 * figures["plain restart"]
-        figures["a fifth of rsync, plus 2 restarts"] = allowance
     print(f"\n{name} (seconds, unless the name says otherwise)")
     for label, value in figures.items():
         values = value if isinstance(value, list) else [value]

@@ -94,7 +94,7 @@ def final_pass(host, mover, volumes, files, repeats=3):
         passes.append(timed(lambda: volumes.sync(mover, final=True)))
         baselines.append(timed(lambda: host.run(no_change)))
     return {
-        "final pass": sorted(passes)[repeats // 2],
+        "final pass with no watcher": sorted(passes)[repeats // 2],
         "rsync with no change": sorted(baselines)[repeats // 2],
     }
 

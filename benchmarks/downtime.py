@@ -3,13 +3,18 @@
 import json
 import os
 import time
+from collections import defaultdict
 from statistics import median
 
 from benchmarks.copying import build_tree, change_files
-from benchmarks.measuring import LONGEST_COMMAND, MIGRATE, seconds_of, usage_of
+from benchmarks.measuring import LONGEST_COMMAND, MIGRATE, agents_megabytes, usage_of
 from tests.lab import scenes, writers
+from tests.lab.servers import NEW_EXPORT
+from tests.lab.servers_like import FREEZING, make_servers, put_programs
 
 RSYNC = "rsync -aHAXS --numeric-ids --delete"
+TO_THE_SAME_SERVER = ("--nfs-path", NEW_EXPORT)
+SERVERS = {"": {}, ", ctime may freeze": FREEZING}
 
 
 def restart(lab, name, while_stopped=lambda: None):
@@ -25,11 +30,16 @@ def restart(lab, name, while_stopped=lambda: None):
 def _gap(lab, action):
     os.sync()
     # The kubelet looks at its pods once a second; starting off the beat keeps runs independent.
-    time.sleep(2 + os.urandom(1)[0] / 256)
+    time.sleep(1 + os.urandom(1)[0] / 256)
     since = time.time()
     action()
     writers.wait_writing(lab, "shop", "data")
     return writers.longest_gap(lab, "shop", "data", since)
+
+
+def plain_restarts(lab, repeats):
+    gaps = [_gap(lab, lambda: restart(lab, "web")) for _ in range(repeats)]
+    return {"plain restart": median(gaps), "plain restart, each": gaps}
 
 
 def measure_downtime(lab, files, large_bytes, repeats, *, slow_recipes):
@@ -42,51 +52,61 @@ def measure_downtime(lab, files, large_bytes, repeats, *, slow_recipes):
         command = f"{RSYNC} {' '.join(flags)} {volume.nfs_path}/ /srv/nfs/new/by-hand/"
         lab.ssh(command, timeout=LONGEST_COMMAND)
 
-    restarts = [_gap(lab, lambda: restart(lab, "web")) for _ in range(2 * repeats + 1)]
-    figures = {"plain restart": median(restarts), "plain restart, each": restarts}
-    figures |= _under_migrate(lab, volume, files, repeats)
+    figures = plain_restarts(lab, 9)
+    figures |= under_migrate(
+        lab, repeats, change=lambda n: change_files(volume.folder, files, seed=n)
+    )
     if slow_recipes:
         figures["stop, then rsync"] = _gap(lab, lambda: restart(lab, "web", rsync))
         change_files(volume.folder, files, seed=99)
         checksum = _gap(lab, lambda: restart(lab, "web", lambda: rsync("--checksum")))
         figures["pre-copy, then checksum"] = checksum
-    else:
-        # Against migrate's own copy, which spares making a third.
-        [copy] = (path.name for path in lab.path("/srv/nfs/new").glob("shop-*"))
-        command = f"{RSYNC} {volume.nfs_path}/ /srv/nfs/new/{copy}/"
-        passes = [seconds_of(lambda: lab.ssh(command, timeout=LONGEST_COMMAND)) for _ in range(4)]
-        figures["rsync with no change"] = median(passes[1:])
     return figures
 
 
-def _under_migrate(lab, volume, files, repeats):
-    def migrate(*arguments):
-        return usage_of(lab.run, MIGRATE, *arguments, "-o", "json")
+def _no_write_is_lost(lab, since):
+    assert [write for write in writers.lost_writes(lab, "shop", "data") if write.time > since] == []
 
-    def app(*arguments):
-        usage = migrate(*arguments, "--only", "shop.web", "--yes")
-        peaks.append(usage.megabytes)
+
+def under_migrate(lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no_write_is_lost):
+    """Migrates shop/web again and again, on each kind of server."""
+    each = defaultdict(list)
+
+    def migrate(*arguments):
+        usage = usage_of(lab.run, MIGRATE, *arguments, "-o", "json")
+        each["peak memory of migrate, MB"].append(usage.megabytes)
         return json.loads(usage.stdout)["apps"][0]
 
-    planned = json.loads(migrate("plan", "--nfs-path", "/srv/nfs/new").stdout)["apps"][0][
-        "estimate"
-    ]
-    peaks, gaps, estimates, reported = [], [], [], []
-    for round_number in range(repeats):
-        staged = app("apply", "--until", "staged")
-        estimates.append(staged["estimated_downtime_seconds"])
-        change_files(volume.folder, files, seed=round_number)
-        gaps.append(_gap(lab, lambda: reported.append(app("apply")["downtime_seconds"])))
-        if round_number == 0:
-            assert writers.lost_writes(lab, "shop", "data") == []
-        app("rollback", "--discard-new-writes")
+    def app(*arguments):
+        return migrate(*arguments, "--only", "shop.web", "--yes")
+
+    def cut_over(server):
+        sent = _loopback_bytes(lab)
+        with agents_megabytes(each[f"peak memory on the server{server}, MB"].append):
+            each[f"as migrate reports it{server}"].append(app("apply")["downtime_seconds"])
+        each[f"sent during apply{server}, MB"].append((_loopback_bytes(lab) - sent) / 1e6)
+
+    make_servers(lab, {})
+    planned = migrate("plan", *options)["estimate"]
+    for server, programs in SERVERS.items():
+        put_programs(lab.path("/usr/local/bin"), programs)
+        for _ in range(repeats):
+            since, staged = time.time(), app("apply", "--until", "staged")
+            each[f"estimated after staging{server}"].append(staged["estimated_downtime_seconds"])
+            change(len(each["peak memory of migrate, MB"]))
+            each[f"migrate{server}"].append(_gap(lab, lambda server=server: cut_over(server)))
+            judge(lab, since)
+            app("rollback", "--discard-new-writes")
     return {
-        "migrate": median(gaps),
-        "migrate, each": gaps,
-        "downtime as migrate reports it": median(reported),
-        "downtime, estimated by plan": planned["downtime_seconds"],
-        "downtime, estimated after staging": median(estimates),
+        **{name: max(found) if "peak" in name else median(found) for name, found in each.items()},
+        **{f"migrate{server}, each": each[f"migrate{server}"] for server in SERVERS},
+        "estimated by plan": planned["downtime_seconds"],
         "first copy with comparison": staged["copy_seconds"],
         "first copy, estimated by plan": planned["copy_seconds"],
-        "peak memory of apply, MB": max(peaks),
     }
+
+
+def _loopback_bytes(lab):
+    """All that the lab's servers, cluster and operator have sent to each other."""
+    [line] = [x for x in lab.run(["cat", "/proc/net/dev"]).stdout.splitlines() if " lo:" in x]
+    return int(line.partition(":")[2].split()[0])

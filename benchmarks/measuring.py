@@ -1,8 +1,12 @@
 """Runs the real CLI, and takes its time and peak memory."""
 
 import json
+import re
+import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +34,26 @@ def usage_of(run, *command):
     """`run` is a lab's, or anything like it."""
     result = run([sys.executable, "-c", _WATCHER, *map(str, command)], timeout=LONGEST_COMMAND)
     return Usage(*json.loads(result.stdout), result.stderr)
+
+
+@contextmanager
+def agents_megabytes(report):
+    """Reports the highest peak of memory among the agents that run during the block."""
+    done, peaks = threading.Event(), [0]
+
+    def sample():
+        while not done.wait(0.5):
+            for pid in subprocess.run(
+                ["pgrep", "-f", "agent[.]main"], capture_output=True
+            ).stdout.split():
+                with suppress(OSError):
+                    status = Path(f"/proc/{int(pid)}/status").read_text()
+                    peaks.extend(map(int, re.findall(r"VmHWM:\s+(\d+)", status)))
+
+    threading.Thread(target=sample, daemon=True).start()
+    yield
+    done.set()
+    report(max(peaks) * 1024 / 1e6)
 
 
 def seconds_of(action):
