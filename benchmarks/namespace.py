@@ -1,18 +1,22 @@
 """One crowded namespace: what a cutover costs as the number of its neighbours grows.
 
-Each size cuts over a sample of its apps, in two runs of different length. Their difference is the
-cost of an app, without what a run costs once. If that stays level, the whole grows in line.
+Each size cuts over a sample of its apps, one at a time. An app's cost is the median from one
+re-created claim to the next. If that stays level, the whole grows in line with the claims.
 """
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
+from statistics import median
 
 from benchmarks.measuring import MIGRATE, usage_of
 from tests.lab import scenes
 from tests.safety.meter import Meter
 
 SIZES = (250, 1000)
-FEW, MANY = 4, 20
+SAMPLE = 8
+SWAP = b"POST /api/v1/namespaces/shop/persistentvolumeclaims HTTP"
 FAST_CONTROLLERS = "--kube-api-qps=1000 --kube-api-burst=1000"
 """At the default rate, binding the claims would take longer than all the rest."""
 
@@ -39,33 +43,32 @@ def _crowd(lab, size, running):
     return names[:running]
 
 
-def _apply(lab, meter, names, *arguments):
-    """Its seconds, and the megabytes that it read from the API server."""
-    before = meter.bytes_read
-    only = [f"--only=shop.{name}" for name in names]
-    access = ("--kubeconfig", meter.kubeconfig)
-    usage = usage_of(lab.run, MIGRATE, "apply", "--yes", *access, *only, *arguments)
-    return usage.seconds, (meter.bytes_read - before) / 1e6
-
-
-def _measure(lab, size, few, many):
-    names = _crowd(lab, size, few + many)
+def _measure(lab, size, sample):
+    only = [f"--only=shop.{name}" for name in _crowd(lab, size, sample)]
+    apply = (MIGRATE, "apply", "--yes", *only)
     lab.migrate("plan", "--no-measure")
+    usage_of(lab.run, *apply, "--until", "staged")
+    swaps = []
     with closing(Meter(lab)) as meter:
-        _apply(lab, meter, names, "--until", "staged")
-        short, long = _apply(lab, meter, names[:few]), _apply(lab, meter, names[few:])
-    seconds, megabytes = ((b - a) / (many - few) for a, b in zip(short, long, strict=True))
+
+        def note_a_swap(request):
+            if request.startswith(SWAP):
+                swaps.append((time.monotonic(), meter.bytes_read))
+
+        meter.on_request = note_a_swap
+        usage = usage_of(lab.run, *apply, "--parallel=1", "--kubeconfig", meter.kubeconfig)
+    seconds, read = (median(b - a for a, b in pairwise(row)) for row in zip(*swaps, strict=True))
     return {
         f"an app among {size}": seconds,
-        f"MB read for an app among {size}": megabytes,
-        f"a run of {few} apps among {size}": short[0],
-        f"MB read by a run of {few} apps among {size}": short[1],
+        f"MB read for an app among {size}": read / 1e6,
+        f"the whole run of {sample} apps among {size}": usage.seconds,
+        f"MB read by the whole run among {size}": meter.bytes_read / 1e6,
     }
 
 
-def measure_namespace(in_lab, sizes=SIZES, few=FEW, many=MANY):
+def measure_namespace(in_lab, sizes=SIZES, sample=SAMPLE):
     """Each size has a lab of its own: that is quicker than clearing one."""
     figures = {}
     for size in sizes:
-        figures |= in_lab(_measure, FAST_CONTROLLERS, size=size, few=few, many=many)
+        figures |= in_lab(_measure, FAST_CONTROLLERS, size=size, sample=sample)
     return figures

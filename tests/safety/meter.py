@@ -18,6 +18,7 @@ class Meter:
         self.bytes_read = 0
         self.stalls_watches = False
         """Their connections stay open, and carry nothing more."""
+        self.on_request = lambda data: None
         self._lab, self._turn = lab, threading.Lock()
         self._tls = ssl.create_default_context(cafile=lab.dir / "pki/tls.crt")
         self._listener = lab.socket()
@@ -60,6 +61,7 @@ class Meter:
                         if not (data := client.recv(_CHUNK)):
                             return
                         is_watch = b"watch=true" in data
+                        self.on_request(data)
                         server.sendall(data)
                     elif (data := _arrived(server)) == b"":
                         return
