@@ -2,8 +2,9 @@
 UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 WORKERS ?= 3
+SHELL_FILES = $(shell find .ci migrator tests -name '*.sh' -o -name '*.cgi' -o -name mount.nfs -o -path .ci/run)
 
-.PHONY: test lint demo sandbox torture matrix slow bench docs environment lab chromium
+.PHONY: test lint demo sandbox torture matrix kernel slow bench docs environment lab chromium
 
 test: lint lab chromium
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
@@ -13,6 +14,7 @@ lint: environment
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@echo shellcheck; $(BIN)/shellcheck --external-sources $(SHELL_FILES)
 
 demo: environment
 	$(BIN)/python -m tests.lab.demo
@@ -26,8 +28,14 @@ torture: lab
 matrix: lab
 	$(BIN)/pytest -m exhaustive tests/versions
 
+# One scene at a time: each has three emulated machines.
+kernel: lab
+	$(BIN)/python -m tests.lab install --kernel stable
+	$(BIN)/pytest -m exhaustive tests/kernel
+
 slow: lab
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -m exhaustive --ignore tests/safety --ignore tests/versions
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -m exhaustive \
+		--ignore tests/safety --ignore tests/versions --ignore tests/kernel
 
 bench: lab
 	$(BIN)/python -m benchmarks

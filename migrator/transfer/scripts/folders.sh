@@ -65,7 +65,7 @@ remove_folder() { # EXPORT PATH
   [ "$PWD" = "${top%/}${2#"${1%/}"}" ] || refuse linked "$2"
   ! has_mount_inside || refuse mounted "$2"
   name=${PWD##*/}
-  cd -P ..
+  cd -P .. || exit
   rm -rf "./$name"
 }
 

@@ -17,6 +17,7 @@ find_state() {
 }
 
 check_home() {
+  # shellcheck disable=SC3067 # dash, bash and BusyBox all have -O
   [ ! -L "$home" ] && [ -O "$home" ] && [ "$(stat -c %a "$home")" = 700 ] ||
     fail "$home is not a private folder of this login" "Remove it, then run the command again."
 }

@@ -8,7 +8,7 @@ work() {
   if [ "$1" = as_peer ]; then
     shift
     exec 3>&2
-    # shellcheck disable=SC2317
+    # shellcheck disable=SC2317,SC2329
     say() { echo "$1: ${2-}" >&3; }
     enter "$destination_export" "$destination"
     printf '\n%s\n' $MARK

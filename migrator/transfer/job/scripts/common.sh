@@ -28,7 +28,7 @@ locate() {
   else
     real=${real%?.}
     case $real/ in
-      "$1"/*) if [ -d "$real" ]; then state=folder; else state=file; fi ;;
+      "$1"/*) if [ -d "$real" ]; then state=folder; else state="file"; fi ;;
       *) state=outside ;;
     esac
   fi
