@@ -13,7 +13,11 @@ GATEWAY = f"{NETWORK}.1"
 BRIDGE = "guests"
 SQUASHED_EXPORT = "/srv/nfs/squashed"
 PATIENCE = 900  # seconds for any one thing, on an emulated processor that others compete for
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off net.ifnames=0 nowatchdog"
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 quiet panic=-1 net.ifnames=0 nowatchdog mitigations=off init_on_alloc=0"
+    " tsc=reliable highres=off"  # clocks and timers are costly, and Go's programs set many
+    " norandmaps"  # the emulator translates a program again for each address it is loaded at
+)
 
 
 class Guests(NamedTuple):

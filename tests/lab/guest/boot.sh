@@ -95,13 +95,14 @@ version = 2
   [plugins."io.containerd.grpc.v1.cri".registry.mirrors."*"]
     endpoint = ["http://127.0.0.1:5000/cgi-bin/v2"]
 END
+  export GOGC=400 # trades memory for processor time
   start busybox httpd -f -p 127.0.0.1:5000 -h /guest/www
   start containerd -c /guest/containerd.toml
   until [[ -S /run/containerd/containerd.sock ]]; do sleep 1; done
   ctr --connect-timeout 5m -n k8s.io images import /guest/images.tar
   # shellcheck disable=SC2086
   start /guest/kubelet --config=/guest/kubelet.yaml --kubeconfig=/guest/kubeconfig --node-ip="$address" \
-    --container-runtime-endpoint=unix:///run/containerd/containerd.sock $kubelet_flags
+    --container-runtime-endpoint=unix:///run/containerd/containerd.sock --housekeeping-interval=1m $kubelet_flags
 }
 
 system
