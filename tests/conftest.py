@@ -20,11 +20,23 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker boots each other version. Lab tests go first, and the quick ones fill the end."""
+    """One worker boots each other version. The longest go first, and quick ones fill the end."""
     for item in items:
+        if _has_guests(item):
+            item.add_marker(pytest.mark.xdist_group("kernel"))
         if (version := _version_for(item)) not in (None, DEFAULT_VERSION):
             item.add_marker(pytest.mark.xdist_group(version))
-    items.sort(key=lambda item: ("lab" not in item.fixturenames, not _is_long(item)))
+    items.sort(key=_turn)
+
+
+def _turn(item):
+    if _has_guests(item):
+        return (0, False)
+    return (1 if "lab" in item.fixturenames else 2, not _is_long(item))
+
+
+def _has_guests(item):
+    return item.path.parent.name == "kernel"
 
 
 def _is_long(item):
