@@ -104,8 +104,8 @@ def apply(
       migrate apply --resume
     """
     from migrator.cli.changing import carry_out
-    from migrator.model.records import ApplyRequest
-    from migrator.operations.apply import Apply, resumed_request
+    from migrator.operations.apply import Apply, resumed
+    from migrator.state.records import ApplyRequest
 
     overrides = given_values(options)
     asked = {key: overrides.pop(key) for key in _REQUEST_KEYS if key in overrides}
@@ -116,7 +116,7 @@ def apply(
             f"({end.astimezone():%a %H:%M}). A time of day that has passed means tomorrow."
         )
     carry_out(
-        lambda run: Apply(run, resumed_request(run, asked) if resume else ApplyRequest(**asked)),
+        lambda run: resumed(run, asked) if resume else Apply(run, ApplyRequest(**asked)),
         plan_path,
         common,
         overrides,

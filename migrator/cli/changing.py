@@ -9,11 +9,11 @@ from migrator.cli.confirming import confirm
 from migrator.cli.output import plain, say, show_findings, show_result
 from migrator.cli.progress import ConsoleReporter
 from migrator.cli.status_view import show_status
+from migrator.migration.context import Run
 from migrator.model.errors import AppsError
 from migrator.operations.outcome import Confirm, Preview
 from migrator.operations.session import open_run
 from migrator.operations.status import status_of
-from migrator.steps.context import Run
 
 
 class Operation(Protocol):
@@ -32,7 +32,7 @@ def carry_out(
     yes: bool,
 ) -> None:
     with (
-        ConsoleReporter() as reporter,
+        ConsoleReporter(verbose=common.verbose) as reporter,
         open_run(plan_path, common.access, reporter, overrides, read_only=dry_run) as run,
     ):
         operation = operation_for(run)
@@ -46,9 +46,9 @@ def carry_out(
                 )
             )
         except AppsError:
-            show_status(status_of(run.plan, run.ledger), common.output, advise=False)
+            show_status(status_of(run.plan, run.store), common.output, advise=False)
             raise
-        show_status(status_of(run.plan, run.ledger), common.output)
+        show_status(status_of(run.plan, run.store), common.output)
 
 
 def show_preview(preview: Preview, common: Common) -> None:

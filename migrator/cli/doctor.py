@@ -36,11 +36,11 @@ def doctor(
     from migrator.cli.doctor_view import show_diagnosis
     from migrator.cli.output import show_result
     from migrator.cli.progress import ConsoleReporter
+    from migrator.diagnosis.checks import diagnose
     from migrator.model.errors import BlockedError
     from migrator.model.findings import errors
     from migrator.model.options import Options
     from migrator.operations.doctor import examine
-    from migrator.planning.diagnosis import diagnose
 
     options = Options.checked(given_values(mover))
     with ConsoleReporter() as reporter:

@@ -3,20 +3,20 @@
 import click
 
 from migrator.cli.output import plain, say, show_findings
+from migrator.diagnosis.checks.folders import ARCHIVED, ORPHANED
+from migrator.diagnosis.checks.gaps import NOT_CHECKED
+from migrator.diagnosis.observed import Observed
 from migrator.model.findings import Finding, errors
 from migrator.model.units import count, format_bytes
-from migrator.planning.case import Case
-from migrator.planning.diagnosis.folders import ARCHIVED, ORPHANED
-from migrator.planning.diagnosis.gaps import NOT_CHECKED
 
 _ALIKE_SHOWN = 3
 
 
-def show_diagnosis(case: Case, findings: list[Finding], *, everything: bool) -> None:
-    version = case.view.snapshot.identity.version or "of unknown version"
+def show_diagnosis(observed: Observed, findings: list[Finding], *, everything: bool) -> None:
+    version = observed.view.snapshot.identity.version or "of unknown version"
     say(
-        f"Kubernetes {version}: {count(len(case.claims), 'claim')}, {len(case.pending):,} Pending; "
-        f"{count(len(case.view.user_pvs), 'NFS volume')}."
+        f"Kubernetes {version}: {count(len(observed.claims), 'claim')}, "
+        f"{len(observed.pending):,} Pending; {count(len(observed.view.user_pvs), 'NFS volume')}."
     )
     by_code: dict[str, list[Finding]] = {}
     for finding in findings:
@@ -31,7 +31,7 @@ def show_diagnosis(case: Case, findings: list[Finding], *, everything: bool) -> 
         click.echo()
         say(plain("Also", "bold"), " (-v shows each, with its fix):")
     for same in notes:
-        _show_note(case, same)
+        _show_note(observed, same)
     if gaps:
         click.echo()
         say(plain("Not checked, so unknown:", "bold"))
@@ -54,7 +54,7 @@ def _folded(same: list[Finding]) -> list[Finding]:
     ]
 
 
-def _show_note(case: Case, same: list[Finding]) -> None:
+def _show_note(observed: Observed, same: list[Finding]) -> None:
     first = same[0]
     label = plain(first.code, "cyan")
     if first.code not in (ARCHIVED.name, ORPHANED.name):
@@ -62,7 +62,7 @@ def _show_note(case: Case, same: list[Finding]) -> None:
         more = f" and {len(same) - 1:,} more" if same[1:] else ""
         say(label, f"  {name}{more}: " if name else "  ", first.message, indent=2)
         return
-    by_name = {str(folder): size for folder, size in case.disk.sizes.items()}
+    by_name = {str(folder): size for folder, size in observed.disk.sizes.items()}
     sizes = [by_name.get(finding.object) for finding in same]
     total = "size unknown" if None in sizes else format_bytes(sum(filter(None, sizes)))
     say(label, f"  {count(len(same), 'folder')}, {total}", indent=2)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from migrator.cli.output import fits, plain, say, show_findings, show_table
 from migrator.model.findings import errors
+from migrator.model.folding import fold, is_long
 from migrator.model.plan import App, LastPass, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
 from migrator.planning.checks.marks import OTHER_PLAN
 from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
+from migrator.routes import Does
 
-_ROWS = 40
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
 _LAST_PASSES: dict[LastPass, str] = {
     "read-all": "reads all data",
@@ -30,20 +31,17 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
     where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
     say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
     if plan.apps:
-        apps = _weightiest_first(plan)
+        apps, more = fold(_weightiest_first(plan), everything)
         say()
-        _show_apps([_row(plan, app) for app in (apps if everything else apps[:_ROWS])])
-        _say_rest(len(apps), "app", everything)
-        if len(apps) > _ROWS:
+        _show_apps([_row(plan, app) for app in apps])
+        _say_rest(more, "app")
+        if is_long(plan.apps):
             _say_totals(plan)
-    if skipped := [volume for volume in plan.volumes if volume.route == "skip"]:
+    skipped, more = fold([volume for volume in plan.volumes if volume.route == "skip"], everything)
+    if skipped:
         say()
-        rows = (
-            (volume.claim or volume.pv, volume.reason)
-            for volume in (skipped if everything else skipped[:_ROWS])
-        )
-        show_table(("Skipped", "Why"), rows)
-        _say_rest(len(skipped), "volume", everything)
+        show_table(("Skipped", "Why"), ((v.claim or v.pv, v.reason) for v in skipped))
+        _say_rest(more, "volume")
     say()
     _show_setup(plan)
     if plan.findings:
@@ -67,7 +65,7 @@ def _show_apps(rows: list[tuple[object, ...]]) -> None:
 def _weightiest_first(plan: Plan) -> list[App]:
     """A short table keeps the plan's order, after the blocked apps."""
     apps = plan.apps
-    if len(apps) > _ROWS:
+    if is_long(apps):
         apps = sorted(
             apps, key=lambda app: (not plan.restarts(app), -(app.estimate.downtime_seconds or 0))
         )
@@ -76,7 +74,7 @@ def _weightiest_first(plan: Plan) -> list[App]:
 
 def _say_totals(plan: Plan) -> None:
     blocked, restarting = (sum(map(test, plan.apps)) for test in (plan.is_blocked, plan.restarts))
-    copied = [volume for volume in plan.volumes if volume.route == "copy"]
+    copied = [volume for volume in plan.volumes if volume.does(Does.COPY_DATA)]
     is_measured = copied and all(volume.bytes is not None for volume in copied)
     say(
         plain("In all: ", "bold"),
@@ -85,9 +83,9 @@ def _say_totals(plan: Plan) -> None:
     )
 
 
-def _say_rest(number: int, noun: str, everything: bool) -> None:
-    if number > _ROWS and not everything:
-        say(f"... and {count(number - _ROWS, 'more ' + noun)}; -v shows them.")
+def _say_rest(number: int, noun: str) -> None:
+    if number:
+        say(f"... and {count(number, 'more ' + noun)}; -v shows them.")
 
 
 def _row(plan: Plan, app: App) -> tuple[object, ...]:
@@ -100,7 +98,9 @@ def _row(plan: Plan, app: App) -> tuple[object, ...]:
     return (
         app.name,
         _lines([_short(app, claim) for claim in app.claims]),
-        _size([volume for volume in volumes if volume.route in ("copy", "blocked")]),
+        _size(
+            [volume for volume in volumes if plan.is_blocked(app) or volume.does(Does.COPY_DATA)]
+        ),
         plain(routes, "bold red" if plan.is_blocked(app) else ""),
         _lines(stops) or "nothing",
         _about(app.estimate.copy_seconds),
@@ -163,7 +163,7 @@ def _show_setup(plan: Plan) -> None:
 def _show_last_passes(plan: Plan) -> None:
     apps: dict[str, list[str]] = {}
     for app in plan.apps:
-        kinds = {last_pass_of(plan, volume) for volume in plan.volumes_of(app, "copy")}
+        kinds = {last_pass_of(plan, volume) for volume in plan.volumes_of(app, Does.COPY_DATA)}
         if slowest := next((kind for kind in _LAST_PASSES if kind in kinds), None):
             apps.setdefault(_LAST_PASSES[slowest], []).append(app.name)
     for words, names in apps.items():

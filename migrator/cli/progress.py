@@ -23,7 +23,8 @@ class _Transfer:
 
 
 class ConsoleReporter:
-    def __init__(self) -> None:
+    def __init__(self, *, verbose: bool = False) -> None:
+        self._verbose = verbose
         self._turn = threading.Lock()
         self._transfers: dict[str, _Transfer] = {}
         self._live = console(stderr=True).is_terminal
@@ -48,6 +49,10 @@ class ConsoleReporter:
 
     def step(self, scope: str, text: str) -> None:
         self._line(scope, text, "")
+
+    def detail(self, scope: str, text: str) -> None:
+        if self._verbose:
+            self.note(scope, text)
 
     def note(self, scope: str, text: str) -> None:
         self._line(scope, text, "dim")

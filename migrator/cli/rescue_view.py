@@ -4,9 +4,9 @@ from typing import Any
 
 from migrator.cli.common import Common
 from migrator.cli.output import plain, say, show_result
+from migrator.diagnosis.rescue import Rescue
 from migrator.model.objects import key_of, name_of
 from migrator.model.units import count, listed
-from migrator.planning.rescue import Rescue
 
 _HEADINGS = {
     "bound": ("Nothing to do for", ""),

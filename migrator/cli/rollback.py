@@ -54,8 +54,8 @@ def rollback(
     if sync_back and discard_new_writes:
         raise click.UsageError("Choose one of --sync-back and --discard-new-writes.")
     from migrator.cli.changing import carry_out
+    from migrator.migration.context import NewWrites
     from migrator.operations.rollback import Rollback
-    from migrator.steps.context import NewWrites
 
     writes: NewWrites = "sync-back" if sync_back else "discard" if discard_new_writes else "refuse"
     carry_out(

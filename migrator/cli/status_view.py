@@ -3,6 +3,7 @@
 from collections import Counter
 
 from migrator.cli.output import plain, say, show_result, show_table
+from migrator.model.folding import is_long
 from migrator.model.units import format_duration
 from migrator.operations.status import AppStatus, Status
 
@@ -12,7 +13,6 @@ _STYLES = {
     "failed": "bold red",
     "cutting-over": "yellow",
 }
-_ROWS_BEFORE_FOLDING = 40
 _TROUBLED_SHOWN = 20
 
 
@@ -23,7 +23,7 @@ def show_status(
         for event in status.events or []:
             when = event.at.astimezone().strftime("%Y-%m-%d %H:%M:%S")
             say(plain(when, "dim"), f" {event.outcome:<7} {event.scope}: {event.text}")
-        if len(status.apps) > _ROWS_BEFORE_FOLDING and not everything:
+        if is_long(status.apps) and not everything:
             _show_folded(status.apps)
         else:
             _show_apps(status.apps)

@@ -96,6 +96,10 @@ class Lock:
         with suppress(MigrateError), self._renewing:
             self._cluster.delete(_LEASE, self._uid)
 
+    @property
+    def loss(self) -> LockLostError | None:
+        return self._lost
+
     def check(self) -> None:
         """After a stall, such as a laptop's sleep, the lock is confirmed before the next write."""
         if self._lost:

@@ -1,30 +1,36 @@
-"""Runs steps in order, each journalled before and after it acts."""
+"""Runs steps in order, each logged before and after it acts."""
 
+import threading
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
+from migrator.engine.step import Step
 from migrator.model.errors import InterruptError, MigrateError
-from migrator.model.step import Step
-from migrator.steps.context import AppRun, Run
 
-Context = TypeVar("Context", Run, AppRun)
+
+class StepContext(Protocol):
+    @property
+    def cancel(self) -> threading.Event: ...
+
+    def begin_step(self, scope: str, step: Step[Any], /) -> None:
+        """Raises if nothing more may be done."""
+
+    def end_step(self, scope: str, step: Step[Any], error: MigrateError | None, /) -> None: ...
+
+
+Context = TypeVar("Context", bound=StepContext)
 
 
 def run_steps(context: Context, steps: Iterable[Step[Context]], scope: str = "") -> None:
-    run, scope = (
-        (context.run, context.app.name) if isinstance(context, AppRun) else (context, scope)
-    )
     for step in steps:
         if context.cancel.is_set():
             raise InterruptError()
         if step.is_done(context):
             continue
-        run.cluster.before_write()
-        run.reporter.step(scope, step.description)
-        run.ledger.log(scope, step.key, "begun", step.description)
+        context.begin_step(scope, step)
         try:
             step.act(context)
         except MigrateError as error:
-            run.ledger.log(scope, step.key, "failed", error.message)
+            context.end_step(scope, step, error)
             raise
-        run.ledger.log(scope, step.key, "done", step.description)
+        context.end_step(scope, step, None)

@@ -11,6 +11,7 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.options import Hooks, Options
 from migrator.model.storage import claim_ref
+from migrator.routes import Does, route_does
 
 PLAN_FORMAT = 2
 
@@ -20,8 +21,6 @@ Deletion = Literal["delete", "archive", "retain"]
 
 LastPass = Literal["watched", "walk", "read-all"]
 """How the last pass finds what changed: from a watcher, by ctime, or by reading everything."""
-
-REBINDING_ROUTES = ("copy", "empty", "repoint")
 
 
 class Record(BaseModel):
@@ -104,6 +103,9 @@ class Volume(Record):
         """Where the same files are, as `install` addresses the export."""
         return Folder.at(install.server, f"{install.path}/{self.folder.relative}", install.path)
 
+    def does(self, what: Does) -> bool:
+        return route_does(self.route, what)
+
     def class_on(self, side: str) -> str:
         return self.dest_class if side == "new" else self.storage_class
 
@@ -182,16 +184,15 @@ class Plan(Record):
             grouped.setdefault(volume.app, []).append(volume)
         return grouped
 
-    def volumes_of(self, app: App, *routes: str) -> list[Volume]:
-        """The app's volumes; with `routes`, only those that take one of them."""
+    def volumes_of(self, app: App, that: Does | None = None) -> list[Volume]:
         volumes = self._volumes_by_app.get(app.name, [])
-        return [volume for volume in volumes if not routes or volume.route in routes]
+        return [volume for volume in volumes if that is None or volume.does(that)]
 
     def is_blocked(self, app: App) -> bool:
-        return bool(self.volumes_of(app, "blocked"))
+        return any(volume.route == "blocked" for volume in self.volumes_of(app))
 
     def restarts(self, app: App) -> bool:
-        return bool(self.volumes_of(app, *REBINDING_ROUTES))
+        return bool(self.volumes_of(app, Does.REBIND))
 
     def install_named(self, name: str | None) -> Install:
         return next(install for install in self.installs if install.name == name)

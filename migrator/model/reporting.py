@@ -6,6 +6,9 @@ from typing import Protocol
 class Reporter(Protocol):
     def step(self, scope: str, text: str) -> None: ...
 
+    def detail(self, scope: str, text: str) -> None:
+        """Shown only under -v."""
+
     def note(self, scope: str, text: str) -> None: ...
 
     def warn(self, scope: str, text: str) -> None: ...

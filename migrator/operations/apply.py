@@ -1,14 +1,21 @@
 """`apply`: prepare once, stage every app, then cut each over."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from migrator.engine.cutover import cut_over, take_up
 from migrator.engine.runner import run_steps
-from migrator.engine.scheduler import Failures, for_each_app
-from migrator.model import phases
+from migrator.engine.scheduler import Failures, for_each
+from migrator.migration.context import AppRun, Run
+from migrator.migration.cutover import late_writes, limits
+from migrator.migration.cutover.driver import cut_over, take_up
+from migrator.migration.cutover.steps import CATCH_UP_STEP
+from migrator.migration.finalize.steps import SWEEP_STEP
+from migrator.migration.live import drift
+from migrator.migration.preflight.checks import preflight
+from migrator.migration.prepare.steps import prepare_steps
+from migrator.migration.stage.steps import adopt_steps, stage_steps
 from migrator.model.errors import (
     AppsError,
     BlockedError,
@@ -21,36 +28,41 @@ from migrator.model.errors import (
 )
 from migrator.model.findings import Finding, errors
 from migrator.model.plan import App
-from migrator.model.records import ApplyRequest
-from migrator.model.units import count, format_duration
+from migrator.model.units import count, format_duration, listed
 from migrator.operations.apply_summary import sections_of, summary_of
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
-from migrator.operations.session import before_any_change, exclusively, lock_for
-from migrator.steps import drift, late_writes, limits, sequences
-from migrator.steps.context import AppRun, Run
-from migrator.steps.preflight import preflight
+from migrator.operations.session import after_a_change, before_any_change, exclusively, lock_for
+from migrator.routes import Does
+from migrator.state import phases
+from migrator.state.records import ApplyRequest
 
 _LOCAL_REQUEST = "request"
 
 
-def resumed_request(run: Run, given: dict[str, Any]) -> ApplyRequest:
-    """What the unfinished `apply` was asked, under what is given now."""
-    earlier = run.ledger.run().unfinished
-    local = run.ledger.journal.entries().get(_LOCAL_REQUEST) if run.ledger.journal else None
+def resumed(run: Run, given: dict[str, Any]) -> "Apply":
+    """With what the unfinished `apply` was asked, under what is given now."""
+    earlier = run.store.run().unfinished
+    local = run.store.journal.entries().get(_LOCAL_REQUEST) if run.store.journal else None
     if local:  # It died before it could tell the cluster.
         earlier = ApplyRequest.model_validate_json(local)
+    caveats = []
     if earlier is None:
-        run.reporter.warn("", "No apply is unfinished, so this is a plain `migrate apply`.")
+        caveats.append("No apply is unfinished, so this is a plain `migrate apply`")
     request = earlier or ApplyRequest()
     if request.deadline and request.deadline < datetime.now(UTC):
-        run.reporter.warn("", "The earlier deadline has passed, and no longer applies.")
+        caveats += (
+            []
+            if "deadline" in given
+            else ["The earlier deadline has passed, and no longer applies"]
+        )
         request = request.model_copy(update={"deadline": None})
-    return request.model_copy(update=given)
+    return Apply(run, request.model_copy(update=given), caveats)
 
 
 class Apply:
-    def __init__(self, run: Run, request: ApplyRequest) -> None:
+    def __init__(self, run: Run, request: ApplyRequest, caveats: Sequence[str] = ()) -> None:
+        self._caveats = caveats
         self._run = run
         self._plan = run.plan
         self._request = run.request = request
@@ -67,7 +79,9 @@ class Apply:
         with before_any_change():
             self._find_drift()
             preview.findings = self._findings(probe_server=can_probe)
-        if not can_probe and any(self._plan.volumes_of(app, "copy") for app in self._to_check()):
+        if not can_probe and any(
+            self._plan.volumes_of(app, Does.COPY_DATA) for app in self._to_check()
+        ):
             preview.unchecked.append(
                 "A dry run starts no Job, so servers, folders, root squash and space were not "
                 "checked. `migrate apply --until staged` checks them first, with no downtime."
@@ -102,36 +116,37 @@ class Apply:
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
         for app in self._chosen if self._request.only else []:
-            if (record := run.ledger.app(app.name)).finalizing and record.side == "old":
+            if (record := run.store.app(app.name)).finalizing and record.side == "old":
                 raise BlockedError(
                     f"{app.name} was rolled back and then finalized, so this plan cannot move it.",
                     "Finalize the other apps, then make a new plan with `migrate plan`.",
                 )
-        if run.ledger.run().finalized:
+        if run.store.run().finalized:
             return
         lock = lock_for(run, "apply")
         if not self._in_flight():
             self._refuse_blockers(self._planned_blockers())
         confirm(self._preview())
-        run.ledger.note_locally(_LOCAL_REQUEST, self._request.model_dump_json())
+        run.store.note_locally(_LOCAL_REQUEST, self._request.model_dump_json())
         with ExitStack() as stack:
-            if started := run.ledger.started:
+            if started := run.store.started:
                 stack.enter_context(exclusively(run, lock))
                 self._take_up()
             self._check()
             if not started:
                 stack.enter_context(exclusively(run, lock))
                 self._take_up()
-            self._migrate()
+            with after_a_change():
+                self._migrate()
 
     def _take_up(self) -> None:
         """With the lock held. Whatever is down comes up first, before any check that could fail."""
-        ledger = self._run.ledger
-        ledger.update_run(unfinished=self._request)
-        ledger.note_locally(_LOCAL_REQUEST, "")
+        store = self._run.store
+        store.update_run(unfinished=self._request)
+        store.note_locally(_LOCAL_REQUEST, "")
         chosen = {app.name for app in self._chosen}
         for app in self._plan.apps:
-            if app.name not in chosen and ledger.app(app.name).cutover:
+            if app.name not in chosen and store.app(app.name).cutover:
                 self._run.warn(
                     app.name,
                     "Its cutover was cut short, so it may be down, and this command leaves it out. "
@@ -141,13 +156,13 @@ class Apply:
         self._work_on(self._in_flight(), self._resume)
 
     def _in_flight(self) -> list[App]:
-        return [app for app in self._chosen if self._run.ledger.app(app.name).cutover]
+        return [app for app in self._chosen if self._run.store.app(app.name).cutover]
 
     def _to_move(self) -> list[App]:
         """A rolled-back app stays put until it is named."""
 
         def is_due(app: App) -> bool:
-            record = self._run.ledger.app(app.name)
+            record = self._run.store.app(app.name)
             stays = record.state == "rolled-back" and not self._request.only
             return record.side == "old" and not (stays or record.finalizing)
 
@@ -207,7 +222,7 @@ class Apply:
 
     def _migrate(self) -> None:
         run, until = self._run, self._request.until
-        run_steps(run, sequences.prepare_steps(self._plan, run.options), "prepare")
+        run_steps(run, prepare_steps(self._plan, run.options), "prepare")
         if until != "prepared":
             self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)
         if until is None:
@@ -216,9 +231,9 @@ class Apply:
             self._look_once_more()
         if not run.cancel.is_set():
             with suppress(MigrateError) if self._failures else ExitStack():
-                run_steps(run, [sequences.SWEEP_STEP], "clean up")
+                run_steps(run, [SWEEP_STEP], "clean up")
         if not self._failures:
-            run.ledger.update_run(unfinished=None)
+            run.store.update_run(unfinished=None)
             return
         raise self._not_done(changed=True)
 
@@ -243,7 +258,7 @@ class Apply:
         def one(app: App) -> None:
             attempt(AppRun(self._run, app), work, marks_failed=marks_failed)
 
-        self._failures |= for_each_app(apps, one, self._request.parallel, in_order=in_order)
+        self._failures |= for_each(apps, one, self._request.parallel, in_order=in_order)
 
     def _resume(self, job: AppRun) -> None:
         cutover = job.cutover
@@ -264,7 +279,7 @@ class Apply:
         run = self._run
         while self._seconds_early() and not run.cancel.is_set() and (apps := self._to_move()):
             self._work_on(
-                [app for app in apps if self._plan.volumes_of(app, "copy")], self._catch_up
+                [app for app in apps if self._plan.volumes_of(app, Does.COPY_DATA)], self._catch_up
             )
             if left := self._seconds_early():
                 run.reporter.note("", f"No app is stopped for another {format_duration(left)}.")
@@ -274,7 +289,7 @@ class Apply:
     def _catch_up(self, job: AppRun) -> None:
         limits.watch_deadline(job)
         try:
-            run_steps(job, [sequences.CATCH_UP_STEP])
+            run_steps(job, [CATCH_UP_STEP])
         except (BlockedError, UnreachableError) as error:  # It may have passed by the window.
             job.warn(f"{error.message} {error.fix}")
 
@@ -282,7 +297,7 @@ class Apply:
         """Each cutover has checked its own old folders, but the later ones took time."""
 
         def look(job: AppRun) -> None:
-            for volume in job.volumes("copy"):
+            for volume in job.volumes(Does.COPY_DATA):
                 try:
                     found = late_writes.check_old_folder(job, volume, quick=True)
                 except (UnreachableError, InterruptError) as error:
@@ -296,12 +311,12 @@ class Apply:
 
     def _stage(self, job: AppRun) -> None:
         limits.watch_deadline(job)
-        run_steps(job, sequences.stage_steps(self._plan, job.app))
+        run_steps(job, stage_steps(self._plan, job.app))
 
     def _cut_over(self, job: AppRun) -> None:
         chosen = {app.name for app in self._chosen}
         for name in job.app.after:
-            earlier = self._run.ledger.app(name)
+            earlier = self._run.store.app(name)
             if name in chosen and earlier.state not in ("migrated", "finalized", "rolled-back"):
                 # Waiting for an app that ran out of time is running out of time.
                 error = BlockedError if earlier.state != "staged" else DeadlineError
@@ -314,10 +329,21 @@ class Apply:
             cut_over(job, "new")
             self._moved.append(job.app)
         else:
-            run_steps(job, sequences.adopt_steps(self._plan, job.app))
+            run_steps(job, adopt_steps(self._plan, job.app))
 
     def _preview(self) -> Preview:
         run, request = self._run, self._request
         apps = list({app.name: app for app in (*self._in_flight(), *self._to_move())}.values())
         sections = sections_of(self._plan, run.options, apps, request.until)
-        return Preview(summary_of(run, apps), sections, servers_of(run, apps))
+        fresh = [
+            app.name
+            for app in self._to_move()
+            if self._plan.restarts(app) and app not in self._in_flight()
+        ]
+        starts = (
+            f": it starts new cutovers, and stops {listed(fresh)}"
+            if fresh and not request.until
+            else ""
+        )
+        summary = summary_of(run, apps) + [f"{caveat}{starts}." for caveat in self._caveats]
+        return Preview(summary, sections, servers_of(run, apps))

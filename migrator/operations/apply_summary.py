@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from migrator.engine.step import Step
+from migrator.migration.context import Run, current_estimate
+from migrator.migration.cutover.steps import cutover_steps, finish_steps
+from migrator.migration.prepare.steps import prepare_steps
+from migrator.migration.stage.steps import adopt_steps, stage_steps
 from migrator.model.options import Options
 from migrator.model.plan import App, Plan
-from migrator.model.step import Step
 from migrator.model.units import count, format_duration
-from migrator.steps import sequences
-from migrator.steps.context import Run, current_estimate
 
 
 def summary_of(run: Run, apps: list[App]) -> list[str]:
@@ -19,7 +21,7 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         + "."
     ]
     if stopping:
-        estimates = (current_estimate(plan, app, run.ledger, request.checksum) for app in stopping)
+        estimates = (current_estimate(plan, app, run.store, request.checksum) for app in stopping)
         times = [estimate.downtime_seconds for estimate in estimates]
         longest = (
             ""
@@ -32,7 +34,7 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
             summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
     else:
         summary.append("Nothing will be stopped.")
-    handed_over = run.ledger.run().handed_over
+    handed_over = run.store.run().handed_over
     for move in plan.classes:
         if move.source_uid is not None and move.source not in handed_over:
             summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
@@ -47,17 +49,13 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
 def sections_of(
     plan: Plan, options: Options, apps: list[App], until: str | None
 ) -> list[tuple[str, list[Step[Any]]]]:
-    sections: list[tuple[str, list[Step[Any]]]] = [
-        ("Prepare", sequences.prepare_steps(plan, options))
-    ]
+    sections: list[tuple[str, list[Step[Any]]]] = [("Prepare", prepare_steps(plan, options))]
     if until != "prepared":
-        sections += [
-            (f"Stage {a.name}", sequences.stage_steps(plan, a)) for a in apps if plan.restarts(a)
-        ]
+        sections += [(f"Stage {a.name}", stage_steps(plan, a)) for a in apps if plan.restarts(a)]
     for app in apps if until is None else []:
         if plan.restarts(app):
-            steps = sequences.cutover_steps(plan, app) + sequences.finish_steps(plan, app, "new")
+            steps = cutover_steps(plan, app) + finish_steps(plan, app, "new")
             sections.append((f"Cut over {app.name}", steps))
         else:
-            sections.append((f"Adopt {app.name}", sequences.adopt_steps(plan, app)))
+            sections.append((f"Adopt {app.name}", adopt_steps(plan, app)))
     return sections

@@ -1,19 +1,27 @@
 """`finalize`: ends the way back."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from migrator.engine.runner import run_steps
-from migrator.engine.scheduler import for_each_app
+from migrator.engine.scheduler import for_each
+from migrator.engine.step import Step
+from migrator.migration.context import AppRun, Run
+from migrator.migration.finalize import finalizing, source_deletion
+from migrator.migration.finalize.steps import (
+    RESTORE_CLASSES_STEP,
+    SWEEP_STEP,
+    finalize_steps,
+    retire_steps,
+)
+from migrator.migration.prepare import storage_classes
 from migrator.model.errors import AppsError, BlockedError
 from migrator.model.plan import App, Volume
-from migrator.model.step import Step
 from migrator.model.units import count, listed
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
-from migrator.operations.session import before_any_change, exclusively, lock_for
-from migrator.steps import finalizing, handover, sequences, source_deletion
-from migrator.steps.context import AppRun, Run
+from migrator.operations.session import after_a_change, before_any_change, exclusively, lock_for
 
 _APPS_AT_ONCE = 8
 
@@ -28,13 +36,13 @@ class Finalize:
         self._chosen = choose_apps(run.plan, only, exclude)
 
     def _apps(self) -> list[App]:
-        ledger = self._run.ledger
-        if not ledger.started:
+        store = self._run.store
+        if not store.started:
             raise BlockedError(
                 "The run has not started, so there is nothing to finalize.", "Run `migrate apply`."
             )
         for app in self._chosen:
-            record = ledger.app(app.name)
+            record = store.app(app.name)
             if record.cutover or record.state not in ("migrated", "rolled-back", "finalized"):
                 raise BlockedError(
                     f"{app.name} is {'blocked' if self._plan.is_blocked(app) else record.state}: "
@@ -47,7 +55,7 @@ class Finalize:
     def _ends_the_run(self) -> bool:
         chosen = {app.name for app in self._chosen}
         return all(
-            a.name in chosen or self._run.ledger.app(a.name).state == "finalized"
+            a.name in chosen or self._run.store.app(a.name).state == "finalized"
             for a in self._plan.apps
         )
 
@@ -63,9 +71,9 @@ class Finalize:
         jobs = [AppRun(run, app) for app in self._apps()]
         with before_any_change():
             for move in self._plan.classes:
-                was_ours = move.source in run.ledger.run().handed_over
-                if was_ours and not handover.went_to_another_plan(run, move):
-                    handover.check_class(run, move)
+                was_ours = move.source in run.store.run().handed_over
+                if was_ours and not storage_classes.went_to_another_plan(run, move):
+                    storage_classes.check_class(run, move)
             for job in jobs if self._delete_sources and probe_server else []:
                 for volume in source_deletion.sources_to_delete(job):
                     source_deletion.check_deletable(
@@ -75,23 +83,20 @@ class Finalize:
     def _preview(self) -> Preview:
         run, apps, doomed = self._run, self._apps(), self._doomed()
         summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
-        kept = [str(f) for app in apps for f in run.ledger.app(app.name).replaced_files.values()]
+        kept = [str(f) for app in apps for f in run.store.app(app.name).replaced_files.values()]
         if kept:
             summary.append(f"What sync-backs replaced will be DELETED: {listed(kept)}.")
         if doomed:
             summary.append(
                 f"{count(sum(map(len, doomed.values())), 'old folder')} will be DELETED for good."
             )
-        sections: list[tuple[str, list[Step[Any]]]] = [
-            ("Classes", [sequences.RESTORE_CLASSES_STEP])
-        ]
+        sections: list[tuple[str, list[Step[Any]]]] = [("Classes", [RESTORE_CLASSES_STEP])]
         sections += [
-            (f"Finalize {a.name}", sequences.finalize_steps(self._plan, a, a.name in doomed))
-            for a in apps
+            (f"Finalize {a.name}", finalize_steps(self._plan, a, a.name in doomed)) for a in apps
         ]
         if self._ends_the_run():
             summary += self._retirements()
-            sections.append(("Retire", sequences.retire_steps(self._plan)))
+            sections.append(("Retire", retire_steps(self._plan)))
         return Preview(
             summary, sections, servers_of(run, [app for app in apps if app.name in doomed])
         )
@@ -123,19 +128,18 @@ class Finalize:
         run = self._run
         lock = lock_for(run, "finalize")
         confirm(self._preview())
-        with exclusively(run, lock):
+        with exclusively(run, lock), ExitStack() as begun:
             self._check()
-            run_steps(run, [sequences.RESTORE_CLASSES_STEP], "finalize")
+            begun.enter_context(after_a_change())
+            run_steps(run, [RESTORE_CLASSES_STEP], "finalize")
 
             def finalize(job: AppRun) -> None:
-                run_steps(job, sequences.finalize_steps(self._plan, job.app, self._delete_sources))
+                run_steps(job, finalize_steps(self._plan, job.app, self._delete_sources))
 
             def one(app: App) -> None:
                 attempt(AppRun(run, app), finalize, marks_failed=False)
 
-            if failures := for_each_app(self._apps(), one, _APPS_AT_ONCE):
+            if failures := for_each(self._apps(), one, _APPS_AT_ONCE):
                 raise AppsError(failures, changed=True, fix="When that is mended, finalize again.")
             if self._ends_the_run():
-                run_steps(
-                    run, [sequences.SWEEP_STEP, *sequences.retire_steps(self._plan)], "finalize"
-                )
+                run_steps(run, [SWEEP_STEP, *retire_steps(self._plan)], "finalize")

@@ -8,6 +8,7 @@ from migrator.model.findings import Code, Finding, for_app
 from migrator.model.plan import Plan, Volume
 from migrator.model.units import format_bytes
 from migrator.model.waiting import Waiter
+from migrator.routes import Does
 
 NOT_MEASURED = Code(
     "not-measured", "warning", "A server could not be reached, so sizes are unknown."
@@ -22,13 +23,13 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
     options = plan.options
     by_server: dict[str, list[Volume]] = {}
     for volume in plan.volumes:
-        if volume.route == "copy" and volume.app not in left_out and connect:
+        if volume.does(Does.COPY_DATA) and volume.app not in left_out and connect:
             by_server.setdefault(volume.folder.server, []).append(volume)
     has_logins_to_check = options.ssh or options.dest_ssh or options.path_map
     if options.mover != "ssh" or not (by_server or has_logins_to_check):
         return
     # Loaded late: planning from a dump should not wait for the SSH library.
-    from migrator.steps.source_folders import folder_findings
+    from migrator.migration.preflight.source_folders import folder_findings
     from migrator.transfer.movers import open_mover
     from migrator.transfer.outlooks import outlook_findings
 

@@ -5,6 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from migrator.engine.step import Step
+from migrator.migration.context import AppRun, Run
+from migrator.migration.cutover.late_writes import LateWritesFoundError
 from migrator.model.errors import (
     DeadlineError,
     InterruptError,
@@ -12,9 +15,7 @@ from migrator.model.errors import (
 )
 from migrator.model.findings import Finding
 from migrator.model.plan import App
-from migrator.model.step import Step
-from migrator.steps.context import AppRun, Run
-from migrator.steps.late_writes import LateWritesFoundError
+from migrator.routes import Does
 
 
 @dataclass
@@ -36,7 +37,7 @@ Confirm = Callable[[Preview], None]
 
 
 def servers_of(run: Run, apps: list[App]) -> list[str]:
-    copied = [volume for app in apps for volume in run.plan.volumes_of(app, "copy")]
+    copied = [volume for app in apps for volume in run.plan.volumes_of(app, Does.COPY_DATA)]
     servers = {volume.folder.server for volume in copied}
     servers |= {run.plan.install_named(volume.install).server for volume in copied}
     return sorted({run.mover.describe(server) for server in servers})

@@ -84,10 +84,10 @@ def _plan_at(path: Path) -> Plan | None:
 
 
 def _survey(cluster: "Cluster") -> Snapshot:
-    from migrator.steps.survey import Surveyor
+    from migrator.migration.live.snapshots import SnapshotReader
 
     try:
-        return Surveyor(cluster).whole_cluster()
+        return SnapshotReader(cluster).whole_cluster()
     except MigrateError as error:
         raise UsageError(error.message, error.fix) from None
 
@@ -102,8 +102,8 @@ def _earlier(
 
     if cluster and refresh:
         check_cluster(cluster, previous)
-    ledger = progress_of(previous, out, cluster)
-    running = ledger.started and not ledger.run().finalized
+    store = progress_of(previous, out, cluster)
+    running = store.started and not store.run().finalized
     if not refresh:
         if running:
             raise ConflictError(
@@ -111,11 +111,11 @@ def _earlier(
                 "Use `migrate plan --refresh`, which keeps the progress, or name another --out.",
             )
         return None
-    in_force = ledger.stored_plan().options if ledger.started else previous.options
-    ledger.check_is_current(previous.model_copy(update={"options": in_force}))
-    if ledger.run().finalized:
+    in_force = store.stored_plan().options if store.started else previous.options
+    store.check_is_current(previous.model_copy(update={"options": in_force}))
+    if store.run().finalized:
         raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
-    past_the_install = ledger.run().proven
+    past_the_install = store.run().proven
     for name in _FIXED_ONCE_STARTED if past_the_install else ():
         if getattr(options, name) != getattr(in_force, name):
             raise UsageError(
@@ -123,4 +123,4 @@ def _earlier(
                 "Finish or roll back this run, finalize it, then make a new plan. If you edited "
                 "the plan's options, `migrate pull` restores them.",
             )
-    return Earlier(previous, set(ledger.settled_apps()), ledger.run().handed_over)
+    return Earlier(previous, set(store.settled_apps()), store.run().handed_over)

@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from migrator.diagnosis.checks.folders import bound_folders
+from migrator.diagnosis.rescue import Rescue, Triage, choose_claims
 from migrator.engine.interrupts import two_stage_interrupts
-from migrator.journal.journal import Journal
 from migrator.model.errors import InterruptError, MigrateError, UsageError
 from migrator.model.folders import Folder
 from migrator.model.objects import Ref, dig, key_of, name_of, phase_of, uid_of
@@ -20,9 +21,8 @@ from migrator.operations.access import Access
 from migrator.operations.doctor.gathering import gather
 from migrator.operations.session import before_any_change
 from migrator.operations.unlocked import Ask, refuse_during_a_run
-from migrator.planning.diagnosis.folders import bound_folders
-from migrator.planning.rescue import Rescue, Triage, choose_claims
 from migrator.provisioners.catalog import DESTINATIONS
+from migrator.state.journal import Journal
 from migrator.transfer.mover import Mover
 from migrator.transfer.movers import open_mover
 
@@ -50,9 +50,9 @@ class Rescuer:
         self._reporter = reporter
         self._cluster = access.connect()
         self._waiter = Waiter(access.timeout, tell=lambda text: reporter.note("", text))
-        self._case = gather(self._cluster)
-        triage = Triage(self._case, options, named=bool(request.claims), force=request.force)
-        claims = choose_claims(self._case, request.claims, request.namespaces)
+        self._observed = gather(self._cluster)
+        triage = Triage(self._observed, options, named=bool(request.claims), force=request.force)
+        claims = choose_claims(self._observed, request.claims, request.namespaces)
         self.rescues = [triage.decide(claim) for claim in claims]
 
     @property
@@ -130,7 +130,7 @@ class Rescuer:
         fresh = [(r, r.folder) for r in self._open if r.folder and not r.is_begun]
         # A folder made in the wrong place would bind, and then fail to mount.
         neighbours: dict[Folder, list[Folder]] = {folder.root: [] for _, folder in fresh}
-        for _, folder in bound_folders(self._case) if self._options.mover == "ssh" else ():
+        for _, folder in bound_folders(self._observed) if self._options.mover == "ssh" else ():
             if folder.root in neighbours and len(neighbours[folder.root]) < _NEIGHBOURS_SAMPLED:
                 neighbours[folder.root].append(folder)
         sample = [folder for some in neighbours.values() for folder in some]

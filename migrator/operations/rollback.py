@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from migrator.engine.cutover import cut_over, take_up
 from migrator.engine.runner import run_steps
-from migrator.engine.scheduler import for_each_app
-from migrator.model import phases
+from migrator.engine.scheduler import for_each
+from migrator.migration.context import AppRun, NewWrites, Run
+from migrator.migration.cutover.driver import cut_over, take_up
+from migrator.migration.cutover.hooks import HookError
+from migrator.migration.cutover.late_writes import LateWritesError, LateWritesFoundError
+from migrator.migration.cutover.steps import finish_steps, rollback_steps
+from migrator.migration.finalize.steps import RESTORE_CLASSES_STEP, SWEEP_STEP, unstage_steps
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import exclusively, lock_for
-from migrator.steps import sequences
-from migrator.steps.context import AppRun, NewWrites, Run
-from migrator.steps.hooks import HookError
-from migrator.steps.late_writes import LateWritesError, LateWritesFoundError
+from migrator.routes import Does
+from migrator.state import phases
 
 _ABOUT_WRITES: dict[NewWrites, str] = {
     "refuse": "An app that has written since its cutover is left where it is.",
@@ -46,11 +48,11 @@ class Rollback:
         self._chosen = choose_apps(run.plan, only, exclude)
 
     def _apps(self) -> list[App]:
-        ledger, apps = self._run.ledger, []
-        for app in self._chosen if ledger.started else []:
-            record = ledger.app(app.name)
+        store, apps = self._run.store, []
+        for app in self._chosen if store.started else []:
+            record = store.app(app.name)
             if record.finalizing and (
-                self._named or record.state != "finalized" or ledger.run().finalized
+                self._named or record.state != "finalized" or store.run().finalized
             ):
                 raise BlockedError(
                     f"{app.name} is finalized, or is being so: its way back is closed.",
@@ -61,7 +63,7 @@ class Rollback:
         return apps
 
     def _has_moved(self, app: App) -> bool:
-        record = self._run.ledger.app(app.name)
+        record = self._run.store.app(app.name)
         committed = phases.is_committed(record.cutover)
         return self._plan.restarts(app) and (record.side == "new" or committed)
 
@@ -81,43 +83,44 @@ class Rollback:
         sections = [
             (
                 f"Roll back {app.name}",
-                sequences.rollback_steps(plan, app, self._writes)
-                + sequences.finish_steps(plan, app, "old")
+                rollback_steps(plan, app, self._writes) + finish_steps(plan, app, "old")
                 if self._has_moved(app)
-                else sequences.unstage_steps(plan, app),
+                else unstage_steps(plan, app),
             )
             for app in apps
         ]
         return Preview(summary + self._about_writes(moved), sections, servers_of(self._run, moved))
 
     def _about_writes(self, apps: list[App]) -> list[str]:
-        routes = {volume.route for app in apps for volume in self._plan.volumes_of(app)}
+        def any_does(what: Does) -> bool:
+            return any(self._plan.volumes_of(app, what) for app in apps)
+
         syncs = self._writes == "sync-back"
         applies = {
-            _ABOUT_WRITES[self._writes]: "copy" in routes or ("empty" in routes and not syncs),
-            _ABOUT_DISPOSABLE: "empty" in routes and syncs,
-            _ABOUT_SAME_FILES: "repoint" in routes,
+            _ABOUT_WRITES[self._writes]: any_does(Does.COPY_DATA if syncs else Does.PROVISION),
+            _ABOUT_DISPOSABLE: any_does(Does.START_EMPTY) and syncs,
+            _ABOUT_SAME_FILES: any_does(Does.WRITE_STATIC_PV),
         }
         return [sentence for sentence, is_so in applies.items() if is_so]
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
-        if not run.ledger.started:
+        if not run.store.started:
             run.reporter.note("", "The run has not started, so there is nothing to roll back.")
             return
         lock = lock_for(run, "rollback")
         confirm(self._preview())
         with exclusively(run, lock):
             apps = self._apps()
-            self._has_changed = any(run.ledger.app(app.name).cutover for app in apps)
+            self._has_changed = any(run.store.app(app.name).cutover for app in apps)
 
             def one(app: App) -> None:
                 attempt(AppRun(run, app, self._writes), self._roll_back, marks_failed=False)
 
-            failures = for_each_app(apps, one, self._parallel, in_order=True)
+            failures = for_each(apps, one, self._parallel, in_order=True)
             # Last: a claim binds without its class, and no trouble here may keep an app down.
             with suppress(MigrateError) if failures else nullcontext():
-                run_steps(run, [sequences.RESTORE_CLASSES_STEP, sequences.SWEEP_STEP], "clean up")
+                run_steps(run, [RESTORE_CLASSES_STEP, SWEEP_STEP], "clean up")
             if failures:
                 changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")
@@ -135,7 +138,7 @@ class Rollback:
                     before.sync_back_begun and self._writes == "sync-back"
                 )
         elif job.record.state != "rolled-back":
-            run_steps(job, sequences.unstage_steps(self._plan, job.app))
+            run_steps(job, unstage_steps(self._plan, job.app))
 
     def _settle(self, job: AppRun) -> None:
         """Ends an open cutover, unless the rollback can take it over with the app still stopped."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
-from migrator.cluster.records import RecordStore
 from migrator.engine.interrupts import two_stage_interrupts
 from migrator.engine.lock import Lock
-from migrator.journal.journal import Journal
+from migrator.migration.context import Run
+from migrator.migration.prepare.install import ensure_namespace
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError, MigrateError
 from migrator.model.marks import STATE_NAMESPACE
@@ -19,9 +19,9 @@ from migrator.model.plan import Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.operations.access import Access
-from migrator.steps.context import Run
-from migrator.steps.install import ensure_namespace
-from migrator.steps.ledger import Ledger
+from migrator.state.in_cluster import ClusterStore
+from migrator.state.journal import Journal
+from migrator.state.store import Store
 
 _PVS_SAMPLED = 20
 
@@ -37,13 +37,23 @@ def before_any_change() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def after_a_change() -> Iterator[None]:
+    """Exit code 3 says that nothing was changed."""
+    try:
+        yield
+    except BlockedError as error:
+        error.exit_code = MigrateError.exit_code
+        raise
+
+
 def check_cluster(cluster: Cluster, plan: Plan) -> None:
     if plan.cluster.uid:
         same = plan.cluster.uid == cluster.identity.uid
     else:
         sample = plan.volumes[:_PVS_SAMPLED]
         same = not sample or any(not cluster.is_gone(kinds.PV.ref(v.pv), v.pv_uid) for v in sample)
-        same = same or RecordStore(cluster, plan.id).get("plan") is not None
+        same = same or ClusterStore(cluster, plan.id).get("plan") is not None
     if not same:
         made_for = (
             f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
@@ -55,15 +65,15 @@ def check_cluster(cluster: Cluster, plan: Plan) -> None:
         )
 
 
-def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Ledger:
+def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Store:
     """The run's records, read once. A login that may only plan goes by the journal."""
     path = journal_path(plan_path)
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
         if cluster:
             with suppress(ApiError):
-                return Ledger(RecordStore(cluster, plan.id), journal)
-        return Ledger(None, journal)
+                return Store(ClusterStore(cluster, plan.id), journal)
+        return Store(None, journal)
 
 
 @contextmanager
@@ -85,23 +95,23 @@ def open_run(
             journal = None
             if path.exists() or not read_only:
                 journal = stack.enter_context(closing(Journal(path, plan.id)))
-            ledger = Ledger(RecordStore(cluster, plan.id), journal)
-            ledger.check_is_current(plan)
-        given = ledger.run().overrides | dict(overrides or {})
+            store = Store(ClusterStore(cluster, plan.id), journal)
+            store.check_is_current(plan)
+        given = store.run().overrides | dict(overrides or {})
         checked = MoverOptions.checked(given)
         options = plan.options.model_copy(update={key: getattr(checked, key) for key in given})
         options.image = plan.options.image | options.image
-        run = Run(plan, options, cluster, ledger, reporter, access.timeout)
+        run = Run(plan, options, cluster, store, reporter, access.timeout)
         run.overrides = given
-        ledger.on_journal_error = run.cancel.set
+        store.on_journal_error = run.cancel.set
         yield stack.enter_context(closing(run))
 
 
 def lock_for(run: Run, command: str) -> Lock:
     """Fails at once if another run holds the lock; entering it takes it."""
-    assert run.ledger.journal, "a run that changes things has a journal"
+    assert run.store.journal, "a run that changes things has a journal"
     lock = Lock(
-        run.cluster, run.ledger.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
+        run.cluster, run.store.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
     )
     with before_any_change():
         lock.refuse_if_held()
@@ -117,10 +127,13 @@ def exclusively(run: Run, lock: Lock) -> Iterator[None]:
             stack.enter_context(lock)
             # The movers clean up in the cluster, which only the lock's holder may do.
             stack.callback(run.close)
-            run.ledger.begin(run.plan)
-            run.ledger.update_run(overrides=run.overrides)
+            run.store.begin(run.plan)
+            run.store.update_run(overrides=run.overrides)
         try:
             yield
+        except MigrateError as error:
+            # Losing the lock cancels all work, as Ctrl-C does.
+            raise lock.loss or error from None
         finally:
-            if run.ledger.journal_error:
-                raise run.ledger.journal_error
+            if run.store.journal_error:
+                raise run.store.journal_error

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from migrator.cluster.records import RecordStore
 from migrator.engine.lock import holder_of_lock
-from migrator.journal.journal import Journal
+from migrator.migration.context import current_estimate
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.plan import App, Plan
 from migrator.model.plan_file import journal_path, read_plan
-from migrator.model.records import AppState
 from migrator.model.reporting import Reporter
 from migrator.operations.access import Access
 from migrator.operations.session import check_cluster
-from migrator.steps.context import current_estimate
-from migrator.steps.ledger import Ledger
+from migrator.state.in_cluster import ClusterStore
+from migrator.state.journal import Journal
+from migrator.state.records import AppState
+from migrator.state.store import Store
 
 
 class AppStatus(BaseModel):
@@ -65,38 +65,36 @@ def read_status(
         try:
             cluster = access.connect()
             check_cluster(cluster, plan)
-            ledger, holder = Ledger(RecordStore(cluster, plan.id), journal), holder_of_lock(cluster)
+            store, holder = Store(ClusterStore(cluster, plan.id), journal), holder_of_lock(cluster)
         except ConflictError:
             raise
         except MigrateError as error:
             reporter.warn("", f"Going by the journal alone. {error.message}")
-            ledger, holder = Ledger(None, journal), None
-        status = status_of(plan, ledger, holder.identity if holder else None)
+            store, holder = Store(None, journal), None
+        status = status_of(plan, store, holder.identity if holder else None)
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
         return plan, status
 
 
-def status_of(plan: Plan, ledger: Ledger, lock_holder: str | None = None) -> Status:
-    apps = [_app_status(plan, app, ledger) for app in plan.apps]
+def status_of(plan: Plan, store: Store, lock_holder: str | None = None) -> Status:
+    apps = [_app_status(plan, app, store) for app in plan.apps]
     return Status(
         plan=plan.id,
-        started=ledger.started,
-        finalized=ledger.run().finalized,
+        started=store.started,
+        finalized=store.run().finalized,
         lock_holder=lock_holder,
-        next=_next(apps, ledger, lock_holder),
+        next=_next(apps, store, lock_holder),
         apps=apps,
     )
 
 
-def _app_status(plan: Plan, app: App, ledger: Ledger) -> AppStatus:
-    record, blocked = ledger.app(app.name), plan.is_blocked(app)
-    figures = app.estimate if blocked else current_estimate(plan, app, ledger)
+def _app_status(plan: Plan, app: App, store: Store) -> AppStatus:
+    record, blocked = store.app(app.name), plan.is_blocked(app)
+    figures = app.estimate if blocked else current_estimate(plan, app, store)
     copies = [
-        r.copy_seconds
-        for v in plan.volumes_of(app)
-        if (r := ledger.volume(v.pv)) and r.copy_seconds
+        r.copy_seconds for v in plan.volumes_of(app) if (r := store.volume(v.pv)) and r.copy_seconds
     ]
     return AppStatus(
         name=app.name,
@@ -115,24 +113,24 @@ def _app_status(plan: Plan, app: App, ledger: Ledger) -> AppStatus:
     )
 
 
-def _next(apps: list[AppStatus], ledger: Ledger, lock_holder: str | None) -> str:
+def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
     states = {app.state for app in apps if not app.blocked}
     if lock_holder:
         return "Wait for the run that holds the lock. If it has died, repeat its command."
-    if ledger.run().finalized:
+    if store.run().finalized:
         return "Nothing: the migration is finalized."
-    if any(ledger.app(app.name).finalizing and app.state != "finalized" for app in apps):
+    if any(store.app(app.name).finalizing and app.state != "finalized" for app in apps):
         return "Run `migrate finalize` again: it was cut short."
     for app in apps:
-        record = ledger.app(app.name)
+        record = store.app(app.name)
         leaving = record.cutover and record.cutover.ends_as == "rolled-back"
         if leaving or (record.sync_back_begun and not record.finalizing):
             return f"Repeat `migrate rollback --only {app.name}` with its flags: it was cut short."
     if states & {"cutting-over", "failed"} or (
-        ledger.run().unfinished and states & {"planned", "staged"}
+        store.run().unfinished and states & {"planned", "staged"}
     ):
         return "Run `migrate apply --resume`."
-    if "planned" in states or not ledger.started:
+    if "planned" in states or not store.started:
         return "Run `migrate apply --until staged` to copy with no downtime, then `migrate apply`."
     if "staged" in states:
         return "In the maintenance window, run `migrate apply`."

@@ -16,6 +16,7 @@ from migrator.planning.grouping import Group, connected_groups, name_groups
 from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import pod_spec_of
 
@@ -88,7 +89,7 @@ def _describe(
     view: View, options: Options, app: App, volumes: list[Volume], sharers: dict[str, Sharers]
 ) -> list[Finding]:
     findings = list(foreign_marks(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
-    copied = {volume.pv for volume in volumes if volume.route in ("copy", "empty")}
+    copied = {volume.pv for volume in volumes if volume.does(Does.PROVISION)}
     for volume in volumes:
         volume.app = app.name
         findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)

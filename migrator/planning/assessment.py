@@ -6,9 +6,10 @@ from functools import cached_property
 from migrator.model import kinds
 from migrator.model.folders import FolderIndex
 from migrator.model.objects import Kind, Obj, Ref, dig, key_of, namespace_of
-from migrator.model.plan import REBINDING_ROUTES, Volume
+from migrator.model.plan import Volume
 from migrator.model.storage import class_of
 from migrator.planning.view import View
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.holds import Holds
 from migrator.workloads.pods import claim_names_in, claim_templates_in, inline_folders_in
@@ -80,7 +81,7 @@ def workloads_using(view: View, volumes: list[Volume], shared_claims: list[str])
 
 
 def assess(view: View, volumes: list[Volume], shared_claims: list[str], hooked: bool) -> Assessment:
-    rebound = [volume for volume in volumes if volume.route in REBINDING_ROUTES]
+    rebound = [volume for volume in volumes if volume.does(Does.REBIND)]
     found = workloads_using(view, rebound, shared_claims if rebound else [])
     workloads = [workload for workload in found if not workload.is_spent]
     claims = [claim for volume in rebound if (claim := view.snapshot.get(volume.claim_ref))]

@@ -5,7 +5,8 @@ from datetime import datetime
 from migrator.model import kinds
 from migrator.model.objects import Obj, condition_of, dig
 from migrator.model.plan import App, Estimate, LastPass, Plan, Volume
-from migrator.model.records import VolumeRecord
+from migrator.routes import Does
+from migrator.state.records import VolumeRecord
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_ready
 
@@ -53,7 +54,7 @@ def estimate(
     restart = app.estimate.restart_seconds
     if not plan.restarts(app):
         return Estimate(copy_seconds=0, downtime_seconds=0)
-    copied = [(volume, staged.get(volume.pv)) for volume in plan.volumes_of(app, "copy")]
+    copied = [(volume, staged.get(volume.pv)) for volume in plan.volumes_of(app, Does.COPY_DATA)]
     copy = _total([r.copy_seconds if r and r.staged else _copy_seconds(plan, v) for v, r in copied])
     last = _total(
         [_last_passes_seconds(plan, copied, checksum), _same_files_seconds(plan, app, staged)]
@@ -131,7 +132,7 @@ def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -
     """Each volume with a new address is listed through both, by two Jobs at once."""
     compared = [
         volume
-        for volume in plan.volumes_of(app, "repoint")
+        for volume in plan.volumes_of(app, Does.WRITE_STATIC_PV)
         if volume.folder != volume.folder_under(plan.install_named(volume.install))
         and (volume.pv not in staged or staged[volume.pv].compared)
     ]

@@ -24,7 +24,7 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.options import Options
-from migrator.model.plan import REBINDING_ROUTES, Volume
+from migrator.model.plan import Volume
 from migrator.model.storage import (
     claim_key_of,
     claim_ref,
@@ -38,6 +38,7 @@ from migrator.planning.selection import Selection
 from migrator.planning.sharing import other_user_of
 from migrator.planning.view import View
 from migrator.provisioners.legacy import origin_of
+from migrator.routes import DEFAULT, Does
 
 UNBOUND_VOLUME = Code(
     "unbound-volume", "info", "A legacy PV has no claim. It is set to Retain and not copied."
@@ -89,7 +90,7 @@ def volume_of(
         claim_uid=uid_of(claim) if claim else None,
         source=str(folder),
         export=folder.export,
-        route="skip" if why_skipped else "copy",
+        route="skip" if why_skipped else DEFAULT.name,
         reason=why_skipped or "",
         storage_class=class_of(claim or pv) or class_of(pv),
         provisioner=origin_of(pv),
@@ -184,7 +185,7 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
         pv = kinds.PV.ref(volume.pv)
         live = view.snapshot.get(pv) or {}
         gid = dig(live, "metadata", "annotations", _GID_ANNOTATION)
-        if gid and volume.route in REBINDING_ROUTES:
+        if gid and volume.does(Does.REBIND):
             yield GROUP_DROPPED.at(
                 volume.claim_ref,
                 f"Its PV gives pods the group {gid} ({_GID_ANNOTATION}), and the new PV will not.",

@@ -1,14 +1,16 @@
 """Chooses each volume's route, and says why."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 
 from migrator.model.findings import Code, Finding
 from migrator.model.options import Options
-from migrator.model.plan import Install, Route, Volume
+from migrator.model.plan import Install, Volume
 from migrator.model.units import count
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
+from migrator.routes import DEFAULT, ROUTES, Does, Placement, Route
 
 ROUTE_IMPOSSIBLE = Code(
     "route-impossible", "error", "The route asked for cannot work for a volume."
@@ -22,7 +24,7 @@ class Router:
         self._view = view
         self._options = options
         self._targets = targets
-        self._spared: dict[Route, int] = {}
+        self._spared: Counter[Route] = Counter()
 
     def route(self, volume: Volume) -> list[Finding]:
         """Fills in where the volume goes, and how."""
@@ -53,65 +55,64 @@ class Router:
 
     def _choose(self, volume: Volume, install: Install) -> Iterator[Finding]:
         asked = self._options.claim_routes.get(volume.claim or "", self._options.route)
-        gentlest, why = self._gentlest(volume, install)
+        placement = self._placement(volume, install)
+        gentlest, why = _gentlest(placement)
         if asked == "auto":
-            volume.route, volume.reason = gentlest, why
-        elif asked == "copy":
-            volume.reason = "copied to a new folder; the old one stays to go back to"
-            if gentlest != "copy":
-                self._spared[gentlest] = self._spared.get(gentlest, 0) + 1
-        elif asked == "empty":
-            volume.route, volume.reason = "empty", "disposable: starts empty, as the config says"
+            volume.route, volume.reason = gentlest.name, why
+            return
+        route = ROUTES[asked]
+        if obstacle := route.obstacle(placement):
+            yield ROUTE_IMPOSSIBLE.at(
+                volume.claim_ref,
+                f"The route {asked} cannot work: {obstacle}.",
+                f"Use --route auto, or {gentlest.name} for this claim in claim-routes.",
+            )
+            return
+        volume.route, volume.reason = route.name, route.reason(placement)
+        if route is DEFAULT and gentlest is not DEFAULT:
+            self._spared[gentlest] += 1
+        if volume.does(Does.START_EMPTY):
             yield DATA_LEFT_BEHIND.at(
                 volume.claim_ref,
                 f"Its new volume starts empty. The data stays in {volume.source}.",
                 "Remove the claim from claim-routes to copy it.",
             )
-        elif obstacle := self._obstacle(asked, volume, install):
-            yield ROUTE_IMPOSSIBLE.at(
-                volume.claim_ref,
-                f"The route {asked} cannot work: {obstacle}.",
-                f"Use --route auto, or {gentlest} for this claim in claim-routes.",
-            )
-        elif asked == "adopt":
-            volume.route, volume.reason = "adopt", why
-        else:
-            volume.route, volume.reason = (
-                "repoint",
-                f"same files, at {volume.folder_under(install)}",
-            )
 
-    def _gentlest(self, volume: Volume, install: Install) -> tuple[Route, str]:
-        no_adopt = self._obstacle("adopt", volume, install)
-        if not no_adopt:
-            return "adopt", "the new provisioner serves the same export: no restart, no copy"
-        if self._targets.destination.is_server:
-            return "copy", f"{self._options.to} keeps the data on storage of its own"
-        if volume.folder_under(install) != volume.folder:
-            return "copy", f"nothing shows that {install.root} holds the same files"
-        if no_repoint := self._obstacle("repoint", volume, install):
-            return "copy", no_repoint
-        return "repoint", f"same files under a new PV, since {no_adopt}"
-
-    def _obstacle(self, route: str, volume: Volume, install: Install) -> str | None:
+    def _placement(self, volume: Volume, install: Install) -> Placement:
         destination, folder = self._targets.destination, volume.folder
-        if route == "repoint":
-            return destination.why_no_repoint(install, volume.folder_under(install))
-        if not destination.adopts:
-            return f"{destination.name} cannot take over an existing PV"
-        if (folder.server, posixpath.dirname(folder.path)) != (install.server, install.path):
-            return f"its folder is not directly under {install.root}"
-        if volume.dest_class != volume.storage_class:
-            return "a bound claim cannot change its class"
-        if self._targets.mount_options(volume.mount_options) != volume.mount_options:
-            return "new mount options need a restart"
-        return None
+        there, options = volume.folder_under(install), volume.mount_options
+        return Placement(
+            destination=destination.name,
+            export=str(install.root),
+            folder_there=str(there),
+            is_same_folder=there == folder,
+            is_directly_under_export=(folder.server, posixpath.dirname(folder.path))
+            == (install.server, install.path),
+            destination_adopts=destination.adopts,
+            destination_is_server=destination.is_server,
+            why_no_static_pv=destination.why_no_repoint(install, there),
+            keeps_class=volume.dest_class == volume.storage_class,
+            keeps_mount_options=self._targets.mount_options(options) == options,
+        )
 
     def findings(self) -> Iterator[Finding]:
-        gains = {"adopt": "no restart and no copy", "repoint": "no copy"}
         for route, number in self._spared.items():
             yield AUTO_WOULD_SPARE.at(
                 "--route copy",
-                f"{count(number, 'volume')} could take the route {route}: {gains[route]}.",
+                f"{count(number, 'volume')} could take the route {route.name}: {route.spares}.",
                 "Plan with --route auto, unless you want an untouched old copy to go back to.",
             )
+
+
+def _gentlest(placement: Placement) -> tuple[Route, str]:
+    """With why: for any but the first, that is what stands against the one before it."""
+    passed_over = ""
+    for route in ROUTES.values():
+        if objection := route.doubt(placement) or route.obstacle(placement):
+            passed_over = objection
+        elif route is not DEFAULT:
+            since = f"same files under a new PV, since {passed_over}"
+            return route, since if passed_over else route.reason(placement)
+        else:
+            break
+    return DEFAULT, passed_over

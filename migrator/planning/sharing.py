@@ -11,6 +11,7 @@ from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.planning.view import View
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 
 FOLDER_OVERLAP = Code(
@@ -83,7 +84,7 @@ def sharing_findings(
             f"Only one of them can move. For this one, set {skips} under claim-routes and pass "
             f"--accept {FOLDER_SHARED.name}. What is skipped stays on the old folder, on Retain.",
         )
-    elif volume.route in ("copy", "empty"):
+    elif volume.does(Does.PROVISION):
         for other in (*map(_describe, sharers.pvs), *(w.name for w in sharers.inline)):
             yield FOLDER_SHARED.at(
                 volume.claim_ref,

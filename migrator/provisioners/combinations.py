@@ -6,6 +6,7 @@ from migrator.model.errors import UsageError
 from migrator.model.options import Options
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.provisioners.destination import Destination
+from migrator.routes import Does, route_does
 
 # Its leader lock is an object of this name, with `-` for `/`.
 _PROVISIONER_NAME = re.compile(r"[a-z0-9]([a-z0-9./-]*[a-z0-9])?")
@@ -34,13 +35,14 @@ def check_combination(options: Options) -> None:
 
 def _check_routes(destination: Destination, options: Options) -> None:
     routes = {options.route, *options.claim_routes.values()}
-    if destination.is_server and (kept := sorted(routes & {"adopt", "repoint"})):
+    kept = sorted(route for route in routes if route_does(route, Does.KEEP_FILES))
+    if destination.is_server and kept:
         raise UsageError(
             f"The route {kept[0]} leaves the files where they are, and --to {destination.name} is "
             "a server of its own that cannot serve them from there.",
             f"Use --route copy --mover job, or --to subdir --route {kept[0]}.",
         )
-    if "adopt" in routes and not destination.adopts:
+    if any(route_does(route, Does.CHANGE_OWNER) for route in kept) and not destination.adopts:
         raise UsageError(
             f"--to {destination.name} cannot adopt a legacy PV: a PV's source cannot be changed.",
             "Use --route repoint (no copy, one restart), or --to subdir.",

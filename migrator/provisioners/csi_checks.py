@@ -13,6 +13,7 @@ from migrator.model.storage import NFS_CSI_DRIVER
 from migrator.model.units import count
 from migrator.provisioners.csi_releases import IMAGES, can_archive, release_for
 from migrator.provisioners.destination import kept_on_delete
+from migrator.routes import Does
 
 RELEASE = "nfs-migrator-csi"
 INSTALLED_IN = "nfs-migrator/installed-in"
@@ -74,12 +75,12 @@ def check_driver(
 def check_fs_group(
     snapshot: Snapshot, options: Options, volumes: Sequence[Volume], pod_specs: dict[str, Obj]
 ) -> Iterator[Finding]:
-    routes = {volume.route for volume in volumes}
+    keeps_files = any(volume.does(Does.WRITE_STATIC_PV) for volume in volumes)
     driver = snapshot.get(DRIVER)
     applies = _applies_fs_group(driver) if driver else not options.ignore_fs_group
-    if not applies or not routes & {"copy", "repoint"}:
+    if not applies or not (keeps_files or any(volume.does(Does.COPY_DATA) for volume in volumes)):
         return
-    files = "the only copy of its files" if "repoint" in routes else "its copied files"
+    files = "the only copy of its files" if keeps_files else "its copied files"
     disable = (
         "Re-create the CSIDriver with `fsGroupPolicy: None`"
         if driver or options.install == "none"

@@ -9,9 +9,10 @@ from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj
 from migrator.model.options import Options
-from migrator.model.plan import REBINDING_ROUTES, Deletion, Install, Volume
+from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of
+from migrator.routes import Does
 
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
@@ -131,7 +132,7 @@ def kept_on_delete(volumes: Sequence[Volume]) -> list[Volume]:
     return [
         volume
         for volume in volumes
-        if volume.route in REBINDING_ROUTES
+        if volume.does(Does.REBIND)
         and volume.reclaim_policy == "Delete"
         and volume.deletion != "delete"
     ]

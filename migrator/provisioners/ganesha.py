@@ -22,6 +22,7 @@ from migrator.provisioners.destination import (
     pull_secrets,
 )
 from migrator.provisioners.rendering import render_manifests
+from migrator.routes import Does
 
 IMAGE = "registry.k8s.io/sig-storage/nfs-provisioner:v4.0.8"
 _CHARTS = "https://kubernetes-sigs.github.io/nfs-ganesha-server-and-external-provisioner/"
@@ -128,7 +129,7 @@ class Ganesha(Destination):
         if options.install != "none":
             findings += _check_backing(snapshot, options)
             # The Job mover measures only at preflight, which asks again.
-            moving = [volume for volume in volumes if volume.route in ("copy", "empty")]
+            moving = [volume for volume in volumes if volume.does(Does.PROVISION)]
             findings += self.check_room(options, 0, moving)
             message = (
                 "Its PVs will name its Service's cluster IP, and all stall while its pod is down."

@@ -9,7 +9,7 @@ from migrator.model.waiting import Waiter
 from migrator.transfer.job.mover import JobMover
 from migrator.transfer.job.runner import Runner
 from migrator.transfer.mover import Mover
-from migrator.transfer.ssh_mover import SshMover
+from migrator.transfer.ssh.mover import SshMover
 
 
 def open_mover(

@@ -11,10 +11,10 @@ from migrator.model.units import format_bytes
 from migrator.transfer import rsync
 from migrator.transfer.mover import Intent
 from migrator.transfer.outlooks import outlook_findings
-from migrator.transfer.probes import Answers, ask_about, outlooks
-from migrator.transfer.remote import Call
-from migrator.transfer.servers import Servers
-from migrator.transfer.troubles import TROUBLES
+from migrator.transfer.ssh.probes import Answers, ask_about, outlooks
+from migrator.transfer.ssh.remote import Call
+from migrator.transfer.ssh.servers import Servers
+from migrator.transfer.ssh.troubles import TROUBLES
 
 SERVER_UNSUPPORTED = Code("server-unsupported", "error", "The server is not a Linux with /proc.")
 RSYNC_MISSING = Code("rsync-missing", "error", "The server has no rsync.")

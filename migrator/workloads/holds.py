@@ -7,8 +7,8 @@ from migrator.model.kinds import HPA, JOB, POD
 from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Kind, Obj, Ref, dig, uid_of
 from migrator.model.patches import combine, inverse
-from migrator.model.records import Hold
 from migrator.model.snapshot import Snapshot
+from migrator.state.records import Hold
 from migrator.workloads import autoscalers
 from migrator.workloads.consumers import Consumers, Workload, controlling_owner
 from migrator.workloads.managers import MANAGERS, ManagerIndex

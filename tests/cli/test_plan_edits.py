@@ -12,7 +12,7 @@ import yaml
 from tests.cli.offline import EXAMPLE_DUMP, ROOT, migrate
 from tests.lab import scenes
 
-RELEASED = ROOT / "tests/safety/format-1"
+RELEASED = ROOT / "tests/state/format-1"
 PLAN = Path("plans/migration.yaml")
 
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from migrator.journal.journal import Journal
 from migrator.model.plan_file import journal_path, read_plan
-from migrator.model.records import VolumeRecord
+from migrator.state.journal import Journal
+from migrator.state.records import VolumeRecord
 from tests.cli.offline import migrate
 from tests.lab import scenes
 from tests.lab.servers import NEW_EXPORT

@@ -8,12 +8,12 @@ from base64 import b64decode, b64encode
 import pytest
 
 from migrator.cluster.client import Cluster
+from migrator.migration.prepare.helm import install_release, require_helm
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.provisioners.catalog import DESTINATIONS
-from migrator.steps.helm import install_release, require_helm
 from tests.lab.namespaces import within
 from tests.routes.scenarios import CHART
 

@@ -109,7 +109,7 @@ def test_a_path_map_to_a_stale_copy_is_caught_through_a_mount(lab):
     volume = SCENARIOS["copy-server-to-server"].build(lab, export="/share")
     lab.run(["cp", "-a", "/srv/volume1/share", "/srv/backup"])
     lab.migrate("plan", "--nfs-path", NEW_EXPORT, "--path-map", "/share=/srv/backup")
-    assert "--path-map is wrong" in lab.migrate("apply", "--yes", expect=(1, 3)).output
+    assert "--path-map is wrong" in lab.migrate("apply", "--yes", expect=1).output
     assert folder_of(lab, NAMESPACE, CLAIM) == volume.folder
 
 
@@ -171,7 +171,7 @@ def test_a_namespace_that_would_refuse_the_driver_is_named_at_once(lab):
     lab.kubectl("create", "namespace", "nfs-provisioner")
     lab.kubectl("label", "ns", "nfs-provisioner", "pod-security.kubernetes.io/enforce=baseline")
     lab.migrate("plan", *SCENARIOS["copy-csi"].arguments)
-    assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=(1, 3)).stderr
+    assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=1).stderr
 
 
 @exhaustive

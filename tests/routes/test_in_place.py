@@ -110,7 +110,7 @@ def test_repoint_is_refused_where_the_files_are_missing_or_are_others(lab):
     shutil.copytree(lookalike, lab.path(SECOND_EXPORT) / lookalike.name)
     elsewhere = ("--nfs-server", SECOND_SERVER, "--nfs-path", SECOND_EXPORT)
     lab.migrate("plan", "--route", "repoint", *elsewhere)
-    said = " ".join(lab.migrate("apply", "--yes", expect=(1, 3)).output.split())
+    said = " ".join(lab.migrate("apply", "--yes", expect=1).output.split())
     assert "no such folder" in said
     assert "another folder" in said
     for name, volume in volumes.items():
@@ -156,7 +156,7 @@ def test_a_provisioner_on_another_export_adopts_nothing(lab):
     volume = SCENARIOS["copy-in-house"].build(lab)
     in_house = ("--install", "none", "--dest-provisioner", "example.com/in-house")
     lab.migrate("plan", "--route", "adopt", *in_house, "--nfs-path", OLD_EXPORT)
-    said = " ".join(lab.migrate("apply", "--yes", expect=(1, 3)).stderr.split())
+    said = " ".join(lab.migrate("apply", "--yes", expect=1).stderr.split())
     assert "does not serve" in said
     assert (
         lab.api.get("PersistentVolume", volume.pv)["metadata"]["annotations"][OWNER] != in_house[-1]

@@ -98,10 +98,10 @@ def test_a_test_volume_that_outlived_its_claim_is_removed(scene_of):
 
 
 def copy_only_before_the_stop():
-    from migrator.steps import sequences
+    from migrator.migration.cutover import driver
 
-    steps = sequences.cutover_steps
-    sequences.cutover_steps = lambda *args: [s for s in steps(*args) if s.key != "last-pass"]
+    steps = driver.steps_of
+    driver.steps_of = lambda *args: [s for s in steps(*args) if s.key != "last-pass"]
 
 
 def test_the_judge_catches_a_last_copy_that_comes_before_the_stop(scene_of):

@@ -26,7 +26,7 @@ def test_one_signal_brings_apps_up_and_two_exit_resumably(lab, scene_of, first, 
         lab.wait("the signal to be seen", lambda: "Starting nothing new" in launch.stderr)
 
     args = ["apply", "--parallel", "2"]
-    launch = scene.hold(args, a=Point("before", "last-pass", "ssh pass"), b=SWAPPING)
+    launch = scene.hold(args, a=Point("before", "last-pass", "ssh final"), b=SWAPPING)
     interrupt(launch, first)
     launch.release().expect(130)
     assert scene.states() == {"a": "staged", "b": "migrated", "c": "staged"}

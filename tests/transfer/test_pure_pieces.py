@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from migrator.model.errors import UsageError
 from migrator.model.folders import Folder
 from migrator.transfer import rsync
-from migrator.transfer.path_map import PathMap
 from migrator.transfer.script import RecordReader, printable
+from migrator.transfer.ssh.path_map import PathMap
 from migrator.transfer.turns import Turns
 from tests.transfer.hosts import ssh_mover
 

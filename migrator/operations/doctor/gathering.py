@@ -4,30 +4,30 @@ from contextlib import suppress
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
+from migrator.diagnosis.observed import RBAC_KINDS, Gap, Observed
+from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model import kinds
 from migrator.model.errors import MigrateError, UsageError
 from migrator.model.objects import Kind, Obj, Ref, dig, name_of, phase_of
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
-from migrator.planning.case import RBAC_KINDS, Case, Gap
 from migrator.planning.view import View
-from migrator.steps.survey import Surveyor
 
 _EVENTS = ("involvedObject.kind=PersistentVolumeClaim", "involvedObject.kind=Pod,type=Warning")
 _CRASHING_READ = 40
 _LOG_LINES = 500
 
 
-def gather(cluster: Cluster) -> Case:
+def gather(cluster: Cluster) -> Observed:
     try:
-        snapshot = Surveyor(cluster).whole_cluster()
+        snapshot = SnapshotReader(cluster).whole_cluster()
     except MigrateError as error:
         raise UsageError(error.message, error.fix) from None
     _add_optional(cluster, snapshot)
-    case = Case(View(snapshot), is_dump=False)
-    _add_logs(cluster, case)
-    return case
+    observed = Observed(View(snapshot), is_dump=False)
+    _add_logs(cluster, observed)
+    return observed
 
 
 def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:
@@ -44,26 +44,26 @@ def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:
         snapshot.add(objects)
 
 
-def _add_logs(cluster: Cluster, case: Case) -> None:
+def _add_logs(cluster: Cluster, observed: Observed) -> None:
     """Those of the provisioners, and of containers that keep crashing."""
     wanted = {
         (Ref.of(pod), container["name"])
-        for hosts in case.hosts.values()
+        for hosts in observed.hosts.values()
         for host in hosts
-        for pod in case.pods_of(host)
+        for pod in observed.pods_of(host)
         if phase_of(pod) == "Running"
         for container in dig(pod, "spec", "containers")
     }
     # One pod of a workload tells as much as all of them.
     crashing = {
-        (Ref.of(case.outermost(pod)), status["name"]): (Ref.of(pod), status["name"])
-        for pod in sorted(case.all(kinds.POD), key=lambda pod: "operator" not in name_of(pod))
-        for status in case.crashing_containers(pod)
+        (Ref.of(observed.outermost(pod)), status["name"]): (Ref.of(pod), status["name"])
+        for pod in sorted(observed.all(kinds.POD), key=lambda pod: "operator" not in name_of(pod))
+        for status in observed.crashing_containers(pod)
     }
     crashed = set(list(crashing.values())[:_CRASHING_READ])
     if (left_out := len(crashing) - _CRASHING_READ) > 0:
         subject = f"logs of {count(left_out, 'more crashing container')}"
-        case.gaps.append(Gap(subject, "there are too many", "Read them with `kubectl logs`."))
+        observed.gaps.append(Gap(subject, "there are too many", "Read them with `kubectl logs`."))
 
     def read(source: tuple[Ref, str]) -> str | MigrateError:
         pod, container = source
@@ -81,14 +81,14 @@ def _add_logs(cluster: Cluster, case: Case) -> None:
     refused: dict[str, MigrateError] = {}
     for (pod, _), log in zip(sources, each(read, sources), strict=True):
         if isinstance(log, str):
-            case.logs[pod] = f"{case.logs.get(pod, '')}{log}\n"
+            observed.logs[pod] = f"{observed.logs.get(pod, '')}{log}\n"
         else:
             refused[pod.name] = log
     if refused:
         error = next(iter(refused.values()))
         denied = isinstance(error, ApiError) and error.status == 403
         fix = "Use a login that may get pods/log." if denied else "Try `kubectl logs`."
-        case.gaps.append(
+        observed.gaps.append(
             Gap(
                 f"logs of {listed(list(refused), 2)}",
                 "access is denied" if denied else error.message,

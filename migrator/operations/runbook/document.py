@@ -6,7 +6,6 @@ from pathlib import Path
 from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
-from migrator.model.records import ApplyRequest
 from migrator.operations.apply_summary import sections_of
 from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
@@ -17,6 +16,8 @@ from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAG
 from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LEFT
 from migrator.planning.inventory import STATIC_VOLUME
 from migrator.planning.sharing import FOLDER_SHARED
+from migrator.routes import Does
+from migrator.state.records import ApplyRequest
 
 _FOLLOW_UPS = (
     CLASS_IN_GIT,
@@ -39,8 +40,8 @@ class Runbook:
 def write_runbook(plan_path: Path) -> Runbook:
     """From the plan and its journal alone, so that it can be made far from the cluster."""
     plan = read_plan(plan_path)
-    ledger = progress_of(plan, plan_path, None)
-    statuses = {app.name: app for app in status_of(plan, ledger).apps}
+    store = progress_of(plan, plan_path, None)
+    statuses = {app.name: app for app in status_of(plan, store).apps}
     parallel = ApplyRequest().parallel
     slots = timeline(plan, list(statuses.values()), parallel)
     apps = [app for app in plan.apps if not plan.is_blocked(app)]
@@ -53,8 +54,8 @@ def write_runbook(plan_path: Path) -> Runbook:
     )
     planned = [slot.planned.end for slot in slots if slot.planned]
 
-    def taking(*routes: str) -> list[Volume]:
-        return [volume for app in apps for volume in plan.volumes_of(app, *routes)]
+    def taking(that: Does) -> list[Volume]:
+        return [volume for app in apps for volume in plan.volumes_of(app, that)]
 
     markdown = (
         environment()
@@ -63,15 +64,15 @@ def write_runbook(plan_path: Path) -> Runbook:
             plan=plan,
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
-            mover=ledger.run().overrides.get("mover", plan.options.mover),
+            mover=store.run().overrides.get("mover", plan.options.mover),
             status=statuses,
             has_run=any(app.downtime_seconds is not None for app in statuses.values()),
             apps=apps,
             blocked=list(filter(plan.is_blocked, plan.apps)),
             restarting=list(filter(plan.restarts, apps)),
-            copied=taking("copy"),
-            in_place=taking("adopt", "repoint"),
-            emptied=taking("empty"),
+            copied=taking(Does.COPY_DATA),
+            in_place=taking(Does.KEEP_FILES),
+            emptied=taking(Does.START_EMPTY),
             is_large=folding.is_large(plan),
             longest_down=folding.longest_down(plan, statuses),
             parallel=parallel,

@@ -4,15 +4,15 @@ from collections import Counter
 from heapq import nlargest
 
 from migrator.model.findings import Finding
+from migrator.model.folding import is_long
 from migrator.model.plan import App, Plan
 from migrator.operations.status import AppStatus
 
-_ROWS_BEFORE_FOLDING = 40
 _FEW = 10
 
 
 def is_large(plan: Plan) -> bool:
-    return len(plan.apps) > _ROWS_BEFORE_FOLDING
+    return is_long(plan.apps)
 
 
 def longest_down(plan: Plan, statuses: dict[str, AppStatus]) -> list[App]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from migrator.cluster.client import Cluster
 from migrator.engine.interrupts import two_stage_interrupts
+from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, InterruptError, MigrateError, UsageError
 from migrator.model.folders import Folder
@@ -26,7 +27,6 @@ from migrator.operations.verify.sweeping import leftovers, sweep
 from migrator.operations.verify.trial import Trial
 from migrator.planning.exports import export_of_class
 from migrator.planning.view import View
-from migrator.steps.survey import Surveyor
 from migrator.transfer.movers import open_mover
 
 _FIRST = b"\nStopping, and removing the test objects. Once more exits at once.\n"
@@ -43,7 +43,7 @@ def verify_plan(
     confirm: Ask,
 ) -> list[Check]:
     with open_run(plan_path, access, reporter, overrides, read_only=True) as run:
-        if not run.ledger.started:
+        if not run.store.started:
             raise BlockedError(
                 "The run has not started, so there is no result to verify.",
                 "Run `migrate apply`, or test a class as it is with `migrate verify --class NAME`.",
@@ -78,7 +78,7 @@ def verify_classes(
     cluster = access.connect()
     with before_any_change():
         refuse_during_a_run(cluster)
-        view = View(Surveyor(cluster).whole_cluster())
+        view = View(SnapshotReader(cluster).whole_cluster())
         options.install_namespace = _existing(cluster, namespace or "default")
     classes = _classes(view, class_names)
     waiter = Waiter(access.timeout, tell=lambda text: reporter.note("", text))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from migrator.migration.context import AppRun, Run
+from migrator.migration.cutover import late_writes
 from migrator.model import kinds
 from migrator.model.errors import InterruptError, MigrateError, WaitTimeoutError
 from migrator.model.marks import PLAN_LABEL
@@ -13,8 +15,7 @@ from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
 from migrator.model.units import count
 from migrator.operations.verify.results import Check, failed, passed, skipped
 from migrator.planning.view import View
-from migrator.steps import late_writes
-from migrator.steps.context import AppRun, Run
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished, is_ready, trouble_of
 
@@ -61,7 +62,9 @@ def check_old_folders(run: Run) -> list[Check]:
 
     jobs = (AppRun(run, app) for app in run.plan.apps)
     moved = [j for j in jobs if j.record.state == "migrated" and not j.record.finalizing]
-    return each(lambda pair: check(*pair), [(j, v) for j in moved for v in j.volumes("copy")], 4)
+    return each(
+        lambda pair: check(*pair), [(j, v) for j in moved for v in j.volumes(Does.COPY_DATA)], 4
+    )
 
 
 def _check_app(job: AppRun, view: View) -> Iterator[Check]:
@@ -91,7 +94,7 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
         if not known and not planned.startswith(_PASSING_KINDS):
             detail = "It is in the plan, but is gone or mounts none of the app's claims."
             yield failed("workload", planned, detail, "Deploy it again, unless that was meant.")
-    for pause in job.run.ledger.pauses().pauses:
+    for pause in job.run.store.pauses().pauses:
         if name in pause.apps:
             yield failed("workload", pause.hold.ref, "It is still paused.", _ASK_STATUS)
 
@@ -118,7 +121,7 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
         return wrong(f"Its PV {name} was deleted.")
     if phase_of(claim) != "Bound" or dig(pv, "spec", "claimRef", "uid") != uid_of(claim):
         return wrong(f"It is {phase_of(claim)}, and its PV {name} is {phase_of(pv)}.")
-    if volume.route == "adopt":
+    if volume.does(Does.CHANGE_OWNER):
         owner = job.plan.install_named(volume.install).provisioner
         if record.side == "new" and provisioner_of(pv) != owner:
             return wrong(f"Its PV {name} belongs to {provisioner_of(pv)}, not to {owner}.")
@@ -170,7 +173,7 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
     ref, live = kinds.STORAGE_CLASS.ref(move.name), view.storage_class(move.name)
     wanted = move.manifest["provisioner"]
     # A plain apply would also cut over the apps that are still to move.
-    mend = "migrate finalize" if run.ledger.run().finalized else "migrate apply --until prepared"
+    mend = "migrate finalize" if run.store.run().finalized else "migrate apply --until prepared"
     if live and live["provisioner"] == wanted:
         keys = ("parameters", "reclaimPolicy")
         if changed := [k for k in keys if k in move.manifest and live.get(k) != move.manifest[k]]:
@@ -180,7 +183,7 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
             fix = f"If that is meant, test it with `migrate verify --class {move.name}`."
             return failed("class", ref, detail, fix)
         return passed("class", ref, f"served by {wanted}")
-    if move.source not in run.ledger.run().handed_over:
+    if move.source not in run.store.run().handed_over:
         return failed("class", ref, "It has not been handed over.", f"Run `{mend}`.")
     if live is None:
         detail = (

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from migrator.cluster.client import Cluster
+from migrator.diagnosis.observed import ASKED_OF
+from migrator.migration.storage.removal import remove, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.folders import Folder
@@ -18,8 +20,6 @@ from migrator.model.storage import class_of
 from migrator.model.waiting import Waiter
 from migrator.operations.verify import objects
 from migrator.operations.verify.bench import Bench
-from migrator.planning.case import ASKED_OF
-from migrator.steps.removal import remove, wait_until_gone
 
 _MOMENT = 3.0
 _PATIENCE = 30.0

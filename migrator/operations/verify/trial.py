@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterator
 from math import inf
 
 from migrator.cluster.errors import ApiError
+from migrator.diagnosis.checks.images import pull_failure
+from migrator.diagnosis.checks.selflink import SELFLINK_ERROR
+from migrator.diagnosis.observed import Observed, container_statuses
+from migrator.migration.storage.provisioning import claim_manifest
+from migrator.migration.storage.removal import remove, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.folders import Folder
@@ -16,12 +21,7 @@ from migrator.model.units import format_duration
 from migrator.operations.verify import objects
 from migrator.operations.verify.bench import Bench
 from migrator.operations.verify.results import Check, failed, passed, skipped
-from migrator.planning.case import Case, container_statuses
-from migrator.planning.diagnosis.images import pull_failure
-from migrator.planning.diagnosis.selflink import SELFLINK_ERROR
 from migrator.planning.exports import deletion_of_class, export_of_class
-from migrator.steps.provisioning import claim_manifest
-from migrator.steps.removal import remove, wait_until_gone
 from migrator.workloads.pods import is_finished, trouble_of
 
 _AT_ONCE = 3
@@ -41,9 +41,9 @@ class Trial:
         self._first, *self._others = (
             kinds.PVC.ref(f"{self._name}-{index}", self._namespace) for index in range(_AT_ONCE + 1)
         )
-        case = Case(bench.view, is_dump=False)
-        hosts = case.hosts.get(storage_class["provisioner"], [])
-        self._provisioner_pods = [pod for host in hosts for pod in case.pods_of(host)]
+        observed = Observed(bench.view, is_dump=False)
+        hosts = observed.hosts.get(storage_class["provisioner"], [])
+        self._provisioner_pods = [pod for host in hosts for pod in observed.pods_of(host)]
         self._logs_read = -inf
 
     def run(self) -> Iterator[Check]:

@@ -16,7 +16,6 @@ from migrator.model.waiting import Waiter
 from migrator.transfer import rsync
 from migrator.transfer.fingerprints import JOB_TOOL, Fingerprint, judge, request_for_new
 from migrator.transfer.job import answers, preflight
-from migrator.transfer.job.bandwidth import CopyQueue, GaveWayError
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
 from migrator.transfer.job.task import Answer, Task, batches, short_hash
 from migrator.transfer.mover import (
@@ -31,11 +30,16 @@ from migrator.transfer.mover import (
 )
 from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, as_text, paths_in
+from migrator.transfer.turns import Turns
 
 # A node labels all that it mounts over NFS, and no server takes that label back. A rule on xattrs
 # replaces rsync's own, which leaves system.* to --acls.
 _OWN_XATTRS = ["--filter=-x_security.selinux", "--filter=-x_system.*"]
 _TO_THE_NANOSECOND = "--modify-window=-1"
+
+
+class GaveWayError(Exception):
+    """A pre-copy ends, to be started again after the final passes that wait."""
 
 
 class JobMover:
@@ -51,7 +55,7 @@ class JobMover:
         self._namespace = options.install_namespace
         self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
         limit = rsync.bandwidth_kib(options.bwlimit)
-        self._queue = CopyQueue() if limit else None
+        self._queue = Turns() if limit else None
         self._rsync_options = rsync.shell_options(limit, *_OWN_XATTRS)
         self._rsync_options["copy_options"] += f" {_TO_THE_NANOSECOND}"
 
@@ -135,12 +139,12 @@ class JobMover:
             report(log)
             if log.last("phase") == "comparing" and final:
                 queue.leave(ticket)
-            elif not final and queue.has_urgent_waiting:
+            elif not queue.may_run(ticket):
                 raise GaveWayError
 
         ticket, start = object(), time.monotonic()
         while True:
-            queue.enter(ticket, urgent=final, cancel=cancel)
+            queue.take(ticket, urgent=final, cancel=cancel)
             queued = time.monotonic() - start
             try:
                 return run(on_log=report_and_share), queued

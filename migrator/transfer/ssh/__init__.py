@@ -1,1 +1,1 @@
-"""SSH connections that behave as the operator's own `ssh` does."""
+"""The mover that works on the NFS servers themselves, logged in as the operator's `ssh` would."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.model.errors import UnreachableError
-from migrator.transfer.logins import Login
+from migrator.transfer.ssh.logins import Login
 
 _TOOL_TIMEOUT = 30
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack
 import paramiko
 
 from migrator.model.errors import UnreachableError
-from migrator.transfer.logins import Login
 from migrator.transfer.ssh.config import HostConfig
 from migrator.transfer.ssh.host_keys import KnownKeys
 from migrator.transfer.ssh.identities import Identities
+from migrator.transfer.ssh.logins import Login
 
 NETWORK_ERRORS = (OSError, EOFError, paramiko.SSHException)
 _CONNECT_TIMEOUT = 15

@@ -8,9 +8,9 @@ from functools import cached_property
 import paramiko
 
 from migrator.model.errors import UnreachableError
-from migrator.transfer.logins import Login
 from migrator.transfer.ssh.config import HostConfig
 from migrator.transfer.ssh.connection import NETWORK_ERRORS, Connection
+from migrator.transfer.ssh.logins import Login
 
 # sshd allows ten unless it is told otherwise.
 _SESSIONS_EACH = 8

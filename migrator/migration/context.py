@@ -1,0 +1,265 @@
+"""What a step works with: the run, and for most steps one app of it."""
+
+import hashlib
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from migrator.cluster.client import Cluster
+from migrator.engine.step import Step
+from migrator.migration.live.snapshots import SnapshotReader
+from migrator.model.cancel import Cancel
+from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.kinds import PV, SECRET
+from migrator.model.options import Options
+from migrator.model.plan import App, Estimate, Plan, Volume
+from migrator.model.pulse import Pulse
+from migrator.model.reporting import Reporter
+from migrator.model.storage import mount_options_of
+from migrator.model.waiting import Waiter
+from migrator.planning.assessment import Assessment
+from migrator.planning.estimates import estimate
+from migrator.planning.view import View
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.provisioners.destination import Destination
+from migrator.routes import Does
+from migrator.state import phases
+from migrator.state.in_cluster import ClusterStore
+from migrator.state.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
+from migrator.state.store import Store
+from migrator.transfer.mover import Copy, Mover
+from migrator.transfer.movers import open_mover
+
+NewWrites = Literal["refuse", "sync-back", "discard"]
+
+_VIEW_LIFETIME = 60.0
+
+
+class Run:
+    def __init__(
+        self,
+        plan: Plan,
+        options: Options,
+        cluster: Cluster,
+        store: Store,
+        reporter: Reporter,
+        timeout: float,
+    ) -> None:
+        self.plan = plan
+        self.options = options
+        self.cluster = cluster
+        self.store = store
+        self.reporter = reporter
+        self.request = ApplyRequest()
+        self.overrides: dict[str, Any] = {}
+        self.sizes: dict[str, int | None] = {}
+        """By PV, as preflight measured them."""
+        self.cancel = Cancel()
+        self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
+        self.snapshots = SnapshotReader(cluster)
+        self.destination: Destination = DESTINATIONS[options.to]
+        self._turn = threading.Lock()
+        self._surveying = threading.Lock()
+        self._view: tuple[float, View] | None = None
+        self._movers: dict[str, Mover] = {}
+
+    @property
+    def mover(self) -> Mover:
+        return self._mover(self.options.mover)
+
+    @property
+    def mounts(self) -> Mover:
+        """Sees folders as pods do, through real mounts."""
+        return self._mover("job")
+
+    def _mover(self, name: str) -> Mover:
+        with self._turn:
+            if name not in self._movers:
+                self._movers[name] = self.new_mover(name, self.waiter.uninterruptible())
+            return self._movers[name]
+
+    def new_mover(self, name: str, waiter: Waiter) -> Mover:
+        mount_options = self._source_mount_options() if name == "job" else {}
+        mount_options |= {install.server: install.mount_options for install in self.plan.installs}
+        options = self.options.model_copy(update={"mover": name})
+        if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:
+            # A bare --ssh names the legacy server, not the new one.
+            options.dest_ssh = options.dest_ssh or options.nfs_server
+        labels = self.destination.namespace_labels()
+        return open_mover(options, self.cluster, waiter, mount_options, labels)
+
+    def _source_mount_options(self) -> dict[str, list[str]]:
+        """By server. The plan holds those of the new PVs, which an old server may not take."""
+        samples = {volume.folder.server: volume for volume in self.plan.volumes if volume.install}
+        found = {}
+        for server, volume in samples.items():
+            pv = self.cluster.get(PV.ref(volume.pv))
+            found[server] = mount_options_of(pv) if pv else volume.mount_options
+        return found
+
+    def view(self, max_age: float = _VIEW_LIFETIME) -> View:
+        """The whole cluster. Too costly to read for each app, so it may be a little old."""
+        if self._view and time.monotonic() - self._view[0] <= max_age:
+            return self._view[1]  # Without waiting for another thread's survey.
+        with self._surveying:
+            if self._view is None or time.monotonic() - self._view[0] > max_age:
+                view = View(self.snapshots.whole_cluster(), self.plan.id)
+                self._view = time.monotonic(), view
+            return self._view[1]
+
+    def begin_step(self, scope: str, step: Step[Any]) -> None:
+        self.cluster.before_write()
+        (self.reporter.detail if step.is_bookkeeping else self.reporter.step)(
+            scope, step.description
+        )
+        self.store.log(scope, step.key, "begun", step.description)
+
+    def end_step(self, scope: str, step: Step[Any], error: MigrateError | None) -> None:
+        outcome, text = ("failed", error.message) if error else ("done", step.description)
+        self.store.log(scope, step.key, outcome, text)
+
+    def warn(self, scope: str, text: str) -> None:
+        self.reporter.warn(scope, text)
+        self.store.log(scope, "", "warning", text)
+
+    def close(self) -> None:
+        while self._movers:
+            self._movers.popitem()[1].close()
+
+
+@dataclass
+class AppRun:
+    run: Run
+    app: App
+    new_writes: NewWrites = "refuse"
+    assessment: Assessment | None = None
+    pods_at_stop: set[str] = field(default_factory=set)
+    pulse: Pulse = field(default_factory=Pulse)
+    """Since the folders that are being left were last known to be still."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """By the old PV's name: the folder that is being left, when it was last proven."""
+    copy_fingerprints: dict[str, str] = field(default_factory=dict)
+    watched: set[str] = field(default_factory=set)
+    """The old PVs' names of the volumes whose last pass a watcher vouched for."""
+    late_writes: dict[str, str] = field(default_factory=dict)
+    """By the old PV's name: what was written to the folder that the app has left."""
+    ready_before: dict[str, int] = field(default_factory=dict)
+    is_resumed: bool = False
+    called_off: MigrateError | None = None
+    _timers: list[threading.Timer] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.cluster = self.run.cluster
+        self.plan = self.run.plan
+        self._interruption = self.run.cancel.child()
+        self.set_interruptible(True)
+
+    def call_off_after(self, seconds: float, reason: MigrateError) -> None:
+        def call_off() -> None:
+            self.called_off = self.called_off or reason
+            self._interruption.set()
+
+        if seconds <= 0:
+            call_off()
+            return
+        timer = threading.Timer(seconds, call_off)
+        timer.daemon = True
+        timer.start()
+        self._timers.append(timer)
+
+    def set_interruptible(self, interruptible: bool) -> None:
+        """Neither a limit nor a Ctrl-C stops the work that brings an app up."""
+        self.cancel = self._interruption if interruptible else Cancel()
+        self.waiter = Waiter(self.run.waiter.timeout, self.cancel, self.note)
+
+    def drop_limits(self) -> None:
+        for timer in self._timers:
+            timer.cancel()
+
+    def begin_step(self, _scope: str, step: Step[Any]) -> None:
+        self.run.begin_step(self.app.name, step)
+
+    def end_step(self, _scope: str, step: Step[Any], error: MigrateError | None) -> None:
+        self.run.end_step(self.app.name, step, error)
+
+    def note(self, text: str) -> None:
+        self.run.reporter.note(self.app.name, text)
+
+    def warn(self, text: str) -> None:
+        self.run.warn(self.app.name, text)
+
+    def volumes(self, that: Does | None = None) -> list[Volume]:
+        return self.plan.volumes_of(self.app, that)
+
+    @property
+    def rebound(self) -> list[Volume]:
+        return self.volumes(Does.REBIND)
+
+    @property
+    def record(self) -> AppRecord:
+        return self.run.store.app(self.app.name)
+
+    def update(self, **changes: object) -> None:
+        self.run.store.save(f"app/{self.app.name}", self.record.model_copy(update=changes))
+
+    @property
+    def cutover(self) -> Cutover:
+        assert self.record.cutover, "only steps of a cutover ask for it"
+        return self.record.cutover
+
+    def update_cutover(self, **changes: object) -> None:
+        self.update(cutover=self.cutover.model_copy(update=changes))
+
+    @property
+    def landing(self) -> Side:
+        """The side on which the app is to come up."""
+        return phases.landing(self.record)
+
+    def replacement(self, volume: Volume) -> VolumeRecord:
+        record = self.run.store.volume(volume.pv)
+        if record is None:
+            raise ConflictError(
+                f"{volume.claim_ref} has no replacement on record.", "Run `migrate pull`."
+            )
+        return record
+
+    def save_replacement(self, volume: Volume, record: VolumeRecord) -> None:
+        self.run.store.save(f"volume/{volume.pv}", record)
+
+    def pv_on(self, side: Side, volume: Volume) -> tuple[str, str]:
+        """The name and uid of the volume's PV on that side."""
+        if side == "old" or volume.does(Does.CHANGE_OWNER):
+            return volume.pv, volume.pv_uid
+        replacement = self.replacement(volume)
+        return replacement.pv, replacement.pv_uid
+
+    def copy_towards(self, side: Side, volume: Volume) -> Copy:
+        replacement = self.replacement(volume)
+        old, new = volume.folder, replacement.folder
+        source, destination = (old, new) if side == "new" else (new, old)
+        digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
+        key = f"{self.plan.id}-{digest}-{self.record.moves}"
+        copy = Copy(key, source, destination, self.run.request.checksum)
+        if side == "new":
+            return replace(copy, source_inode=replacement.source_inode)
+        kept = self.record.replaced_files.get(volume.pv)
+        return replace(copy, keep_in=kept.path.rpartition("/")[2] if kept else "")
+
+    def estimate(self) -> Estimate:
+        return current_estimate(self.plan, self.app, self.run.store, self.run.request.checksum)
+
+    @cached_property
+    def vault(self) -> ClusterStore:
+        """For manifests that may hold secrets in their env. Never copied to the journal."""
+        return ClusterStore(self.cluster, self.plan.id, SECRET)
+
+
+def current_estimate(plan: Plan, app: App, store: Store, checksum: bool = False) -> Estimate:
+    staged = {v.pv: record for v in plan.volumes_of(app) if (record := store.volume(v.pv))}
+    return estimate(plan, app, staged, checksum)
+
+
+def other_side(side: Side) -> Side:
+    return "old" if side == "new" else "new"

@@ -1,0 +1,85 @@
+"""Applies and undoes holds, and shares the paused controllers between apps."""
+
+import copy
+from collections.abc import Callable
+
+from migrator.cluster.errors import ApiError
+from migrator.migration.context import AppRun
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import Obj, Ref, labels_of, uid_of
+from migrator.model.patches import is_applied
+from migrator.state.records import Hold, Pause, PauseRecord
+
+_FIELD_MANAGER = "nfs-migrator"
+
+
+def apply_hold(job: AppRun, hold: Hold) -> None:
+    try:
+        job.cluster.patch(hold.ref, hold.patch, uid=hold.uid)
+    except ApiError:
+        if not job.cluster.is_gone(hold.ref, hold.uid):
+            raise
+
+
+def undo_hold(job: AppRun, hold: Hold) -> None:
+    """Leaves alone what was put back already, so a later scaling is never overwritten."""
+    live = job.cluster.get(hold.ref)
+    if live is None or uid_of(live) != hold.uid:
+        return
+    marked = labels_of(live).get(PLAN_LABEL) == job.plan.id
+    # A generator such as an ApplicationSet strips the mark, and leaves the change.
+    change = copy.deepcopy(hold.patch)
+    del change["metadata"]["labels"][PLAN_LABEL]
+    if marked or is_applied(change, live):
+        job.cluster.patch(hold.ref, hold.undo, uid=hold.uid)
+
+
+def restore_field_owners(job: AppRun, ref: Ref, saved: list[Obj]) -> None:
+    """Otherwise the next server-side apply, as by Helm 4, conflicts over these fields."""
+    live = job.cluster.get(ref)
+    if not live or not saved:
+        return
+    theirs = [entry for entry in saved if entry.get("manager") != _FIELD_MANAGER]
+    known = {_identity(entry) for entry in theirs}
+    now = live["metadata"].get("managedFields") or []
+    newcomers = [e for e in now if e.get("manager") != _FIELD_MANAGER and _identity(e) not in known]
+    if theirs:
+        job.cluster.patch(
+            ref, {"metadata": {"managedFields": theirs + newcomers}}, uid=uid_of(live)
+        )
+
+
+def _identity(entry: Obj) -> tuple[object, ...]:
+    return entry.get("manager"), entry.get("operation"), entry.get("subresource")
+
+
+def pause(job: AppRun, survey: Callable[[], list[Hold]]) -> None:
+    """The first app to need a controller paused records how it was; the others only sign on."""
+    store, name = job.run.store, job.app.name
+    with store.pauses_turn:
+        # Surveyed in turn: an earlier look may have seen it paused by an app that has since let go.
+        holds = survey()
+        pauses = {entry.hold.ref: entry for entry in store.pauses().pauses}
+        for hold in holds:
+            entry = pauses.get(hold.ref) or Pause(hold=hold, apps=[])
+            first = entry.hold if entry.hold.uid == hold.uid else hold
+            pauses[hold.ref] = Pause(hold=first, apps=sorted({*entry.apps, name}))
+        store.save("pauses", PauseRecord(pauses=list(pauses.values())))
+        for hold in holds:
+            apply_hold(job, pauses[hold.ref].hold)
+
+
+def holds_no_pause(job: AppRun) -> bool:
+    return not any(job.app.name in entry.apps for entry in job.run.store.pauses().pauses)
+
+
+def unpause(job: AppRun) -> None:
+    store, name = job.run.store, job.app.name
+    with store.pauses_turn:
+        pauses = store.pauses().pauses
+        for entry in reversed(pauses):
+            if entry.apps == [name]:
+                undo_hold(job, entry.hold)
+                restore_field_owners(job, entry.hold.ref, entry.hold.managed_fields)
+        left = [Pause(hold=e.hold, apps=[app for app in e.apps if app != name]) for e in pauses]
+        store.save("pauses", PauseRecord(pauses=[entry for entry in left if entry.apps]))

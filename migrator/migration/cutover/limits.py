@@ -1,0 +1,38 @@
+"""--deadline and --max-downtime."""
+
+from datetime import UTC, datetime, timedelta
+
+from migrator.migration.context import AppRun
+from migrator.model.errors import DeadlineError
+from migrator.model.units import format_duration
+from migrator.planning.estimates import seconds_after_commit
+
+_LATER = "Run `migrate apply --resume` with a later --deadline or a wider --max-downtime."
+
+
+def watch_deadline(job: AppRun) -> None:
+    """Work that has not reached its commit point by the deadline is called off."""
+    if deadline := job.run.request.deadline:
+        left = (deadline - datetime.now(UTC)).total_seconds()
+        job.call_off_after(
+            left, DeadlineError(f"The deadline came before {job.app.name} was cut over.", _LATER)
+        )
+
+
+def admit_cutover(job: AppRun) -> None:
+    request, figures = job.run.request, job.estimate()
+    expected = figures.downtime_seconds or 0
+    needs = f"{job.app.name} would be down for about {format_duration(expected)}"
+    if request.deadline and datetime.now(UTC) + timedelta(seconds=expected) > request.deadline:
+        raise DeadlineError(f"{needs}, which is past the deadline. It was not stopped.", _LATER)
+    if request.max_downtime is None:
+        return
+    limit = f"--max-downtime of {format_duration(request.max_downtime)}"
+    if expected > request.max_downtime:
+        raise DeadlineError(f"{needs}, more than the {limit}. It was not stopped.", _LATER)
+    job.call_off_after(
+        request.max_downtime - seconds_after_commit(figures),
+        DeadlineError(
+            f"The cutover of {job.app.name} was called off to keep to the {limit}.", _LATER
+        ),
+    )

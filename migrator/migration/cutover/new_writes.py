@@ -1,0 +1,171 @@
+"""Guards what was written to a folder after the moment that a cutover relies on."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from migrator.migration.context import AppRun, other_side
+from migrator.migration.cutover import replaced_files, stopping, syncing
+from migrator.migration.cutover.late_writes import UncheckedError, require_still
+from migrator.migration.cutover.switching import is_bound_on
+from migrator.migration.fingerprints import recheck
+from migrator.model.cancel import Cancel
+from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
+from migrator.model.kinds import PV
+from migrator.model.objects import dig
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.pulse import Pulse
+from migrator.model.storage import claim_key_of
+from migrator.model.units import format_duration
+from migrator.routes import Does
+
+
+def exposed_volumes(job: AppRun, that: Does = Does.COPY_DATA) -> list[Volume]:
+    """The volumes that a pod may have written to on the new side, and are not back."""
+
+    def is_exposed(volume: Volume) -> bool:
+        if is_bound_on(job, "old", volume, job.cluster.get(volume.claim_ref)):
+            return False
+        pv = job.cluster.get(PV.ref(job.replacement(volume).pv))
+        return pv is None or (
+            claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
+        )
+
+    return [volume for volume in job.volumes(that) if is_exposed(volume)]
+
+
+def weigh_new_writes(job: AppRun) -> None:
+    """Before the stop: refuses early, or begins the sync-back."""
+    if job.record.sync_back_begun and job.new_writes != "sync-back":
+        raise BlockedError(
+            f"A sync-back of {job.app.name} was begun, so its old folders are neither the old data "
+            "nor the new.",
+            f"Finish it: `migrate rollback --only {job.app.name} --sync-back`.",
+        )
+    volumes = exposed_volumes(job)
+    if job.new_writes == "refuse":
+        _require_still_empty(job)
+        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
+    elif job.new_writes == "sync-back":
+        for volume in exposed_volumes(job, Does.START_EMPTY):
+            new = job.replacement(volume).folder
+            job.warn(
+                f"{volume.claim} is disposable, so it is not synced back: {new} keeps its writes."
+            )
+        _begin_sync_back(job, volumes)
+        syncing.catch_up(job, "old", volumes)
+    job.assessment = None  # This may have taken long.
+
+
+def settle_new_writes(job: AppRun) -> None:
+    """After the stop: the last word."""
+    volumes = exposed_volumes(job)
+    if job.new_writes == "refuse":
+        _require_still_empty(job)
+        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
+    elif job.new_writes == "sync-back":
+        _begin_sync_back(job, volumes)  # A claim may have bound since the first look.
+        syncing.last_pass(job, volumes, "old")
+
+
+def _require_still_empty(job: AppRun) -> None:
+    for volume in exposed_volumes(job, Does.START_EMPTY):
+        folder = job.replacement(volume).folder
+        if not job.run.mover.inspect([folder])[folder].empty:
+            raise BlockedError(
+                f"{volume.claim_ref} started empty and has been written to, and going back would "
+                f"leave that behind in {folder}.",
+                f"To agree, run `migrate rollback --only {job.app.name} --discard-new-writes`.",
+            )
+
+
+def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
+    if not job.record.sync_back_begun:
+        each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
+    known = job.record.replaced_files
+    if unknown := [volume for volume in volumes if volume.pv not in known]:
+        known = known | replaced_files.folders_for(job, unknown)
+    if unknown or (volumes and not job.record.sync_back_begun):
+        job.update(sync_back_begun=True, replaced_files=known)
+        for volume in volumes:
+            job.warn(
+                f"What the sync-back replaces in {volume.source} is kept in {known[volume.pv]}, "
+                "until `migrate finalize`."
+            )
+
+
+def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
+    """A folder that is unchanged since it was compared is not read again in the downtime."""
+    mover, new = job.run.mover, job.replacement(volume).folder
+    with _within_the_timeout(job, volume) as cancel:
+        fingerprint = mover.fingerprint(new, cancel)
+        if job.fingerprints.get(volume.pv) == fingerprint:
+            return
+        paths = mover.differences(new, volume.folder, cancel)
+    if paths:
+        raise BlockedError(
+            f"{volume.claim_ref} has changed since the cutover "
+            f"({', '.join(map(repr, paths[:3]))}), and going back would drop that.",
+            f"Keep the changes with `migrate rollback --only {job.app.name} --sync-back`, or give "
+            "them up with --discard-new-writes.",
+        )
+    job.fingerprints[volume.pv] = fingerprint
+
+
+@contextmanager
+def _within_the_timeout(job: AppRun, volume: Volume) -> Iterator[Cancel]:
+    cancel = job.cancel.child()
+    timer = threading.Timer(job.waiter.timeout, cancel.set)
+    timer.start()
+    try:
+        yield cancel
+    except InterruptError:
+        if job.cancel.is_set():
+            raise
+        raise WaitTimeoutError(
+            f"Comparing the two folders of {volume.claim_ref} took over "
+            f"{format_duration(job.waiter.timeout)}.",
+            f"Raise --timeout, or run `migrate rollback --only {job.app.name} --sync-back`, which "
+            "compares while the app runs.",
+        ) from None
+    finally:
+        timer.cancel()
+
+
+def _require_untouched_source(job: AppRun, volume: Volume) -> None:
+    cutover = job.record.cutover
+    half_way = cutover and cutover.committed and cutover.towards == "new"
+    known = cutover.fingerprints if cutover and half_way else job.record.source_fingerprints
+    # Where that cannot be told, nothing is lost either: the sync-back keeps what it replaces.
+    if recheck(job.run, volume.folder, known.get(volume.pv), job.cancel).changed:
+        raise BlockedError(
+            f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
+            "overwrite that.",
+            f"Find the writer. Merge what you need from {job.replacement(volume).folder} by hand, "
+            "then roll back with --discard-new-writes.",
+        )
+
+
+def guard_late_writes(job: AppRun) -> None:
+    """Between a commit and its resume, someone may have started the app where it was."""
+    cutover, job.is_resumed = job.cutover, True
+    claims = {volume.pv: job.cluster.get(volume.claim_ref) for volume in job.rebound}
+    if cutover.started or all(
+        is_bound_on(job, cutover.towards, v, claims[v.pv]) for v in job.rebound
+    ):
+        return
+    stopping.stop_workloads(job, cutover.towards)
+    stopping.wait_until_vacant(job)
+
+    def check(volume: Volume) -> None:
+        try:
+            is_exposed = is_bound_on(job, cutover.towards, volume, claims[volume.pv])
+            require_still(job, volume, is_exposed=is_exposed)
+        except UncheckedError as error:
+            if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
+                raise
+            job.warn(f"{error.message} Going on, as its claim has left it already.")
+
+    each(check, job.volumes(Does.COPY_DATA))
+    job.pulse = Pulse()

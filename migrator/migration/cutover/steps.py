@@ -1,0 +1,250 @@
+"""A cutover, in either direction."""
+
+from functools import partial
+from itertools import chain
+
+from migrator.engine.step import Step
+from migrator.migration import passes
+from migrator.migration.context import AppRun, NewWrites
+from migrator.migration.cutover import (
+    holding,
+    last_checks,
+    late_writes,
+    limits,
+    new_writes,
+    starting,
+    stateful_sets,
+    stopping,
+    switching,
+    switching_back,
+    syncing,
+)
+from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
+from migrator.migration.stage import replacements, repointing
+from migrator.model.plan import App, Plan
+from migrator.model.units import count, listed
+from migrator.routes import Does
+from migrator.state.phases import BEFORE_COMMIT, Phase, is_committed
+from migrator.state.records import AppState, Side
+
+CATCH_UP_STEP = Step[AppRun](
+    "catch-up",
+    "Copy what changed since staging",
+    syncing.catch_up,
+    lambda job: job.record.cutover is not None,
+)
+
+
+def steps_of(phase: Phase, job: AppRun, towards: Side, ends_as: AppState) -> AppSteps:
+    plan, app = job.plan, job.app
+    if phase is Phase.RETREATING:
+        switching_back.forget_last_pass(job)
+        return rollback_steps(plan, app, "refuse", "failed")
+    if phase not in BEFORE_COMMIT:
+        return _after_commit(plan, app, job.landing)[phase]
+    if towards == "new":
+        return _forward(plan, app)[phase]
+    return _back(plan, app, job.new_writes, ends_as)[phase]
+
+
+def cutover_steps(plan: Plan, app: App) -> AppSteps:
+    """Up to the commit point. A failure in these restarts the app on its old volumes."""
+    return list(chain.from_iterable(_forward(plan, app).values()))
+
+
+def rollback_steps(
+    plan: Plan, app: App, writes: NewWrites, ends_as: AppState = "rolled-back"
+) -> AppSteps:
+    """The same cutover, towards the old volumes, up to its commit point."""
+    return list(chain.from_iterable(_back(plan, app, writes, ends_as).values()))
+
+
+def finish_steps(plan: Plan, app: App, side: Side) -> AppSteps:
+    """From the commit point on, when nothing goes wrong."""
+    steps = _after_commit(plan, app, side)
+    rare = (Phase.RESUMING, Phase.SWITCHING_BACK)
+    return [step for phase in steps if phase not in rare for step in steps[phase]]
+
+
+def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
+    copied = plan.volumes_of(app, Does.COPY_DATA)
+    running = those_needed(
+        (True, IDENTITY_STEP),
+        (copied, CATCH_UP_STEP),
+        (True, _check_step("new")),
+        (
+            True,
+            Step(
+                "make-ready",
+                "Free the new PVs from their temporary claims",
+                replacements.make_ready,
+            ),
+        ),
+        (True, Step("admit", "Check the time limits", limits.admit_cutover, _has_no_limits)),
+    )
+    syncing = those_needed(
+        (
+            copied,
+            Step(
+                "last-pass",
+                "Copy and compare the last changes",
+                lambda job: syncing.last_pass(job, job.volumes(Does.COPY_DATA), "new"),
+            ),
+        ),
+        (
+            repointing.at_new_addresses(plan, app),
+            Step(
+                "same-files",
+                "Check that both addresses show the same files",
+                repointing.require_same_files,
+            ),
+        ),
+        (True, _commit_step("new", "migrated")),
+    )
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "new"), Phase.SYNCING: syncing}
+
+
+def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
+    copied = plan.volumes_of(app, Does.PROVISION)
+    before, after = {
+        "refuse": ("Check that nothing was written since the cutover", "Check once more"),
+        "sync-back": (
+            "Copy the new writes to the old folders while the app runs",
+            "Copy and compare the last changes",
+        ),
+        "discard": ("Check that no sync-back was begun", ""),
+    }[writes]
+    if writes == "sync-back" and not plan.volumes_of(app, Does.COPY_DATA):
+        before, after = "Leave the writes to disposable volumes in the new folders", ""
+    running = those_needed(
+        (
+            True,
+            Step("way-back", "Check that the old volumes are there", last_checks.check_way_back),
+        ),
+        # First, so that no old folder is written to for an app that cannot be stopped.
+        (True, _check_step("old")),
+        (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
+    )
+    syncing = those_needed(
+        (copied and after, Step("last-writes", after, new_writes.settle_new_writes)),
+        (True, _commit_step("old", ends_as)),
+    )
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: syncing}
+
+
+def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
+    """Or back from before it."""
+    claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "claim")
+    hook = ", after the start hook" if app.hooks else ""
+    start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
+    recheck = Step(
+        "recheck",
+        "Check that nothing was written since the last sync",
+        late_writes.check_before_start,
+        _leaves_no_folder,
+    )
+    return {
+        Phase.RESUMING: [
+            Step(
+                "late-writes",
+                "Check that nothing was written since the commit",
+                new_writes.guard_late_writes,
+            )
+        ],
+        Phase.SWITCHING: those_needed(
+            (True, Step("swap", f"Bind {claims} to the {side} volumes", switching.swap_claims)),
+            (plan.volumes_of(app, Does.COPY_DATA), recheck),
+        ),
+        Phase.SWITCHING_BACK: [
+            Step("switch-back", f"Bind {claims} back, to sync again", switching_back.switch_back)
+        ],
+        Phase.STARTING: [Step("start", start, starting.start_workloads)],
+        Phase.CHECKING: [
+            Step("ready", "Wait for the pods that were Ready before", starting.wait_until_ready)
+        ],
+        Phase.UNPAUSING: _put_back_steps(plan, app, side),
+        Phase.CLOSING: [Step("close", "Record the result", starting.close_cutover)],
+    }
+
+
+def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
+    """With the app up again."""
+    return those_needed(
+        (
+            app.recreates,
+            Step(
+                "recreate",
+                f"Re-create {listed(app.recreates)} with the {side} class, keeping the pods",
+                stateful_sets.recreate_stateful_sets,
+            ),
+        ),
+        (plan.volumes_of(app, Does.CHANGE_OWNER), owner_step(plan, app, side)),
+        (
+            True,
+            Step(
+                "unpause",
+                f"Resume {listed(app.pauses) or 'what was paused'}",
+                holding.unpause,
+                holding.holds_no_pause,
+            ),
+        ),
+        (True, Step("tidy", "Restore the objects' field owners", starting.tidy)),
+        (
+            plan.volumes_of(app, Does.COPY_DATA),
+            Step(
+                "late-look",
+                "Check once more for late writes",
+                late_writes.check_after_start,
+                _leaves_no_folder,
+            ),
+        ),
+        (
+            plan.volumes_of(app, Does.COPY_DATA),
+            Step(
+                "forget",
+                "Remove the copy's bookkeeping from the server",
+                passes.forget_passes,
+                lambda job: not job.cutover.committed,
+            ),
+        ),
+    )
+
+
+def _leaves_no_folder(job: AppRun) -> bool:
+    return not (job.cutover.committed and job.cutover.fingerprints)
+
+
+def _check_step(towards: Side) -> Step[AppRun]:
+    text = "Recompute the app from live state, and try each write as a dry run"
+    return Step(
+        "check",
+        text,
+        partial(last_checks.check_before_stop, towards=towards),
+        lambda job: is_committed(job.record.cutover),
+    )
+
+
+def _stop_steps(app: App, towards: Side) -> AppSteps:
+    hook = "Run the stop hook. " if app.hooks else ""
+    stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the claims"
+    return [
+        Step(
+            "pause",
+            f"Pause {listed(app.pauses) or 'whatever would restart the app'}",
+            partial(stopping.pause_controllers, towards=towards),
+            stopping.has_nothing_to_pause,
+        ),
+        Step("stop", hook + stop, partial(stopping.stop_workloads, towards=towards)),
+    ]
+
+
+def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
+    return Step(
+        "commit",
+        "Commit point: save the claims' manifests",
+        partial(stopping.commit, towards=towards, ends_as=ends_as),
+    )
+
+
+def _has_no_limits(job: AppRun) -> bool:
+    return job.run.request.deadline is None and job.run.request.max_downtime is None

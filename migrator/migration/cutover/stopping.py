@@ -1,0 +1,174 @@
+"""Takes an app down, and reaches the commit point."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from migrator.migration.context import AppRun
+from migrator.migration.cutover import bare_pods, holding, jobs, late_writes
+from migrator.migration.cutover.hooks import run_hook
+from migrator.migration.live import drift
+from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
+from migrator.model.errors import InterruptError, MigrateError
+from migrator.model.kinds import JOB
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import (
+    Kind,
+    Obj,
+    Ref,
+    controller_of,
+    dig,
+    is_terminating,
+    labels_of,
+    uid_of,
+)
+from migrator.model.parallel import each
+from migrator.model.patches import is_applied
+from migrator.model.pulse import Pulse
+from migrator.planning.assessment import Assessment
+from migrator.state.records import AppState, Cutover, Hold, Side
+from migrator.workloads.pods import is_finished, is_ready
+
+_STUCK = (
+    "See `kubectl describe pod`. migrate never forces a pod: on a node that hangs, it may still "
+    "write. If something starts the pods again, give the app stop and start hooks."
+)
+
+
+def _open_cutover(job: AppRun, towards: Side) -> Cutover:
+    ends_as: AppState = "migrated" if towards == "new" else "rolled-back"
+    return job.record.cutover or Cutover(towards=towards, ends_as=ends_as)
+
+
+def has_nothing_to_pause(job: AppRun) -> bool:
+    return not (job.assessment or drift.assess_now(job)).holds.pauses
+
+
+def pause_controllers(job: AppRun, towards: Side) -> None:
+    job.update(state="cutting-over", error=None, cutover=_open_cutover(job, towards))
+    holding.pause(job, lambda: list(drift.assess_now(job).holds.pauses.values()))
+    job.assessment = None  # A CronJob may have started one more Job.
+
+
+def stop_workloads(job: AppRun, towards: Side) -> None:
+    assessment = job.assessment or drift.assess_now(job)
+    job.assessment = None
+    cutover = _open_cutover(job, towards)
+    if towards == "new" and not cutover.committed:
+        drift.check_membership(job, assessment)
+    stops = assessment.holds.stops | {
+        hold.ref: hold for hold in cutover.stops if _still_stands(hold, assessment)
+    }
+    ready = Counter(cutover.ready) | Counter(job.ready_before) | _ready_pods(assessment)
+    claims = {v.pv: c for v in job.rebound if (c := assessment.view.snapshot.get(v.claim_ref))}
+    bare = [workload.obj for workload in assessment.workloads if workload.is_bare_pod]
+    changes = {
+        "saved_pods": cutover.saved_pods or bool(bare),
+        "stops": list(stops.values()),
+        "ready": dict(ready),
+        "claims": cutover.claims | claims if not cutover.committed else cutover.claims,
+        "stopped_at": cutover.stopped_at or datetime.now(UTC),
+    }
+    job.update(state="cutting-over", error=None, cutover=cutover.model_copy(update=changes))
+    if bare:
+        bare_pods.save(job, bare)
+    run_hook(job, "stop")
+    for hold in stops.values():
+        holding.apply_hold(job, hold)
+        jobs.disown_pods(job, assessment, hold.ref)
+    each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
+    _wait_until_nothing_runs(job)
+
+
+def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
+    """An earlier attempt knows the true state before, unless the object was put back since."""
+    live = assessment.view.snapshot.get(earlier.ref)
+    if live is None or earlier.ref not in assessment.holds.stops:
+        return True
+    held = PLAN_LABEL in labels_of(live) or is_applied(earlier.patch.get("spec", {}), live["spec"])
+    return uid_of(live) == earlier.uid and held
+
+
+def _ready_pods(assessment: Assessment) -> Counter[str]:
+    """A Job's pods are not waited for: they may well be done before anyone looks."""
+    return Counter(
+        workload.name
+        for workload in assessment.workloads
+        for pod in workload.pods
+        if is_ready(pod)
+        and assessment.holds_a_volume(pod)
+        and not ((owner := controller_of(pod)) and Kind.of(owner) == JOB)
+    )
+
+
+def _wait_until_nothing_runs(job: AppRun) -> None:
+    """Finished pods write no more, so the last pass can run while the kubelet clears them away."""
+    glance = glance_at_pods(job)
+
+    def obstacle() -> str | None:
+        pods = pods_of(job)
+        job.pods_at_stop = {uid_of(pod) for pod in pods}
+        _remove_finished(job, pods)
+        return describe([pod for pod in pods if not is_finished(pod)])
+
+    job.waiter.until(
+        f"the pods of {job.app.name} to end",
+        obstacle,
+        _STUCK,
+        futile=lambda: not all(map(is_finished, glance())),
+    )
+
+
+def _remove_finished(job: AppRun, pods: list[Obj]) -> None:
+    finished = [pod for pod in pods if is_finished(pod) and not is_terminating(pod)]
+    each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), finished)
+
+
+def wait_until_vacant(job: AppRun) -> None:
+    glance = glance_at_pods(job)
+
+    def obstacle() -> str | None:
+        pods = pods_of(job)
+        if intruders := [pod for pod in pods if uid_of(pod) not in job.pods_at_stop]:
+            raise MigrateError(
+                f"{Ref.of(intruders[0])} was started while the app was meant to be stopped, and "
+                "may have written.",
+                "Find what started it. Pause that, or give the app stop and start hooks.",
+            )
+        return describe(pods)
+
+    def only_the_old_are_left() -> bool:
+        return {uid_of(pod) in job.pods_at_stop for pod in glance()} == {True}
+
+    job.waiter.until(
+        f"the pods of {job.app.name} to be gone", obstacle, _STUCK, futile=only_the_old_are_left
+    )
+    job.pulse = Pulse()
+
+
+def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
+    wait_until_vacant(job)
+    late_writes.check_before_commit(job, towards)
+    cutover = job.cutover
+    claims = dict(cutover.claims)
+    if not cutover.committed:
+        for volume, claim in zip(
+            job.rebound, each(job.cluster.get, [v.claim_ref for v in job.rebound]), strict=True
+        ):
+            left = job.pv_on(job.record.side, volume)[0]
+            if claim is None or is_terminating(claim) or dig(claim, "spec", "volumeName") != left:
+                raise MigrateError(
+                    f"{volume.claim_ref} was deleted or replaced while the app was stopped.",
+                    f"Its data is safe on the PV {left}. Find what deleted it.",
+                )
+            claims[volume.pv] = claim
+    if job.cancel.is_set():
+        raise InterruptError()
+    job.update_cutover(
+        towards=towards,
+        ends_as=ends_as,
+        committed=True,
+        started=False,
+        claims=claims,
+        fingerprints=dict(job.fingerprints),
+        copy_fingerprints=dict(job.copy_fingerprints),
+    )

@@ -1,0 +1,58 @@
+"""The passes of a cutover: just before the stop, and the last one."""
+
+import math
+
+from migrator.migration.context import AppRun
+from migrator.migration.cutover.outside_writers import refuse_outside_writers
+from migrator.migration.cutover.stopping import wait_until_vacant
+from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.routes import Does
+from migrator.state.records import Side
+
+_MOST_CATCH_UPS = 5
+_QUICK_PASS_SECONDS = 1.0
+
+
+def catch_up(job: AppRun, towards: Side = "new", volumes: list[Volume] | None = None) -> None:
+    """Starts to watch, and syncs until little is left for the last pass."""
+
+    def one(volume: Volume) -> None:
+        label, before = "catch-up" if towards == "new" else "sync-back", math.inf
+        for _ in range(_MOST_CATCH_UPS):
+            result, seconds = run_pass(job, volume, towards, label, watch=True)
+            if result.last_pass == "watched":
+                enough = seconds < _QUICK_PASS_SECONDS or seconds > 0.7 * before
+            else:
+                enough = before < math.inf or not result.changed or seconds < SHORT_PASS_SECONDS
+            if enough:
+                break
+            before = seconds
+        if towards == "new":
+            remember(job, volume, result, pass_seconds=seconds)
+        refuse_outside_writers(job, volume, result.writers)
+
+    each(one, job.volumes(Does.COPY_DATA) if volumes is None else volumes, VOLUMES_AT_ONCE)
+
+
+def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
+    def one(volume: Volume) -> None:
+        job.watched.discard(volume.pv)
+        result, _ = run_pass(job, volume, towards, "last pass", final=True, watch=True)
+        job.fingerprints[volume.pv] = result.fingerprint or ""
+        job.copy_fingerprints[volume.pv] = result.copy_fingerprint or ""
+        if result.last_pass == "watched":
+            job.watched.add(volume.pv)
+
+    # A node may send cached writes until it has unmounted, and such a pass is too slow to repeat.
+    if any(job.replacement(volume).reads_all for volume in volumes):
+        wait_until_vacant(job)
+    each(one, volumes, 2 * VOLUMES_AT_ONCE)
+
+
+def stop_watching(job: AppRun) -> None:
+    sides: tuple[Side, ...] = ("new", "old")
+    for volume in job.volumes(Does.COPY_DATA):
+        for side in sides if job.run.store.volume(volume.pv) else ():
+            job.run.mover.release(job.copy_towards(side, volume))

@@ -1,0 +1,1 @@
+"""Ends a run, or undoes a staging. Start at `steps.py`."""

@@ -1,0 +1,190 @@
+"""Ends the way back: hands the PVs over for good, and retires the legacy install."""
+
+from functools import lru_cache
+from itertools import chain
+
+from migrator.migration.context import AppRun, Run, other_side
+from migrator.migration.stage.replacements import is_unused_static
+from migrator.migration.storage.removal import remove
+from migrator.migration.storage.retention import policy_before, retain, unmarked
+from migrator.model import kinds
+from migrator.model.errors import ConflictError
+from migrator.model.folders import Folder, is_within
+from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.parallel import each
+from migrator.model.plan import LegacyObject, Volume
+from migrator.model.storage import (
+    claim_key_of,
+    claim_ref,
+    folder_of,
+    provisioner_of,
+    reclaim_policy_of,
+)
+from migrator.planning.neighbours import PlannedFolders
+from migrator.planning.sharing import other_user_of
+from migrator.provisioners.legacy import doubt_about
+from migrator.routes import Does
+
+
+def delete_spare_pvs(job: AppRun) -> None:
+    """A PV that is Retain takes no data with it."""
+
+    def one(volume: Volume) -> None:
+        if not job.run.store.volume(volume.pv):
+            return
+        name, uid = job.pv_on(other_side(job.record.side), volume)
+        if job.cluster.is_gone(kinds.PV.ref(name), uid):
+            return
+        pv = retain(job.run, name, uid)
+        if _bound_claim(job.run, pv):
+            raise ConflictError(
+                f"The spare PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
+                "is in use.",
+                "Find out who bound it. Once that claim is gone, finalize again.",
+            )
+        remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
+        if volume.does(Does.PROVISION) and volume.pv not in job.record.sources_deleted:
+            folder = folder_of(pv["spec"])
+            user = folder and other_user_of(job.run.view(), folder, name)
+            state = f"is still used by {user}" if user else "is no longer used"
+            job.note(f"{folder} {state}, and stays on the server")
+
+    each(one, job.rebound)
+
+
+def restore_policies(job: AppRun) -> None:
+    def one(volume: Volume) -> None:
+        name, uid = job.pv_on(job.record.side, volume)
+        hand_back(job.run, name, uid, job.record.claim_uids.get(volume.pv) or volume.claim_uid)
+
+    each(one, job.volumes())
+
+
+def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
+    """Delete on a PV whose claim is gone would erase its folder within seconds."""
+
+    def change(pv: Obj) -> Obj | None:
+        if labels_of(pv).get(PLAN_LABEL) != run.plan.id:
+            return None
+        claim = _bound_claim(run, pv)
+        if (
+            claim
+            and uid_of(claim) == claim_uid
+            and phase_of(pv) == "Bound"
+            and not is_terminating(claim)
+        ):
+            sharer = policy_before(pv) != "Retain" and _sharer_of(run, pv)
+            if sharer:
+                run.warn("finalize", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
+            return unmarked("Retain" if sharer else policy_before(pv))
+        if policy_before(pv) != "Retain" and claim_uid:
+            run.warn(
+                "finalize",
+                f"{Ref.of(pv)} stays Retain: it is no longer bound to the claim that it had.",
+            )
+        return unmarked("Retain")
+
+    if not run.cluster.is_gone(kinds.PV.ref(name), uid):
+        run.cluster.update(kinds.PV.ref(name), uid, change)
+
+
+def _sharer_of(run: Run, pv: Obj) -> str | None:
+    """Whose files reclaiming the PV would take. An old folder counts after its PV has gone."""
+    view, folder, key = run.view(), folder_of(pv["spec"]), claim_key_of(pv)
+    if folder is None:
+        return None
+    live = (view.snapshot.get(kinds.PV.ref(name)) for name, _ in view.folders.at_or_inside(folder))
+    users = (str(Ref.of(other)) for other in live if other and claim_key_of(other) != key)
+    planned = (
+        volume.source
+        for volume in _planned_folders(run).shared_with(pv, folder)
+        if (volume.claim != key if volume.app else not _looks_on(volume, folder))
+    )
+    return next(chain(users, planned), None)
+
+
+def _looks_on(volume: Volume, folder: Folder) -> bool:
+    """A PV around the folder, as for a backup of the export, expects volumes to come and go."""
+    return volume.folder.path != folder.path and is_within(folder.path, volume.folder.path)
+
+
+@lru_cache(maxsize=1)
+def _planned_folders(run: Run) -> PlannedFolders:
+    return PlannedFolders(run.plan.volumes)
+
+
+def _bound_claim(run: Run, pv: Obj) -> Obj | None:
+    key = claim_key_of(pv)
+    claim = run.cluster.get(claim_ref(key)) if key else None
+    return claim if claim and uid_of(claim) == dig(pv, "spec", "claimRef", "uid") else None
+
+
+def release_remaining_pvs(run: Run) -> None:
+    """Those that were retained and never moved, and replacements that a refresh made needless."""
+    ours = f"{PLAN_LABEL}={run.plan.id}"
+    for claim in list(run.cluster.items(kinds.PVC, labels=f"{ours},{SCRATCH_LABEL}=replacement")):
+        run.cluster.delete(Ref.of(claim), uid_of(claim))
+    planned = {volume.pv: volume.claim_uid for volume in run.plan.volumes}
+    marked = list(run.cluster.items(kinds.PV, labels=ours))
+
+    def release(pv: Obj) -> None:
+        if is_unused_static(pv, run.plan.id):
+            retain(run, name_of(pv), uid_of(pv))
+            remove(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
+            return
+        # A refresh may have narrowed the plan since this PV was retained.
+        claim_uid = planned.get(name_of(pv), dig(pv, "spec", "claimRef", "uid"))
+        hand_back(run, name_of(pv), uid_of(pv), claim_uid)
+
+    each(release, marked)
+
+
+def why_not_a_provisioner(run: Run, legacy: LegacyObject) -> str | None:
+    """Judged on the live object: an earlier release listed apps too, and images change."""
+    live = run.cluster.get(legacy.ref)
+    return doubt_about(live, legacy.provisioner) if live else None
+
+
+def retire(run: Run, legacy: LegacyObject) -> None:
+    if run.cluster.is_gone(legacy.ref, legacy.uid):
+        return
+    if doubt := why_not_a_provisioner(run, legacy):
+        run.warn("finalize", f"{legacy.ref} stays: {doubt}.")
+        return
+    users = [
+        str(Ref.of(pv))
+        for pv in run.cluster.items(kinds.PV)
+        if provisioner_of(pv) == legacy.provisioner
+        # Another plan may yet roll back to a PV that it has labelled.
+        and (
+            phase_of(pv) == "Bound"
+            or reclaim_policy_of(pv) == "Delete"
+            or PLAN_LABEL in labels_of(pv)
+        )
+    ]
+    if users:
+        run.warn("finalize", f"{legacy.ref} stays: {users[0]} still needs it.")
+    elif legacy.managed_by:
+        run.warn(
+            "finalize",
+            f"{legacy.ref} belongs to {legacy.managed_by[0]}. Remove it there, then run "
+            "`migrate finalize` again at once: that puts back a class which went with it.",
+        )
+    elif not run.cluster.may("delete", legacy.ref.kind, legacy.ref.namespace):
+        run.warn(
+            "finalize",
+            f"{legacy.ref} is no longer needed, but this login may not delete it. Run "
+            f"`kubectl delete {legacy.ref.kubectl}`.",
+        )
+    else:
+        run.cluster.delete(legacy.ref, legacy.uid)

@@ -1,0 +1,147 @@
+"""Unstaging, finalizing and cleaning up."""
+
+from functools import partial
+
+from migrator.engine.step import Step
+from migrator.migration import passes
+from migrator.migration.context import AppRun, Run
+from migrator.migration.cutover import replaced_files
+from migrator.migration.finalize import finalizing, source_deletion
+from migrator.migration.prepare import smoke_test, storage_classes
+from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
+from migrator.migration.stage import replacements
+from migrator.model.plan import App, Plan
+from migrator.model.units import listed
+from migrator.routes import Does
+
+
+def unstage_steps(plan: Plan, app: App) -> AppSteps:
+    """Rolls back an app whose claims never left their old PVs."""
+
+    def record(job: AppRun) -> None:
+        job.update(state="rolled-back", side="old", error=None, moves=job.record.moves + 1)
+
+    return those_needed(
+        (
+            plan.volumes_of(app, Does.CHANGE_OWNER),
+            Step(
+                "unadopt",
+                "Record that the app no longer counts as migrated",
+                lambda job: job.update(state="planned", side="old"),
+                lambda job: job.record.side == "old",
+            ),
+        ),
+        (plan.volumes_of(app, Does.CHANGE_OWNER), owner_step(plan, app, "old")),
+        (
+            plan.volumes_of(app, Does.PROVISION),
+            Step("unstage", "Delete the temporary claims; keep their PVs", replacements.unstage),
+        ),
+        (
+            plan.volumes_of(app, Does.COPY_DATA),
+            Step("forget", "Remove the copy's bookkeeping from the server", passes.forget_passes),
+        ),
+        (True, Step("rolled-back", "Record the app as rolled back", record)),
+    )
+
+
+def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
+    sources = [volume.source for volume in plan.volumes_of(app, Does.COPY_DATA)]
+    return those_needed(
+        (
+            True,
+            Step(
+                "no-way-back",
+                "Close the way back",
+                lambda job: job.update(finalizing=True),
+                lambda job: job.record.finalizing,
+            ),
+        ),
+        (
+            sources,
+            Step(
+                "forget",
+                "Remove what an unfinished sync-back left on the server",
+                passes.forget_passes,
+                lambda job: not job.record.sync_back_begun or _is_finalized(job),
+            ),
+        ),
+        (
+            sources,
+            Step(
+                "delete-replaced",
+                "Delete the files that a sync-back replaced, if there was one",
+                replaced_files.delete,
+                lambda job: not job.record.replaced_files,
+            ),
+        ),
+        (
+            delete_sources and sources,
+            Step(
+                "delete-sources",
+                f"Delete {listed(sources)}",
+                source_deletion.delete_sources,
+                lambda job: not source_deletion.sources_to_delete(job),
+            ),
+        ),
+        (
+            plan.restarts(app),
+            Step(
+                "delete-spare-pvs",
+                "Delete the spare PV objects, while they are Retain",
+                finalizing.delete_spare_pvs,
+                _is_finalized,
+            ),
+        ),
+        (
+            True,
+            Step(
+                "restore-policies",
+                "Give the PVs their reclaim policy back",
+                finalizing.restore_policies,
+                _is_finalized,
+            ),
+        ),
+        (
+            True,
+            Step(
+                "finalized",
+                "Record the app as finalized",
+                lambda job: job.update(state="finalized", error=None),
+                _is_finalized,
+            ),
+        ),
+    )
+
+
+def retire_steps(plan: Plan) -> list[Step[Run]]:
+    """Once every app is finalized."""
+    return [
+        Step(
+            "release",
+            "Take the plan's marks off the remaining PVs",
+            finalizing.release_remaining_pvs,
+        ),
+        *(
+            Step(
+                f"retire/{old.ref}",
+                f"Retire {old.ref}, if no PV needs it",
+                partial(finalizing.retire, legacy=old),
+            )
+            for old in plan.legacy
+        ),
+        Step(
+            "finalized",
+            "Record the run as finalized",
+            lambda run: run.store.update_run(finalized=True),
+        ),
+    ]
+
+
+RESTORE_CLASSES_STEP = Step(
+    "restore-classes", "Put back any class that is missing", storage_classes.restore_missing_classes
+)
+SWEEP_STEP = Step("sweep", "Remove the temporary classes, test claims and Jobs", smoke_test.sweep)
+
+
+def _is_finalized(job: AppRun) -> bool:
+    return job.record.state == "finalized"

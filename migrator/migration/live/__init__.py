@@ -1,0 +1,1 @@
+"""Reads how an app stands in the cluster right now."""

@@ -1,0 +1,104 @@
+"""Compares an app in the plan with the app as it is now."""
+
+import math
+
+from migrator.migration.context import AppRun
+from migrator.model import kinds
+from migrator.model.errors import BlockedError, ConflictError
+from migrator.model.findings import Finding, errors, waive
+from migrator.model.marks import PLAN_LABEL
+from migrator.model.objects import Obj, dig, labels_of, uid_of
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.storage import claim_ref, folder_of
+from migrator.planning.assessment import Assessment, assess
+from migrator.planning.checks import check_app
+from migrator.planning.sharing import sharers_of
+from migrator.planning.view import View
+from migrator.workloads.pods import is_finished
+
+_REFRESH = "Run `migrate plan --refresh`, read what changed, then repeat this command."
+
+
+def check_identity(job: AppRun, view: View | None = None) -> None:
+    """The claims and PVs are the ones that the plan means. Without a view, reads them live."""
+    read = view.snapshot.get if view else job.cluster.get
+
+    def one(volume: Volume) -> None:
+        problem = _identity_problem(
+            job, volume, read(volume.claim_ref), read(kinds.PV.ref(volume.pv))
+        )
+        if problem:
+            raise ConflictError(f"{volume.claim_ref} {problem}.", _REFRESH)
+
+    each(one, job.volumes(), workers=1 if view else 8)
+
+
+def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | None) -> str | None:
+    known = (volume.claim_uid, job.record.claim_uids.get(volume.pv))
+    if claim is None:
+        return "was deleted since the plan was made"
+    if uid_of(claim) not in known and volume.claim_uid:
+        return "was re-created since the plan was made"
+    if pv is None or (volume.pv_uid and uid_of(pv) != volume.pv_uid):
+        return f"had the PV {volume.pv}, which was deleted or re-created since the plan was made"
+    if dig(claim, "spec", "volumeName") != volume.pv:
+        return f"is no longer bound to {volume.pv}"
+    if str(folder_of(pv["spec"])) != volume.source:
+        return f"is not at {volume.source}, as the plan has it"
+    if labels_of(pv).get(PLAN_LABEL, job.plan.id) != job.plan.id:
+        return f"is being migrated by the plan {labels_of(pv)[PLAN_LABEL]}"
+    return None
+
+
+def assess_in(job: AppRun, view: View) -> Assessment:
+    return assess(view, job.volumes(), job.app.shared_claims, job.app.hooks is not None)
+
+
+def assess_now(job: AppRun) -> Assessment:
+    claims = [*(v.claim_ref for v in job.rebound), *map(claim_ref, job.app.shared_claims)]
+    snapshot = job.run.snapshots.around(claims, job.app.namespaces)
+    assessment = assess_in(job, View(snapshot, job.plan.id))
+    if kinds.NODE not in job.run.view(max_age=math.inf).snapshot.unreadable:
+        names = {dig(pod, "spec", "nodeName") for pod in assessment.pods if not is_finished(pod)}
+        snapshot.add(filter(None, (job.cluster.get(kinds.NODE.ref(n)) for n in names if n)))
+    job.assessment = assessment
+    return assessment
+
+
+def check_membership(job: AppRun, assessment: Assessment) -> None:
+    """Nothing may stop that the operator was not shown. What has gone since does no harm."""
+    for workload in assessment.workloads:
+        planned_uid = job.app.workload_uids.get(workload.name)
+        if workload.name not in job.app.workloads:
+            raise ConflictError(
+                f"{workload.name} uses the app's volumes, and the plan does not know it.", _REFRESH
+            )
+        # A restart re-creates bare pods and some StatefulSets, and hooks may re-create anything.
+        recreated = workload.is_bare_pod or workload.name in job.app.recreates or job.app.hooks
+        if planned_uid and planned_uid != uid_of(workload.obj) and not recreated:
+            raise ConflictError(
+                f"{workload.name} was re-created since the plan was made.", _REFRESH
+            )
+
+
+def check_neighbours(job: AppRun, view: View) -> None:
+    """Users that the app's own namespaces do not show."""
+    known = {*job.app.claims, *job.app.shared_claims}
+    for volume in job.rebound:
+        sharers = sharers_of(view, volume)
+        strangers = [f"The claim {key}" for key in sharers.claims if key not in known]
+        strangers += [w.name for w in sharers.inline if w.name not in job.app.workloads]
+        if strangers:
+            raise ConflictError(
+                f"{strangers[0]} sees {volume.source}, and the plan does not know it.", _REFRESH
+            )
+
+
+def blockers(job: AppRun, assessment: Assessment, waived: tuple[str, ...] = ()) -> list[Finding]:
+    return errors(waive(check_app(assessment), [*job.plan.options.accept, *waived]))
+
+
+def refuse(findings: list[Finding]) -> None:
+    if findings:
+        raise BlockedError(f"{findings[0].object}: {findings[0].message}", findings[0].fix)

@@ -1,0 +1,50 @@
+"""The pods that hold an app's volumes right now."""
+
+from collections.abc import Callable
+
+from migrator.migration.context import AppRun
+from migrator.model.folders import FolderIndex
+from migrator.model.kinds import POD
+from migrator.model.marks import is_scratch
+from migrator.model.objects import Obj, Ref
+from migrator.provisioners.legacy import runs_provisioner
+from migrator.workloads.pods import inline_folders_in, trouble_of
+
+
+def pods_of(job: AppRun) -> list[Obj]:
+    everywhere = (pod for name in job.app.namespaces for pod in job.cluster.current(POD, name))
+    return list(filter(_holds_a_volume_of(job), everywhere))
+
+
+def glance_at_pods(job: AppRun) -> Callable[[], list[Obj]]:
+    """It costs no request, so a wait goes by this until `pods_of` may end it."""
+    holds_a_volume = _holds_a_volume_of(job)
+    return lambda: [
+        pod
+        for namespace in job.app.namespaces
+        for pod in job.cluster.glance(POD, namespace).values()
+        if holds_a_volume(pod)
+    ]
+
+
+def _holds_a_volume_of(job: AppRun) -> Callable[[Obj], bool]:
+    claims = {*(volume.claim for volume in job.rebound), *job.app.shared_claims}
+    folders = FolderIndex((volume.folder, volume.pv) for volume in job.rebound)
+
+    def holds_a_volume(pod: Obj) -> bool:
+        outline = job.run.snapshots.outlines.of(pod)
+        if not outline.claims.isdisjoint(claims):
+            return True
+        if not outline.may_see_any_folder:
+            return False
+        inline = any(any(folders.overlapping(folder)) for folder in inline_folders_in(pod))
+        return inline and not is_scratch(pod) and not runs_provisioner(pod)
+
+    return holds_a_volume
+
+
+def describe(pods: list[Obj]) -> str | None:
+    if not pods:
+        return None
+    others = f", and {len(pods) - 1} more" if pods[1:] else ""
+    return f"{Ref.of(pods[0])} {trouble_of(pods[0])}{others}"

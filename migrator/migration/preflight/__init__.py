@@ -1,0 +1,1 @@
+"""Finds what could fail later. `checks.py` lists it in order."""

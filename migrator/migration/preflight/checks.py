@@ -1,0 +1,185 @@
+"""Finds, before anything changes, all that could fail later."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from migrator.cluster.errors import ApiError
+from migrator.migration.context import AppRun, Run
+from migrator.migration.live import drift
+from migrator.migration.preflight.admission import WRITE_REFUSED, admission_findings
+from migrator.migration.preflight.quota import charge, quota_findings, total
+from migrator.migration.preflight.source_folders import folder_findings
+from migrator.migration.prepare import storage_classes
+from migrator.migration.prepare.helm import require_helm
+from migrator.migration.stage.replacements import temporary_claim
+from migrator.model import kinds
+from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.marks import STATE_NAMESPACE
+from migrator.model.objects import Kind, Obj, Ref
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.planning.checks import check_app
+from migrator.planning.inventory import replacements_made_by, take_inventory
+from migrator.planning.view import View
+from migrator.routes import Does
+from migrator.transfer.mover import Intent
+
+RIGHT_MISSING = Code("right-missing", "error", "The login lacks a right that apply needs.")
+NEW_VOLUME = Code("new-volume", "warning", "A legacy volume has appeared since the plan was made.")
+
+
+def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> list[Finding]:
+    """`jobs` are the apps that are about to move."""
+    if missing := list(_missing_rights(run, jobs)):
+        return missing
+    view = run.view()
+    findings = [*_about_install(run), *_new_volumes(run, view), *_about_quota(run, view, jobs)]
+    for found in each(lambda job: _about_app(job, view), jobs):
+        findings += found
+    if probe_server:
+        findings += _about_files(
+            run, [volume for job in jobs for volume in job.volumes(Does.COPY_DATA)]
+        )
+        findings += _about_room(run, jobs)
+    return by_severity(waive(findings, run.plan.options.accept))
+
+
+def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
+    """The rest shows in dry runs, which try the very writes."""
+    needed: list[tuple[str, Kind, str]] = [
+        *((verb, kinds.PV, "") for verb in ("get", "patch")),
+        *((verb, kinds.STORAGE_CLASS, "") for verb in ("create", "delete")),
+        *((verb, kinds.CONFIG_MAP, STATE_NAMESPACE) for verb in ("list", "create", "patch")),
+        *((verb, kinds.LEASE, STATE_NAMESPACE) for verb in ("create", "patch", "delete")),
+    ]
+    namespaces = {name for job in jobs if job.rebound for name in job.app.namespaces}
+    needed += [
+        (verb, kind, name)
+        for name in namespaces
+        for verb, kind in (("patch", kinds.PVC), ("delete", kinds.POD))
+    ]
+    needed += [("create", kinds.PVC, install.namespace) for install in run.plan.installs]
+    if any(job.volumes(Does.WRITE_STATIC_PV) for job in jobs):
+        needed.append(("create", kinds.PV, ""))
+    if any(
+        job.app.recreates or any(w.startswith("Pod/") for w in job.app.workloads) for job in jobs
+    ):
+        needed += [(verb, kinds.SECRET, STATE_NAMESPACE) for verb in ("get", "create", "delete")]
+    needed += [("create", ref.kind, ref.namespace) for ref in map(Ref.of, _to_install(run))]
+    needed = sorted(set(needed))
+    lacking = [
+        f"{verb} {kind.name}" + (f" in {namespace}" if namespace else "")
+        for (verb, kind, namespace), allowed in zip(
+            needed, each(lambda n: run.cluster.may(*n), needed), strict=True
+        )
+        if not allowed
+    ]
+    if lacking:
+        more = f", and {len(lacking) - 6} more" if lacking[6:] else ""
+        yield RIGHT_MISSING.at(
+            f"context {run.cluster.identity.context}",
+            f"This login may not: {', '.join(lacking[:6])}{more}.",
+            "Use another login, or grant the roles that `migrate manifests --rbac` prints.",
+        )
+
+
+def _to_install(run: Run) -> list[Obj]:
+    proven, version = run.store.run().proven, run.cluster.identity.version
+    return [
+        manifest
+        for install in run.plan.installs
+        if run.options.install == "manifests" and install.name not in proven
+        for manifest in run.destination.manifests(install, run.options, version)
+    ]
+
+
+def _about_install(run: Run) -> Iterator[Finding]:
+    if run.options.install == "helm" and len(run.store.run().proven) < len(run.plan.installs):
+        require_helm()
+    for move in run.plan.classes:
+        storage_classes.check_class(run, move)
+    for manifest in (*_to_install(run), *(move.manifest for move in run.plan.classes)):
+        ref = Ref.of(manifest)
+        # These cannot be tried before their namespace or role exists.
+        waits = ref.namespace and not run.cluster.get(kinds.NAMESPACE.ref(ref.namespace))
+        if waits or ref.kind.name.endswith("Binding"):
+            continue
+        try:
+            run.cluster.create(manifest, dry_run=True)
+        except ApiError as error:
+            yield WRITE_REFUSED.at(ref, f"A dry run failed. {error.message}", error.fix)
+
+
+def _new_volumes(run: Run, view: View) -> Iterator[Finding]:
+    known = {volume.pv for volume in run.plan.volumes}
+    for volume in take_inventory(view, run.plan.options, known | replacements_made_by(view, known)):
+        if volume.retain and volume.provisioner not in {i.provisioner for i in run.plan.installs}:
+            yield NEW_VOLUME.at(
+                kinds.PV.ref(volume.pv),
+                f"It is a legacy volume ({volume.claim}) that the plan does not know, so it is not "
+                "protected.",
+                "Run `migrate plan --refresh` to take it in.",
+            )
+
+
+def _about_app(job: AppRun, view: View) -> list[Finding]:
+    assessment = drift.assess_in(job, view)
+    return for_app(
+        job.app.name, [*errors(check_app(assessment)), *admission_findings(job, assessment, "new")]
+    )
+
+
+def _about_quota(run: Run, view: View, jobs: list[AppRun]) -> Iterator[Finding]:
+    """All the selected apps hold their replacement claims at the same time."""
+    charges: dict[str, list[tuple[int, Counter[str]]]] = {}
+    apps: dict[str, set[str]] = {}
+    for job in jobs:
+        for volume in job.volumes(Does.PROVISION):
+            claim = view.snapshot.get(volume.claim_ref)
+            made = run.store.volume(volume.pv) or view.snapshot.get(temporary_claim(job, volume))
+            if claim and not made:
+                charges.setdefault(volume.claim_ref.namespace, []).append((1, charge(claim)))
+                apps.setdefault(volume.claim_ref.namespace, set()).add(job.app.name)
+    for namespace, needed in charges.items():
+        findings = list(quota_findings(run.cluster, namespace, total(needed)))
+        for app in sorted(apps[namespace]):
+            yield from for_app(app, findings)
+
+
+def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
+    if not volumes:
+        return
+    begun = {v.pv: record.folder for v in volumes if (record := run.store.volume(v.pv))}
+    facts = run.mover.inspect([*(v.folder for v in volumes), *begun.values()], measure=True)
+    yield from folder_findings(volumes, facts)
+    apps = {str(volume.claim_ref): volume.app for volume in volumes}
+    intents = []
+    for volume in volumes:
+        seen = facts[volume.folder]
+        if seen.exists and not seen.problem:
+            run.sizes[volume.pv] = seen.bytes
+            root = run.plan.install_named(volume.install).root
+            size, files = seen.bytes, seen.files
+            if volume.pv in begun:  # What has arrived has taken its space already.
+                there = facts[begun[volume.pv]]
+                size = size and max(size - (there.bytes or 0), 0)
+                files = files and max(files - (there.files or 0), 0)
+            subject = str(volume.claim_ref)
+            intents.append(Intent(subject, volume.folder, root, size, files, seen.largest_file))
+    for finding in run.mover.preflight(intents) if intents else []:
+        yield from for_app(apps.get(finding.object), [finding])
+
+
+def _about_room(run: Run, jobs: list[AppRun]) -> list[Finding]:
+    """What other apps have copied there counts too."""
+    chosen = [volume for job in jobs for volume in job.volumes(Does.PROVISION)]
+    due = [volume for volume in chosen if not run.store.volume(volume.pv)]
+    if not due and not any(run.sizes.values()):
+        return []
+    sizes = (run.sizes.get(v.pv) or _recorded_size(run, v) or 0 for v in run.plan.volumes)
+    return run.destination.check_room(run.options, sum(sizes), due)
+
+
+def _recorded_size(run: Run, volume: Volume) -> int | None:
+    record = run.store.volume(volume.pv)
+    return record.bytes if record else None

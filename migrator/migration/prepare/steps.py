@@ -1,0 +1,69 @@
+"""The steps that are taken once for a plan, in order."""
+
+from functools import partial
+
+from migrator.engine.step import Step
+from migrator.migration.context import Run
+from migrator.migration.prepare import install, smoke_test, storage_classes
+from migrator.migration.storage import retention
+from migrator.model.options import Options
+from migrator.model.plan import Plan
+from migrator.model.units import count
+from migrator.routes import Does
+
+
+def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
+    retained = sum(volume.retain for volume in plan.volumes)
+    steps = [
+        Step(
+            "retain",
+            f"Set {count(retained, 'legacy PV')} to Retain",
+            retention.retain_legacy_volumes,
+        )
+    ]
+    for target in plan.installs:
+        proven = partial(_is_proven, target.name)
+        where = "" if options.to == "ganesha" else f" for {target.root}"
+        if options.install != "none":
+            text = f"Deploy {target.provisioner}{where} in namespace {target.namespace}"
+            steps.append(
+                Step(f"deploy/{target.name}", text, partial(install.deploy, install=target), proven)
+            )
+        text = f"Prove {target.provisioner} with a test claim"
+        steps.append(
+            Step(
+                f"prove/{target.name}",
+                text,
+                partial(smoke_test.prove_provisioner, install=target),
+                proven,
+            )
+        )
+    if (
+        options.path_map
+        and options.mover == "ssh"
+        and any(v.does(Does.COPY_DATA) for v in plan.volumes)
+    ):
+        text = "Prove --path-map through a real mount"
+        steps.append(
+            Step(
+                "prove-path-map",
+                text,
+                smoke_test.prove_path_map,
+                lambda run: _is_proven(smoke_test.path_map_key(run), run),
+            )
+        )
+    for move in plan.classes:
+        verb = "Re-create" if move.source_uid is not None else "Create"
+        steps.append(
+            Step(
+                f"class/{move.source}",
+                f"{verb} the class {move.name} for {move.manifest['provisioner']}",
+                partial(storage_classes.hand_over, move=move),
+                partial(storage_classes.is_handed_over, move=move),
+            )
+        )
+    return steps
+
+
+def _is_proven(key: str, run: Run) -> bool:
+    return key in run.store.run().proven

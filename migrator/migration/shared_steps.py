@@ -1,0 +1,30 @@
+"""What several sequences have in common."""
+
+from functools import partial
+
+from migrator.engine.step import Step
+from migrator.migration.context import AppRun
+from migrator.migration.live import drift
+from migrator.migration.storage import adoption
+from migrator.model.plan import App, Plan
+from migrator.model.units import count
+from migrator.routes import Does
+from migrator.state.records import Side
+
+AppSteps = list[Step[AppRun]]
+
+
+IDENTITY_STEP = Step[AppRun](
+    "identity", "Check that the claims and PVs are those of the plan", drift.check_identity
+)
+
+
+def owner_step(plan: Plan, app: App, side: Side) -> Step[AppRun]:
+    pvs = count(len(plan.volumes_of(app, Does.CHANGE_OWNER)), "PV")
+    return Step(
+        "assign", f"Give {pvs} to the {side} provisioner", partial(adoption.assign_owner, side=side)
+    )
+
+
+def those_needed(*candidates: tuple[object, Step[AppRun]]) -> AppSteps:
+    return [step for needed, step in candidates if needed]

@@ -1,0 +1,233 @@
+"""Makes the PV that each claim will move to, and keeps it reserved until then."""
+
+from migrator.migration.context import AppRun
+from migrator.migration.storage import provisioning
+from migrator.migration.storage.removal import remove
+from migrator.migration.storage.retention import marks, policy_before, retain
+from migrator.model import kinds
+from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
+from migrator.model.marks import PLAN_LABEL, temporary_claim_name
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    annotations_of,
+    dig,
+    labels_of,
+    name_of,
+    phase_of,
+    uid_of,
+)
+from migrator.model.parallel import each
+from migrator.model.plan import Volume
+from migrator.model.storage import PROVISIONED_BY
+from migrator.routes import Does, route_does
+from migrator.state.records import VolumeRecord
+
+# With one of these, a GitOps controller or Helm would take the temporary claim for its own.
+_TRACKING_LABELS = (
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "heritage",
+    "release",
+)
+_TRACKING_DOMAINS = ("argoproj.io", "fluxcd.io", "helm.sh")
+_SYSTEM_DOMAINS = (
+    "pv.kubernetes.io",
+    "kubectl.kubernetes.io",
+    "volume.kubernetes.io",
+    "volume.beta.kubernetes.io",
+    "nfs-migrator",
+)
+_PATIENCE_WITH_A_STRAY_CLAIM = 10.0
+
+
+def temporary_claim(job: AppRun, volume: Volume) -> Ref:
+    claim = volume.claim_ref
+    return claim._replace(name=temporary_claim_name(claim.name, job.plan.id))
+
+
+def temporary_claim_manifest(job: AppRun, volume: Volume, claim: Obj) -> Obj:
+    install = job.plan.install_named(volume.install)
+    return provisioning.claim_manifest(
+        temporary_claim(job, volume),
+        _untracked(labels_of(claim)) | provisioning.scratch_labels(job.run, "replacement"),
+        provisioning.staging_class_name(job.run, install, volume.deletion),
+        claim["spec"],
+    )
+
+
+def _untracked(entries: dict[str, str]) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in entries.items()
+        if key not in _TRACKING_LABELS
+        and not key.partition("/")[0].endswith(_TRACKING_DOMAINS)
+        and key.partition("/")[0] not in _SYSTEM_DOMAINS
+    }
+
+
+def lacking_replacement(job: AppRun, that: Does) -> list[Volume]:
+    def lacks(volume: Volume) -> bool:
+        record = job.run.store.volume(volume.pv)
+        if record is None or record.route != volume.route:
+            return True
+        return job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
+
+    return [volume for volume in job.volumes(that) if lacks(volume)]
+
+
+def _drop_outdated(job: AppRun, volume: Volume) -> None:
+    """A copy is stale for a route that copies nothing, and a repointed PV is the source itself."""
+    record = job.run.store.volume(volume.pv)
+    if record is None or record.route == volume.route:
+        return
+    if route_does(record.route, Does.COPY_DATA):
+        job.run.mover.forget(job.copy_towards("new", volume))
+    ref = kinds.PV.ref(record.pv)
+    if not job.cluster.is_gone(ref, record.pv_uid):
+        retain(job.run, record.pv, record.pv_uid)
+        _remove_temporary_claim(job, volume)
+        remove(job.cluster, job.waiter, ref, record.pv_uid)
+    if route_does(record.route, Does.PROVISION):
+        job.note(f"{record.folder} was for the route {record.route}, and stays on the server")
+
+
+def provision(job: AppRun) -> None:
+    volumes = lacking_replacement(job, Does.PROVISION)
+    for install, deletion in {(volume.install, volume.deletion) for volume in volumes}:
+        provisioning.ensure_staging_class(job.run, job.plan.install_named(install), deletion)
+    records = each(lambda volume: _provision_one(job, volume), volumes)
+    copied = [r.folder for v, r in zip(volumes, records, strict=True) if v.does(Does.COPY_DATA)]
+    if copied:
+        provisioning.require_empty(job.run, copied)
+    for volume, record in zip(volumes, records, strict=True):
+        job.save_replacement(volume, record)
+
+
+def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
+    _drop_outdated(job, volume)
+    manifest = temporary_claim_manifest(job, volume, job.cluster.require(volume.claim_ref))
+    claim = job.cluster.create(manifest)
+    if labels_of(claim).get(PLAN_LABEL) != job.plan.id:
+        raise ConflictError(
+            f"{Ref.of(claim)} exists, and is not this plan's.", "Rename or delete it."
+        )
+    if phase_of(claim) == "Lost" or claim["metadata"].get("deletionTimestamp"):
+        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
+        job.cluster.create(manifest)
+    install = job.plan.install_named(volume.install)
+    pv = provisioning.wait_for_volume(job.run, job.waiter, Ref.of(claim), install)
+    retain(job.run, name_of(pv), uid_of(pv), _policy_to_inherit(job, volume))
+    folder = provisioning.own_folder(job.run, install, pv)
+    return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
+
+
+def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
+    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
+
+
+def write_static(job: AppRun, volume: Volume, *, compared: bool) -> None:
+    """For `repoint`: a second PV on the same files."""
+    _drop_outdated(job, volume)
+    install = job.plan.install_named(volume.install)
+    folder = volume.folder_under(install)
+    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    name = temporary_claim_name(volume.pv, job.plan.id)
+    metadata = marks(job.run, _policy_to_inherit(job, volume))
+    metadata["annotations"][PROVISIONED_BY] = install.provisioner
+    pv = job.cluster.create(
+        {
+            "apiVersion": "v1",
+            "kind": kinds.PV.name,
+            "metadata": metadata | {"name": name},
+            "spec": job.run.destination.static_source(folder, name, volume.deletion)
+            | {
+                "capacity": old["spec"]["capacity"],
+                "accessModes": old["spec"]["accessModes"],
+                "persistentVolumeReclaimPolicy": "Retain",
+                "claimRef": reservation(temporary_claim(job, volume)),
+            },
+        }
+    )
+    job.save_replacement(
+        volume,
+        VolumeRecord(
+            pv=name,
+            pv_uid=uid_of(pv),
+            folder=folder,
+            route=volume.route,
+            staged=True,
+            compared=compared,
+        ),
+    )
+
+
+def is_unused_static(pv: Obj, plan_id: str) -> bool:
+    """As `write_static` made it. After a crash there, no record names it."""
+    suffix, holder = temporary_claim_name("", plan_id), dig(pv, "spec", "claimRef", default={})
+    names = (name_of(pv), holder.get("name", ""))
+    return all(name.endswith(suffix) for name in names) and not holder.get("uid")
+
+
+def reservation(claim: Ref) -> Obj:
+    """A claimRef for whichever claim has this name. As a patch, it clears the old uid."""
+    names = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": claim.namespace}
+    return names | {"name": claim.name, "uid": None, "resourceVersion": None}
+
+
+def make_ready(job: AppRun) -> None:
+    """All that can be done to the new PVs before the stop."""
+
+    def one(volume: Volume) -> None:
+        _remove_temporary_claim(job, volume)
+        old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+        name, uid = job.pv_on("new", volume)
+        metadata = {
+            "labels": _untracked(labels_of(old)),
+            "annotations": _untracked(annotations_of(old)),
+        }
+        spec = {
+            key: old["spec"][key]
+            for key in ("capacity", "accessModes", "nodeAffinity")
+            if key in old["spec"]
+        }
+        spec["storageClassName"] = volume.dest_class
+        if volume.mount_options or not job.run.destination.is_server:
+            spec["mountOptions"] = volume.mount_options or None
+        job.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
+
+    each(one, job.rebound)
+
+
+def _remove_temporary_claim(job: AppRun, volume: Volume) -> None:
+    """Its PV goes to Released, still naming it, and so binds to nothing else."""
+    claim = job.cluster.get(temporary_claim(job, volume))
+    if claim and labels_of(claim).get(PLAN_LABEL) == job.plan.id:
+        if pv := job.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
+            retain(job.run, name_of(pv), uid_of(pv))
+        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
+
+
+def unstage(job: AppRun) -> None:
+    """Frees the quota and the server's state. The new PV stays, for another try."""
+    for volume in job.volumes(Does.PROVISION):
+        if job.cluster.get(temporary_claim(job, volume)) and not job.run.store.volume(volume.pv):
+            _record_stray(job, volume)
+        _remove_temporary_claim(job, volume)
+
+
+def _record_stray(job: AppRun, volume: Volume) -> None:
+    """A crash can leave a claim whose PV is not on record yet, and would be left behind."""
+    patient, job.waiter = job.waiter, job.waiter.at_most(_PATIENCE_WITH_A_STRAY_CLAIM)
+    try:
+        record = _provision_one(job, volume)
+        if volume.does(Does.COPY_DATA):
+            provisioning.require_empty(job.run, [record.folder])
+        job.save_replacement(volume, record)
+    except WaitTimeoutError:
+        pass
+    except MigrateError as error:
+        job.warn(error.message)
+    finally:
+        job.waiter = patient

@@ -1,0 +1,67 @@
+"""The steps for an app that is not stopped for them, in order."""
+
+from migrator.engine.step import Step
+from migrator.migration.context import AppRun
+from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
+from migrator.migration.stage import first_copy, replacements, repointing
+from migrator.model.plan import App, Plan
+from migrator.model.units import count
+from migrator.routes import Does
+
+
+def stage_steps(plan: Plan, app: App) -> AppSteps:
+    """While the app runs."""
+    provisioned = plan.volumes_of(app, Does.PROVISION)
+    repointed, copied = (
+        plan.volumes_of(app, Does.WRITE_STATIC_PV),
+        plan.volumes_of(app, Does.COPY_DATA),
+    )
+    return those_needed(
+        (True, IDENTITY_STEP),
+        (
+            provisioned,
+            Step(
+                "replace",
+                f"Create {count(len(provisioned), 'replacement claim')}",
+                replacements.provision,
+                lambda job: not replacements.lacking_replacement(job, Does.PROVISION),
+            ),
+        ),
+        (
+            repointed,
+            Step(
+                "repoint",
+                f"Look at {count(len(repointed), 'folder')} through a mount, and write the new PVs",
+                repointing.repoint,
+                lambda job: not replacements.lacking_replacement(job, Does.WRITE_STATIC_PV),
+            ),
+        ),
+        (
+            copied,
+            Step(
+                "pre-copy",
+                "Copy and compare the data while the app runs",
+                first_copy.pre_copy,
+                first_copy.is_staged,
+            ),
+        ),
+        (
+            True,
+            Step(
+                "staged",
+                "Record the app as staged",
+                lambda job: job.update(state="staged", error=None),
+                lambda job: job.record.state == "staged",
+            ),
+        ),
+    )
+
+
+def adopt_steps(plan: Plan, app: App) -> AppSteps:
+    """For an app that needs no restart."""
+    done = Step[AppRun](
+        "migrated",
+        "Record the app as migrated",
+        lambda job: job.update(state="migrated", side="new", error=None, downtime_seconds=0.0),
+    )
+    return [IDENTITY_STEP, owner_step(plan, app, "new"), done]

@@ -1,0 +1,1 @@
+"""Changes to PVs and PVCs that several phases make."""

@@ -1,0 +1,118 @@
+"""Gets fresh volumes from the new provisioner, through short-lived classes."""
+
+from migrator.migration.context import Run
+from migrator.migration.storage.claims import is_pending
+from migrator.model import kinds
+from migrator.model.errors import MigrateError
+from migrator.model.folders import Folder, is_within
+from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
+from migrator.model.objects import Obj, Ref, dig, name_of, phase_of, uid_of
+from migrator.model.plan import Deletion, Install
+from migrator.model.waiting import Waiter
+
+
+def scratch_labels(run: Run, purpose: str) -> dict[str, str]:
+    return {PLAN_LABEL: run.plan.id, SCRATCH_LABEL: purpose}
+
+
+def staging_class_name(run: Run, install: Install, deletion: Deletion) -> str:
+    return f"{staging_class_prefix(run.plan.id)}{install.name}-{deletion}"
+
+
+def ensure_staging_class(run: Run, install: Install, deletion: Deletion) -> str:
+    """Its PVs are born Retain, bind at once, and get a folder of their own whatever the real
+    class's pattern says."""
+    destination = run.destination
+    own = destination.class_parameters(install, deletion, {}, run.cluster.identity.version)
+    given = run.options.class_parameter
+    for move in run.plan.classes:
+        if move.install == install.name and move.deletion == deletion:
+            given = move.manifest.get("parameters", {})
+    parameters = {k: v for k, v in given.items() if k.lower() not in destination.folder_parameters}
+    name = staging_class_name(run, install, deletion)
+    run.cluster.create(
+        {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": kinds.STORAGE_CLASS.name,
+            "metadata": {"name": name, "labels": scratch_labels(run, "staging")},
+            "provisioner": install.provisioner,
+            "parameters": own | parameters,
+            "mountOptions": install.mount_options,
+            "reclaimPolicy": "Retain",
+        }
+    )
+    return name
+
+
+def remove_staging_classes(run: Run) -> None:
+    ours = f"{PLAN_LABEL}={run.plan.id},{SCRATCH_LABEL}"
+    for storage_class in list(run.cluster.items(kinds.STORAGE_CLASS, labels=ours)):
+        run.cluster.delete(Ref.of(storage_class), uid_of(storage_class))
+
+
+def claim_manifest(ref: Ref, labels: dict[str, str], storage_class: str, like: Obj) -> Obj:
+    """`like` is a claim's spec, which gives the size and the access modes."""
+    return {
+        "apiVersion": "v1",
+        "kind": kinds.PVC.name,
+        "metadata": {"name": ref.name, "namespace": ref.namespace, "labels": labels},
+        "spec": {
+            "storageClassName": storage_class,
+            "accessModes": like["accessModes"],
+            "resources": like["resources"],
+        },
+    }
+
+
+def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> Obj:
+    """The PV that the provisioner made for the claim."""
+
+    def obstacle() -> str | None:
+        live = run.cluster.require(claim)
+        if phase_of(live) == "Bound":
+            return None
+        return run.cluster.last_warning(live) or f"it is {phase_of(live) or 'new'}"
+
+    waiter.until(
+        f"{install.provisioner} to provision {claim}",
+        obstacle,
+        f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it.",
+        futile=lambda: is_pending(run.cluster.glance(kinds.PVC, claim.namespace).get(claim.name)),
+    )
+    return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
+
+
+def own_folder(run: Run, install: Install, pv: Obj) -> Folder:
+    """The new PV's folder, provided that no other volume has any part in it."""
+    folder = run.destination.volume_folder(install, pv)
+    fix = "Check the provisioner and its parameters: each volume needs a folder of its own."
+    if folder is None:
+        raise MigrateError(f"{Ref.of(pv)} from {install.provisioner} is no NFS volume.", fix)
+    if run.destination.is_server:
+        return folder
+    if is_within(install.path, folder.path):
+        raise MigrateError(f"{Ref.of(pv)} was given {folder}, the root of the export.", fix)
+    for other, other_folder in run.view().folders.overlapping(folder):
+        sees_whole_export = is_within(install.path, other_folder.path)
+        if other != name_of(pv) and not sees_whole_export:
+            raise MigrateError(
+                f"{Ref.of(pv)} was given {folder}, which overlaps the PV {other}.", fix
+            )
+    return folder
+
+
+def require_empty(run: Run, folders: list[Folder]) -> None:
+    """The mover must see each new folder, or it would copy to some other place."""
+    for folder, facts in run.mover.inspect(folders).items():
+        if facts.problem or not facts.exists:
+            raise MigrateError(
+                f"The provisioner made {folder}, but {run.mover.describe(folder.server)} does not "
+                f"show it{f': {facts.problem}' if facts.problem else ''}.",
+                "If the export's path is not its path on the server's disk, pass --path-map "
+                "EXPORT=DISK.",
+            )
+        if not facts.empty:
+            raise MigrateError(
+                f"The new folder {folder} is not empty, and a copy would delete what is in it.",
+                "Find out whose files they are. Then delete the claim that the PV is bound to.",
+            )

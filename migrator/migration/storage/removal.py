@@ -1,0 +1,37 @@
+"""Deletes an object and waits until it is gone. Never by force."""
+
+from collections.abc import Callable
+
+from migrator.cluster.client import Cluster
+from migrator.model.kinds import PVC
+from migrator.model.objects import Ref, dig, is_terminating, phase_of, uid_of
+from migrator.model.waiting import Waiter
+
+
+def wait_until_gone(
+    cluster: Cluster,
+    waiter: Waiter,
+    ref: Ref,
+    uid: str,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> None:
+    def obstacle() -> str | None:
+        live = cluster.get(ref)
+        if live is None or uid_of(live) != uid:
+            return None
+        meanwhile()
+        if is_terminating(live):
+            return f"it is held by {', '.join(live['metadata'].get('finalizers') or ['its node'])}"
+        return cluster.last_warning(live) or f"it is {phase_of(live)}"
+
+    def is_still_seen() -> bool:
+        seen = cluster.glance(PVC, ref.namespace) if ref.kind == PVC else {}
+        return bool(dig(seen.get(ref.name), "metadata", "uid") == uid)
+
+    fix = f"See `kubectl describe {ref.kubectl}`."
+    waiter.until(f"{ref} to go", obstacle, fix, futile=is_still_seen)
+
+
+def remove(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str, *, orphan: bool = False) -> None:
+    cluster.delete(ref, uid, orphan=orphan)
+    wait_until_gone(cluster, waiter, ref, uid)

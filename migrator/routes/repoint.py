@@ -1,0 +1,21 @@
+"""`repoint`: a new PV leads to the same files."""
+
+from migrator.routes.route import Does, Placement, Route
+
+
+def _doubt(placement: Placement) -> str | None:
+    if placement.destination_is_server:
+        return f"{placement.destination} keeps the data on storage of its own"
+    if not placement.is_same_folder:
+        return f"nothing shows that {placement.export} holds the same files"
+    return None
+
+
+ROUTE = Route(
+    name="repoint",
+    does=Does.WRITE_STATIC_PV,
+    reason=lambda placement: f"same files, at {placement.folder_there}",
+    obstacle=lambda placement: placement.why_no_static_pv,
+    doubt=_doubt,
+    spares="no copy",
+)

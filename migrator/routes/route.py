@@ -1,0 +1,53 @@
+"""The questions that every route answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import Literal, NamedTuple
+
+
+class Does(Flag):
+    """Steps and checks ask for these, never for a route's name."""
+
+    COPY_DATA = auto()
+    START_EMPTY = auto()
+    WRITE_STATIC_PV = auto()
+    CHANGE_OWNER = auto()
+
+    PROVISION = COPY_DATA | START_EMPTY
+    """The provisioner makes a new PV and a folder for it."""
+    KEEP_FILES = WRITE_STATIC_PV | CHANGE_OWNER
+    REBIND = PROVISION | WRITE_STATIC_PV
+    """The PVC gets another PV, which takes a restart."""
+
+
+class Placement(NamedTuple):
+    """How a volume lies to its destination."""
+
+    destination: str
+    export: str
+    folder_there: str
+    is_same_folder: bool
+    is_directly_under_export: bool
+    destination_adopts: bool
+    destination_is_server: bool
+    why_no_static_pv: str | None
+    keeps_class: bool
+    keeps_mount_options: bool
+
+
+Question = Callable[[Placement], str | None]
+
+
+@dataclass(frozen=True)
+class Route:
+    name: Literal["copy", "adopt", "repoint", "empty"]
+    does: Does
+    reason: Callable[[Placement], str]
+    """For the plan, when the operator has asked for this route."""
+    obstacle: Question = lambda _placement: None
+    """Why it cannot work."""
+    doubt: Question = lambda _placement: None
+    """Why `--route auto` passes it over, though it may be asked for."""
+    spares: str = ""
+    """What it spares over the default."""

@@ -1,0 +1,141 @@
+"""The cutover as a state machine: which phase follows which, whatever happens.
+
+An app goes from side A to side B; a rollback has the sides exchanged. Until the commit, at the end
+of SYNCING, its data is on A and every failure restarts it there.
+"""
+
+from enum import Enum
+from typing import NamedTuple
+
+from migrator.state.records import AppRecord, Cutover, Side
+
+MOST_RESYNCS = 2
+
+
+class Phase(Enum):
+    RUNNING = "running"
+    """Checks and copies that need no downtime."""
+    STOPPING = "stopping"
+    SYNCING = "syncing"
+    RESUMING = "resuming"
+    """A committed cutover has stood still, so someone may have run the app on A."""
+    SWITCHING = "switching"
+    """Binds the PVCs to the side on which the app is to start: B if committed, else A."""
+    SWITCHING_BACK = "switching back"
+    """A has changed since the commit, which is taken back."""
+    RETREATING = "retreating"
+    """The switch cannot be finished: commits to A instead."""
+    STARTING = "starting"
+    CHECKING = "checking"
+    UNPAUSING = "unpausing"
+    CLOSING = "closing"
+    ENDED = "ended"
+
+
+class Event(Enum):
+    DONE = "done"
+    FAILED = "failed"
+    """A failure, Ctrl-C or a time limit."""
+    SOURCE_CHANGED = "source changed"
+    NOT_READY = "not Ready"
+    IN_THE_WAY = "in the way"
+    """A failure that going back would meet too."""
+    LOCK_LOST = "lock lost"
+
+
+class State(NamedTuple):
+    phase: Phase
+    resyncs: int = 0
+    is_unready: bool = False
+
+
+BEFORE_COMMIT = (Phase.RUNNING, Phase.STOPPING, Phase.SYNCING)
+"""Only these can be interrupted. The others bring the app up."""
+
+_NEXT = {
+    Phase.RUNNING: Phase.STOPPING,
+    Phase.STOPPING: Phase.SYNCING,
+    Phase.SYNCING: Phase.SWITCHING,
+    Phase.RESUMING: Phase.SWITCHING,
+    Phase.RETREATING: Phase.SWITCHING,
+    Phase.SWITCHING_BACK: Phase.SYNCING,
+    Phase.SWITCHING: Phase.STARTING,
+    Phase.STARTING: Phase.CHECKING,
+    Phase.CHECKING: Phase.UNPAUSING,
+    Phase.UNPAUSING: Phase.CLOSING,
+    Phase.CLOSING: Phase.ENDED,
+}
+
+
+def after(state: State, event: Event, cutover: Cutover | None) -> State:
+    """`cutover` is the record as the phase left it."""
+    if event is Event.LOCK_LOST:
+        return state._replace(phase=Phase.ENDED)
+    if event is Event.DONE:
+        return state._replace(phase=_after_success(state, cutover))
+    if event is Event.NOT_READY and state.phase is Phase.CHECKING:
+        return state._replace(phase=Phase.UNPAUSING, is_unready=True)
+    if event is Event.SOURCE_CHANGED and state.phase is Phase.SWITCHING:
+        return state._replace(phase=Phase.SWITCHING_BACK, resyncs=state.resyncs + 1)
+    is_worth_another = state.phase is Phase.SYNCING and state.resyncs < MOST_RESYNCS
+    if event is Event.SOURCE_CHANGED and is_worth_another:
+        return state._replace(resyncs=state.resyncs + 1)
+    return state._replace(phase=_after_failure(state.phase, event, cutover))
+
+
+def _after_success(state: State, cutover: Cutover | None) -> Phase:
+    if state.phase is Phase.SWITCHING_BACK and state.resyncs > MOST_RESYNCS:
+        return Phase.SWITCHING
+    # A committed cutover stays open until the app is Ready, so that a resume waits again.
+    if state.phase is Phase.UNPAUSING and state.is_unready and is_committed(cutover):
+        return Phase.ENDED
+    return _NEXT[state.phase]
+
+
+def _after_failure(phase: Phase, event: Event, cutover: Cutover | None) -> Phase:
+    if phase in BEFORE_COMMIT:
+        return to_bring_up(cutover)
+    is_switching = phase in (Phase.RESUMING, Phase.SWITCHING, Phase.STARTING)
+    can_retreat = is_between_sides(cutover) and cutover is not None and cutover.towards == "new"
+    if is_switching and can_retreat and event is not Event.IN_THE_WAY:
+        return Phase.RETREATING
+    return Phase.ENDED
+
+
+def to_bring_up(cutover: Cutover | None) -> Phase:
+    """Ends a cutover that stands still: forwards if it was committed, else where the app was."""
+    if cutover is None:
+        return Phase.ENDED
+    return Phase.RESUMING if cutover.committed else Phase.SWITCHING
+
+
+def on_apply(cutover: Cutover, *, may_stop: bool) -> Phase:
+    """Where `apply` takes up an open cutover."""
+    goes_on = may_stop and not cutover.committed and cutover.towards == "new"
+    return Phase.RUNNING if goes_on else to_bring_up(cutover)
+
+
+def before_rollback(cutover: Cutover) -> Phase:
+    """Where `rollback` first ends an open cutover. ENDED: it takes over, with the app stopped."""
+    is_rolling_back = cutover.towards == "old" and not cutover.committed
+    is_half_moved = cutover.towards == "new" and is_between_sides(cutover)
+    return Phase.ENDED if is_rolling_back or is_half_moved else to_bring_up(cutover)
+
+
+def is_committed(cutover: Cutover | None) -> bool:
+    return cutover is not None and cutover.committed
+
+
+def is_between_sides(cutover: Cutover | None) -> bool:
+    """Committed, and the app has not been started since."""
+    return cutover is not None and cutover.committed and not cutover.started
+
+
+def has_started(cutover: Cutover | None) -> bool:
+    return cutover is not None and cutover.committed and cutover.started
+
+
+def landing(record: AppRecord) -> Side:
+    """The side on which the app runs, or is to come up."""
+    cutover = record.cutover
+    return cutover.towards if cutover and cutover.committed else record.side

@@ -1,0 +1,144 @@
+"""A run's records. Each is written to the cluster first, and the cluster's copy is the truth."""
+
+import json
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from migrator.model.errors import ConflictError, UsageError
+from migrator.model.plan import Plan, Record
+from migrator.model.plan_file import plan_from, stored_form
+from migrator.model.validation import explain
+from migrator.state.in_cluster import ClusterStore
+from migrator.state.journal import Journal, JournalError
+from migrator.state.records import AppRecord, PauseRecord, RunRecord, VolumeRecord
+
+Kept = TypeVar("Kept", bound=Record)
+
+_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume")
+
+
+class Store:
+    """Records are values: change a copy and save it. What `save` refused is not remembered."""
+
+    def __init__(self, cluster: ClusterStore | None, journal: Journal | None) -> None:
+        self.journal = journal
+        self.journal_error: JournalError | None = None
+        self.on_journal_error: Callable[[], None] = lambda: None
+        self.pauses_turn = threading.Lock()
+        self._cluster = cluster
+        self._in_doubt: set[str] = set()
+        self.reload()
+
+    def reload(self) -> None:
+        local = self.journal.entries() if self.journal else {}
+        self._local = {k: v for k, v in local.items() if k.partition("/")[0] in _SHARED_TOPICS}
+        self._stored = self._cluster.load() if self._cluster else {}
+        self._texts = self._local | self._stored
+        self._parsed: dict[str, Record] = {}
+
+    @property
+    def started(self) -> bool:
+        return "plan" in self._texts
+
+    def stored_plan(self) -> Plan:
+        return plan_from(json.loads(self._texts["plan"]), "the plan stored with the run")
+
+    def settled_apps(self) -> list[str]:
+        """The apps that a refreshed plan must not touch: only the old plan knows their way back."""
+        names = (key.removeprefix("app/") for key in self._texts if key.startswith("app/"))
+        return [
+            name
+            for name in names
+            if (record := self.app(name)).side == "new" or record.cutover or record.finalizing
+        ]
+
+    def check_is_current(self, plan: Plan) -> None:
+        if not self.started:
+            return
+        stored, settled = self.stored_plan(), set(self.settled_apps())
+        if stored.revision > plan.revision or any(
+            stored.volumes_of(app) != plan.volumes_of(app)
+            for app in stored.apps
+            if app.name in settled
+        ):
+            raise ConflictError(
+                f"The run of plan {plan.id} has moved on since this copy of the plan was made.",
+                "Fetch the current one with `migrate pull`.",
+            )
+        if stored.revision == plan.revision and stored_form(stored) != stored_form(plan):
+            raise ConflictError(
+                f"This copy of plan {plan.id} differs from the one that its run works by: it was "
+                "edited, or refreshed elsewhere.",
+                "Fetch that one with `migrate pull`. To change it, give other options, such as "
+                "claim-routes in a --config file, to `migrate plan --refresh`.",
+            )
+
+    def begin(self, plan: Plan) -> None:
+        """With the lock held: brings the cluster's and the journal's copies into line."""
+        self.reload()
+        self.check_is_current(plan)
+        self._texts["plan"] = json.dumps(stored_form(plan))
+        for key, text in self._texts.items():
+            if self._cluster and self._stored.get(key) != text:
+                self._cluster.put(key, text)
+        self.copy_to_journal()
+
+    def copy_to_journal(self) -> None:
+        if stale := {k: text for k, text in self._texts.items() if self._local.get(k) != text}:
+            self._write_journal(lambda journal: journal.put(stale))
+
+    def run(self) -> RunRecord:
+        return self._read("run", RunRecord) or RunRecord()
+
+    def pauses(self) -> PauseRecord:
+        return self._read("pauses", PauseRecord) or PauseRecord()
+
+    def app(self, name: str) -> AppRecord:
+        return self._read(f"app/{name}", AppRecord) or AppRecord()
+
+    def volume(self, pv: str) -> VolumeRecord | None:
+        return self._read(f"volume/{pv}", VolumeRecord)
+
+    def update_run(self, **changes: object) -> None:
+        self.save("run", self.run().model_copy(update=changes))
+
+    def save(self, key: str, record: Record) -> None:
+        text = record.model_dump_json()
+        if text == self._texts.get(key) and key not in self._in_doubt:
+            return
+        assert self._cluster, "only a run with a cluster saves records"
+        self._in_doubt.add(key)  # A write that fails may have arrived all the same.
+        self._cluster.put(key, text)
+        self._in_doubt.discard(key)
+        self._texts[key], self._parsed[key] = text, record
+        self.note_locally(key, text)
+
+    def note_locally(self, key: str, text: str) -> None:
+        self._write_journal(lambda journal: journal.put({key: text}))
+
+    def log(self, scope: str, step: str, outcome: str, text: str) -> None:
+        self._write_journal(lambda journal: journal.log(scope, step, outcome, text))
+
+    def _write_journal(self, write: Callable[[Journal], None]) -> None:
+        """A full disk here must end the run, but not keep it from bringing apps back up."""
+        if self.journal and not self.journal_error:
+            try:
+                write(self.journal)
+            except JournalError as error:
+                self.journal_error = error
+                self.on_journal_error()
+
+    def _read(self, key: str, model: type[Kept]) -> Kept | None:
+        if key not in self._parsed and key in self._texts:
+            try:
+                self._parsed[key] = model.model_validate_json(self._texts[key])
+            except ValidationError as error:
+                raise UsageError(
+                    f"The run's record {key} is damaged: {explain(error)}.",
+                    "Move the journal aside and run `migrate pull`.",
+                ) from None
+        record = self._parsed.get(key)
+        return record if isinstance(record, model) else None

@@ -1,1 +1,0 @@
-"""What changes the world, one concern a module."""

@@ -1,0 +1,250 @@
+"""The one way to run something on a server."""
+
+import selectors
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import paramiko
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+
+from migrator.model.errors import (
+    ConflictError,
+    InterruptError,
+    MigrateError,
+    UnreachableError,
+    WaitTimeoutError,
+)
+from migrator.model.units import format_duration
+from migrator.model.waiting import Waiter
+from migrator.transfer import rsync, script
+from migrator.transfer.script import Record, Variables, printable
+from migrator.transfer.ssh.connection import NETWORK_ERRORS, NoAnswerError
+from migrator.transfer.ssh.login_agent import LoginAgent
+from migrator.transfer.ssh.logins import Login
+from migrator.transfer.ssh.pool import Pool
+from migrator.transfer.ssh.troubles import TROUBLES
+
+Result = TypeVar("Result")
+
+_ATTEMPTS = 6
+_POLL = 0.1
+_LONGEST_SILENCE = 45.0
+_SHORTEST_SILENCE = 5.0
+_TIME_TO_END = 10.0
+_KEPT_STDERR = 4096
+_KILLED = ("137", "143")
+
+
+class CutError(NoAnswerError):
+    """The connection ended before the script did."""
+
+
+@dataclass(frozen=True)
+class Call:
+    subject: str
+    """Begins an error message: `Copying a to b`."""
+    words: Sequence[str]
+    variables: Variables = field(default_factory=dict)
+    cancel: threading.Event | None = None
+    """Long work can be cancelled; all else is bound by the time-out."""
+    on_record: Callable[[Record], bool] = lambda _record: False
+    """True for a record that it has dealt with, which is then not kept."""
+    order: Callable[[], str | None] = lambda: None
+    agent: LoginAgent | None = None
+
+
+Talk = Generator[list[Record], Call, None]
+"""A running script. It yields the records of each piece of work, and one that ends them with
+`done` takes another call, whose one word is its order. Closing it ends the script."""
+
+
+class Server:
+    def __init__(self, login: Login, waiter: Waiter, *, sudo: bool) -> None:
+        self.login = login
+        self.pool = Pool(login)
+        self._waiter = waiter
+        self._sudo = sudo
+
+    @property
+    def needs_sudo(self) -> bool:
+        """Of two servers, the one with a root login may well have no sudo."""
+        return self._sudo and self.pool.config.user != "root"
+
+    def run(self, call: Call) -> list[Record]:
+        """Every script can be repeated, so one that is cut off is simply run again."""
+        return self.persist(lambda: self.run_once(call), call.cancel)
+
+    def persist(self, attempt: Callable[[], Result], cancel: threading.Event | None) -> Result:
+        def may_pass(error: BaseException) -> bool:
+            # A server that never answered is more likely misnamed than briefly away.
+            if again := isinstance(error, NoAnswerError) and self.pool.has_connected:
+                self._waiter.tell(f"trying again: {error}")
+            return again
+
+        def pause(seconds: float) -> None:
+            if (cancel or threading.Event()).wait(seconds):
+                raise InterruptError
+
+        return Retrying(
+            retry=retry_if_exception(may_pass),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=wait_exponential(0.1, max=min(10, self._waiter.timeout / _ATTEMPTS), exp_base=3),
+            sleep=pause,
+            reraise=True,
+        )(attempt)
+
+    def run_once(self, call: Call) -> list[Record]:
+        with closing(self.talk(call)) as talk:
+            return next(talk)
+
+    def talk(self, call: Call) -> Talk:
+        if call.cancel and call.cancel.is_set():
+            raise InterruptError(f"{call.subject} was interrupted.")
+        variables = {"patience": round(self._waiter.timeout), **call.variables}
+        text = script.build(call.words, variables)
+        try:
+            with self.pool.session() as channel:
+                channel.settimeout(_LONGEST_SILENCE)
+                if call.agent:
+                    channel.request_forward_agent(call.agent)
+                channel.exec_command(script.login_command(sudo=self.needs_sudo))
+                # A login that ends at once, as when sudo refuses, has said why on stderr.
+                with suppress(OSError):
+                    channel.sendall(text)
+                with selectors.DefaultSelector() as selector:
+                    selector.register(channel, selectors.EVENT_READ)
+                    reader = script.RecordReader()
+                    records, stderr = self._converse(channel, selector, reader, call)
+                    while records and records[-1].name == "done":
+                        try:
+                            call = yield records
+                        except GeneratorExit:
+                            _hang_up(channel)
+                            raise
+                        with suppress(OSError):  # If it has ended, what it said last tells why.
+                            channel.sendall(f"{call.words[0]}\n".encode())
+                        records, stderr = self._converse(channel, selector, reader, call, True)
+        except NETWORK_ERRORS as error:
+            raise CutError(
+                f"{call.subject} failed: the SSH connection to {self.login} was lost "
+                f"({str(error) or 'closed'}).",
+                "Run the command again once the server answers.",
+            ) from error
+        if Record("exit", "0") not in records:
+            raise self._failure(call, dict(reversed(records)), stderr)
+        yield records
+
+    def _converse(
+        self,
+        channel: paramiko.Channel,
+        selector: selectors.BaseSelector,
+        reader: script.RecordReader,
+        call: Call,
+        supervised: bool = False,
+    ) -> tuple[list[Record], str]:
+        stderr = b""
+        records = [Record("started", "")] if supervised else []
+        began = heard = time.monotonic()
+        patience = min(max(self._waiter.timeout, _SHORTEST_SILENCE), _LONGEST_SILENCE)
+        while True:
+            selector.select(_POLL)
+            ended = channel.eof_received or channel.closed
+            # Both streams share one window: an unread stderr would stall stdout.
+            while channel.recv_stderr_ready():
+                stderr = (stderr + channel.recv_stderr(1 << 16))[-_KEPT_STDERR:]
+            while channel.recv_ready():
+                heard = time.monotonic()
+                for record in reader.feed(channel.recv(1 << 16)):
+                    if record.name == "ready":
+                        channel.sendall(b"go\n")
+                        supervised = True
+                    elif record.name != "alive" and not call.on_record(record):
+                        records.append(record)
+                    # After a failure, stderr may still be on its way.
+                    if record == ("exit", "0") or record.name == "done":
+                        return records, ""
+            if ended:
+                names = {record.name for record in records}
+                if "exit" not in names and ("started" in names or channel.recv_exit_status() < 0):
+                    raise EOFError
+                return records, stderr.decode(errors="replace")
+            if call.cancel and call.cancel.is_set():
+                if supervised:
+                    _hang_up(channel)
+                raise InterruptError(f"{call.subject} was interrupted.")
+            if time.monotonic() - heard > patience:
+                raise TimeoutError(f"no sign of life for {format_duration(patience)}")
+            if not call.cancel and time.monotonic() - began > self._waiter.timeout:
+                raise WaitTimeoutError(
+                    f"{call.subject} did not end within {format_duration(self._waiter.timeout)}.",
+                    f"Check the disks of {self.login}, or raise --timeout.",
+                )
+            if supervised and (order := call.order()):
+                with suppress(OSError):
+                    channel.sendall(f"{order}\n".encode())
+
+    def _failure(self, call: Call, said: dict[str, str], stderr: str) -> MigrateError:
+        failed = f"{call.subject} failed"
+        last_words = printable(" | ".join(stderr.strip().splitlines()[-3:]))
+        if "started" not in said:
+            sudo = self._sudo and "sudo" in stderr
+            return UnreachableError(
+                f"{self.login} does not run commands: {last_words or 'its shell ends at once'}.",
+                "Allow this user sudo with no password and no terminal, or use a root login."
+                if sudo
+                else "Use a login with a shell, or --mover job.",
+            )
+        if "superseded" in said:
+            return ConflictError(
+                f"{failed}: it was ended on {self.login} by another run.",
+                "Check with `migrate status` that no other run is active, then run it again.",
+            )
+        if "trouble" in said:
+            word, _, path = said["trouble"].partition(" ")
+            cause, fix = TROUBLES[word]
+            return MigrateError(f"{failed}: {printable(path)} on {self.login} {cause}.", fix)
+        if "unreachable" in said:
+            return NoAnswerError(
+                f"{failed}: {self.login} cannot reach the other server over SSH "
+                f"({printable(said['unreachable'].strip())}).",
+                "Allow SSH between the two servers and agent forwarding to the first, "
+                "or use --mover job.",
+            )
+        if "rsync" in said:
+            status, _, complaints = said["rsync"].partition(" ")
+            complaints = "\n".join(map(printable, complaints.split("\n")))
+            error = rsync.failure(call.subject, int(status), complaints)
+            if int(status) == rsync.CONNECTION_LOST:
+                return CutError(error.message, error.fix)
+            return error
+        if full := rsync.disk_full(call.subject, f"{stderr}\n{said.get('cause', '')}"):
+            return full
+        if "cause" in said:
+            return MigrateError(f"{failed}: {printable(said['cause'])}.", said.get("fix", ""))
+        if said["exit"] in _KILLED:
+            return CutError(
+                f"{failed}: it was killed on {self.login}, perhaps for want of memory.",
+                "Read the kernel's log there, then run the command again.",
+            )
+        return MigrateError(
+            f"{failed} on {self.login}: {last_words or 'exit status ' + said['exit']}.",
+            "Copy as root: use a root login or --sudo."
+            if rsync.was_refused(stderr)
+            else "Remove the cause, then run the command again.",
+        )
+
+
+def _hang_up(channel: paramiko.Channel) -> None:
+    """At the end of its input a run ends its processes; this waits until it has."""
+    deadline = time.monotonic() + _TIME_TO_END
+    reader = script.RecordReader()
+    with suppress(*NETWORK_ERRORS):
+        channel.shutdown_write()
+        channel.settimeout(_TIME_TO_END)
+        while time.monotonic() < deadline and (data := channel.recv(1 << 16)):
+            if any(record.name == "exit" for record in reader.feed(data)):
+                return

@@ -1,0 +1,135 @@
+import html
+import re
+import subprocess
+
+import pytest
+
+from migrator.model.plan_file import read_plan, write_plan
+from tests.cli.offline import EXAMPLE_DUMP, migrate
+from tests.operations.runbook.browser import measure_page
+from tests.planning.clusters import Cluster
+
+HOSTILE = "/x/<img src=x>|*b* [l](u) $(touch pwned)\n```\n# h"
+
+
+def test_the_page_works_in_a_browser_and_keeps_text_as_text(tmp_path):
+    plan = tmp_path / "plan.yaml"
+    dump = EXAMPLE_DUMP.read_text()
+    migrate("plan", "-f", "-", "--out", plan, "--nfs-path", HOSTILE.partition("\n")[0], input=dump)
+    stored = read_plan(plan)
+    stored.installs[0].path = HOSTILE
+    write_plan(stored, plan)
+
+    page = measure_page(migrate("runbook", plan, "--format", "html").stdout, tmp_path)
+
+    assert HOSTILE.replace("\n", "\\n") in page["text"]
+    assert not {"img", "a", "em"} & set(page["tags"])
+    assert page["copied"] == page["commands"]
+    assert f"migrate apply {plan} --until staged" in page["commands"]
+    assert page["ticked"][:2] == [True, False]
+    assert page["stored"] == ["true"]
+    assert (page["overflows"], page["outside"]) == (False, 0)
+
+
+def test_a_plan_path_stays_one_word_for_the_shell(tmp_path):
+    plan = tmp_path / "it's $(a) plan.yaml"
+    migrate("plan", "-f", EXAMPLE_DUMP, "--out", plan)
+    command = re.search(r"```sh\n(migrate status .*)\n", migrate("runbook", plan).stdout)[1]
+    script = f'migrate() {{ printf "%s\\n" "$@"; }}; {command}'
+    words = subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True).stdout
+    assert words.splitlines() == ["status", str(plan)]
+
+
+def runbook_of(cluster, *options, **more):
+    cluster.plan(*options, **more)
+    return migrate("runbook", cluster.folder / "plan.yaml").stdout
+
+
+def commands_in(runbook):
+    """Without the plan's path."""
+    main_part = runbook.partition("## Appendix")[0].replace("\\\n", "")
+    lines = re.findall(r"^(?:migrate|helm) .*", main_part, re.M)
+    return [" ".join(word for word in line.split() if "/" not in word) for line in lines]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    made = Cluster(tmp_path)
+    release = {"meta.helm.sh/release-name": "nfs", "meta.helm.sh/release-namespace": "infra"}
+    made.install(metadata={"annotations": release})
+    for name in ("db", "web"):
+        made.volume(name)
+        made.workload(name, name)
+    return made
+
+
+def test_a_legacy_helm_release_is_removed_in_the_safe_order(cluster):
+    assert commands_in(runbook_of(cluster))[-4:-1] == [
+        "migrate finalize",
+        "helm uninstall nfs --namespace infra",
+        "migrate finalize",
+    ]
+
+    for name in ("a", "b", "c"):
+        cluster.volume(name)
+        cluster.pod(name, name)
+    runbook = runbook_of(cluster)
+
+    commands = commands_in(runbook)
+    assert commands[-1] == "migrate finalize --exclude shop.a --exclude shop.b --exclude shop.c"
+    assert [line for line in commands if "finalize" in line or "helm" in line] == commands[-1:]
+    assert all("--skip-blocked" in line for line in commands if line.startswith("migrate apply"))
+    assert "Leave the legacy provisioner and its Helm release in place" in runbook
+
+
+TRUE_ONLY_OF = {
+    "only reads the old folder": {"copy"},
+    "servers and space": {"copy"},
+    "little is left to copy": {"copy"},
+    "With `--discard-new-writes` instead": {"copy"},
+    "--delete-source-data": {"copy"},
+    "there is no second copy": {"adopt", "repoint"},
+    "whatever the flags": {"adopt", "repoint"},
+    "The data stays behind": {"empty"},
+    "leaves it behind in the new folder": {"empty"},
+    "has seen old data": {"copy", "adopt", "repoint"},
+    "One more restart": {"copy", "repoint", "empty"},
+    "commit point": {"copy", "repoint", "empty"},
+    "back to the old provisioner": {"adopt"},
+}
+
+
+@pytest.mark.parametrize(
+    ("db", "web", "rollback"),
+    [
+        ("copy", "copy", "--only shop.db --sync-back"),
+        ("adopt", "adopt", "--only shop.db"),
+        ("repoint", "repoint", "--only shop.db"),
+        ("empty", "empty", "--only shop.db --discard-new-writes"),
+        ("adopt", "copy", "--only shop.web --sync-back"),
+    ],
+)
+def test_it_says_only_what_is_true_of_the_routes(cluster, db, web, rollback):
+    runbook = runbook_of(cluster, config={"claim-routes": {"shop/db": db, "shop/web": web}})
+
+    said = {words for words in TRUE_ONLY_OF if words in runbook}
+    assert said == {words for words, routes in TRUE_ONLY_OF.items() if routes & {db, web}}
+    assert f"migrate rollback {rollback}" in commands_in(runbook)
+
+
+def test_with_jobs_it_leaves_the_servers_to_staging(cluster):
+    runbook = runbook_of(cluster, "--mover", "job")
+
+    assert "quota, servers and space" not in runbook
+    go_or_no_go = runbook[runbook.index("## 2.") : runbook.index("## 3.")]
+    assert commands_in(go_or_no_go) == ["migrate status", "migrate apply --until staged"]
+
+
+def test_a_command_within_a_sentence_names_the_plan_too(tmp_path):
+    plan = tmp_path / "a`b.yaml"
+    migrate("plan", "-f", EXAMPLE_DUMP, "--out", plan)
+
+    page = html.unescape(migrate("runbook", plan, "--format", "html").stdout)
+
+    for command in ("plan --refresh --out", "pull --out", "status"):
+        assert f"<code>migrate {command} '{plan}'</code>" in page
