@@ -143,8 +143,6 @@ class AppRun:
     copy_fingerprints: dict[str, str] = field(default_factory=dict)
     watched: set[str] = field(default_factory=set)
     """The old PVs' names of the volumes whose last pass a watcher vouched for."""
-    late_writes: dict[str, str] = field(default_factory=dict)
-    """By the old PV's name: what was written to the folder that the app has left."""
     ready_before: dict[str, int] = field(default_factory=dict)
     is_resumed: bool = False
     called_off: MigrateError | None = None

@@ -267,6 +267,8 @@ class Apply:
         )
         limits.watch_deadline(job)
         take_up(job, phase)
+        if job.record.side == cutover.towards == "new":
+            self._moved.append(job.app)
         if cutover.towards == "old" and not cutover.committed:
             job.warn("Its rollback was cut short, and it is up on the new volumes again.")
 
@@ -303,8 +305,10 @@ class Apply:
                 except (UnreachableError, InterruptError) as error:
                     job.warn(f"{volume.source} was not checked for late writes. {error.message}")
                 else:
-                    job.late_writes |= {volume.pv: found} if isinstance(found, str) else {}
-            if job.late_writes:
+                    late_writes.note_late_writes(
+                        job, {volume.pv: found} if isinstance(found, str) else {}
+                    )
+            if job.record.late_writes:
                 raise late_writes.LateWritesFoundError(job)
 
         self._work_on(self._moved[:-1], look, marks_failed=False)

@@ -146,7 +146,7 @@ class Rollback:
         # An app that is broken on its new volumes is the very reason for going back.
         may_be_broken = cutover.towards == "new" and phases.has_started(cutover)
         try:
-            take_up(job, phases.before_rollback(cutover), wait_until_ready=not may_be_broken)
+            take_up(job, phases.before_rollback(job.record), wait_until_ready=not may_be_broken)
         except HookError as error:
             if not may_be_broken:
                 raise

@@ -67,12 +67,12 @@ _NEXT = {
 }
 
 
-def after(state: State, event: Event, cutover: Cutover | None) -> State:
-    """`cutover` is the record as the phase left it."""
+def after(state: State, event: Event, record: AppRecord) -> State:
+    """`record` is as the phase left it."""
     if event is Event.LOCK_LOST:
         return state._replace(phase=Phase.ENDED)
     if event is Event.DONE:
-        return state._replace(phase=_after_success(state, cutover))
+        return state._replace(phase=_after_success(state, record.cutover))
     if event is Event.NOT_READY and state.phase is Phase.CHECKING:
         return state._replace(phase=Phase.UNPAUSING, is_unready=True)
     if event is Event.SOURCE_CHANGED and state.phase is Phase.SWITCHING:
@@ -80,7 +80,7 @@ def after(state: State, event: Event, cutover: Cutover | None) -> State:
     is_worth_another = state.phase is Phase.SYNCING and state.resyncs < MOST_RESYNCS
     if event is Event.SOURCE_CHANGED and is_worth_another:
         return state._replace(resyncs=state.resyncs + 1)
-    return state._replace(phase=_after_failure(state.phase, event, cutover))
+    return state._replace(phase=_after_failure(state.phase, event, record))
 
 
 def _after_success(state: State, cutover: Cutover | None) -> Phase:
@@ -92,12 +92,11 @@ def _after_success(state: State, cutover: Cutover | None) -> Phase:
     return _NEXT[state.phase]
 
 
-def _after_failure(phase: Phase, event: Event, cutover: Cutover | None) -> Phase:
+def _after_failure(phase: Phase, event: Event, record: AppRecord) -> Phase:
     if phase in BEFORE_COMMIT:
-        return to_bring_up(cutover)
+        return to_bring_up(record.cutover)
     is_switching = phase in (Phase.RESUMING, Phase.SWITCHING, Phase.STARTING)
-    can_retreat = is_between_sides(cutover) and cutover is not None and cutover.towards == "new"
-    if is_switching and can_retreat and event is not Event.IN_THE_WAY:
+    if is_switching and _is_half_moved(record) and event is not Event.IN_THE_WAY:
         return Phase.RETREATING
     return Phase.ENDED
 
@@ -115,11 +114,17 @@ def on_apply(cutover: Cutover, *, may_stop: bool) -> Phase:
     return Phase.RUNNING if goes_on else to_bring_up(cutover)
 
 
-def before_rollback(cutover: Cutover) -> Phase:
+def before_rollback(record: AppRecord) -> Phase:
     """Where `rollback` first ends an open cutover. ENDED: it takes over, with the app stopped."""
-    is_rolling_back = cutover.towards == "old" and not cutover.committed
-    is_half_moved = cutover.towards == "new" and is_between_sides(cutover)
-    return Phase.ENDED if is_rolling_back or is_half_moved else to_bring_up(cutover)
+    cutover = record.cutover
+    is_rolling_back = cutover and cutover.towards == "old" and not cutover.committed
+    return Phase.ENDED if is_rolling_back or _is_half_moved(record) else to_bring_up(cutover)
+
+
+def _is_half_moved(record: AppRecord) -> bool:
+    """On its way to the new side, while the old still has all its data. A rollback that switches
+    back is on that way too, but for the very reason that the old side lacks something."""
+    return is_between_sides(record.cutover) and (record.side, landing(record)) == ("old", "new")
 
 
 def is_committed(cutover: Cutover | None) -> bool:

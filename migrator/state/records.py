@@ -58,6 +58,8 @@ class AppRecord(Record):
     """Finished changes of side. Each gets its own baseline on the server."""
     claim_uids: dict[str, str] = {}
     source_fingerprints: dict[str, str] = {}
+    late_writes: dict[str, str] = {}
+    """By the old PV's name: what was written to the folder that the app last left, too late."""
     sync_back_begun: bool = False
     replaced_files: dict[str, Folder] = {}
     """By the old PV's name: where sync-backs have kept what they replaced."""

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from migrator.model.errors import MigrateError
 
+# SELinux gives each file the label of its new place, and refuses to drop one. A rule on xattrs
+# replaces rsync's own, which leaves system.* to --acls.
+_OWN_XATTRS = ("--filter=-x_security.selinux", "--filter=-x_system.*")
 FIDELITY = ("--archive", "--hard-links", "--acls", "--xattrs", "--sparse", "--numeric-ids")
 PROGRESS = ("--info=progress2", "--no-human-readable", "--outbuf=L")
 COMPARISON = ("--dry-run", "--checksum", "--itemize-changes")
@@ -53,11 +56,12 @@ def bandwidth_kib(limit: str | None) -> int:
     return max(round(kib), 1) if kib else 0
 
 
-def shell_options(bwlimit_kib: int, *more: str) -> dict[str, str]:
+def shell_options(bwlimit_kib: int) -> dict[str, str]:
     """The variables from which the scripts take rsync's options."""
     return {
-        "copy_options": " ".join([*FIDELITY, *PROGRESS, f"--bwlimit={bwlimit_kib}", *more]),
-        "compare_options": " ".join([*FIDELITY, *COMPARISON, *more]),
+        "copy_options": " ".join([*FIDELITY, *PROGRESS, f"--bwlimit={bwlimit_kib}"]),
+        "xattr_filters": " ".join(_OWN_XATTRS),
+        "compare_options": " ".join([*FIDELITY, *COMPARISON]),
     }
 
 

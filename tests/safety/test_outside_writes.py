@@ -74,6 +74,19 @@ def test_a_crash_while_switching_back_is_resumed(scene_of):
     assert (have_the_write(scene), scene.on_old_volumes()) == (["web"], [])
 
 
+def test_a_rollback_that_dies_while_switching_back_keeps_the_write(scene_of):
+    scene = scene_of("web")
+    scene.run("apply")
+    new, rollback = scene.folder("web"), ("rollback", "--all", "--sync-back")
+    kills = {app("web"): [Point("before", "switch-back", "DELETE persistentvolumeclaims")]}
+    launch = scene.start(*rollback, holds={app("web"): [beginning_of("recheck")]}, kills=kills)
+    launch.wait_held(app("web"))
+    (new / "late").write_text("late")
+    launch.release().expect(KILLED)
+    scene.run(*rollback)
+    assert (have_the_write(scene), scene.on_old_volumes()) == (["web"], ["web"])
+
+
 def test_no_check_trusts_a_ctime_that_may_be_frozen(lab):
     """A STAND-IN for such a server; tests/kernel has the real one."""
     make_servers(lab, FREEZING)

@@ -89,7 +89,9 @@ class World:
             if how == "crash":
                 return None
             failed += [state.phase] * bool(how)
-            state = phases.after(state, how or event, self.cutover)
+            state = phases.after(
+                state, how or event, AppRecord(side=self.home, cutover=self.cutover)
+            )
         raise AssertionError("the machine does not end")
 
 
@@ -112,16 +114,19 @@ def test_the_app_ends_up_on_one_side_with_every_write(home, mishaps):
 
 
 def test_only_a_switch_to_the_new_side_that_nothing_blocks_is_given_up():
-    def after(event, **cutover):
-        record = Cutover(ends_as="migrated", committed=True, **cutover)
+    def after(event, side="old", **cutover):
+        record = AppRecord(
+            side=side, cutover=Cutover(ends_as="migrated", committed=True, **cutover)
+        )
         return phases.after(State(Phase.SWITCHING), event, record).phase
 
     assert after(Event.FAILED, towards="new") is Phase.RETREATING
     assert after(Event.FAILED, towards="new", started=True) is Phase.ENDED
+    assert after(Event.FAILED, side="new", towards="new") is Phase.ENDED
     assert after(Event.FAILED, towards="old") is Phase.ENDED
     assert after(Event.IN_THE_WAY, towards="new") is Phase.ENDED
 
 
 def test_with_the_lock_lost_nothing_more_is_done():
-    cutover = Cutover(towards="new", ends_as="migrated")
-    assert {phases.after(State(p), Event.LOCK_LOST, cutover).phase for p in Phase} == {Phase.ENDED}
+    record = AppRecord(cutover=Cutover(towards="new", ends_as="migrated"))
+    assert {phases.after(State(p), Event.LOCK_LOST, record).phase for p in Phase} == {Phase.ENDED}

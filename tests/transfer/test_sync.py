@@ -1,6 +1,7 @@
 """What a pass copies and proves."""
 
 import os
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy
+from tests.lab.servers_like import WITHOUT_PYTHON, put_programs
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
 from tests.transfer.hosts import Volumes
 from tests.transfer.meddling import Meddler
@@ -230,6 +232,43 @@ def test_a_copy_that_goes_wrong_in_silence_is_caught(mover, nas, volumes):
         volumes.sync(mover, final=True)
     volumes.sync(mover, final=True)
     volumes.assert_equal()
+
+
+def test_a_fingerprint_shows_a_write_made_while_it_was_read(mover, nas, volumes):
+    late = 'case "$*" in ./*) touch /srv/old/volume/late ;; esac'
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON)
+    volumes.edit("echo 1 >f")
+    before = mover.fingerprint(volumes.copy.source, NEVER)
+    nas.put_program("sha256sum", f'{late}; exec /usr/bin/sha256sum "$@"')
+    assert mover.recheck(volumes.copy.source, before, NEVER).paths == ["./late"]
+
+
+def test_a_sync_back_keeps_no_version_that_it_wrote_itself(mover, nas):
+    volumes = Volumes(nas, watch=True, keep_in="kept")
+    (volumes.destination / "db").write_text("good")
+    for version in "123":
+        volumes.edit(f"echo {version} >db")
+        volumes.stage(mover)
+    assert [file.read_text() for file in nas.path("/srv/new/kept").glob("*/db")] == ["good"]
+
+
+def test_a_login_that_owns_everything_can_copy_what_is_read_only(mover_with, volumes):
+    mover = mover_with(ssh="plain@nas")
+    volumes.copy = replace(volumes.copy, checksum=True)
+    own = "chmod 444 d/*; chmod 555 d; chown -R plain:nogroup . /srv/new/volume"
+    for name in ("pack", "other"):
+        volumes.edit(f"mkdir -p d; head -c 2M /dev/urandom >d/{name}; {own}")
+        volumes.sync(mover, final=True)
+        volumes.assert_equal()
+
+
+def test_a_fingerprint_of_format_1_is_still_understood(mover, volumes):
+    volumes.edit("mkdir a; touch a/f 'a b'")
+    rows = "find . -printf '%p\\001%y\\001%n\\001%s\\001%i\\001%C@\\n' | LC_ALL=C sort | sha256sum"
+    released = "1:" + subprocess.check_output(rows, shell=True, cwd=volumes.source, text=True)[:64]
+    assert mover.recheck(volumes.copy.source, released, NEVER).changed is False
+    volumes.edit("touch a/f")
+    assert mover.recheck(volumes.copy.source, released, NEVER).changed is True
 
 
 def test_deleted_files_that_a_client_holds_open_are_reported(mover, volumes):

@@ -29,16 +29,18 @@ def drive(
     """Raises the first failure, once the machine has done what it can to bring the app up."""
     state, failure, recovery = State(first), None, "Bringing the app back up"
     not_still: Exception | None = None
+    has_moved = False
     try:
         while (phase := state.phase) is not Phase.ENDED:
             job.set_interruptible(phase in phases.BEFORE_COMMIT)
+            has_moved |= phases.has_started(job.record.cutover)
             event, error = Event.DONE, None
             try:
                 if phase is not Phase.CHECKING or wait_until_ready:
                     run_steps(job, steps_of(phase, job, towards, ends_as))
             except Exception as raised:  # A fault of our own must not leave the app down either.
                 event, error = _event_of(raised), raised
-            state = phases.after(state, event, job.record.cutover)
+            state = phases.after(state, event, job.record)
             if event is Event.LOCK_LOST:
                 failure = error
             elif error and state.phase in (Phase.SYNCING, Phase.SWITCHING_BACK):
@@ -55,7 +57,7 @@ def drive(
         syncing.stop_watching(job)
     if failure:
         raise failure
-    if job.late_writes:
+    if has_moved and job.record.late_writes:
         raise LateWritesFoundError(job)
 
 

@@ -30,7 +30,9 @@ class LateWritesFoundError(MigrateError):
     """The app is up on its new side, which lacks what was written to the other."""
 
     def __init__(self, job: AppRun) -> None:
-        super().__init__(" ".join(job.late_writes.values()), what_to_do_about_late_writes(job))
+        super().__init__(
+            " ".join(job.record.late_writes.values()), what_to_do_about_late_writes(job)
+        )
 
 
 def what_to_do_about_late_writes(job: AppRun) -> str:
@@ -83,7 +85,7 @@ def check_before_commit(job: AppRun, towards: Side) -> None:
 
     def one(volume: Volume) -> None:
         copy = job.copy_towards(towards, volume)
-        seen = _ask_watcher(job, copy)
+        seen = _ask_watcher(job, volume, copy)
         if seen and (seen.changed or seen.edited):
             raise _not_still(copy, seen)
 
@@ -96,7 +98,7 @@ def check_before_start(job: AppRun) -> None:
         return
     job.pulse.beat()
     left = _left_behind(job)
-    sights = each(lambda entry: _look_before_start(job, *entry[1:]), left)
+    sights = each(lambda entry: _look_before_start(job, *entry), left)
     changed = [
         (e, seen) for e, seen in zip(left, sights, strict=True) if seen.changed or seen.edited
     ]
@@ -105,14 +107,22 @@ def check_before_start(job: AppRun) -> None:
     both_changed = any(seen.changed for seen in sights) and any(seen.edited for seen in sights)
     if not both_changed and _are_copies_unused(job, left, sights):
         raise _not_still(changed[0][0][1], changed[0][1])
-    for (volume, copy, _), seen in changed:
-        if seen.changed:
-            job.late_writes[volume.pv] = _written(copy.source, seen.paths)
+    note_late_writes(
+        job,
+        {v.pv: _written(copy.source, seen.paths) for (v, copy, _), seen in changed if seen.changed},
+    )
 
 
-def _look_before_start(job: AppRun, copy: Copy, fingerprint: str) -> Recheck:
+def note_late_writes(job: AppRun, found: dict[str, str]) -> None:
+    """On record, since a write under a frozen ctime may never be seen again."""
+    job.update(late_writes=job.record.late_writes | found)
+
+
+def _look_before_start(job: AppRun, volume: Volume, copy: Copy, fingerprint: str) -> Recheck:
     try:
-        seen = _ask_watcher(job, copy) or recheck(job.run, copy.source, fingerprint, job.cancel)
+        seen = _ask_watcher(job, volume, copy) or recheck(
+            job.run, copy.source, fingerprint, job.cancel
+        )
         if seen.changed is None and not pods_of(job):
             return _compared(job, copy)
     except ConflictError:
@@ -134,11 +144,14 @@ def _are_copies_unused(
     return not any(seen.edited for seen in sights) and all(
         recheck(job.run, copy.destination, known.get(volume.pv), job.cancel).changed is False
         for volume, copy, _ in left
+        if volume.pv not in job.watched
     )
 
 
-def _ask_watcher(job: AppRun, copy: Copy) -> Recheck | None:
+def _ask_watcher(job: AppRun, volume: Volume, copy: Copy) -> Recheck | None:
     seen = job.run.mover.ask_watcher(copy, "before-start", job.cancel)
+    if not seen or seen.warnings:
+        job.watched.discard(volume.pv)
     for warning in seen.warnings if seen else ():
         job.warn(warning)
     return seen
@@ -154,7 +167,7 @@ def check_after_start(job: AppRun) -> None:
 
     def one(entry: tuple[Volume, Copy, str]) -> str:
         volume, copy, fingerprint = entry
-        if volume.pv in job.late_writes:
+        if volume.pv in job.record.late_writes:
             return fingerprint
         try:
             seen = job.run.mover.ask_watcher(copy, "after-start", job.run.cancel)
@@ -165,13 +178,15 @@ def check_after_start(job: AppRun) -> None:
             job.warn(f"{copy.source} was not checked for late writes. {error.message}")
             return fingerprint
         if seen.changed:
-            job.late_writes[volume.pv] = _written(copy.source, seen.paths)
+            found[volume.pv] = _written(copy.source, seen.paths)
         elif seen.changed is None:
             job.warn(f"{copy.source}: {CANNOT_TELL}.")
         return seen.fingerprint or fingerprint
 
     left = _left_behind(job)
+    found: dict[str, str] = {}
     lasting = dict(zip((volume.pv for volume, _, _ in left), each(one, left, 4), strict=True))
+    note_late_writes(job, found)
     job.update_cutover(fingerprints=job.cutover.fingerprints | lasting)
 
 
@@ -199,6 +214,8 @@ def look_for_late_writes(
 
 def check_old_folder(job: AppRun, volume: Volume, *, quick: bool = False) -> str | bool:
     """For an app that has moved: what was written since, or whether that can be ruled out."""
+    if late := job.record.late_writes.get(volume.pv):
+        return late
     copy, cancel = job.copy_towards("new", volume), job.run.cancel
     fingerprint = job.record.source_fingerprints.get(volume.pv)
     if not fingerprint or (

@@ -163,6 +163,7 @@ def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
             claims[volume.pv] = claim
     if job.cancel.is_set():
         raise InterruptError()
+    job.update(late_writes={})
     job.update_cutover(
         towards=towards,
         ends_as=ends_as,

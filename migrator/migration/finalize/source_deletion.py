@@ -102,15 +102,14 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
                 f"folder of {other}.",
                 "Finalize without --delete-source-data, and keep the folder: it is in use.",
             )
-    seen = recheck(
-        job.run, volume.folder, job.record.source_fingerprints.get(volume.pv), job.cancel
-    )
+    if late := job.record.late_writes.get(volume.pv):
+        return late.removesuffix(".")
+    fingerprint = job.record.source_fingerprints.get(volume.pv)
+    seen = recheck(job.run, volume.folder, fingerprint, job.cancel)
     if seen.changed is None:
-        return (
-            CANNOT_TELL
-            if mover.differences(volume.folder, replacement.folder, job.cancel)
-            else None
-        )
+        if mover.differences(volume.folder, replacement.folder, job.cancel):
+            return CANNOT_TELL
+        seen = recheck(job.run, volume.folder, fingerprint, job.cancel, quick=True)
     if not seen.changed:
         return None
     if volume.pv in job.record.sources_being_deleted:

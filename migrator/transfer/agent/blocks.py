@@ -5,6 +5,7 @@ import errno
 import fcntl
 import hashlib
 import os
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, List, Sequence, Tuple, TypeVar
 
@@ -19,9 +20,16 @@ SPAN = 1 << 29
 _READ = 1 << 18
 _TASK = 1 << 24
 _ZEROS = bytes(BLOCK)
-_FICLONE = 0x40049409
+_FICLONERANGE = 0x4020940D
 _PUNCH_HOLE = 0x3
-_CANNOT_CLONE = (errno.EXDEV, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY, errno.EPERM)
+_CANNOT_CLONE = (
+    errno.EXDEV,
+    errno.EOPNOTSUPP,
+    errno.EINVAL,
+    errno.ENOTTY,
+    errno.EPERM,
+    errno.EAGAIN,
+)
 
 
 def spans_of(size: int) -> List[Tuple[int, int]]:
@@ -58,9 +66,11 @@ def write_blocks(opened: int, blocks: Sequence[Tuple[int, bytes]], sparse: bool)
 def clone(source: int, target: int) -> bool:
     """Makes the target share the source's blocks, where the file system can."""
     try:
-        if os.fstat(target).st_size > os.fstat(source).st_size:
-            os.ftruncate(target, os.fstat(source).st_size)
-        fcntl.ioctl(target, _FICLONE, source)
+        size = os.fstat(source).st_size
+        if os.fstat(target).st_size > size:
+            os.ftruncate(target, size)
+        # Given no length, the kernel would not report a clone that ZFS has cut short.
+        fcntl.ioctl(target, _FICLONERANGE, struct.pack("=qQQQ", source, 0, size, 0))
     except OSError as error:
         if error.errno not in _CANNOT_CLONE:
             raise

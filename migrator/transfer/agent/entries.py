@@ -95,7 +95,7 @@ def set_attributes(opened: int, attributes: Attributes) -> None:
 
 
 def _xattrs_of(target: Target) -> Xattrs:
-    """Those that rsync's --xattrs and --acls copy."""
+    """Those that rsync's --xattrs and --acls copy. A label is its server's own business."""
     follow = isinstance(target, int)
     try:
         names = os.listxattr(target, follow_symlinks=follow)
@@ -108,5 +108,5 @@ def _xattrs_of(target: Target) -> Xattrs:
         for name in names
         if name in _ACLS
         or name.startswith("user.")
-        or (os.geteuid() == 0 and not name.startswith("system."))
+        or (os.geteuid() == 0 and not name.startswith(("system.", "security.selinux")))
     )

@@ -1,6 +1,6 @@
 """What a folder held at one moment: `2:STAMPS:NEWEST_CTIME`, then `:CONTENT` if that was read."""
 
-from typing import Dict, Iterable, Optional
+from typing import Dict, Iterable
 
 from . import clients
 from .entries import is_large, unpack
@@ -13,10 +13,12 @@ from .tree import digest_text, weight_of
 _BATCH = 50_000
 
 
-def fingerprint(summary: str, states: Optional[Dict[bytes, bytes]] = None) -> str:
-    if states is None:
-        return f"2:{summary}"
-    return f"2:{summary}:{digest_text(sum(weight_of(*entry) for entry in states.items()))}"
+def fingerprint(summary: str, content: str) -> str:
+    return f"2:{summary}:{content}" if content else f"2:{summary}"
+
+
+def digest_of(states: Dict[bytes, bytes]) -> str:
+    return digest_text(sum(weight_of(*entry) for entry in states.items()))
 
 
 def read_states(side: Side, paths: Iterable[bytes]) -> Dict[bytes, bytes]:
@@ -39,7 +41,12 @@ def report(side: Side, with_content: bool, since: str) -> None:
         clients.recall_delegations(side.tree, side.device)
         side.refresh(set())
     states = read_states(side, side.tree) if with_content else None
-    say("fingerprint", fingerprint(side.summary(), states))
+    if states is not None:
+        # Reading takes long, and what changed meanwhile must not pass for what was read.
+        changed = side.refresh(set())[0]
+        states.update(dict.fromkeys(changed, b"gone"))
+        states.update(read_states(side, changed))
+    say("fingerprint", fingerprint(side.summary(), "" if states is None else digest_of(states)))
     if since:
         stamps = (entry for entries in side.tree.folders.values() for entry in entries.items())
         say_paths("newer", (path for path, stamp in stamps if unpack(stamp).ctime > int(since)))

@@ -36,6 +36,7 @@ class Mirror:
         self._settings = settings
         self._copier = Copier(source, settings)
         self._equal_content: Dict[bytes, bytes] = {}
+        self._written: Dict[bytes, bytes] = {}
 
     def sync(self, live: bool) -> Set[bytes]:
         """Puts right what is pending, and compares it. Returns all that it looked at."""
@@ -58,6 +59,9 @@ class Mirror:
         self.pending |= folders
         self.pending |= self.look_at_destination(folders | repairable)
         looked_at |= self.pending
+        if self._settings.keep:
+            copies = self.destination.stamps(wrong).items()
+            self._written.update((path, stamp) for path, stamp in copies if not is_folder(stamp))
         self.compare(set(self.pending))
         self._equal_content.clear()
         return looked_at
@@ -122,9 +126,10 @@ class Mirror:
             return set()
         large = [p for p, stamp in self.source.stamps(self.pending).items() if is_large(stamp)]
         ours, theirs = self.source.hard_links(large), self.destination.hard_links(large)
+        writable = self.destination.writable_among(large)
         return {
             path
-            for path, stamp in self.destination.stamps(large).items()
+            for path, stamp in self.destination.stamps(writable).items()
             if is_large(stamp)
             and ours.get(path) == theirs.get(path)
             # With a name outside the volume, a repair would change someone else's file too.
@@ -137,7 +142,12 @@ class Mirror:
         folders = {path for path, stamp in wanted.items() if is_folder(stamp)}
         staying = {path for path in folders & present.keys() if is_folder(present[path])}
         keep = self._settings.keep and f"{self._settings.keep}/{_name_for_now()}"
-        self.destination.remove(present.keys() - staying, keep)
+        self.destination.open_up(with_parents(wrong))
+        doomed = present.keys() - staying
+        # What this sync-back wrote itself is not worth the room.
+        own = {path for path in doomed if self._written.get(path) == present[path]}
+        self.destination.remove(own)
+        self.destination.remove(doomed - own, keep)
         # Afterwards every parent is a real folder, so no write can follow a link.
         self.destination.make_folders(folders - staying)
         large = (path for path, stamp in wanted.items() if is_large(stamp) and path not in linked)

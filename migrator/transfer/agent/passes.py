@@ -6,7 +6,7 @@ import time
 from typing import List, Set, Tuple
 
 from . import clients, entries
-from .fingerprints import fingerprint, read_states
+from .fingerprints import digest_of, fingerprint, read_states
 from .mirror import Mirror
 from .reporting import AgentError, say, say_paths
 from .settings import Settings
@@ -79,8 +79,8 @@ class Passes:
             say_paths("open", self._source.stamps(self._silly))
             if self._has_watchers():
                 say("last_pass", "watched")
-            say("copy_fingerprint", fingerprint(self._destination.summary()))
-            self._conclude(seal=not self._has_watchers())
+            content = self._conclude(seal=not self._has_watchers())
+            say("copy_fingerprint", fingerprint(self._destination.summary(), content))
 
     def checksum(self) -> None:
         self.final(everything=True)
@@ -89,7 +89,9 @@ class Passes:
         """Before the app starts on the copy: neither side may have changed."""
         changed = self._source.refresh(set())[0]
         if self._is_blind("source"):
-            changed |= set(self._source.tree)
+            if not self._look_again(changed | set(self._source.tree)):
+                return
+            changed = self._source.refresh(set())[0]
         if self._look_again(changed):
             self._conclude(seal=False)
 
@@ -100,13 +102,20 @@ class Passes:
         unread = [] if mirror.states is None else [p for p in source.tree if p not in known]
         fresh = read_states(source, unread)
         clients.recall_delegations(source.tree, source.device)
+        is_blind = self._is_blind("source")
+        now = read_states(source, known) if is_blind else {}
         changed = source.refresh(set())[0]
-        suspects = changed | set(source.tree) if self._is_blind("source") else changed
-        now = read_states(source, suspects & known.keys())
+        if not is_blind and self._is_blind("source"):  # The watcher failed just now.
+            is_blind, now = True, read_states(source, known)
+        now = {path: state for path, state in now.items() if path not in changed}
+        now.update(read_states(source, changed & known.keys()))
+        suspects = changed | set(source.tree) if is_blind else changed
         mirror.pending = {path for path in suspects if path not in now or now[path] != known[path]}
         mirror.look_at_destination(mirror.pending)
         mirror.compare(set(mirror.pending))
-        late = {path for path in mirror.pending if path in changed or path in known}
+        # The app may have changed the copy of a file that was only closed late.
+        written = changed - source.only_closed
+        late = {path for path in mirror.pending if path in known or path in written}
         if late:
             say_paths("moving", late)
         elif mirror.pending:  # Their copies have moved on, and nothing says what they held.
@@ -177,11 +186,13 @@ class Passes:
         say_paths("differs", mirror.pending - changed - theirs)
         return not mirror.pending
 
-    def _conclude(self, seal: bool) -> None:
+    def _conclude(self, seal: bool) -> str:
         states, tree = self._mirror.states, self._source.tree
         if states is not None and seal:
             states.update(read_states(self._source, [path for path in tree if path not in states]))
-        say("fingerprint", fingerprint(self._source.summary(), states if seal else None))
+        content = digest_of(states) if states is not None and seal else ""
+        say("fingerprint", fingerprint(self._source.summary(), content))
+        return content
 
     def _stubborn(self) -> Set[bytes]:
         """Files that differ after their copy, though they stood still."""
@@ -193,8 +204,9 @@ class Passes:
         return set() if self._settings.may_freeze["source"] else still - links.keys()
 
     def _start_watchers(self) -> None:
-        for side in self._sides.values() if self._settings.watch else ():
-            side.watch()
+        for name, side in self._sides.items() if self._settings.watch else ():
+            if side.watch():
+                self._watched.discard(name)
 
     def _has_watchers(self) -> bool:
         self._note_lapses()

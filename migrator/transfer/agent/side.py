@@ -33,6 +33,8 @@ class Side:
         self._identity = (status.st_dev, status.st_ino, boot)
         self._watcher: Optional[Watcher] = None
         self._has_walked = False
+        self.only_closed: Set[bytes] = set()
+        """Of the last refresh's paths, those with no sign of a write but that they were closed."""
 
     def is_in_place(self) -> bool:
         """Whether its path still leads to the same folder, with nothing mounted inside."""
@@ -61,11 +63,13 @@ class Side:
             system.dump((self._identity, token, pending, self.tree.folders), file)
         os.rename(self._saved_listing + ".new", self._saved_listing)
 
-    def watch(self) -> None:
+    def watch(self) -> bool:
         """Starts a watcher, unless one is listening. What came before it takes a walk."""
-        if self.lapse():
-            self._watcher = Watcher(self._root, self.tree.inodes)
-            self._has_walked = False
+        if not self.lapse():
+            return False
+        self._watcher = Watcher(self._root, self.tree.inodes)
+        self._has_walked = False
+        return True
 
     def could_watch(self) -> bool:
         return can_watch(self._root)
@@ -86,6 +90,8 @@ class Side:
             changed = self.tree.walk()
         else:
             changed = self.tree.look_at(also, heard)
+        closed = (inode for inode, is_written in (inodes or {}).items() if not is_written)
+        self.only_closed = {p for inode in closed for p in self.tree.paths_of(inode)} - changed
         return changed | heard | self.tree.unlisted, heard
 
     def is_empty(self) -> bool:
@@ -161,9 +167,9 @@ class Side:
             blocks.write_blocks(opened, changed, sparse)
 
     def finish_file(self, path: bytes, size: int, attributes: Attributes) -> None:
-        with self.opened_to_change(path) as opened:
+        with self.opened_to_change(path, os.O_RDONLY) as opened:
             if os.fstat(opened).st_size != size:
-                os.ftruncate(opened, size)
+                os.truncate(f"/proc/self/fd/{opened}", size)
             entries.set_attributes(opened, attributes)
 
     def finish_folders(self, attributes: Dict[bytes, Attributes]) -> None:
@@ -171,11 +177,20 @@ class Side:
             with self.opened_to_change(path, os.O_RDONLY | os.O_DIRECTORY) as opened:
                 entries.set_attributes(opened, attributes[path])
 
+    def writable_among(self, paths: Iterable[bytes]) -> List[bytes]:
+        return [path for path in paths if os.access(self.tree.full(path), os.W_OK)]
+
+    def open_up(self, folders: Iterable[bytes]) -> None:
+        """For a login that is not root. `finish_folders` gives them their modes back."""
+        for path in self.tree.folders.keys() & folders if os.geteuid() else ():
+            with self.opened_to_change(path, os.O_RDONLY | os.O_DIRECTORY) as opened:
+                os.fchmod(opened, os.fstat(opened).st_mode | stat.S_IRWXU)
+
     def make_folders(self, paths: Iterable[bytes]) -> None:
         for path in sorted(paths):
             os.mkdir(self.tree.full(path), 0o700)
 
-    def remove(self, paths: Set[bytes], keep_in: str) -> None:
+    def remove(self, paths: Set[bytes], keep_in: str = "") -> None:
         """With `keep_in`, a path from the root, they are moved there instead."""
         for path in sorted(path for path in paths if parent_of(path) not in paths):
             full = os.fsdecode(self.tree.full(path))

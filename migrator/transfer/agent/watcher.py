@@ -11,7 +11,7 @@ import select
 import struct
 import threading
 import time
-from typing import Container, Optional, Set
+from typing import Container, Dict, Optional
 
 from . import system
 
@@ -72,7 +72,7 @@ class Watcher:
         """Why it vouches for nothing any more."""
         self._root = root
         self._known = known
-        self._changed: Set[int] = set()
+        self._changed: Dict[int, bool] = {}
         self._turn = threading.Lock()
         self._own_pid = os.getpid()
         try:
@@ -83,12 +83,15 @@ class Watcher:
         self._test_hearing()
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def take(self) -> Optional[Set[int]]:
-        """Those since the last call, or None. An event is queued before its system call returns,
-        so an empty queue holds back no change that anyone was told is done."""
+    def take(self) -> Optional[Dict[int, bool]]:
+        """Those since the last call, each with whether it was more than closed; or None.
+
+        An event is queued before its system call returns, so an empty queue holds back no change
+        that anyone was told is done.
+        """
         with self._turn:
             self._drain()
-            changed, self._changed = self._changed, set()
+            changed, self._changed = self._changed, {}
         return None if self.lapse else changed
 
     def _test_hearing(self) -> None:
@@ -100,7 +103,7 @@ class Watcher:
             ) as f:
                 self._known, self._own_pid = {os.fstat(f.fileno()).st_ino}, -1
                 os.ftruncate(f.fileno(), 1)
-                if self.take() == set():
+                if self.take() == {}:
                     self._give_up("fanotify reported nothing of a test file")
         except OSError as error:
             self._give_up(f"no test file can be made for fanotify: {error.strerror}")
@@ -128,16 +131,20 @@ class Watcher:
             self._give_up(f"reading its events failed: {error}")
 
     def _note(self, events: bytes) -> None:
-        handles, offset = set(), 0
+        handles: Dict[bytes, bool] = {}
+        offset = 0
         while offset < len(events):
             length, _, _, _, mask, _, pid = _EVENT.unpack_from(events, offset)
             if mask & _OVERFLOW:
                 self._give_up("more changes came at once than the kernel's queue holds")
             elif pid != self._own_pid and not (mask == _CLOSE_WRITE and _is_nfsd(pid)):
-                handles.add(events[offset + _HANDLE_OFFSET : offset + length])
+                handle = events[offset + _HANDLE_OFFSET : offset + length]
+                handles[handle] = handles.get(handle) or mask != _CLOSE_WRITE
             offset += length
-        inodes = map(self._inode_behind, handles)
-        self._changed.update(inode for inode in inodes if inode and inode in self._known)
+        for handle, is_written in handles.items():
+            inode = self._inode_behind(handle)
+            if inode and inode in self._known:
+                self._changed[inode] = self._changed.get(inode) or is_written
 
     def _inode_behind(self, handle: bytes) -> Optional[int]:
         try:

@@ -32,9 +32,6 @@ from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, as_text, paths_in
 from migrator.transfer.turns import Turns
 
-# A node labels all that it mounts over NFS, and no server takes that label back. A rule on xattrs
-# replaces rsync's own, which leaves system.* to --acls.
-_OWN_XATTRS = ["--filter=-x_security.selinux", "--filter=-x_system.*"]
 _TO_THE_NANOSECOND = "--modify-window=-1"
 
 
@@ -56,7 +53,7 @@ class JobMover:
         self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
         limit = rsync.bandwidth_kib(options.bwlimit)
         self._queue = Turns() if limit else None
-        self._rsync_options = rsync.shell_options(limit, *_OWN_XATTRS)
+        self._rsync_options = rsync.shell_options(limit)
         self._rsync_options["copy_options"] += f" {_TO_THE_NANOSECOND}"
 
     def describe(self, server: str) -> str:

@@ -75,9 +75,10 @@ say_newer() { # RECORD CTIME, from the last listing
 }
 
 say_fingerprint() {
+  [ -z "$content" ] || content=:$(digest_content)
+  # Last, so that they show what was written during that long read.
   stamps=$(digest_stamps)
-  [ -z "$content" ] || stamps=$stamps:$(digest_content)
-  say fingerprint "$tool:$stamps"
+  say fingerprint "$tool:$stamps$content"
   [ -z "$since" ] || say_newer newer "$since"
 }
 

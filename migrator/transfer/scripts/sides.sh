@@ -75,9 +75,11 @@ on_destination() { # FUNCTION WORD...
 # Runs rsync from the current folder to the destination. No path of a volume is ever part of a
 # remote command.
 exec_rsync() { # OPTION...
-  [ "$peer" ] || exec rsync "$@" ${exact:+"$exact"} --super ./ "$target/"
-  exec rsync "$@" ${exact:+"$exact"} --super --blocking-io --rsh="sh $run/program remote_shell" \
-    ./ peer:./
+  # Both came with rsync 3.1.3.
+  # shellcheck disable=SC2086
+  [ -z "$exact" ] || set -- "$@" "$exact" $xattr_filters
+  [ "$peer" ] || exec rsync "$@" --super ./ "$target/"
+  exec rsync "$@" --super --blocking-io --rsh="sh $run/program remote_shell" ./ peer:./
 }
 
 # One line: what a pass can go by there, and whether times have nanoseconds.

@@ -58,7 +58,8 @@ run=/scratch
 abort() { exit 1; }
 fail() { say cause "$1" && say fix "$2" && abort; }
 on_destination() { (cd "$target" && "$@") || abort; }
-exec_rsync() { exec rsync "$@" ./ "$target/"; }
+# shellcheck disable=SC2086
+exec_rsync() { exec rsync "$@" $xattr_filters ./ "$target/"; }
 
 # Process 1 gets only the signals that it traps, and a shell runs a trap only while it waits.
 start() {
