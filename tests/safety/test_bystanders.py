@@ -3,8 +3,7 @@
 import copy
 import json
 
-import yaml
-
+from migrator.model.plan_file import read_plan, stored_form, with_checksums
 from tests.lab import scenes
 from tests.lab.images import BUSYBOX_IMAGE
 from tests.lab.servers import NEW_EXPORT
@@ -13,9 +12,9 @@ POLICY = "persistentVolumeReclaimPolicy"
 
 
 def edit_plan(path, change):
-    plan = yaml.safe_load(path.read_text())
+    plan = stored_form(read_plan(path))
     change(plan)
-    path.write_text(json.dumps(plan, default=str))
+    path.write_text(json.dumps(with_checksums(plan)))
 
 
 def lookalike(lab):

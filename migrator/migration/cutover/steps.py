@@ -82,7 +82,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
         ),
         (True, Step("admit", "Check the time limits", limits.admit_cutover, _has_no_limits)),
     )
-    syncing = those_needed(
+    last = those_needed(
         (
             copied,
             Step(
@@ -101,7 +101,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
         ),
         (True, _commit_step("new", "migrated")),
     )
-    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "new"), Phase.SYNCING: syncing}
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "new"), Phase.SYNCING: last}
 
 
 def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
@@ -125,11 +125,11 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         (True, _check_step("old")),
         (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
     )
-    syncing = those_needed(
+    last = those_needed(
         (copied and after, Step("last-writes", after, new_writes.settle_new_writes)),
         (True, _commit_step("old", ends_as)),
     )
-    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: syncing}
+    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: last}
 
 
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
