@@ -27,7 +27,7 @@ def finalize(
     yes: bool,
     **overrides: Any,
 ) -> None:
-    """End the way back: restore reclaim policies and retire the legacy objects.
+    """Give up rollback: restore reclaim policies and retire the legacy objects.
 
     Run it days after the window. The old folders stay unless you say otherwise, now or later.
 

@@ -66,7 +66,7 @@ def main(ctx: click.Context, /, **before_the_command: Any) -> None:
       migrate apply --until staged    copy the data while everything runs
       migrate apply                   in the window: one restart for each app
       migrate verify
-      migrate finalize                days later: ends the way back
+      migrate finalize                days later: no rollback after it
 
     \b
     Exit codes: 0 done; 1 failed part-way; 2 bad usage or input; 3 blocked,

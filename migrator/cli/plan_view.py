@@ -8,7 +8,7 @@ from migrator.model.findings import errors
 from migrator.model.folding import fold, is_long
 from migrator.model.plan import App, LastPass, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
-from migrator.planning.checks.marks import OTHER_PLAN
+from migrator.planning.checks.other_plans import OTHER_PLAN
 from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
 from migrator.routes import Does
@@ -133,9 +133,7 @@ def _about(seconds: float | None) -> str:
 
 
 def _show_setup(plan: Plan) -> None:
-    say(
-        plain("Retain: ", "bold"), count(sum(volume.retain for volume in plan.volumes), "legacy PV")
-    )
+    say(f"Will set {count(sum(volume.retain for volume in plan.volumes), 'PV')} to Retain")
     for install in plan.installs:
         verb = "Use" if plan.options.install == "none" else "Deploy"
         where = "" if plan.options.to == "ganesha" else f" on {install.root}"
@@ -184,7 +182,7 @@ def _show_next(plan: Plan, path: Path) -> None:
             if any(finding.app is None for finding in blockers)
             else (", or leave the blocked apps out with `migrate apply --skip-blocked`")
         )
-        say(plain("Next: ", "bold"), f"mend the errors and plan again{others}.")
+        say(plain("Next: ", "bold"), f"fix the errors and plan again{others}.")
     elif plan.apps or plan.classes:
         say(
             plain("Next: ", "bold"),

@@ -61,5 +61,5 @@ def _show_table(rescues: list[Rescue], *, dry_run: bool, everything: bool) -> No
     if dry_run:
         say("This was a dry run: nothing was changed.")
     elif any(rescue.outcome == "rescued" for rescue in rescues):
-        say("Their pods can start now. New claims stay Pending until the provisioner is mended.")
+        say("Their pods can start now. New claims stay Pending until the provisioner is fixed.")
         say(plain("Next: ", "bold"), "`migrate plan`, which takes these volumes along.")

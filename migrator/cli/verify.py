@@ -33,7 +33,7 @@ def verify(
     yes: bool,
     **overrides: Any,
 ) -> None:
-    """Check the result, then prove each class with test claims and pods.
+    """Check the result, then test each class with test claims and pods.
 
     It removes all that it makes, folders included. Exits 0 only if nothing failed. If the plan
     copies nothing and names no login, and SSH fails, it reaches the folders through Jobs.

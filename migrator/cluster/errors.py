@@ -28,4 +28,4 @@ def _fix(status: int, detail: str) -> str:
         return "Grant the right. `migrate manifests --rbac` prints the roles that migrate needs."
     if status == 429 or status >= 500:
         return "Check the API server (`kubectl get --raw /readyz`)."
-    return "Mend what the API server's message names."
+    return "Fix what the API server's message names."

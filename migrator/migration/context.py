@@ -61,7 +61,7 @@ class Run:
         self.snapshots = SnapshotReader(cluster)
         self.destination: Destination = DESTINATIONS[options.to]
         self._turn = threading.Lock()
-        self._surveying = threading.Lock()
+        self._reading = threading.Lock()
         self._view: tuple[float, View] | None = None
         self._movers: dict[str, Mover] = {}
 
@@ -102,8 +102,8 @@ class Run:
     def view(self, max_age: float = _VIEW_LIFETIME) -> View:
         """The whole cluster. Too costly to read for each app, so it may be a little old."""
         if self._view and time.monotonic() - self._view[0] <= max_age:
-            return self._view[1]  # Without waiting for another thread's survey.
-        with self._surveying:
+            return self._view[1]  # Without waiting for another thread's read.
+        with self._reading:
             if self._view is None or time.monotonic() - self._view[0] > max_age:
                 view = View(self.snapshots.whole_cluster(), self.plan.id)
                 self._view = time.monotonic(), view
@@ -139,7 +139,7 @@ class AppRun:
     pulse: Pulse = field(default_factory=Pulse)
     """Since the folders that are being left were last known to be still."""
     fingerprints: dict[str, str] = field(default_factory=dict)
-    """By the old PV's name: the folder that is being left, when it was last proven."""
+    """By the old PV's name: the folder that is being left, when it was last compared."""
     copy_fingerprints: dict[str, str] = field(default_factory=dict)
     watched: set[str] = field(default_factory=set)
     """The old PVs' names of the volumes whose last pass a watcher vouched for."""

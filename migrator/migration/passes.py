@@ -62,7 +62,7 @@ def forget_passes(job: AppRun) -> None:
     try:
         each(job.run.mover.forget, copies)
     except MigrateError as error:
-        job.warn(f"The copy's bookkeeping stays on the server: {error.message}")
+        job.warn(f"The copy's state files stay on the server: {error.message}")
 
 
 def remember(job: AppRun, volume: Volume, newest: PassResult, **changes: object) -> None:

@@ -66,7 +66,7 @@ def parse_documents(data: bytes, name: str, *, drop: str | None = None) -> list[
         cause = f"byte {error.position} is not UTF-8 text ({error.reason})"
     except _RefusedError as error:
         cause = str(error)
-    raise UsageError(f"Cannot read {name}: {cause}.", "Mend the file, or make it again.")
+    raise UsageError(f"Cannot read {name}: {cause}.", "Fix the file, or make it again.")
 
 
 def parse_dump(data: bytes, name: str) -> list[Any]:

@@ -104,7 +104,7 @@ class Apply:
             raise FindingsError(
                 blockers,
                 f"Blocked by {count(len(blockers), 'finding')}; {nothing} was changed.",
-                f"Mend them, then run `migrate plan --refresh` and repeat this command.{others}",
+                f"Fix them, then run `migrate plan --refresh` and repeat this command.{others}",
             )
         for name in sorted(filter(None, apps - self._passed_over)):
             cause = next(finding for finding in blockers if finding.app == name)
@@ -244,7 +244,7 @@ class Apply:
         return AppsError(
             self._failures,
             changed=changed,
-            fix=f"When that is mended, {again}.",
+            fix=f"When that is fixed, {again}.",
         )
 
     def _work_on(
@@ -253,10 +253,10 @@ class Apply:
         work: Callable[[AppRun], None],
         *,
         in_order: bool = False,
-        marks_failed: bool = True,
+        records_failure: bool = True,
     ) -> None:
         def one(app: App) -> None:
-            attempt(AppRun(self._run, app), work, marks_failed=marks_failed)
+            attempt(AppRun(self._run, app), work, records_failure=records_failure)
 
         self._failures |= for_each(apps, one, self._request.parallel, in_order=in_order)
 
@@ -311,7 +311,7 @@ class Apply:
             if job.record.late_writes:
                 raise late_writes.LateWritesFoundError(job)
 
-        self._work_on(self._moved[:-1], look, marks_failed=False)
+        self._work_on(self._moved[:-1], look, records_failure=False)
 
     def _stage(self, job: AppRun) -> None:
         limits.watch_deadline(job)

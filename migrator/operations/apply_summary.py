@@ -34,9 +34,9 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
             summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
     else:
         summary.append("Nothing will be stopped.")
-    handed_over = run.store.run().handed_over
+    recreated = run.store.run().handed_over
     for move in plan.classes:
-        if move.source_uid is not None and move.source not in handed_over:
+        if move.source_uid is not None and move.source not in recreated:
             summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
     for app in stopping:
         if app.hooks:

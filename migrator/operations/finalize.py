@@ -1,4 +1,4 @@
-"""`finalize`: ends the way back."""
+"""`finalize`: deletes what a rollback would have needed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -137,9 +137,11 @@ class Finalize:
                 run_steps(job, finalize_steps(self._plan, job.app, self._delete_sources))
 
             def one(app: App) -> None:
-                attempt(AppRun(run, app), finalize, marks_failed=False)
+                attempt(AppRun(run, app), finalize, records_failure=False)
 
             if failures := for_each(self._apps(), one, _APPS_AT_ONCE):
-                raise AppsError(failures, changed=True, fix="When that is mended, finalize again.")
+                raise AppsError(
+                    failures, changed=True, fix="When that is fixed, run `migrate finalize` again."
+                )
             if self._ends_the_run():
                 run_steps(run, [SWEEP_STEP, *retire_steps(self._plan)], "finalize")

@@ -43,7 +43,7 @@ def servers_of(run: Run, apps: list[App]) -> list[str]:
     return sorted({run.mover.describe(server) for server in servers})
 
 
-def attempt(job: AppRun, work: Callable[[AppRun], None], *, marks_failed: bool = True) -> None:
+def attempt(job: AppRun, work: Callable[[AppRun], None], *, records_failure: bool = True) -> None:
     """Runs one app's work, and records why it failed."""
     try:
         work(job)
@@ -54,7 +54,7 @@ def attempt(job: AppRun, work: Callable[[AppRun], None], *, marks_failed: bool =
         if isinstance(error, LateWritesFoundError):
             with suppress(MigrateError):
                 job.update(error=error.message)
-        elif job.record.cutover or (marks_failed and not orderly):
+        elif job.record.cutover or (records_failure and not orderly):
             # If this fails too, the first failure is the one to tell.
             with suppress(MigrateError):
                 job.update(state="failed", error=error.message)

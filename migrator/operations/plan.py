@@ -51,7 +51,7 @@ def make_plan(
     check_combination(options)
     cluster = None if dumps else access.connect()
     earlier = _earlier(out, previous, cluster, options, refresh) if previous else None
-    snapshot = _survey(cluster) if cluster else read_dumps(dumps)
+    snapshot = _read_cluster(cluster) if cluster else read_dumps(dumps)
     plan_id = previous.id if previous and refresh else secrets.token_hex(3)
     plan = draft_plan(snapshot, options, plan_id, datetime.now(UTC).replace(microsecond=0), earlier)
     measure(
@@ -83,7 +83,7 @@ def _plan_at(path: Path) -> Plan | None:
         ) from None
 
 
-def _survey(cluster: "Cluster") -> Snapshot:
+def _read_cluster(cluster: "Cluster") -> Snapshot:
     from migrator.migration.live.snapshots import SnapshotReader
 
     try:
@@ -107,7 +107,7 @@ def _earlier(
     if not refresh:
         if running:
             raise ConflictError(
-                f"The run of {out} has started, and a new plan would lose its way back.",
+                f"The run of {out} has started, and a new plan could not roll it back.",
                 "Use `migrate plan --refresh`, which keeps the progress, or name another --out.",
             )
         return None

@@ -55,7 +55,7 @@ class Rollback:
                 self._named or record.state != "finalized" or store.run().finalized
             ):
                 raise BlockedError(
-                    f"{app.name} is finalized, or is being so: its way back is closed.",
+                    f"{app.name} is finalized, or partly so: it cannot be rolled back.",
                     "`migrate finalize` finishes that; --exclude leaves it out here.",
                 )
             if not record.finalizing and (record.cutover or record.state != "rolled-back"):
@@ -115,7 +115,7 @@ class Rollback:
             self._has_changed = any(run.store.app(app.name).cutover for app in apps)
 
             def one(app: App) -> None:
-                attempt(AppRun(run, app, self._writes), self._roll_back, marks_failed=False)
+                attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=False)
 
             failures = for_each(apps, one, self._parallel, in_order=True)
             # Last: a claim binds without its class, and no trouble here may keep an app down.

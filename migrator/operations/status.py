@@ -135,7 +135,7 @@ def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
     if "staged" in states:
         return "In the maintenance window, run `migrate apply`."
     if any(app.blocked and app.state == "planned" for app in apps):
-        return "Mend what blocks the remaining apps, then run `migrate plan --refresh`."
+        return "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
     if "migrated" not in states and "rolled-back" in states:
         return "Try again with `migrate apply --only APP`, or end the run with `migrate finalize`."
     return "Run `migrate verify`. Days later, when you need no way back, run `migrate finalize`."

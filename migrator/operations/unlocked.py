@@ -14,7 +14,7 @@ Ask = Callable[[ClusterIdentity, Sequence[str], Sequence[str]], None]
 
 
 def refuse_during_a_run(cluster: Cluster) -> None:
-    # A login that may not read the lock can still mend or test its own claims.
+    # A login that may not read the lock can still fix or test its own claims.
     with suppress(ApiError):
         if holder := holder_of_lock(cluster):
             raise ConflictError(

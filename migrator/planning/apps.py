@@ -10,7 +10,7 @@ from migrator.model.options import Hooks, Options
 from migrator.model.plan import App, Estimate, Volume
 from migrator.planning.assessment import assess, workloads_using
 from migrator.planning.checks import check_app
-from migrator.planning.checks.marks import foreign_marks
+from migrator.planning.checks.other_plans import held_by_other_plans
 from migrator.planning.estimates import restart_seconds
 from migrator.planning.grouping import Group, connected_groups, name_groups
 from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
@@ -88,7 +88,7 @@ def hooks_for(name: str, claims: list[str], options: Options) -> Hooks | None:
 def _describe(
     view: View, options: Options, app: App, volumes: list[Volume], sharers: dict[str, Sharers]
 ) -> list[Finding]:
-    findings = list(foreign_marks(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
+    findings = list(held_by_other_plans(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
     copied = {volume.pv for volume in volumes if volume.does(Does.PROVISION)}
     for volume in volumes:
         volume.app = app.name

@@ -49,7 +49,7 @@ class Assessment:
 
     @cached_property
     def has_moved(self) -> bool:
-        """Whether a claim has left its old PV, so that the cutover ahead is the way back."""
+        """Whether a claim has left its old PV, so that the cutover ahead is a rollback."""
         old = {volume.claim: volume.pv for volume in self.volumes}
         return any(dig(claim, "spec", "volumeName") != old[key_of(claim)] for claim in self.claims)
 

@@ -12,7 +12,7 @@ from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.exports import ExportEvidence, deletion_of_class
 from migrator.planning.view import View
 
-CLASS_HANDOVER = Code("class-handover", "info", "A class is re-created for the new provisioner.")
+CLASS_RECREATED = Code("class-handover", "info", "A class is re-created for the new provisioner.")
 CLASS_RECREATED = Code("class-recreated", "warning", "A class that is gone is created again.")
 CLASS_LEFT = Code("class-left", "warning", "With --dest-class, the old class stays broken.")
 CLASS_IN_HELM = Code("class-in-helm", "warning", "Uninstalling a Helm release deletes the class.")
@@ -36,7 +36,7 @@ DELETION_CHANGES = Code(
 )
 SEVERAL_DEFAULTS = Code("several-defaults", "warning", "More than one class is the default.")
 DEFAULT_CHANGES = Code(
-    "default-changes", "error", "The hand-over would change the default class.", waivable=True
+    "default-changes", "error", "Re-creating a class would change the default.", waivable=True
 )
 
 
@@ -151,7 +151,7 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
         )
     if not move.source_uid:
         return
-    yield CLASS_HANDOVER.at(
+    yield CLASS_RECREATED.at(
         subject,
         f"It goes to {provisioner} for the whole cluster, whatever the selection."
         + (f" {waiting} will bind." if pending else ""),
@@ -163,21 +163,21 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
             yield CLASS_IN_HELM.at(
                 subject,
                 f"It belongs to {manager}. Uninstalling that release deletes the class, even "
-                "after the hand-over, and upgrading it fails.",
+                "once it is re-created, and upgrading it fails.",
                 "Leave the release alone until the migration is finalized. Then uninstall it and "
                 "run `migrate finalize` again at once: that puts the class back.",
             )
         else:
             yield CLASS_IN_GIT.at(
                 subject,
-                f"{manager} manages it, and would fight or undo the hand-over.",
+                f"{manager} manages it, and would put the old class back.",
                 f"Pause that manager and commit `provisioner: {provisioner}` with `parameters: "
                 f"{{{parameters}}}` for this class. Plan with --accept {CLASS_IN_GIT.name}, and "
                 "resume the manager after `migrate apply --until prepared`.",
             )
 
 
-def _about_defaults(view: View, handed_over: set[str]) -> Iterator[Finding]:
+def _about_defaults(view: View, recreated: set[str]) -> Iterator[Finding]:
     defaults = list(filter(is_default_class, view.snapshot.all(kinds.STORAGE_CLASS)))
     # The last is the one that Kubernetes takes: the newest, and of those the first by name.
     defaults.sort(key=name_of, reverse=True)
@@ -196,7 +196,7 @@ def _about_defaults(view: View, handed_over: set[str]) -> Iterator[Finding]:
         "refuses claims that name no class.",
         fix,
     )
-    if older := [name for name in names[:-1] if name in handed_over]:
+    if older := [name for name in names[:-1] if name in recreated]:
         yield DEFAULT_CHANGES.at(
             kinds.STORAGE_CLASS.ref(older[0]),
             f"Re-created, it would be the newest default and take over from {names[-1]}.",

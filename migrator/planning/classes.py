@@ -29,7 +29,7 @@ class ClassPlanner:
         """The classes whose export cannot be told."""
 
     def moves(self, moving: list[Volume]) -> list[ClassMove]:
-        by_class: dict[str, list[Volume]] = {name: [] for name in self._classes_to_mend()}
+        by_class: dict[str, list[Volume]] = {name: [] for name in self._broken_classes()}
         for volume in moving:
             if volume.install:
                 by_class.setdefault(volume.storage_class, []).append(volume)
@@ -49,12 +49,12 @@ class ClassPlanner:
         moved = {move.source for move in moves} | set(self.undecided)
         return [
             name
-            for name in self._classes_to_mend()
+            for name in self._broken_classes()
             if name not in moved
             and self._is_broken(dig(self._view.storage_class(name), "provisioner"))
         ]
 
-    def _classes_to_mend(self) -> Iterator[str]:
+    def _broken_classes(self) -> Iterator[str]:
         """Broken classes in the selection, even those that have no volume yet."""
         selection = Selection(self._options)
         wanted = {

@@ -33,7 +33,7 @@ from migrator.model.storage import (
     provisioner_of,
     reclaim_policy_of,
 )
-from migrator.planning.checks.marks import finish_first
+from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.selection import Selection
 from migrator.planning.sharing import other_user_of
 from migrator.planning.view import View

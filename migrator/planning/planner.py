@@ -12,7 +12,7 @@ from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks import check_modules
-from migrator.planning.checks.marks import classes_of_other_plans
+from migrator.planning.checks.other_plans import classes_of_other_plans
 from migrator.planning.checks.renames import leftover_findings
 from migrator.planning.class_checks import (
     class_findings,
@@ -48,7 +48,7 @@ class Earlier:
     plan: Plan
     settled_apps: Collection[str]
     """Those that have left their old volumes, or are leaving them."""
-    handed_over: Collection[str]
+    recreated_classes: Collection[str]
 
 
 def draft_plan(
@@ -67,11 +67,13 @@ def draft_plan(
         [app for app in earlier.plan.apps if app.name in earlier.settled_apps] if earlier else []
     )
     for app in kept_apps:
-        # A start hook that fails has to be mendable while its app is down.
+        # A start hook that fails has to be fixable while its app is down.
         app.hooks = hooks_for(app.name, app.claims, options)
     kept_volumes = [v for app in kept_apps for v in before.volumes_of(app)] if before else []
     kept_classes = (
-        [m for m in earlier.plan.classes if m.source in earlier.handed_over] if earlier else []
+        [m for m in earlier.plan.classes if m.source in earlier.recreated_classes]
+        if earlier
+        else []
     )
     left_out = {volume.pv for volume in kept_volumes}
     if before:

@@ -15,7 +15,7 @@ from migrator.routes import DEFAULT, ROUTES, Does, Placement, Route
 ROUTE_IMPOSSIBLE = Code(
     "route-impossible", "error", "The route asked for cannot work for a volume."
 )
-AUTO_WOULD_SPARE = Code("auto-would-spare", "info", "Some volumes could move with no copy.")
+AUTO_AVOIDS_COPY = Code("auto-would-spare", "info", "Some volumes could move with no copy.")
 DATA_LEFT_BEHIND = Code("data-left-behind", "warning", "The route `empty` copies nothing.")
 
 
@@ -24,7 +24,7 @@ class Router:
         self._view = view
         self._options = options
         self._targets = targets
-        self._spared: Counter[Route] = Counter()
+        self._avoidable: Counter[Route] = Counter()
 
     def route(self, volume: Volume) -> list[Finding]:
         """Fills in where the volume goes, and how."""
@@ -70,7 +70,7 @@ class Router:
             return
         volume.route, volume.reason = route.name, route.reason(placement)
         if route is DEFAULT and gentlest is not DEFAULT:
-            self._spared[gentlest] += 1
+            self._avoidable[gentlest] += 1
         if volume.does(Does.START_EMPTY):
             yield DATA_LEFT_BEHIND.at(
                 volume.claim_ref,
@@ -96,10 +96,10 @@ class Router:
         )
 
     def findings(self) -> Iterator[Finding]:
-        for route, number in self._spared.items():
-            yield AUTO_WOULD_SPARE.at(
+        for route, number in self._avoidable.items():
+            yield AUTO_AVOIDS_COPY.at(
                 "--route copy",
-                f"{count(number, 'volume')} could take the route {route.name}: {route.spares}.",
+                f"{count(number, 'volume')} could take the route {route.name}: {route.benefit}.",
                 "Plan with --route auto, unless you want an untouched old copy to go back to.",
             )
 

@@ -1,4 +1,4 @@
-"""Recognises nfs-client-provisioner and its relatives. Names prove nothing; images and env do."""
+"""Recognises nfs-client-provisioner and its relatives. Goes by images and env, not by names."""
 
 import posixpath
 import re

@@ -20,5 +20,5 @@ ROUTE = Route(
     does=Does.CHANGE_OWNER,
     reason=lambda _placement: "the new provisioner serves the same export: no restart, no copy",
     obstacle=_obstacle,
-    spares="no restart and no copy",
+    benefit="no restart and no copy",
 )

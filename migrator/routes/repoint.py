@@ -17,5 +17,5 @@ ROUTE = Route(
     reason=lambda placement: f"same files, at {placement.folder_there}",
     obstacle=lambda placement: placement.why_no_static_pv,
     doubt=_doubt,
-    spares="no copy",
+    benefit="no copy",
 )

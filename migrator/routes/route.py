@@ -49,5 +49,5 @@ class Route:
     """Why it cannot work."""
     doubt: Question = lambda _placement: None
     """Why `--route auto` passes it over, though it may be asked for."""
-    spares: str = ""
-    """What it spares over the default."""
+    benefit: str = ""
+    """What it saves over the default."""

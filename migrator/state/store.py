@@ -47,7 +47,7 @@ class Store:
         return plan_from(json.loads(self._texts["plan"]), "the plan stored with the run")
 
     def settled_apps(self) -> list[str]:
-        """The apps that a refreshed plan must not touch: only the old plan knows their way back."""
+        """The apps that a refreshed plan must not touch: only the old plan can roll them back."""
         names = (key.removeprefix("app/") for key in self._texts if key.startswith("app/"))
         return [
             name

@@ -1,1 +1,1 @@
-"""Copies folders and proves the copies."""
+"""Copies folders and verifies the copies."""

@@ -152,7 +152,7 @@ class Mover(Protocol):
         """Makes the destination equal the source, which it never writes to.
 
         A pass that is not final tolerates a live source. A final pass returns only when the copy
-        is proven, flushed to disk, and the source was still throughout.
+        is verified, flushed to disk, and the source was still throughout.
         """
 
     def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:

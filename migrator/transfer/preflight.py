@@ -33,7 +33,7 @@ DESTINATION_FULL = Code(
 )
 ROOM_UNKNOWN = Code("room-unknown", "warning", "Whether the copies fit could not be measured.")
 SERVERS_APART = Code("servers-apart", "error", "The source server cannot log in to the other.")
-NO_WAY_BACK = Code(
+NO_REVERSE_LOGIN = Code(
     "no-way-back", "warning", "The destination server cannot log in to the source server."
 )
 
@@ -50,8 +50,8 @@ def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
     if any(finding.code == SERVER_UNSUPPORTED.name for finding in findings):
         return findings
     exports = [each.source.root for each in intents] + [each.destination for each in intents]
-    surveyed = ask_about(servers, exports, Call("Looking at the exports", ["survey_exports"]))
-    findings += _check_exports(intents, surveyed)
+    by_export = ask_about(servers, exports, Call("Looking at the exports", ["inspect_exports"]))
+    findings += _check_exports(intents, by_export)
     ends = [end for each in intents for end in (each.source, each.destination)]
     seen = outlooks(servers, ends)
     findings += outlook_findings(seen)
@@ -61,7 +61,7 @@ def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
         each if slow & {each.source, each.destination} else replace(each, largest_file=None)
         for each in intents
     ]
-    findings += _check_room(servers, intents, surveyed)
+    findings += _check_room(servers, intents, by_export)
     for source, destination in routes:
         if not servers.are_one_host(source, destination):
             findings += _check_route(servers, source, destination)
@@ -70,7 +70,7 @@ def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
 
 def _check_server(servers: Servers, name: str) -> Iterator[Finding]:
     server = servers.at(name)
-    said = dict(server.run(Call(f"Looking at {name}", ["survey_server"])))
+    said = dict(server.run(Call(f"Looking at {name}", ["inspect_server"])))
     if "linux" not in said:
         yield SERVER_UNSUPPORTED.at(
             name, f"{server.login} has no /proc, or no `stat -c`.", "Use --mover job."
@@ -91,20 +91,22 @@ def _check_server(servers: Servers, name: str) -> Iterator[Finding]:
         )
 
 
-def _check_exports(intents: Sequence[Intent], surveyed: dict[Folder, Answers]) -> Iterator[Finding]:
+def _check_exports(
+    intents: Sequence[Intent], by_export: dict[Folder, Answers]
+) -> Iterator[Finding]:
     for intent in intents:
         ends = (
             (intent.subject, intent.source.root),
             (intent.destination.server, intent.destination),
         )
         for subject, export in ends:
-            if surveyed[export]["folder"] == "no-export":
+            if by_export[export]["folder"] == "no-export":
                 yield EXPORT_NOT_ON_DISK.at(
                     subject,
                     f"The export {export} does not exist at that path on the server's disk.",
                     TROUBLES["no-export"][1],
                 )
-        export, answers = intent.destination, surveyed[intent.destination]
+        export, answers = intent.destination, by_export[intent.destination]
         if answers["folder"] not in ("", "no-export"):
             cause, fix = TROUBLES[answers["folder"]]
             yield DESTINATION_UNUSABLE.at(export.server, f"{export} {cause}.", fix)
@@ -117,16 +119,16 @@ def _check_exports(intents: Sequence[Intent], surveyed: dict[Folder, Answers]) -
 
 
 def _check_room(
-    servers: Servers, intents: Sequence[Intent], surveyed: dict[Folder, Answers]
+    servers: Servers, intents: Sequence[Intent], by_export: dict[Folder, Answers]
 ) -> Iterator[Finding]:
     by_disk: dict[object, list[Intent]] = {}
     for intent in intents:
-        if not (answers := surveyed[intent.destination])["folder"]:
+        if not (answers := by_export[intent.destination])["folder"]:
             disk = (servers.logins.of(intent.destination.server), answers["device"])
             by_disk.setdefault(disk, []).append(intent)
     for group in by_disk.values():
         export = group[0].destination
-        room = [int(word) for word in surveyed[export]["room"].split() if word.isdigit()]
+        room = [int(word) for word in by_export[export]["room"].split() if word.isdigit()]
         unmeasured = [each.subject for each in group if each.bytes is None or each.files is None]
         known = len(room) == 5 and room[1] > 0
         if unmeasured or not known:
@@ -173,4 +175,4 @@ def _check_route(servers: Servers, source: str, destination: str) -> Iterator[Fi
         servers.check_route(destination, source)
     except UnreachableError as error:
         message = f"{error.message} Only `rollback --sync-back` needs this."
-        yield NO_WAY_BACK.at(destination, message, error.fix)
+        yield NO_REVERSE_LOGIN.at(destination, message, error.fix)

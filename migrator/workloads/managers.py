@@ -124,7 +124,7 @@ class ManagerIndex:
         tracking = annotations_of(obj).get("argocd.argoproj.io/tracking-id", "").partition(":")[0]
         if name := tracking or labels.get("argocd.argoproj.io/instance"):
             return self._applications.get(name) or [APPLICATION.ref(name)]
-        # Plain charts set this label too, so alone it proves nothing.
+        # Plain charts set this label too, so alone it means nothing.
         name = labels.get("app.kubernetes.io/instance", "")
         if name and APPLICATION in self._snapshot.unreadable:
             return [APPLICATION.ref(name)]

@@ -33,8 +33,8 @@ def check(observed: Observed) -> Iterator[Finding]:
         group, host = version.partition("/")[0], Ref.of(observed.outermost(pod))
         if (kind, version) in installed:
             if all(dig(status, "state", "running") for status in crashing):
-                continue  # Mended, and restarted since.
-            fix = "That CRD is there now: delete the pod to spare it the back-off."
+                continue  # Fixed, and restarted since.
+            fix = "That CRD is there now: delete the pod to skip the back-off."
         elif "." not in group or group.endswith(".k8s.io"):
             fix = "If Kubernetes has retired that version, upgrade the operator; else add the CRD."
         else:

@@ -24,7 +24,7 @@ LEGACY_IDLE = Code("legacy-idle", "info", "The legacy provisioner is installed, 
 SELFLINK_ERROR = r"selfLink was empty(, can't make reference)?"
 _FLAG = "RemoveSelfLink=false"
 _REMOVED_IN, _LOCKED_IN = 20, 24
-_MEND = (
+_FIX = (
     "Rebuild it with sigs.k8s.io/sig-storage-lib-external-provisioner/v6 or later and the "
     "client-go that goes with it, which needs no selfLink. Provision and Delete then take a "
     "context, and Provision also returns a ProvisioningState. Meanwhile `migrate rescue --all` "
@@ -76,14 +76,14 @@ def _about_host(
             ref,
             f"{provisioner} is built on a client library that needs selfLink, which Kubernetes "
             f"dropped in 1.20. {pending_phrase(waiting)}",
-            _MEND,
+            _FIX,
             _evidence(observed, host, line),
         )
     elif lineage == "in-house" and waiting and not works and not log_was_read:
         yield SUSPECTED.at(
             ref,
             f"{provisioner} may need selfLink; its log would say. {pending_phrase(waiting)}",
-            f'Look for "selfLink was empty" in its log. If it is there: {_MEND}',
+            f'Look for "selfLink was empty" in its log. If it is there: {_FIX}',
             _evidence(observed, host, None),
         )
 

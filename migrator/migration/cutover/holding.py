@@ -53,12 +53,12 @@ def _identity(entry: Obj) -> tuple[object, ...]:
     return entry.get("manager"), entry.get("operation"), entry.get("subresource")
 
 
-def pause(job: AppRun, survey: Callable[[], list[Hold]]) -> None:
+def pause(job: AppRun, read_holds: Callable[[], list[Hold]]) -> None:
     """The first app to need a controller paused records how it was; the others only sign on."""
     store, name = job.run.store, job.app.name
     with store.pauses_turn:
-        # Surveyed in turn: an earlier look may have seen it paused by an app that has since let go.
-        holds = survey()
+        # Read in turn: an earlier look may have seen it paused by an app that has since let go.
+        holds = read_holds()
         pauses = {entry.hold.ref: entry for entry in store.pauses().pauses}
         for hold in holds:
             entry = pauses.get(hold.ref) or Pause(hold=hold, apps=[])

@@ -50,7 +50,7 @@ def _swap_quota_findings(job: AppRun, snapshot: Snapshot, towards: Side) -> Iter
         yield from quota_findings(job.cluster, namespace, total(charges))
 
 
-def check_way_back(job: AppRun) -> None:
+def check_old_pvs(job: AppRun) -> None:
     for volume in job.rebound:
         if job.cluster.is_gone(PV.ref(volume.pv), volume.pv_uid):
             raise BlockedError(

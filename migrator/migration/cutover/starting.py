@@ -57,7 +57,7 @@ def wait_until_ready(job: AppRun) -> None:
         return name_above(controlling_owner(pod) or Ref.of(pod))
 
     def obstacle() -> str | None:
-        # Reading a few pods is cheaper than listing a busy namespace, and proves as much.
+        # Reading a few pods is cheaper than listing a busy namespace, and tells as much.
         likely = [POD.ref(name_of(pod), namespace_of(pod)) for pod in glance() if is_ready(pod)]
         if 0 < len(likely) <= _FEW_PODS:
             live = [pod for pod in each(job.cluster.get, likely) if pod]
@@ -79,7 +79,7 @@ def wait_until_ready(job: AppRun) -> None:
         is_watched = any(job.cluster.glance(POD, name) for name in job.app.namespaces)
         return is_watched and sum(map(is_ready, glance())) < sum(cutover.ready.values())
 
-    way_back = (
+    or_roll_back = (
         f", or go back with `migrate rollback --only {job.app.name}`"
         if job.landing == "new"
         else ""
@@ -87,7 +87,7 @@ def wait_until_ready(job: AppRun) -> None:
     job.waiter.until(
         f"{job.app.name} to be Ready",
         obstacle,
-        f"See `kubectl describe pod` and the pod's log{way_back}.",
+        f"See `kubectl describe pod` and the pod's log{or_roll_back}.",
         futile=too_few_are_ready,
     )
     if cutover.stopped_at:

@@ -119,7 +119,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
     running = those_needed(
         (
             True,
-            Step("way-back", "Check that the old volumes are there", last_checks.check_way_back),
+            Step("way-back", "Check that the old volumes are there", last_checks.check_old_pvs),
         ),
         # First, so that no old folder is written to for an app that cannot be stopped.
         (True, _check_step("old")),
@@ -202,7 +202,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
             plan.volumes_of(app, Does.COPY_DATA),
             Step(
                 "forget",
-                "Remove the copy's bookkeeping from the server",
+                "Remove the copy's state files from the server",
                 passes.forget_passes,
                 lambda job: not job.cutover.committed,
             ),

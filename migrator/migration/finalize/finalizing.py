@@ -1,4 +1,4 @@
-"""Ends the way back: hands the PVs over for good, and retires the legacy install."""
+"""Deletes the unused PVs, restores reclaim policies, and retires the legacy install."""
 
 from functools import lru_cache
 from itertools import chain
@@ -36,7 +36,7 @@ from migrator.provisioners.legacy import doubt_about
 from migrator.routes import Does
 
 
-def delete_spare_pvs(job: AppRun) -> None:
+def delete_unused_pvs(job: AppRun) -> None:
     """A PV that is Retain takes no data with it."""
 
     def one(volume: Volume) -> None:
@@ -48,7 +48,7 @@ def delete_spare_pvs(job: AppRun) -> None:
         pv = retain(job.run, name, uid)
         if _bound_claim(job.run, pv):
             raise ConflictError(
-                f"The spare PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
+                f"The unused PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
                 "is in use.",
                 "Find out who bound it. Once that claim is gone, finalize again.",
             )

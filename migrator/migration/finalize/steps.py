@@ -38,7 +38,7 @@ def unstage_steps(plan: Plan, app: App) -> AppSteps:
         ),
         (
             plan.volumes_of(app, Does.COPY_DATA),
-            Step("forget", "Remove the copy's bookkeeping from the server", passes.forget_passes),
+            Step("forget", "Remove the copy's state files from the server", passes.forget_passes),
         ),
         (True, Step("rolled-back", "Record the app as rolled back", record)),
     )
@@ -51,7 +51,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             True,
             Step(
                 "no-way-back",
-                "Close the way back",
+                "Record that the app can no longer be rolled back",
                 lambda job: job.update(finalizing=True),
                 lambda job: job.record.finalizing,
             ),
@@ -87,8 +87,8 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             plan.restarts(app),
             Step(
                 "delete-spare-pvs",
-                "Delete the spare PV objects, while they are Retain",
-                finalizing.delete_spare_pvs,
+                "Delete the unused PV objects, while they are Retain",
+                finalizing.delete_unused_pvs,
                 _is_finalized,
             ),
         ),
@@ -96,7 +96,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             True,
             Step(
                 "restore-policies",
-                "Give the PVs their reclaim policy back",
+                "Restore the PVs' reclaim policy",
                 finalizing.restore_policies,
                 _is_finalized,
             ),
@@ -118,7 +118,7 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
     return [
         Step(
             "release",
-            "Take the plan's marks off the remaining PVs",
+            "Remove migrate's labels from the remaining PVs",
             finalizing.release_remaining_pvs,
         ),
         *(

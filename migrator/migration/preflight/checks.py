@@ -84,11 +84,11 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
 
 
 def _to_install(run: Run) -> list[Obj]:
-    proven, version = run.store.run().proven, run.cluster.identity.version
+    checked, version = run.store.run().proven, run.cluster.identity.version
     return [
         manifest
         for install in run.plan.installs
-        if run.options.install == "manifests" and install.name not in proven
+        if run.options.install == "manifests" and install.name not in checked
         for manifest in run.destination.manifests(install, run.options, version)
     ]
 

@@ -58,7 +58,7 @@ def install_release(
         said = " ".join(result.stderr.rpartition("Error: ")[2].split())
         raise MigrateError(
             f"helm could not install {subject}: {said}",
-            "Mend what Helm names. With no way out to the chart's repository, give a local copy "
+            "Fix what Helm names. With no way out to the chart's repository, give a local copy "
             f"of {release.chart} {release.version} with --chart.",
         )
 

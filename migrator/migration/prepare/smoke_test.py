@@ -1,4 +1,4 @@
-"""Proves the new provisioner, and the way to the files, before anything relies on them."""
+"""Checks the new provisioner, and the way to the files, before anything relies on them."""
 
 from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
@@ -33,7 +33,7 @@ def _test_claim(run: Run, install: Install) -> Ref:
     return kinds.PVC.ref(f"{install.name}-test-{run.plan.id}", install.namespace)
 
 
-def prove_provisioner(run: Run, install: Install) -> None:
+def check_provisioner(run: Run, install: Install) -> None:
     """A provisioner's pod has no probes, so only a claim shows that it works."""
     ensure_namespace(run.cluster, install.namespace, run.destination.namespace_labels())
     claim = _test_claim(run, install)
@@ -66,7 +66,7 @@ def _require_the_same_export(run: Run, install: Install, made: Folder) -> None:
 
 
 def _wait_for_node_plugins(run: Run, driver: str) -> None:
-    """A claim proves only the controller. A node without the plugin fails in the window."""
+    """A claim tests only the controller. A node without the plugin fails in the window."""
     if not run.cluster.may("list", _CSI_NODE):
         run.warn("prepare", f"This login may not list CSINodes, so {driver} was not checked there.")
         return
@@ -136,7 +136,7 @@ def sweep(run: Run) -> None:
     remove_leftover_jobs(run.options, run.cluster, run.waiter)
 
 
-def prove_path_map(run: Run) -> None:
+def check_path_map(run: Run) -> None:
     """A wrong map could name a stale copy of the data. NFS shows the disk's inode numbers."""
     samples = list(
         {v.folder.root: v.folder for v in run.plan.volumes if v.does(Does.COPY_DATA)}.values()
@@ -145,9 +145,9 @@ def prove_path_map(run: Run) -> None:
     for folder in samples:
         if mounted[folder].inode is None:
             raise MigrateError(
-                f"Cannot prove --path-map: {folder} does not mount in a pod "
+                f"Cannot check --path-map: {folder} does not mount in a pod "
                 f"({mounted[folder].problem}).",
-                "Mend the mount. If the mover's image cannot be pulled, pass --image mover=REF.",
+                "Fix the mount. If the mover's image cannot be pulled, pass --image mover=REF.",
             )
         if mounted[folder].inode != over_ssh[folder].inode:
             raise MigrateError(

@@ -22,20 +22,22 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
         )
     ]
     for target in plan.installs:
-        proven = partial(_is_proven, target.name)
+        checked = partial(_is_checked, target.name)
         where = "" if options.to == "ganesha" else f" for {target.root}"
         if options.install != "none":
             text = f"Deploy {target.provisioner}{where} in namespace {target.namespace}"
             steps.append(
-                Step(f"deploy/{target.name}", text, partial(install.deploy, install=target), proven)
+                Step(
+                    f"deploy/{target.name}", text, partial(install.deploy, install=target), checked
+                )
             )
-        text = f"Prove {target.provisioner} with a test claim"
+        text = f"Check {target.provisioner} with a test PVC"
         steps.append(
             Step(
                 f"prove/{target.name}",
                 text,
-                partial(smoke_test.prove_provisioner, install=target),
-                proven,
+                partial(smoke_test.check_provisioner, install=target),
+                checked,
             )
         )
     if (
@@ -43,13 +45,13 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
         and options.mover == "ssh"
         and any(v.does(Does.COPY_DATA) for v in plan.volumes)
     ):
-        text = "Prove --path-map through a real mount"
+        text = "Check --path-map through a real mount"
         steps.append(
             Step(
                 "prove-path-map",
                 text,
-                smoke_test.prove_path_map,
-                lambda run: _is_proven(smoke_test.path_map_key(run), run),
+                smoke_test.check_path_map,
+                lambda run: _is_checked(smoke_test.path_map_key(run), run),
             )
         )
     for move in plan.classes:
@@ -58,12 +60,12 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
             Step(
                 f"class/{move.source}",
                 f"{verb} the class {move.name} for {move.manifest['provisioner']}",
-                partial(storage_classes.hand_over, move=move),
-                partial(storage_classes.is_handed_over, move=move),
+                partial(storage_classes.recreate_class, move=move),
+                partial(storage_classes.is_recreated, move=move),
             )
         )
     return steps
 
 
-def _is_proven(key: str, run: Run) -> bool:
+def _is_checked(key: str, run: Run) -> bool:
     return key in run.store.run().proven

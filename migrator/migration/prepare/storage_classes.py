@@ -12,14 +12,14 @@ from migrator.model.objects import Obj, Ref, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove
 from migrator.model.storage import class_of
-from migrator.planning.checks.marks import finish_first
+from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.targets import Targets
 from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.store import Store
 
 
-def is_handed_over(run: Run, move: ClassMove) -> bool:
+def is_recreated(run: Run, move: ClassMove) -> bool:
     live = run.cluster.get(kinds.STORAGE_CLASS.ref(move.name))
     return _is_new(live, move) and move.source in run.store.run().handed_over
 
@@ -42,7 +42,7 @@ def check_class(run: Run, move: ClassMove) -> Obj | None:
             )
     if move.source in run.store.run().handed_over:
         raise ConflictError(
-            f"{ref} was handed over, but someone has re-created it for {live['provisioner']}.",
+            f"{ref} was migrated, but someone has re-created it for {live['provisioner']}.",
             f"Stop whatever manages it{_managers(move)}, run `kubectl delete {ref.kubectl}`, "
             "and repeat this command: it puts the new class back.",
         )
@@ -90,13 +90,13 @@ def _managers(move: ClassMove) -> str:
     return f" ({', '.join(move.managed_by)})" if move.managed_by else ""
 
 
-def hand_over(run: Run, move: ClassMove) -> None:
+def recreate_class(run: Run, move: ClassMove) -> None:
     if old := check_class(run, move):
         run.cluster.create(_manifest(run, move), dry_run=True)
         remove(run.cluster, run.waiter.uninterruptible(), Ref.of(old), uid_of(old))
     if not _is_new(run.cluster.create(_manifest(run, move)), move):
         raise ConflictError(
-            f"{Ref.of(move.manifest)} was re-created by someone else during the hand-over.",
+            f"{Ref.of(move.manifest)} was re-created by someone else while migrate replaced it.",
             f"Pause whatever manages it{_managers(move)}, then run `migrate plan --refresh`.",
         )
     waiting = [claim for claim in pending_claims(run.view()) if class_of(claim) == move.name]
@@ -105,16 +105,16 @@ def hand_over(run: Run, move: ClassMove) -> None:
 
 
 def _wake(run: Run, claim: Ref) -> None:
-    """Spares a Pending claim the wait for the controller's next round."""
+    """Saves a Pending claim the wait for the controller's next round."""
     with suppress(ApiError):
         for value in ("1", None):
             run.cluster.patch(claim, {"metadata": {"annotations": {NUDGE_ANNOTATION: value}}})
 
 
 def restore_missing_classes(run: Run) -> None:
-    """After a crash in mid hand-over, or after `helm uninstall` of the legacy release."""
+    """After a crash while a class was re-created, or after `helm uninstall` of the legacy release."""
     for move in run.plan.classes:
         was_there = move.source_uid is not None or move.source in run.store.run().handed_over
         if was_there and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name)):
             run.warn("classes", f"The class {move.name} is missing; creating it again.")
-            hand_over(run, move)
+            recreate_class(run, move)

@@ -3,7 +3,7 @@
 from migrator.migration.context import AppRun
 from migrator.migration.storage import provisioning
 from migrator.migration.storage.removal import remove
-from migrator.migration.storage.retention import marks, policy_before, retain
+from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
 from migrator.model.marks import PLAN_LABEL, temporary_claim_name
@@ -134,7 +134,7 @@ def write_static(job: AppRun, volume: Volume, *, compared: bool) -> None:
     folder = volume.folder_under(install)
     old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
     name = temporary_claim_name(volume.pv, job.plan.id)
-    metadata = marks(job.run, _policy_to_inherit(job, volume))
+    metadata = plan_metadata(job.run, _policy_to_inherit(job, volume))
     metadata["annotations"][PROVISIONED_BY] = install.provisioner
     pv = job.cluster.create(
         {

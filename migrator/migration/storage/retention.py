@@ -52,7 +52,7 @@ def retain(run: Run, name: str, uid: str, policy_to_restore: str | None = None) 
     def change(pv: Obj) -> Obj | None:
         patch: Obj = {} if reclaim_policy_of(pv) == "Retain" else {"spec": {_POLICY: "Retain"}}
         if PLAN_LABEL not in labels_of(pv):
-            patch["metadata"] = marks(run, policy_to_restore or reclaim_policy_of(pv))
+            patch["metadata"] = plan_metadata(run, policy_to_restore or reclaim_policy_of(pv))
         return patch
 
     pv = run.cluster.update(PV.ref(name), uid, change)
@@ -64,7 +64,7 @@ def retain(run: Run, name: str, uid: str, policy_to_restore: str | None = None) 
     return pv
 
 
-def marks(run: Run, policy: str) -> Obj:
+def plan_metadata(run: Run, policy: str) -> Obj:
     return {"labels": {PLAN_LABEL: run.plan.id}, "annotations": {POLICY_ANNOTATION: policy}}
 
 

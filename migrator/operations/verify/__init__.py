@@ -1,4 +1,4 @@
-"""`verify`: checks the result of a run, then proves each class with test claims and pods."""
+"""`verify`: checks the result of a run, then tests each class with test claims and pods."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -62,7 +62,7 @@ def verify_plan(
         run.options.install_namespace = _existing(run.cluster, namespace)
         fall_back_on_jobs(run, _exports_of(view, classes))
         bench = Bench(run.cluster, view, run.options, run.mover, run.waiter, reporter)
-        trials = _prove(bench, classes, confirm)
+        trials = _test_classes(bench, classes, confirm)
         return checks + check_old_folders(run) + trials
 
 
@@ -88,7 +88,9 @@ def verify_classes(
         if (export := export_of_class(view, found))
     }
     with closing(open_mover(options, cluster, waiter.uninterruptible(), mount_options)) as mover:
-        return _prove(Bench(cluster, view, options, mover, waiter, reporter), classes, confirm)
+        return _test_classes(
+            Bench(cluster, view, options, mover, waiter, reporter), classes, confirm
+        )
 
 
 def _existing(cluster: Cluster, namespace: str) -> str:
@@ -105,7 +107,7 @@ def _classes(view: View, names: Sequence[str]) -> list[Obj]:
             raise UsageError(f"There is no class {name}.", f"This cluster has: {known or 'none'}.")
         if found["provisioner"] == "kubernetes.io/no-provisioner":
             raise UsageError(
-                f"The class {name} has no provisioner, so there is nothing to prove.",
+                f"The class {name} has no provisioner, so there is nothing to test.",
                 "`migrate doctor` says why a claim does not bind to a hand-written PV.",
             )
         classes.append(found)
@@ -116,7 +118,7 @@ def _exports_of(view: View, classes: list[Obj]) -> list[Folder]:
     return sorted({export for one in classes if (export := export_of_class(view, one))})
 
 
-def _prove(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
+def _test_classes(bench: Bench, classes: list[Obj], confirm: Ask) -> list[Check]:
     exports = _exports_of(bench.view, classes)
     with before_any_change():
         left = leftovers(bench.cluster)

@@ -19,7 +19,7 @@ from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished, is_ready, trouble_of
 
-# Pods whose claims were Pending until the hand-over may still be starting.
+# Pods whose claims were Pending until their class was re-created may still be starting.
 _PATIENCE_WITH_PODS = 60.0
 _ASK_STATUS = "`migrate status` says how to go on."
 _PASSING_KINDS = (f"{kinds.POD.name}/", f"{kinds.JOB.name}/")
@@ -173,7 +173,7 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
     ref, live = kinds.STORAGE_CLASS.ref(move.name), view.storage_class(move.name)
     wanted = move.manifest["provisioner"]
     # A plain apply would also cut over the apps that are still to move.
-    mend = "migrate finalize" if run.store.run().finalized else "migrate apply --until prepared"
+    command = "migrate finalize" if run.store.run().finalized else "migrate apply --until prepared"
     if live and live["provisioner"] == wanted:
         keys = ("parameters", "reclaimPolicy")
         if changed := [k for k in keys if k in move.manifest and live.get(k) != move.manifest[k]]:
@@ -184,16 +184,18 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
             return failed("class", ref, detail, fix)
         return passed("class", ref, f"served by {wanted}")
     if move.source not in run.store.run().handed_over:
-        return failed("class", ref, "It has not been handed over.", f"Run `{mend}`.")
+        return failed(
+            "class", ref, "It has not been switched to the new provisioner.", f"Run `{command}`."
+        )
     if live is None:
         detail = (
             "It is gone, as after `helm uninstall` of the legacy release. New claims will hang."
         )
-        return failed("class", ref, detail, f"Run `{mend}`: that puts it back.")
+        return failed("class", ref, detail, f"Run `{command}`: that puts it back.")
     managers = f" ({', '.join(move.managed_by)})" if move.managed_by else ""
     return failed(
         "class",
         ref,
         f"Someone put it back to {live['provisioner']}; it should name {wanted}.",
-        f"Stop whatever manages it{managers}, run `kubectl delete {ref.kubectl}`, then `{mend}`.",
+        f"Stop whatever manages it{managers}, run `kubectl delete {ref.kubectl}`, then `{command}`.",
     )

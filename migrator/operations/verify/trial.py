@@ -1,4 +1,4 @@
-"""Proves a class with test claims and pods. The sweep removes them, however this ends."""
+"""Tests a class with test claims and pods. The sweep removes them, however this ends."""
 
 import re
 import secrets

@@ -32,7 +32,7 @@ def check(app: Assessment) -> Iterator[Finding]:
             yield API_UNAVAILABLE.at(
                 kind,
                 f"It cannot be listed, so it may hide a user of these claims: {why.reason}",
-                f"Mend that API or grant the right; if none of them "
+                f"Fix that API or grant the right; if none of them "
                 f"{'scales this app' if kind == SCALED_OBJECT else 'uses these claims'}, "
                 f"pass --accept {API_UNAVAILABLE.name}.",
             )

@@ -59,13 +59,13 @@ def check(app: Assessment) -> Iterator[Finding]:
                 f"Finish or undo the rollout (`kubectl rollout history {workload.ref.kubectl}`), "
                 f"or pass --accept {ROLLOUT_UNFINISHED.name}.",
             )
-        # On the way back, pods that are not Ready may be the very reason for going.
+        # In a rollback, pods that are not Ready may be the very reason for going.
         if (stuck := _pod_in_the_way(workload)) and not app.has_moved:
             yield ORDERED_RESTART.at(
                 workload.ref,
                 f"It stops and starts its pods in order, and {stuck} is not Ready: the pods after "
                 "it might not stop, or not come back.",
-                f"Mend that pod, or pass --accept {ORDERED_RESTART.name}.",
+                f"Fix that pod, or pass --accept {ORDERED_RESTART.name}.",
             )
     for ref in app.holds.stops:
         if ref.kind == kinds.JOB:
@@ -82,9 +82,9 @@ def check(app: Assessment) -> Iterator[Finding]:
         if node and not has_condition(node, "Ready") and not is_finished(pod):
             yield NODE_NOT_READY.at(
                 Ref.of(pod),
-                f"Its node {name} is not Ready, so nothing could prove that it has stopped "
+                f"Its node {name} is not Ready, so nothing could confirm that it has stopped "
                 "writing.",
-                f"Mend the node, or power it off and run `kubectl delete node {name}`.",
+                f"Fix the node, or power it off and run `kubectl delete node {name}`.",
             )
     if finished := [pod for pod in app.pods if is_finished(pod) and app.holds_a_volume(pod)]:
         yield FINISHED_PODS.at(

@@ -29,7 +29,7 @@ class Mirror:
         self.destination = destination
         self.pending: Set[bytes] = set()
         self.states: Optional[Dict[bytes, bytes]] = None
-        """Where ctime proves nothing: what each entry of the source held when it was equal."""
+        """Where ctime tells nothing: what each entry of the source held when it was equal."""
         self.hash_large_files = False
         self.large = LargeFiles(source, destination, settings)
         self.large_file_seconds = 0.0

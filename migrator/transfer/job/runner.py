@@ -36,7 +36,7 @@ from migrator.transfer.job.task import Answer, Task
 COPY_PREFIX = "nfs-mover-copy-"
 _LOG_LINES = 50_000
 _TIDY_SECONDS = 30
-# With nocto the client trusts its cache, which would void the proof. The pod sets ro or rw.
+# With nocto the client trusts its cache, which would void the check. The pod sets ro or rw.
 _DROPPED_OPTIONS = {"nocto", "ro", "rw"}
 _IN_HAND: set[str] = set()
 """The Jobs that any runner of this process follows, which no other may tidy away."""
@@ -247,7 +247,7 @@ class Runner:
             raise
 
     def _only_pod(self, job: Obj, known: Obj) -> Obj:
-        """The Job's pod, or {} before it has one. A second writer voids what the first proved."""
+        """The Job's pod, or {} before it has one. A second writer voids what the first checked."""
         selector = f"{objects.JOB_LABEL}={name_of(job)}"
         own: Obj = {}
         for pod in self._cluster.items(POD, self._namespace, labels=selector):

@@ -49,7 +49,7 @@ judge_folder() {
 
 suits_agent() { [ "$1" = trusted ] || [ "$1" = freezes ]; }
 
-survey_passes() { # EXPORT PATH ...
+inspect_passes() { # EXPORT PATH ...
   probed=
   while [ $# -gt 0 ]; do
     locate "$1" "$2"

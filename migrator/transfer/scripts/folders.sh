@@ -73,13 +73,13 @@ identify() {
   say host "$(cat /proc/sys/kernel/random/boot_id) $(uname -n) $(readlink /proc/self/ns/mnt || :)"
 }
 
-survey_server() {
+inspect_server() {
   say uid "$(id -u)"
   say rsync "$(rsync --version 2>/dev/null || :)"
   if [ -r /proc/self/environ ] && stat -c %i / >/dev/null 2>&1; then say linux 1; fi
 }
 
-survey_exports() { # EXPORT PATH ...
+inspect_exports() { # EXPORT PATH ...
   while [ $# -gt 0 ]; do
     locate "$1" "$2"
     say folder "$trouble"

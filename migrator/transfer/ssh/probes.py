@@ -53,7 +53,7 @@ def folder_facts(place: Place, answers: Answers) -> FolderFacts:
 
 
 def outlooks(servers: Servers, folders: Iterable[Folder]) -> dict[Folder, Outlook]:
-    call = Call("Looking at the servers", ["survey_passes"], agent_variables())
+    call = Call("Looking at the servers", ["inspect_passes"], agent_variables())
     seen = ask_about(servers, folders, call)
     return {folder: _outlook(answers) for folder, answers in seen.items() if not answers["folder"]}
 

@@ -1,7 +1,7 @@
 """Why a folder cannot be used: the scripts' words, with a cause and a fix for people."""
 
 _AS_ROOT = "Use a root login or --sudo."
-_BY_HAND = "Look at it on the server, and remove it by hand if that is right."
+_LOOK_AT_IT = "Look at it on the server, and remove it by hand if that is right."
 
 TROUBLES = {
     "no-export": (
@@ -18,7 +18,7 @@ TROUBLES = {
         "Replace the link with the real folder, or leave the volume out.",
     ),
     "unmounted": ("is empty, and the disk that fstab puts there is not mounted", "Mount it."),
-    "root": ("is the root of its export", _BY_HAND),
-    "linked": ("is reached through a symbolic link", _BY_HAND),
-    "mounted": ("has another file system mounted inside it", _BY_HAND),
+    "root": ("is the root of its export", _LOOK_AT_IT),
+    "linked": ("is reached through a symbolic link", _LOOK_AT_IT),
+    "mounted": ("has another file system mounted inside it", _LOOK_AT_IT),
 }

@@ -13,10 +13,10 @@ OTHER_PLAN = Code("other-plan", "error", "Another plan has changed an object and
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    return foreign_marks(app.view, [*app.holds.pauses, *app.holds.stops])
+    return held_by_other_plans(app.view, [*app.holds.pauses, *app.holds.stops])
 
 
-def foreign_marks(view: View, refs: Iterable[Ref]) -> Iterator[Finding]:
+def held_by_other_plans(view: View, refs: Iterable[Ref]) -> Iterator[Finding]:
     for ref in refs:
         obj = view.snapshot.get(ref)
         if other := obj and view.other_plan_of(obj):
