@@ -16,4 +16,4 @@ class Step(Generic[Context]):
     act: Callable[[Context], None]
     is_done: Callable[[Context], bool] = lambda _context: False
     is_bookkeeping: bool = False
-    """Shown only under -v."""
+    """Shown only under -v, or if it is slow or fails."""

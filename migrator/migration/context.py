@@ -11,7 +11,7 @@ from migrator.cluster.client import Cluster
 from migrator.engine.step import Step
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.cancel import Cancel
-from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.errors import ConflictError, InterruptError, MigrateError
 from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import App, Estimate, Plan, Volume
@@ -35,6 +35,7 @@ from migrator.transfer.movers import open_mover
 NewWrites = Literal["refuse", "sync-back", "discard"]
 
 _VIEW_LIFETIME = 60.0
+_LONGEST_SILENCE = 5.0
 
 
 class Run:
@@ -64,6 +65,7 @@ class Run:
         self._reading = threading.Lock()
         self._view: tuple[float, View] | None = None
         self._movers: dict[str, Mover] = {}
+        self._announcers: dict[tuple[str, str], threading.Timer] = {}
 
     @property
     def mover(self) -> Mover:
@@ -111,12 +113,21 @@ class Run:
 
     def begin_step(self, scope: str, step: Step[Any]) -> None:
         self.cluster.before_write()
-        (self.reporter.detail if step.is_bookkeeping else self.reporter.step)(
-            scope, step.description
-        )
+        say = self.reporter.detail if step.is_bookkeeping else self.reporter.step
+        say(scope, step.description)
         self.store.log(scope, step.key, "begun", step.description)
+        if step.is_bookkeeping:
+            words = (scope, f"in progress: {step.description}")
+            announcer = threading.Timer(_LONGEST_SILENCE, self.reporter.note, words)
+            announcer.daemon = True
+            self._announcers[scope, step.key] = announcer
+            announcer.start()
 
     def end_step(self, scope: str, step: Step[Any], error: MigrateError | None) -> None:
+        if announcer := self._announcers.pop((scope, step.key), None):
+            announcer.cancel()
+        if step.is_bookkeeping and error and not isinstance(error, InterruptError):
+            self.reporter.note(scope, f"failed: {step.description}")
         outcome, text = ("failed", error.message) if error else ("done", step.description)
         self.store.log(scope, step.key, outcome, text)
 
@@ -125,6 +136,8 @@ class Run:
         self.store.log(scope, "", "warning", text)
 
     def close(self) -> None:
+        while self._announcers:
+            self._announcers.popitem()[1].cancel()
         while self._movers:
             self._movers.popitem()[1].close()
 
@@ -181,6 +194,9 @@ class AppRun:
 
     def end_step(self, _scope: str, step: Step[Any], error: MigrateError | None) -> None:
         self.run.end_step(self.app.name, step, error)
+
+    def say(self, text: str) -> None:
+        self.run.reporter.step(self.app.name, text)
 
     def note(self, text: str) -> None:
         self.run.reporter.note(self.app.name, text)

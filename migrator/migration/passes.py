@@ -14,6 +14,7 @@ from migrator.transfer.mover import PassResult, Progress
 
 VOLUMES_AT_ONCE = 4
 SHORT_PASS_SECONDS = 5.0
+_ROUTINE = ("next pass", "catch-up")
 
 
 def run_pass(
@@ -40,9 +41,12 @@ def run_pass(
         reporter.transfer_ended(claim)
     seconds = round(time.monotonic() - start - result.queued_seconds, 2)
     method = "" if result.method == label else f" ({result.method})"
-    job.note(
+    is_routine = label in _ROUTINE and result.method != "first copy"
+    say = reporter.detail if is_routine and seconds < SHORT_PASS_SECONDS else reporter.note
+    say(
+        job.app.name,
         f"{claim}: {label}, {count(result.changed, 'change')}, {format_bytes(result.bytes)}, "
-        f"{format_duration(seconds)}{method}"
+        f"{format_duration(seconds)}{method}",
     )
     for warning in result.warnings:
         job.warn(f"{claim}: {warning}")

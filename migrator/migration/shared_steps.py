@@ -15,14 +15,19 @@ AppSteps = list[Step[AppRun]]
 
 
 IDENTITY_STEP = Step[AppRun](
-    "identity", "Check that the claims and PVs are those of the plan", drift.check_identity
+    "identity",
+    "Check that the PVCs and PVs are those of the plan",
+    drift.check_identity,
+    is_bookkeeping=True,
 )
 
 
 def owner_step(plan: Plan, app: App, side: Side) -> Step[AppRun]:
     pvs = count(len(plan.volumes_of(app, Does.CHANGE_OWNER)), "PV")
     return Step(
-        "assign", f"Give {pvs} to the {side} provisioner", partial(adoption.assign_owner, side=side)
+        "assign",
+        f"Assign {pvs} to the {side} provisioner",
+        partial(adoption.assign_owner, side=side),
     )
 
 

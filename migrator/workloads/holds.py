@@ -90,6 +90,28 @@ class HoldPlanner:
         )
 
 
+def describe_stop(hold: Hold) -> str:
+    """Such as `Scale Deployment shop/web 3 -> 0`."""
+    subject = f"{hold.ref.kind.name} {hold.ref.namespace}/{hold.ref.name}"
+    if hold.ref.kind == autoscalers.SCALED_OBJECT:
+        return f"Pause {subject} at 0 replicas"
+    path = _path_to_zero(hold.patch.get("spec", {}))
+    if not path:
+        return f"Stop {subject} with a nodeSelector that matches no node"
+    before = dig(hold.undo, "spec", *path)
+    change = "to 0" if before is None else f"{before} -> 0"
+    return f"Scale {subject} {'parallelism ' * (hold.ref.kind == JOB)}{change}"
+
+
+def _path_to_zero(patch: Obj) -> list[str]:
+    for key, value in patch.items():
+        if value == 0:
+            return [key]
+        if isinstance(value, dict) and (below := _path_to_zero(value)):
+            return [key, *below]
+    return []
+
+
 def _note_operator(obj: Obj, holds: Holds) -> None:
     owner = controlling_owner(obj)
     if owner and owner.kind not in MANAGERS:

@@ -23,6 +23,7 @@ def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
     if job.app.hooks is None:
         return
     job.cluster.before_write()
+    job.say(f"Run the {which} hook")
     subject, command = f"The {which} hook of {job.app.name}", getattr(job.app.hooks, which)
     fix = f"To see why, run: {command}"
     about_the_app = {

@@ -93,8 +93,8 @@ def wait_until_ready(job: AppRun) -> None:
     if cutover.stopped_at:
         seconds = round((datetime.now(UTC) - cutover.stopped_at).total_seconds(), 2)
         job.update_cutover(downtime_seconds=cutover.downtime_seconds or seconds)
-        job.note(
-            f"up on the {job.landing} volumes after {format_duration(job.cutover.downtime_seconds)}"
+        job.say(
+            f"Up on the {job.landing} PVs after {format_duration(job.cutover.downtime_seconds)}"
         )
 
 

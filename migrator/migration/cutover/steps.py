@@ -32,6 +32,7 @@ CATCH_UP_STEP = Step[AppRun](
     "Copy what changed since staging",
     syncing.catch_up,
     lambda job: job.record.cutover is not None,
+    is_bookkeeping=True,
 )
 
 
@@ -76,19 +77,30 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
             True,
             Step(
                 "make-ready",
-                "Free the new PVs from their temporary claims",
+                "Release the new PVs from their temporary PVCs",
                 replacements.make_ready,
+                is_bookkeeping=True,
             ),
         ),
-        (True, Step("admit", "Check the time limits", limits.admit_cutover, _has_no_limits)),
+        (
+            True,
+            Step(
+                "admit",
+                "Check the time limits",
+                limits.admit_cutover,
+                _has_no_limits,
+                is_bookkeeping=True,
+            ),
+        ),
     )
     last = those_needed(
         (
             copied,
             Step(
                 "last-pass",
-                "Copy and compare the last changes",
+                "Sync and compare the last changes",
                 lambda job: syncing.last_pass(job, job.volumes(Does.COPY_DATA), "new"),
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -97,6 +109,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
                 "same-files",
                 "Check that both addresses show the same files",
                 repointing.require_same_files,
+                is_bookkeeping=True,
             ),
         ),
         (True, _commit_step("new", "migrated")),
@@ -107,10 +120,13 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
 def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
     copied = plan.volumes_of(app, Does.PROVISION)
     before, after = {
-        "refuse": ("Check that nothing was written since the cutover", "Check once more"),
+        "refuse": (
+            "Check that nothing was written since the cutover",
+            "Check once more for new writes",
+        ),
         "sync-back": (
             "Copy the new writes to the old folders while the app runs",
-            "Copy and compare the last changes",
+            "Sync and compare the last changes",
         ),
         "discard": ("Check that no sync-back was begun", ""),
     }[writes]
@@ -119,14 +135,22 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
     running = those_needed(
         (
             True,
-            Step("way-back", "Check that the old volumes are there", last_checks.check_old_pvs),
+            Step(
+                "way-back",
+                "Check that the old PVs exist",
+                last_checks.check_old_pvs,
+                is_bookkeeping=True,
+            ),
         ),
         # First, so that no old folder is written to for an app that cannot be stopped.
         (True, _check_step("old")),
         (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
     )
     last = those_needed(
-        (copied and after, Step("last-writes", after, new_writes.settle_new_writes)),
+        (
+            copied and after,
+            Step("last-writes", after, new_writes.settle_new_writes, is_bookkeeping=True),
+        ),
         (True, _commit_step("old", ends_as)),
     )
     return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: last}
@@ -134,7 +158,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
 
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
     """Or back from before it."""
-    claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "claim")
+    claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "PVC")
     hook = ", after the start hook" if app.hooks else ""
     start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
     recheck = Step(
@@ -142,6 +166,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
         "Check that nothing was written since the last sync",
         late_writes.check_before_start,
         _leaves_no_folder,
+        is_bookkeeping=True,
     )
     return {
         Phase.RESUMING: [
@@ -149,21 +174,37 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
                 "late-writes",
                 "Check that nothing was written since the commit",
                 new_writes.guard_late_writes,
+                is_bookkeeping=True,
             )
         ],
         Phase.SWITCHING: those_needed(
-            (True, Step("swap", f"Bind {claims} to the {side} volumes", switching.swap_claims)),
+            (
+                True,
+                Step(
+                    "swap",
+                    f"Bind {claims} to the {side} PVs",
+                    switching.swap_claims,
+                    is_bookkeeping=True,
+                ),
+            ),
             (plan.volumes_of(app, Does.COPY_DATA), recheck),
         ),
         Phase.SWITCHING_BACK: [
             Step("switch-back", f"Bind {claims} back, to sync again", switching_back.switch_back)
         ],
-        Phase.STARTING: [Step("start", start, starting.start_workloads)],
+        Phase.STARTING: [Step("start", start, starting.start_workloads, is_bookkeeping=True)],
         Phase.CHECKING: [
-            Step("ready", "Wait for the pods that were Ready before", starting.wait_until_ready)
+            Step(
+                "ready",
+                "Wait for the pods that were Ready before",
+                starting.wait_until_ready,
+                is_bookkeeping=True,
+            )
         ],
         Phase.UNPAUSING: _put_back_steps(plan, app, side),
-        Phase.CLOSING: [Step("close", "Record the result", starting.close_cutover)],
+        Phase.CLOSING: [
+            Step("close", "Record the result", starting.close_cutover, is_bookkeeping=True)
+        ],
     }
 
 
@@ -188,7 +229,10 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
                 holding.holds_no_pause,
             ),
         ),
-        (True, Step("tidy", "Restore the objects' field owners", starting.tidy)),
+        (
+            True,
+            Step("tidy", "Restore the objects' field owners", starting.tidy, is_bookkeeping=True),
+        ),
         (
             plan.volumes_of(app, Does.COPY_DATA),
             Step(
@@ -196,6 +240,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
                 "Check once more for late writes",
                 late_writes.check_after_start,
                 _leaves_no_folder,
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -205,6 +250,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
                 "Remove the copy's state files from the server",
                 passes.forget_passes,
                 lambda job: not job.cutover.committed,
+                is_bookkeeping=True,
             ),
         ),
     )
@@ -215,34 +261,43 @@ def _leaves_no_folder(job: AppRun) -> bool:
 
 
 def _check_step(towards: Side) -> Step[AppRun]:
-    text = "Recompute the app from live state, and try each write as a dry run"
+    text = "Check the app against the cluster, and try each write as a dry run"
     return Step(
         "check",
         text,
         partial(last_checks.check_before_stop, towards=towards),
         lambda job: is_committed(job.record.cutover),
+        is_bookkeeping=True,
     )
 
 
 def _stop_steps(app: App, towards: Side) -> AppSteps:
     hook = "Run the stop hook. " if app.hooks else ""
-    stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the claims"
+    stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the PVCs"
+    are_cron_jobs = app.pauses and all(name.startswith("CronJob/") for name in app.pauses)
+    pause = "Suspend" if are_cron_jobs else "Pause"
     return [
         Step(
             "pause",
-            f"Pause {listed(app.pauses) or 'whatever would restart the app'}",
+            f"{pause} {listed(app.pauses) or 'whatever would restart the app'}",
             partial(stopping.pause_controllers, towards=towards),
             stopping.has_nothing_to_pause,
         ),
-        Step("stop", hook + stop, partial(stopping.stop_workloads, towards=towards)),
+        Step(
+            "stop",
+            hook + stop,
+            partial(stopping.stop_workloads, towards=towards),
+            is_bookkeeping=True,
+        ),
     ]
 
 
 def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
     return Step(
         "commit",
-        "Commit point: save the claims' manifests",
+        "Save the PVCs' manifests; from here on, the switch goes ahead",
         partial(stopping.commit, towards=towards, ends_as=ends_as),
+        is_bookkeeping=True,
     )
 
 

@@ -26,6 +26,7 @@ from migrator.model.patches import is_applied
 from migrator.model.pulse import Pulse
 from migrator.planning.assessment import Assessment
 from migrator.state.records import AppState, Cutover, Hold, Side
+from migrator.workloads.holds import describe_stop
 from migrator.workloads.pods import is_finished, is_ready
 
 _STUCK = (
@@ -73,8 +74,11 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
         bare_pods.save(job, bare)
     run_hook(job, "stop")
     for hold in stops.values():
+        job.say(describe_stop(hold))
         holding.apply_hold(job, hold)
         jobs.disown_pods(job, assessment, hold.ref)
+    for pod in bare:
+        job.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
     each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
     _wait_until_nothing_runs(job)
 
@@ -172,4 +176,9 @@ def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
         claims=claims,
         fingerprints=dict(job.fingerprints),
         copy_fingerprints=dict(job.copy_fingerprints),
+    )
+    job.say(
+        "Switching PVCs; going back now needs a rollback"
+        if towards == "new"
+        else "Switching PVCs back to the old PVs"
     )

@@ -39,7 +39,7 @@ def catch_up(job: AppRun, towards: Side = "new", volumes: list[Volume] | None = 
 def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
     def one(volume: Volume) -> None:
         job.watched.discard(volume.pv)
-        result, _ = run_pass(job, volume, towards, "last pass", final=True, watch=True)
+        result, _ = run_pass(job, volume, towards, "last sync", final=True, watch=True)
         job.fingerprints[volume.pv] = result.fingerprint or ""
         job.copy_fingerprints[volume.pv] = result.copy_fingerprint or ""
         if result.last_pass == "watched":

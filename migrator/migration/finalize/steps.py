@@ -29,16 +29,22 @@ def unstage_steps(plan: Plan, app: App) -> AppSteps:
                 "Record that the app no longer counts as migrated",
                 lambda job: job.update(state="planned", side="old"),
                 lambda job: job.record.side == "old",
+                is_bookkeeping=True,
             ),
         ),
         (plan.volumes_of(app, Does.CHANGE_OWNER), owner_step(plan, app, "old")),
         (
             plan.volumes_of(app, Does.PROVISION),
-            Step("unstage", "Delete the temporary claims; keep their PVs", replacements.unstage),
+            Step("unstage", "Delete the temporary PVCs; keep their PVs", replacements.unstage),
         ),
         (
             plan.volumes_of(app, Does.COPY_DATA),
-            Step("forget", "Remove the copy's state files from the server", passes.forget_passes),
+            Step(
+                "forget",
+                "Remove the copy's state files from the server",
+                passes.forget_passes,
+                is_bookkeeping=True,
+            ),
         ),
         (True, Step("rolled-back", "Record the app as rolled back", record)),
     )
@@ -54,6 +60,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
                 "Record that the app can no longer be rolled back",
                 lambda job: job.update(finalizing=True),
                 lambda job: job.record.finalizing,
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -63,6 +70,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
                 "Remove what an unfinished sync-back left on the server",
                 passes.forget_passes,
                 lambda job: not job.record.sync_back_begun or _is_finalized(job),
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -108,6 +116,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
                 "Record the app as finalized",
                 lambda job: job.update(state="finalized", error=None),
                 _is_finalized,
+                is_bookkeeping=True,
             ),
         ),
     )
@@ -133,6 +142,7 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
             "finalized",
             "Record the run as finalized",
             lambda run: run.store.update_run(finalized=True),
+            is_bookkeeping=True,
         ),
     ]
 
@@ -140,7 +150,7 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
 RESTORE_CLASSES_STEP = Step(
     "restore-classes", "Put back any class that is missing", storage_classes.restore_missing_classes
 )
-SWEEP_STEP = Step("sweep", "Remove the temporary classes, test claims and Jobs", smoke_test.sweep)
+SWEEP_STEP = Step("sweep", "Remove the temporary classes, test PVCs and Jobs", smoke_test.sweep)
 
 
 def _is_finalized(job: AppRun) -> bool:

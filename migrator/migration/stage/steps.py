@@ -22,9 +22,10 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             provisioned,
             Step(
                 "replace",
-                f"Create {count(len(provisioned), 'replacement claim')}",
+                f"Create {count(len(provisioned), 'temporary PVC')}",
                 replacements.provision,
                 lambda job: not replacements.lacking_replacement(job, Does.PROVISION),
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -43,6 +44,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "Copy and compare the data while the app runs",
                 first_copy.pre_copy,
                 first_copy.is_staged,
+                is_bookkeeping=True,
             ),
         ),
         (
@@ -52,6 +54,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "Record the app as staged",
                 lambda job: job.update(state="staged", error=None),
                 lambda job: job.record.state == "staged",
+                is_bookkeeping=True,
             ),
         ),
     )
@@ -63,5 +66,6 @@ def adopt_steps(plan: Plan, app: App) -> AppSteps:
         "migrated",
         "Record the app as migrated",
         lambda job: job.update(state="migrated", side="new", error=None, downtime_seconds=0.0),
+        is_bookkeeping=True,
     )
     return [IDENTITY_STEP, owner_step(plan, app, "new"), done]
