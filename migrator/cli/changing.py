@@ -13,7 +13,7 @@ from migrator.migration.context import Run
 from migrator.model.errors import AppsError
 from migrator.operations.outcome import Confirm, Preview
 from migrator.operations.session import open_run
-from migrator.operations.status import status_of
+from migrator.operations.status import Status, status_of
 
 
 class Operation(Protocol):
@@ -46,9 +46,13 @@ def carry_out(
                 )
             )
         except AppsError:
-            show_status(status_of(run.plan, run.store), common.output, advise=False)
+            show_status(_status(run), common.output, advise=False)
             raise
-        show_status(status_of(run.plan, run.store), common.output)
+        show_status(_status(run), common.output)
+
+
+def _status(run: Run) -> Status:
+    return status_of(run.plan, run.store, cluster=run.cluster.identity)
 
 
 def show_preview(preview: Preview, common: Common) -> None:

@@ -1,10 +1,11 @@
 """Prints where each app stands."""
 
 from collections import Counter
+from datetime import UTC, datetime
 
 from migrator.cli.output import plain, say, show_result, show_table
 from migrator.model.folding import is_long
-from migrator.model.units import format_duration
+from migrator.model.units import format_duration, listed
 from migrator.operations.status import AppStatus, Status
 
 _STYLES = {
@@ -23,6 +24,7 @@ def show_status(
         for event in status.events or []:
             when = event.at.astimezone().strftime("%Y-%m-%d %H:%M:%S")
             say(plain(when, "dim"), f" {event.outcome:<7} {event.scope}: {event.text}")
+        _show_heading(status)
         if is_long(status.apps) and not everything:
             _show_folded(status.apps)
         else:
@@ -38,14 +40,40 @@ def show_status(
     show_result(output, lambda: status.model_dump(mode="json", exclude=hidden), as_table)
 
 
+def _show_heading(status: Status) -> None:
+    cluster, now = status.cluster, datetime.now().astimezone()
+    name = cluster.context or cluster.server or "unknown"
+    say(plain(f"Plan {status.plan}", "bold"), f", cluster {name}, {now:%Y-%m-%d %H:%M:%S %Z}")
+    old, new = listed(status.old_servers), listed(status.new_servers)
+    say(f"NFS servers: OLD {old or 'none'}, NEW {new or 'none'}")
+
+
+def _state_of(app: AppStatus) -> str:
+    if app.state != "finalized":
+        return app.state
+    if app.side == "new":
+        return "done, on NEW"
+    return "rolled back, on OLD" if app.stopped_at else "called off, on OLD"
+
+
+def _outage_of(app: AppStatus) -> str:
+    if app.down_since is None:
+        return ""
+    seconds = max(0.0, (datetime.now(UTC) - app.down_since).total_seconds())
+    where = "switching to" if app.switching else "on"
+    return f"DOWN for {format_duration(seconds)}, {where} the {app.side} PVs. "
+
+
 def _show_folded(apps: list[AppStatus]) -> None:
     """Every app that is down, then as many others in trouble as fit."""
     down = [app for app in apps if app.down]
     troubled = [app for app in apps if (app.error or app.blocked) and not app.down]
     troubled.sort(key=lambda app: not app.error)
     _show_apps(down + troubled[:_TROUBLED_SHOWN])
-    states = Counter("blocked" if a.blocked and a.state == "planned" else a.state for a in apps)
-    tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
+    states = Counter(
+        "blocked" if a.blocked and a.state == "planned" else _state_of(a) for a in apps
+    )
+    tally = "; ".join(f"{number:,} {state}" for state, number in states.items())
     say(f"{tally}. `migrate status -v` lists them all.")
 
 
@@ -59,10 +87,10 @@ def _show_apps(apps: list[AppStatus]) -> None:
 
 
 def _row(app: AppStatus) -> tuple[object, ...]:
-    note = "DOWN. " * app.down + (app.error or ("blocked" if app.blocked else ""))
+    note = _outage_of(app) + (app.error or ("blocked" if app.blocked else ""))
     return (
         app.name,
-        plain(app.state, _STYLES.get(app.state, "")),
+        plain(_state_of(app), _STYLES.get(app.state, "")),
         _measured_or_estimated(app.copy_seconds, app.estimated_copy_seconds),
         _measured_or_estimated(app.downtime_seconds, app.estimated_downtime_seconds),
         note,

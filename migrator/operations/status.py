@@ -9,14 +9,15 @@ from pydantic import BaseModel
 from migrator.engine.lock import holder_of_lock
 from migrator.migration.context import current_estimate
 from migrator.model.errors import ConflictError, MigrateError
-from migrator.model.plan import App, Plan
+from migrator.model.plan import App, ClusterIdentity, Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.operations.access import Access
 from migrator.operations.session import check_cluster
+from migrator.state import phases
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import Journal
-from migrator.state.records import AppState
+from migrator.state.records import AppState, Side
 from migrator.state.store import Store
 
 
@@ -33,6 +34,11 @@ class AppStatus(BaseModel):
     blocked: bool
     down: bool
     """In an open cutover, with its workloads stopped or not yet Ready."""
+    down_since: datetime | None
+    side: Side
+    """Where it runs, or is to come up."""
+    switching: bool
+    """Its PVCs may be bound to either side, or be missing."""
     error: str | None
 
 
@@ -46,6 +52,9 @@ class EventStatus(BaseModel):
 
 class Status(BaseModel):
     plan: str
+    cluster: ClusterIdentity
+    old_servers: list[str]
+    new_servers: list[str]
     started: bool
     finalized: bool
     lock_holder: str | None
@@ -62,26 +71,33 @@ def read_status(
     with ExitStack() as stack:
         path = journal_path(plan_path)
         journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
+        identity = None
         try:
             cluster = access.connect()
             check_cluster(cluster, plan)
             store, holder = Store(ClusterStore(cluster, plan.id), journal), holder_of_lock(cluster)
+            identity = cluster.identity
         except ConflictError:
             raise
         except MigrateError as error:
             reporter.warn("", f"Going by the journal alone. {error.message}")
             store, holder = Store(None, journal), None
-        status = status_of(plan, store, holder.identity if holder else None)
+        status = status_of(plan, store, holder.identity if holder else None, identity)
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
         return plan, status
 
 
-def status_of(plan: Plan, store: Store, lock_holder: str | None = None) -> Status:
+def status_of(
+    plan: Plan, store: Store, lock_holder: str | None = None, cluster: ClusterIdentity | None = None
+) -> Status:
     apps = [_app_status(plan, app, store) for app in plan.apps]
     return Status(
         plan=plan.id,
+        cluster=cluster or plan.cluster,
+        old_servers=sorted({volume.folder.server for volume in plan.volumes if volume.app}),
+        new_servers=sorted({install.server for install in plan.installs}),
         started=store.started,
         finalized=store.run().finalized,
         lock_holder=lock_holder,
@@ -96,6 +112,8 @@ def _app_status(plan: Plan, app: App, store: Store) -> AppStatus:
     copies = [
         r.copy_seconds for v in plan.volumes_of(app) if (r := store.volume(v.pv)) and r.copy_seconds
     ]
+    cutover = record.cutover
+    down_since = cutover.stopped_at if cutover and not cutover.downtime_seconds else None
     return AppStatus(
         name=app.name,
         state=record.state,
@@ -106,9 +124,10 @@ def _app_status(plan: Plan, app: App, store: Store) -> AppStatus:
         stopped_at=record.stopped_at,
         claims=app.claims,
         blocked=blocked,
-        down=bool(
-            record.cutover and record.cutover.stopped_at and not record.cutover.downtime_seconds
-        ),
+        down=down_since is not None,
+        down_since=down_since,
+        side=phases.landing(record),
+        switching=phases.is_between_sides(cutover),
         error=record.error,
     )
 
@@ -116,7 +135,7 @@ def _app_status(plan: Plan, app: App, store: Store) -> AppStatus:
 def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
     states = {app.state for app in apps if not app.blocked}
     if lock_holder:
-        return "Wait for the run that holds the lock. If it has died, repeat its command."
+        return f"Wait for the run that holds the lock. If it has died: {_next(apps, store, None)}"
     if store.run().finalized:
         return "Nothing: the migration is finalized."
     if any(store.app(app.name).finalizing and app.state != "finalized" for app in apps):
@@ -125,7 +144,8 @@ def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
         record = store.app(app.name)
         leaving = record.cutover and record.cutover.ends_as == "rolled-back"
         if leaving or (record.sync_back_begun and not record.finalizing):
-            return f"Repeat `migrate rollback --only {app.name}` with its flags: it was cut short."
+            flag = " --sync-back" * record.sync_back_begun
+            return f"Run `migrate rollback --only {app.name}{flag}`: the rollback was cut short."
     if states & {"cutting-over", "failed"} or (
         store.run().unfinished and states & {"planned", "staged"}
     ):
@@ -138,4 +158,4 @@ def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
         return "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
     if "migrated" not in states and "rolled-back" in states:
         return "Try again with `migrate apply --only APP`, or end the run with `migrate finalize`."
-    return "Run `migrate verify`. Days later, when you need no way back, run `migrate finalize`."
+    return "Run `migrate verify`. Days later, if you need no rollback, run `migrate finalize`."
