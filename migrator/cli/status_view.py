@@ -73,7 +73,8 @@ def _show_folded(apps: list[AppStatus]) -> None:
     states = Counter(
         "blocked" if a.blocked and a.state == "planned" else _state_of(a) for a in apps
     )
-    tally = "; ".join(f"{number:,} {state}" for state, number in states.items())
+    separator = "; " if any("," in state for state in states) else ", "
+    tally = separator.join(f"{number:,} {state}" for state, number in states.items())
     say(f"{tally}. `migrate status -v` lists them all.")
 
 

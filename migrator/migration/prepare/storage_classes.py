@@ -112,7 +112,7 @@ def _wake(run: Run, claim: Ref) -> None:
 
 
 def restore_missing_classes(run: Run) -> None:
-    """After a crash while a class was re-created, or after `helm uninstall` of the legacy release."""
+    """After a crash in `recreate_class`, or after `helm uninstall` of the legacy release."""
     for move in run.plan.classes:
         was_there = move.source_uid is not None or move.source in run.store.run().handed_over
         if was_there and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name)):

@@ -173,7 +173,7 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
     ref, live = kinds.STORAGE_CLASS.ref(move.name), view.storage_class(move.name)
     wanted = move.manifest["provisioner"]
     # A plain apply would also cut over the apps that are still to move.
-    command = "migrate finalize" if run.store.run().finalized else "migrate apply --until prepared"
+    again = "migrate finalize" if run.store.run().finalized else "migrate apply --until prepared"
     if live and live["provisioner"] == wanted:
         keys = ("parameters", "reclaimPolicy")
         if changed := [k for k in keys if k in move.manifest and live.get(k) != move.manifest[k]]:
@@ -185,17 +185,17 @@ def _check_class(run: Run, view: View, move: ClassMove) -> Check:
         return passed("class", ref, f"served by {wanted}")
     if move.source not in run.store.run().handed_over:
         return failed(
-            "class", ref, "It has not been switched to the new provisioner.", f"Run `{command}`."
+            "class", ref, "It has not been switched to the new provisioner.", f"Run `{again}`."
         )
     if live is None:
         detail = (
             "It is gone, as after `helm uninstall` of the legacy release. New claims will hang."
         )
-        return failed("class", ref, detail, f"Run `{command}`: that puts it back.")
+        return failed("class", ref, detail, f"Run `{again}`: that puts it back.")
     managers = f" ({', '.join(move.managed_by)})" if move.managed_by else ""
     return failed(
         "class",
         ref,
         f"Someone put it back to {live['provisioner']}; it should name {wanted}.",
-        f"Stop whatever manages it{managers}, run `kubectl delete {ref.kubectl}`, then `{command}`.",
+        f"Stop whatever manages it{managers}, run `kubectl delete {ref.kubectl}`, then `{again}`.",
     )

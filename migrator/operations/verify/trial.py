@@ -136,7 +136,7 @@ class Trial:
                 raise MigrateError(f"{Ref.of(pod)} cannot provision: {found[1]}.", _DOCTOR)
 
     def _write(self) -> str:
-        self._run_pod(f"echo {self._name} | dd of=/data/proof conv=fsync", "write")
+        self._run_pod(f"echo {self._name} | dd of=/data/test conv=fsync", "write")
         if not (folder := self._folder(self._first)):
             return "a pod wrote a file"
         if not self._holds_data(folder):
@@ -148,7 +148,7 @@ class Trial:
         return "a pod wrote a file, and the server shows it"
 
     def _read(self) -> str:
-        self._run_pod(f"grep -x {self._name} /data/proof", "read back")
+        self._run_pod(f"grep -x {self._name} /data/test", "read back")
         return "a re-created pod read it back"
 
     def _start_pod(self, claims: list[Ref], script: str | None) -> Obj:
