@@ -12,7 +12,7 @@ from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.exports import ExportEvidence, deletion_of_class
 from migrator.planning.view import View
 
-CLASS_RECREATED = Code("class-handover", "info", "A class is re-created for the new provisioner.")
+CLASS_MOVES = Code("class-handover", "info", "A class is re-created for the new provisioner.")
 CLASS_RECREATED = Code("class-recreated", "warning", "A class that is gone is created again.")
 CLASS_LEFT = Code("class-left", "warning", "With --dest-class, the old class stays broken.")
 CLASS_IN_HELM = Code("class-in-helm", "warning", "Uninstalling a Helm release deletes the class.")
@@ -151,7 +151,7 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
         )
     if not move.source_uid:
         return
-    yield CLASS_RECREATED.at(
+    yield CLASS_MOVES.at(
         subject,
         f"It goes to {provisioner} for the whole cluster, whatever the selection."
         + (f" {waiting} will bind." if pending else ""),
@@ -177,7 +177,7 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
             )
 
 
-def _about_defaults(view: View, recreated: set[str]) -> Iterator[Finding]:
+def _about_defaults(view: View, moving: set[str]) -> Iterator[Finding]:
     defaults = list(filter(is_default_class, view.snapshot.all(kinds.STORAGE_CLASS)))
     # The last is the one that Kubernetes takes: the newest, and of those the first by name.
     defaults.sort(key=name_of, reverse=True)
@@ -196,7 +196,7 @@ def _about_defaults(view: View, recreated: set[str]) -> Iterator[Finding]:
         "refuses claims that name no class.",
         fix,
     )
-    if older := [name for name in names[:-1] if name in recreated]:
+    if older := [name for name in names[:-1] if name in moving]:
         yield DEFAULT_CHANGES.at(
             kinds.STORAGE_CLASS.ref(older[0]),
             f"Re-created, it would be the newest default and take over from {names[-1]}.",
