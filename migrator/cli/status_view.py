@@ -89,9 +89,11 @@ def _show_apps(apps: list[AppStatus]) -> None:
 
 def _row(app: AppStatus) -> tuple[object, ...]:
     note = _outage_of(app) + (app.error or ("blocked" if app.blocked else ""))
+    if app.state == "finalized":
+        note = f"{_state_of(app)}. {note}" if note else _state_of(app)
     return (
         app.name,
-        plain(_state_of(app), _STYLES.get(app.state, "")),
+        plain(app.state, _STYLES.get(app.state, "")),
         _measured_or_estimated(app.copy_seconds, app.estimated_copy_seconds),
         _measured_or_estimated(app.downtime_seconds, app.estimated_downtime_seconds),
         note,
