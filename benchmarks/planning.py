@@ -78,7 +78,7 @@ def measure_live_plan(lab, volumes=5000):
             "a service account", partial(lab.api.get, "ServiceAccount", "default", f"team{index}")
         )
     plan = partial(usage_of, lab.run, MIGRATE, "plan", "--no-measure")
-    figures = {"requests with no volume": _requests(plan("-v"))}
+    figures = {"requests with no volume": _requests(plan("-vv"))}
     with ThreadPoolExecutor(4) as pool:
         list(
             pool.map(
@@ -88,7 +88,7 @@ def measure_live_plan(lab, volumes=5000):
     kubectl = ("sh", "-c", f"kubectl get {KINDS} -A -o json >dump.json")
     pairs = [(usage_of(lab.run, *kubectl).seconds, plan().seconds) for _ in range(3)]
     figures["kubectl get -o json"], figures["plan"] = map(median, zip(*pairs, strict=True))
-    figures[f"requests with {volumes} volumes"] = _requests(plan("-v"))
+    figures[f"requests with {volumes} volumes"] = _requests(plan("-vv"))
     return figures | _measure_dumps(
         json.loads((lab.workdir / "dump.json").read_text())["items"], volumes
     )

@@ -72,7 +72,12 @@ def common_options(command: Command) -> Command:
         show_default=True,
         help="For each wait; never for a transfer.",
     )
-    @click.option("-v", "--verbose", is_flag=True, help="Show all findings, and each API request.")
+    @click.option(
+        "-v",
+        "--verbose",
+        count=True,
+        help="Show all findings and steps; -vv, each API request too.",
+    )
     @functools.wraps(command)
     def with_common(
         *,
@@ -80,17 +85,17 @@ def common_options(command: Command) -> Command:
         context: str | None,
         output: str,
         timeout: float,
-        verbose: bool,
+        verbose: int,
         **own: Any,
     ) -> None:
         # The libraries' own logs may quote headers and keys.
         logging.getLogger().addHandler(logging.NullHandler())
-        if verbose:
+        if verbose > 1:
             logging.getLogger("migrator").addHandler(logging.StreamHandler())
             logging.getLogger("migrator").setLevel(logging.DEBUG)
         plan = own.get("plan_path") or own.get("out")
         remember(plan=plan, kubeconfig=kubeconfig, context=context)
-        command(common=Common(Access(kubeconfig, context, timeout), output, verbose), **own)
+        command(common=Common(Access(kubeconfig, context, timeout), output, verbose > 0), **own)
 
     return with_common
 

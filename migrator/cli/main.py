@@ -54,7 +54,7 @@ class _Commands(click.Group):
 @click.option("--context", hidden=True)
 @click.option("-o", "--output", hidden=True)
 @click.option("--timeout", hidden=True)
-@click.option("-v", "--verbose", is_flag=True, default=None, hidden=True)
+@click.option("-v", "--verbose", count=True, hidden=True)
 @click.pass_context
 def main(ctx: click.Context, /, **before_the_command: Any) -> None:
     """Move Kubernetes volumes off nfs-client-provisioner: nothing lost, one restart.

@@ -46,7 +46,7 @@ def test_trouble_with_the_cluster(lab):
     )
     assert "CERTIFICATE_VERIFY_FAILED" in refusal(lab, "plan", *untrusted, code=2)
     expired = edited_kubeconfig(lab, lambda c: c["users"][0].update(user={"token": "s3cret"}))
-    message = refusal(lab, "apply", "--yes", "-v", *expired, code=2)
+    message = refusal(lab, "apply", "--yes", "-vv", *expired, code=2)
     assert "Log in again" in message
     assert "s3cret" not in message
     plugin = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}}

@@ -35,7 +35,8 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
 - `doctor`: `findings[]` with `code`, `severity`, `object`, `message`, `fix` and `evidence`.
 - `status`, `apply`, `rollback`, `finalize` and `pull`: `next`, `lock_holder`; `apps[]` with `name`,
   `state` (`planned`, `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`)
-  and `downtime_seconds`.
+  and `downtime_seconds`. Also `cluster`, `old_servers[]` and `new_servers[]`, and for each app
+  `side` (`old`, `new`), `switching` and `down_since`.
 - With `--dry-run`, `apply`, `rollback` and `finalize`: `summary[]`; `steps[]` with `phase`, `key`
   and `description`; `findings[]`; `unchecked[]`, which says what only the real run checks.
 """

@@ -72,7 +72,7 @@ def test_the_commit_arrives_but_the_run_never_learns_it(lab, scene_of):
 def test_the_api_server_restarts_in_mid_swap(lab, scene_of):
     scene = scene_of("web")
     launch = scene.hold(
-        ["apply", "-v"], web=Point("after", "swap", "DELETE persistentvolumeclaims")
+        ["apply", "-vv"], web=Point("after", "swap", "DELETE persistentvolumeclaims")
     )
     with lab.api_server_down():
         launch.release()
