@@ -110,7 +110,7 @@ def _measure_dumps(items, volumes):
                 Path(folder, "dump").write_text(text)
                 out = Path(folder, f"{number}-{form}.yaml")
                 usage = usage_of(_here, MIGRATE, "plan", "-f", f"{folder}/dump", "--out", out)
-                assert f"Retain: {number:,} legacy PVs" in usage.stdout
+                assert f"Will set {number:,} PVs to Retain" in usage.stdout
                 name = f"plan -f, {number} volumes, {len(text) / 1e6:.0f} MB of {form}"
                 figures |= {name: usage.seconds, f"{name}, peak MB": usage.megabytes}
     return figures
