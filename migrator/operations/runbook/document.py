@@ -6,7 +6,7 @@ from pathlib import Path
 from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
-from migrator.operations.apply_summary import sections_of
+from migrator.model.units import listed
 from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
 from migrator.operations.runbook.timeline import Slot, timeline
@@ -18,6 +18,7 @@ from migrator.planning.inventory import STATIC_VOLUME
 from migrator.planning.sharing import FOLDER_SHARED
 from migrator.routes import Does
 from migrator.state.records import ApplyRequest
+from migrator.transfer.outlooks import CTIME_MAY_FREEZE
 
 _FOLLOW_UPS = (
     CLASS_IN_GIT,
@@ -33,6 +34,7 @@ _FOLLOW_UPS = (
 @dataclass(frozen=True)
 class Runbook:
     plan: Plan
+    title: str
     markdown: str
     slots: list[Slot]
 
@@ -45,9 +47,6 @@ def write_runbook(plan_path: Path) -> Runbook:
     parallel = ApplyRequest().parallel
     slots = timeline(plan, list(statuses.values()), parallel)
     apps = [app for app in plan.apps if not plan.is_blocked(app)]
-    examples = folding.spelled_out(plan, apps)
-    before_window = sections_of(plan, plan.options, examples, "staged")
-    everything = sections_of(plan, plan.options, examples, None)
     follow_up_codes = {code.name for code in _FOLLOW_UPS}
     cautions, more_cautions = folding.few_of_each(
         [f for f in plan.findings if f.severity != "info" and f.code not in follow_up_codes]
@@ -57,11 +56,14 @@ def write_runbook(plan_path: Path) -> Runbook:
     def taking(that: Does) -> list[Volume]:
         return [volume for app in apps for volume in plan.volumes_of(app, that)]
 
+    title = _title(plan)
+    sizes = [volume.bytes for volume in taking(Does.COPY_DATA)]
     markdown = (
         environment()
         .get_template("runbook/runbook.md.j2")
         .render(
             plan=plan,
+            title=title,
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
             mover=store.run().overrides.get("mover", plan.options.mover),
@@ -71,15 +73,17 @@ def write_runbook(plan_path: Path) -> Runbook:
             blocked=list(filter(plan.is_blocked, plan.apps)),
             restarting=list(filter(plan.restarts, apps)),
             copied=taking(Does.COPY_DATA),
+            copied_bytes=None if None in sizes else sum(filter(None, sizes)),
             in_place=taking(Does.KEEP_FILES),
             emptied=taking(Does.START_EMPTY),
             is_large=folding.is_large(plan),
             longest_down=folding.longest_down(plan, statuses),
             parallel=parallel,
             window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
-            before_window=before_window,
-            in_window=everything[len(before_window) :],
-            unlisted_apps=len(apps) - len(examples),
+            skipped=[v.claim or v.pv for v in plan.volumes if v.route == "skip"],
+            ctime_may_freeze=sorted(
+                {f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}
+            ),
             follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
             cautions=cautions,
             more_cautions=more_cautions,
@@ -87,7 +91,16 @@ def write_runbook(plan_path: Path) -> Runbook:
             state_namespace=STATE_NAMESPACE,
         )
     )
-    return Runbook(plan, markdown, slots)
+    return Runbook(plan, title, markdown, slots)
+
+
+def _title(plan: Plan) -> str:
+    """Names the provisioners that are left or, for a hand-written PV, its export."""
+    sources = {v.provisioner or f"{v.folder.server}:{v.export}" for v in plan.volumes if v.app}
+    sources = sources or {move.source_provisioner or move.source for move in plan.classes}
+    if not sources:
+        return "Runbook: nothing to move"
+    return f"Runbook: moving volumes off {listed(sorted(sources))}"
 
 
 def _legacy_releases(plan: Plan) -> list[tuple[str, str]]:

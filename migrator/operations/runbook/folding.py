@@ -22,18 +22,6 @@ def longest_down(plan: Plan, statuses: dict[str, AppStatus]) -> list[App]:
     return nlargest(_FEW, filter(plan.restarts, plan.apps), key=seconds)
 
 
-def spelled_out(plan: Plan, apps: list[App]) -> list[App]:
-    """All of a few apps; of many, the first of each kind."""
-    if len(apps) <= _FEW:
-        return apps
-    by_kind: dict[object, App] = {}
-    for app in apps:
-        routes = frozenset(volume.route for volume in plan.volumes_of(app))
-        extras = map(bool, (app.workloads, app.hooks, app.pauses, app.recreates))
-        by_kind.setdefault((routes, *extras), app)
-    return list(by_kind.values())
-
-
 def few_of_each(findings: list[Finding]) -> tuple[list[Finding], dict[str, int]]:
     """The first of each code, and by code how many more there are."""
     seen: Counter[str] = Counter()

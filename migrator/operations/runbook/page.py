@@ -20,8 +20,9 @@ def as_page(runbook: Runbook) -> str:
     body = MarkdownIt("commonmark", {"html": False}).enable("table").render(runbook.markdown)
     body = _TASK.sub('<li class="task"><input type="checkbox" aria-label="Done"> ', body)
     sections = list(map(Markup, _SECTION.split(body)))
-    # The timeline follows the table of all apps.
-    position = len(sections) if is_large(runbook.plan) else 2
+    # The timeline follows the part that is signed or, in a large plan, the table of all apps.
+    first_step = next(at for at, section in enumerate(sections) if section.startswith("<h2>1. "))
+    position = len(sections) if is_large(runbook.plan) else first_step
     spans = [span for slot in runbook.slots for span in (slot.planned, slot.actual) if span]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATE_FOLDERS),
@@ -33,6 +34,7 @@ def as_page(runbook: Runbook) -> str:
     environment.filters["duration"] = format_duration
     return environment.get_template("runbook/page.html.j2").render(
         plan=runbook.plan,
+        title=runbook.title,
         before_timeline=sections[:position],
         after_timeline=sections[position:],
         slots=runbook.slots,

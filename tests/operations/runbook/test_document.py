@@ -5,9 +5,10 @@ import subprocess
 import pytest
 
 from migrator.model.plan_file import read_plan, write_plan
+from migrator.transfer.outlooks import CTIME_MAY_FREEZE
 from tests.cli.offline import EXAMPLE_DUMP, migrate
 from tests.operations.runbook.browser import measure_page
-from tests.planning.clusters import Cluster
+from tests.planning.clusters import PROVISIONER, Cluster
 
 HOSTILE = "/x/<img src=x>|*b* [l](u) $(touch pwned)\n```\n# h"
 
@@ -79,7 +80,7 @@ def test_a_legacy_helm_release_is_removed_in_the_safe_order(cluster):
     assert commands[-1] == "migrate finalize --exclude shop.a --exclude shop.b --exclude shop.c"
     assert [line for line in commands if "finalize" in line or "helm" in line] == commands[-1:]
     assert all("--skip-blocked" in line for line in commands if line.startswith("migrate apply"))
-    assert "Leave the legacy provisioner and its Helm release in place" in runbook
+    assert "Leave the old provisioner and its Helm release in place" in runbook
 
 
 TRUE_ONLY_OF = {
@@ -87,6 +88,7 @@ TRUE_ONLY_OF = {
     "servers and space": {"copy"},
     "little is left to copy": {"copy"},
     "With `--discard-new-writes` instead": {"copy"},
+    "keeps the files that it replaces": {"copy"},
     "--delete-source-data": {"copy"},
     "there is no second copy": {"adopt", "repoint"},
     "whatever the flags": {"adopt", "repoint"},
@@ -115,6 +117,45 @@ def test_it_says_only_what_is_true_of_the_routes(cluster, db, web, rollback):
     said = {words for words in TRUE_ONLY_OF if words in runbook}
     assert said == {words for words, routes in TRUE_ONLY_OF.items() if routes & {db, web}}
     assert f"migrate rollback {rollback}" in commands_in(runbook)
+
+
+def test_the_first_page_is_what_a_change_board_signs(cluster):
+    runbook = runbook_of(cluster, config={"claim-routes": {"shop/db": "skip"}})
+
+    first_page, plan = runbook.partition("## 1. ")[0], cluster.folder / "plan.yaml"
+    assert first_page.startswith(f"# Runbook: moving volumes off {PROVISIONER}\n")
+    assert "It copies 1 volume." in first_page
+    assert "1 skipped volume: shop/db." in first_page
+    assert "| shop.web | shop/web | copy |" in first_page
+    assert f"`migrate apply {plan} --dry-run` just before the window. Exit code 0" in first_page
+    assert f"`migrate rollback {plan} --all --sync-back`" in first_page
+    assert len(first_page.splitlines()) <= 45
+
+
+def test_the_title_follows_the_source(cluster):
+    cluster.volume("other", provisioner="example.com/in-house")
+
+    runbook = runbook_of(cluster, "--claim", "shop/other")
+
+    assert runbook.startswith("# Runbook: moving volumes off example.com/in-house\n")
+
+
+def test_another_app_adds_only_its_row(cluster):
+    before = runbook_of(cluster)
+    cluster.volume("cache")
+    cluster.workload("cache", "cache")
+
+    assert len(runbook_of(cluster).splitlines()) == len(before.splitlines()) + 1
+
+
+def test_it_advises_an_early_start_only_where_ctime_may_freeze(cluster):
+    assert "--not-before" not in runbook_of(cluster)
+    path = cluster.folder / "plan.yaml"
+    plan = read_plan(path)
+    plan.findings.append(CTIME_MAY_FREEZE.at("nas", "It may.", "Start early."))
+    write_plan(plan, path)
+
+    assert f"`migrate apply {path} --not-before 02:00`" in migrate("runbook", path).stdout
 
 
 def test_with_jobs_it_leaves_the_servers_to_staging(cluster):
