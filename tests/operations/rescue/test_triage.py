@@ -2,9 +2,9 @@
 
 import pytest
 from click.testing import CliRunner
-from migrator.diagnosis.evidence import Case
 
 from migrator.cli.main import main
+from migrator.diagnosis.observed import Observed
 from migrator.diagnosis.rescue import Triage
 from migrator.model.options import Options
 from migrator.model.plan import ClusterIdentity
@@ -24,7 +24,7 @@ from tests.diagnosis.clusters import (
 
 def decide(objects, asked, *, version="v1.29.4", named=False, force=False, **options):
     snapshot = Snapshot(ClusterIdentity(version=version), [*objects, asked])
-    case = Case(View(snapshot), is_dump=False)
+    case = Observed(View(snapshot), is_dump=False)
     return Triage(case, Options(**options), named=named, force=force).decide(asked)
 
 
