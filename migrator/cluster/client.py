@@ -19,9 +19,9 @@ from migrator.cluster.markers import MARKER_SPECS, marker
 from migrator.cluster.watches import Listing, Mirror, Watches
 from migrator.model.errors import ConflictError, MigrateError, UnreachableError
 from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Kind, Obj, Ref, uid_of
 from migrator.model.plan import ClusterIdentity
+from migrator.model.well_known import STATE_NAMESPACE
 
 _PAGE = 2000
 _MERGE_PATCH = "application/merge-patch+json"

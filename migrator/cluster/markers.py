@@ -5,8 +5,8 @@ order, so a watch that shows an object made just now has missed nothing that cam
 """
 
 from migrator.model import kinds
-from migrator.model.marks import SCRATCH_LABEL, STATE_NAMESPACE
 from migrator.model.objects import Kind, Obj
+from migrator.model.well_known import SCRATCH_LABEL, STATE_NAMESPACE
 
 _LABELS = {SCRATCH_LABEL: "marker"}
 # No scheduler has this name, so the pod never gets a node, and its image is never pulled.

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from migrator.model import kinds
 from migrator.model.folders import Folder
-from migrator.model.marks import is_scratch
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -26,6 +25,7 @@ from migrator.model.objects import (
 )
 from migrator.model.storage import NFS_CSI_DRIVER, class_of
 from migrator.model.units import count, listed
+from migrator.model.well_known import is_scratch
 from migrator.planning.view import View
 from migrator.provisioners.legacy import Instance
 from migrator.workloads.pods import is_finished, pod_spec_of

@@ -11,7 +11,6 @@ from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import errors
 from migrator.model.folders import Folder
-from migrator.model.marks import EXPORT_ANNOTATION, RESCUED_ANNOTATION
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -26,6 +25,7 @@ from migrator.model.objects import (
 )
 from migrator.model.options import Options
 from migrator.model.storage import claim_key_of, claim_ref, class_of, mount_options_of
+from migrator.model.well_known import EXPORT_ANNOTATION, RESCUED_ANNOTATION
 from migrator.planning.exports import export_of_class
 from migrator.provisioners.legacy import origin_of
 

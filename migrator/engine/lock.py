@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 from migrator.cluster.client import Cluster
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import LEASE
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Obj, annotations_of, dig, uid_of
+from migrator.model.well_known import STATE_NAMESPACE
 
 _LEASE = LEASE.ref("nfs-migrator", STATE_NAMESPACE)
 _JOURNAL = "nfs-migrator/journal"

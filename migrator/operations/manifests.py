@@ -1,11 +1,11 @@
 """`manifests`: what `apply` would install."""
 
 from migrator.model.folders import Folder
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Obj, Ref, namespace_manifest
 from migrator.model.options import Options
 from migrator.model.plan import Install, Plan
 from migrator.model.storage import split_mount_options
+from migrator.model.well_known import STATE_NAMESPACE
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.provisioners.combinations import check_combination
 from migrator.provisioners.rendering import render_manifests

@@ -13,11 +13,11 @@ from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError, MigrateError
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.options import MoverOptions
 from migrator.model.plan import Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
+from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.access import Access
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import Journal

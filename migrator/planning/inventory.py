@@ -6,13 +6,6 @@ from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
-from migrator.model.marks import (
-    PLAN_LABEL,
-    POLICY_ANNOTATION,
-    RESCUED_ANNOTATION,
-    is_scratch,
-    staging_class_prefix,
-)
 from migrator.model.objects import (
     Obj,
     annotations_of,
@@ -32,6 +25,13 @@ from migrator.model.storage import (
     mount_options_of,
     provisioner_of,
     reclaim_policy_of,
+)
+from migrator.model.well_known import (
+    PLAN_LABEL,
+    POLICY_ANNOTATION,
+    RESCUED_ANNOTATION,
+    is_scratch,
+    staging_class_prefix,
 )
 from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.selection import Selection

@@ -7,11 +7,11 @@ from itertools import chain
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.marks import is_scratch
 from migrator.model.objects import Obj, Ref, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of, reclaim_policy_of
+from migrator.model.well_known import is_scratch
 from migrator.planning.inventory import volume_of
 from migrator.planning.view import View
 

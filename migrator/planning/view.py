@@ -4,10 +4,10 @@ from functools import cached_property
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.marks import PLAN_LABEL, is_scratch
 from migrator.model.objects import Obj, dig, labels_of, name_of, phase_of
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
+from migrator.model.well_known import PLAN_LABEL, is_scratch
 from migrator.provisioners.legacy import Provisioners
 from migrator.workloads.consumers import Consumers
 from migrator.workloads.holds import HoldPlanner

@@ -7,7 +7,6 @@ from typing import Literal
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, is_within, lineage
-from migrator.model.marks import EXPORT_ANNOTATION, RESCUED_ANNOTATION
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -21,6 +20,7 @@ from migrator.model.objects import (
 from migrator.model.plan import ClusterIdentity, Deletion
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of, provisioner_of
+from migrator.model.well_known import EXPORT_ANNOTATION, RESCUED_ANNOTATION
 from migrator.workloads.consumers import find_owner
 from migrator.workloads.pods import is_finished, pod_spec_of, volumes_in
 

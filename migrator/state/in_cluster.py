@@ -14,9 +14,9 @@ from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.model.errors import ConflictError, UsageError
 from migrator.model.kinds import CONFIG_MAP, SECRET
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Kind, Obj, Ref, annotations_of, labels_of, name_of
 from migrator.model.patches import is_applied
+from migrator.model.well_known import STATE_NAMESPACE
 from migrator.state.records import RECORD_FORMAT
 
 _PART_BYTES = 512 * 1024

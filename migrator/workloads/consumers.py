@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from migrator.model.folders import Folder, FolderIndex
 from migrator.model.kinds import DEPLOYMENT, POD, REPLICA_SET
-from migrator.model.marks import is_scratch
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -18,6 +17,7 @@ from migrator.model.objects import (
     owners_of,
 )
 from migrator.model.snapshot import Snapshot
+from migrator.model.well_known import is_scratch
 from migrator.workloads.managers import MANAGERS
 from migrator.workloads.pods import (
     claim_names_in,

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from migrator.model.kinds import HPA, JOB, POD
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Kind, Obj, Ref, dig, uid_of
 from migrator.model.patches import combine, inverse
 from migrator.model.snapshot import Snapshot
+from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold
 from migrator.workloads import autoscalers
 from migrator.workloads.consumers import Consumers, Workload, controlling_owner

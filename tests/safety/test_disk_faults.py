@@ -35,7 +35,6 @@ def test_a_disk_that_fills_in_the_downtime_restarts_the_app_where_it_was(lab, sc
     assert scene.judge.at_rest() == []
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("status", [23, 24])
 def test_a_partial_last_pass_is_no_cutover(lab, scene_of, status):
     scene = scene_of("web")

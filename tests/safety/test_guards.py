@@ -1,7 +1,5 @@
 """What `rollback` and `finalize` refuse to drop or delete."""
 
-import pytest
-
 from tests.lab import scenes, trees, writers
 from tests.lab.servers import FIRST_SERVER, OLD_EXPORT
 from tests.routes.scenarios import NAMESPACE
@@ -26,7 +24,6 @@ def only(name):
     return "--only", f"{NAMESPACE}/{name}"
 
 
-@pytest.mark.exhaustive
 def test_rollback_drops_no_write_unless_told_to(lab, scene_of):
     scene = scene_of(adjust=add_idle_claims("quiet", "discarded", "forked", "begun"))
     scene.run("apply")
@@ -115,7 +112,6 @@ def test_finalize_deletes_only_what_is_safe(lab, scene_of):
     assert not lab.api.get("Deployment", "nfs-client-provisioner", "default")
 
 
-@pytest.mark.exhaustive
 def test_a_source_that_changes_after_a_crashed_deletion_stays(scene_of):
     scene = scene_of("web")
     scene.run("apply")
@@ -127,7 +123,6 @@ def test_a_source_that_changes_after_a_crashed_deletion_stays(scene_of):
     assert (scene.volumes["web"].folder / "precious").exists()
 
 
-@pytest.mark.exhaustive
 def test_a_claim_that_is_deleted_in_the_downtime_comes_back(lab, scene_of):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=beginning_of("commit"))

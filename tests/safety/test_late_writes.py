@@ -2,8 +2,6 @@
 
 import time
 
-import pytest
-
 from tests.routes.scenarios import NAMESPACE
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED
@@ -38,7 +36,6 @@ def test_writes_between_a_crash_and_its_resume_are_kept(scene_of):
     assert scene.judge.at_rest() == []
 
 
-@pytest.mark.exhaustive
 def test_writes_between_a_crashed_rollback_and_its_repeat_are_kept(scene_of):
     scene = scene_of("web")
     scene.run("apply")
@@ -51,7 +48,6 @@ def test_writes_between_a_crashed_rollback_and_its_repeat_are_kept(scene_of):
     end_the_run(scene)
 
 
-@pytest.mark.exhaustive
 def test_writes_to_a_half_swapped_app_are_kept_on_both_sides(lab, scene_of):
     scene = scene_of("web+logs")
     launch = scene.hold(["apply"], web=Point("before", "swap", DELETING, 2))
@@ -70,7 +66,6 @@ def test_writes_to_a_half_swapped_app_are_kept_on_both_sides(lab, scene_of):
     end_the_run(scene)
 
 
-@pytest.mark.exhaustive
 def test_writes_during_a_stall_after_the_commit_are_kept(scene_of):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=beginning_of("swap"))
@@ -82,7 +77,6 @@ def test_writes_during_a_stall_after_the_commit_are_kept(scene_of):
     assert scene.judge.at_rest() == []
 
 
-@pytest.mark.exhaustive
 def test_a_pod_that_starts_in_mid_swap_sends_the_app_back(scene_of):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=Point("before", "swap", DELETING))
@@ -92,7 +86,6 @@ def test_a_pod_that_starts_in_mid_swap_sends_the_app_back(scene_of):
     assert scene.judge.at_rest() == []
 
 
-@pytest.mark.exhaustive
 def test_a_resume_that_cannot_look_for_late_writes_restarts_the_app_where_it_was(scene_of):
     scene = scene_of("web")
     scene.run("apply", kills={app("web"): [beginning_of("swap")]}, expect=KILLED)

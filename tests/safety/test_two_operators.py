@@ -1,4 +1,4 @@
-"""The lock, the marks, and recovery from the cluster alone."""
+"""The lock, the labels, and recovery from the cluster alone."""
 
 import json
 import random
@@ -46,7 +46,6 @@ def test_another_operator_is_locked_out_and_then_takes_over(lab, scene_of, elsew
     end_the_run(scene)
 
 
-@pytest.mark.exhaustive
 def test_a_run_that_slept_through_a_takeover_writes_no_more(lab, scene_of, elsewhere):
     scene = scene_of("web")
     sleeper = scene.hold(["apply"], web=beginning_of("commit"))

@@ -63,7 +63,6 @@ def test_another_mover_does_not_mistake_the_old_folder_for_changed(lab):
     assert (volume.folder / "b").read_text() == "2"
 
 
-@pytest.mark.exhaustive
 def test_a_replica_with_the_same_inode_numbers_is_no_second_address(lab):
     for export in ("old", "new"):
         lab.small_disk(f"/srv/nfs/{export}", "8m")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Obj, Ref, labels_of, uid_of
 from migrator.model.patches import is_applied
+from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
 
 _FIELD_MANAGER = "nfs-migrator"

@@ -9,11 +9,11 @@ from migrator.migration.cutover import bare_pods, holding
 from migrator.migration.cutover.hooks import run_hook
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
 from migrator.model.kinds import POD
-from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, Ref, annotations_of, dig, name_of, namespace_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.units import format_duration
+from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import is_ready
 

@@ -10,7 +10,6 @@ from migrator.migration.live import drift
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.kinds import JOB
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -24,6 +23,7 @@ from migrator.model.objects import (
 from migrator.model.parallel import each
 from migrator.model.patches import is_applied
 from migrator.model.pulse import Pulse
+from migrator.model.well_known import PLAN_LABEL
 from migrator.planning.assessment import Assessment
 from migrator.state.records import AppState, Cutover, Hold, Side
 from migrator.workloads.holds import describe_stop

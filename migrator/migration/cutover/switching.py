@@ -12,11 +12,11 @@ from migrator.migration.storage.removal import wait_until_gone
 from migrator.migration.storage.retention import retain
 from migrator.model.errors import MigrateError
 from migrator.model.kinds import PV, PVC
-from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, Ref, dig, is_terminating, phase_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of
+from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.state.records import Side
 from migrator.workloads.pods import claim_names_in
 

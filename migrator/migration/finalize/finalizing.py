@@ -10,7 +10,6 @@ from migrator.migration.storage.retention import policy_before, retain, unmarked
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
 from migrator.model.folders import Folder, is_within
-from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -30,6 +29,7 @@ from migrator.model.storage import (
     provisioner_of,
     reclaim_policy_of,
 )
+from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL
 from migrator.planning.neighbours import PlannedFolders
 from migrator.planning.sharing import other_user_of
 from migrator.provisioners.legacy import doubt_about

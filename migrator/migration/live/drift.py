@@ -6,11 +6,11 @@ from migrator.migration.context import AppRun
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError
 from migrator.model.findings import Finding, errors, waive
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Obj, dig, labels_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_ref, folder_of
+from migrator.model.well_known import PLAN_LABEL
 from migrator.planning.assessment import Assessment, assess
 from migrator.planning.checks import check_app
 from migrator.planning.sharing import sharers_of

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from migrator.migration.context import AppRun
 from migrator.model.folders import FolderIndex
 from migrator.model.kinds import POD
-from migrator.model.marks import is_scratch
 from migrator.model.objects import Obj, Ref
+from migrator.model.well_known import is_scratch
 from migrator.provisioners.legacy import runs_provisioner
 from migrator.workloads.pods import inline_folders_in, trouble_of
 

@@ -14,10 +14,10 @@ from migrator.migration.prepare.helm import require_helm
 from migrator.migration.stage.replacements import temporary_claim
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
+from migrator.model.well_known import STATE_NAMESPACE
 from migrator.planning.checks import check_app
 from migrator.planning.inventory import replacements_made_by, take_inventory
 from migrator.planning.view import View

@@ -7,11 +7,11 @@ from migrator.migration.context import Run
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
-from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, Ref, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove
 from migrator.model.storage import class_of
+from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.targets import Targets

@@ -6,7 +6,6 @@ from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
-from migrator.model.marks import PLAN_LABEL, temporary_claim_name
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -20,6 +19,7 @@ from migrator.model.objects import (
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import PROVISIONED_BY
+from migrator.model.well_known import PLAN_LABEL, temporary_claim_name
 from migrator.routes import Does, route_does
 from migrator.state.records import VolumeRecord
 

@@ -3,11 +3,11 @@
 from migrator.migration.context import AppRun
 from migrator.migration.storage.retention import retain
 from migrator.model.kinds import PV
-from migrator.model.marks import RESCUED_ANNOTATION
 from migrator.model.objects import annotations_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import PROVISIONED_BY, provisioner_of
+from migrator.model.well_known import RESCUED_ANNOTATION
 from migrator.routes import Does
 from migrator.state.records import Side
 

@@ -2,9 +2,9 @@
 
 import copy
 
-from migrator.model.marks import NUDGE_ANNOTATION
 from migrator.model.objects import Obj, annotations_of, manifest_of, phase_of
 from migrator.model.storage import BETA_CLASS, class_of
+from migrator.model.well_known import NUDGE_ANNOTATION
 
 # With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
 _BINDING_ANNOTATIONS = (

@@ -5,10 +5,10 @@ from migrator.migration.storage.claims import is_pending
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder, is_within
-from migrator.model.marks import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
 from migrator.model.objects import Obj, Ref, dig, name_of, phase_of, uid_of
 from migrator.model.plan import Deletion, Install
 from migrator.model.waiting import Waiter
+from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
 
 
 def scratch_labels(run: Run, purpose: str) -> dict[str, str]:

@@ -3,11 +3,11 @@
 from migrator.migration.context import Run
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.kinds import PV
-from migrator.model.marks import PLAN_LABEL, POLICY_ANNOTATION
 from migrator.model.objects import Obj, Ref, annotations_of, labels_of, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import reclaim_policy_of
+from migrator.model.well_known import PLAN_LABEL, POLICY_ANNOTATION
 from migrator.planning.neighbours import neighbours_of
 
 _POLICY = "persistentVolumeReclaimPolicy"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from migrator.model.marks import STATE_NAMESPACE
 from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
 from migrator.model.units import listed
+from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
 from migrator.operations.runbook.timeline import Slot, timeline

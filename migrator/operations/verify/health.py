@@ -7,12 +7,12 @@ from migrator.migration.context import AppRun, Run
 from migrator.migration.cutover import late_writes
 from migrator.model import kinds
 from migrator.model.errors import InterruptError, MigrateError, WaitTimeoutError
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove, Volume
 from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
 from migrator.model.units import count
+from migrator.model.well_known import PLAN_LABEL
 from migrator.operations.verify.results import Check, failed, passed, skipped
 from migrator.planning.view import View
 from migrator.routes import Does

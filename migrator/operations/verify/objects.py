@@ -5,10 +5,10 @@ import re
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, is_within
-from migrator.model.marks import SCRATCH_LABEL
 from migrator.model.objects import Obj, Ref, annotations_of, dig, name_of
 from migrator.model.options import Options
 from migrator.model.storage import class_of, folder_of, provisioner_of
+from migrator.model.well_known import SCRATCH_LABEL
 from migrator.planning.exports import parameters_of
 from migrator.planning.view import View
 from migrator.transfer.job.image import mover_image

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.marks import PLAN_LABEL
 from migrator.model.objects import (
     Ref,
     dig,
@@ -16,6 +15,7 @@ from migrator.model.objects import (
 )
 from migrator.model.snapshot import minor_version
 from migrator.model.units import count
+from migrator.model.well_known import PLAN_LABEL
 from migrator.planning.assessment import Assessment
 from migrator.workloads.consumers import Workload, controlling_owner
 from migrator.workloads.pods import is_finished, is_ready

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from migrator.model.folders import Folder
-from migrator.model.marks import SCRATCH_LABEL
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.well_known import SCRATCH_LABEL
 from migrator.transfer.job.image import mover_image
 from migrator.transfer.job.task import Task, mount_point
 
