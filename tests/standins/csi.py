@@ -44,10 +44,12 @@ def chmod_what_was_mounted(plugin, settings, target):
 
 
 def umask_of(plugin):
+    # The node plugin sees the mounts of every pod, but has a termination log of its own.
+    own_log = re.compile(rf"{plugin.pod['metadata']['uid']}/containers/\S+ /dev/termination-log")
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_a_plugin = b"--endpoint=" in (process / "cmdline").read_bytes()
-            if is_a_plugin and plugin.pod["metadata"]["uid"] in (process / "mountinfo").read_text():
+            if is_a_plugin and own_log.search((process / "mountinfo").read_text()):
                 return int(re.search(r"Umask:\s*(\d+)", (process / "status").read_text())[1], 8)
     raise Refusal("the driver is not running")
 

@@ -123,7 +123,8 @@ copy_tree() { # OPTION...
 
 flush() {
   case $(sync --help 2>&1 || :) in
-    *BusyBox*-f*) sync -f . && sync . ;; # Its -f reports no error.
+    # Its -f reports no error, so each file is asked afterwards.
+    *BusyBox*-f*) sync -f . && find . -type f -exec sync . {} + ;;
     *--file-system*) sync -f . ;;
     *) sync ;;
   esac || echo failed
