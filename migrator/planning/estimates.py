@@ -18,9 +18,9 @@ _BYTES_COMPARED_PER_SECOND = 1e9
 _SMALL_CHANGES_SECONDS = 0.1
 _ROUND_TRIP_SECONDS = {"ssh": 0.3, "job": 4.0}
 
-_POD_STOP_SECONDS = 1.0
+_POD_STOP_SECONDS = 0.7
 _POD_START_SECONDS = 1.0
-_SWAP_SECONDS = 0.5
+_SWAP_SECONDS = 0.2
 
 
 def restart_seconds(workloads: list[Workload]) -> float:
@@ -44,7 +44,7 @@ def _start_seconds(pod: Obj) -> float:
         return _POD_START_SECONDS
     took = (datetime.fromisoformat(ready) - datetime.fromisoformat(min(began))).total_seconds()
     # A longer time is a probe that failed once since, not a slow start.
-    return _POD_START_SECONDS + (took if 0 < took < 900 else 0)
+    return max(_POD_START_SECONDS, took if took < 900 else 0)
 
 
 def estimate(

@@ -12,7 +12,7 @@ from tests.cli.offline import migrate
 from tests.lab import scenes
 from tests.lab.servers import NEW_EXPORT
 
-SWAP, JOB = 0.5, 4
+SWAP, JOB = 0.2, 4
 LARGE, READING_IT = 450 * 10**9, 3000
 STAGED = {"staged": True, "bytes": LARGE, "copy_seconds": 2000, "pass_seconds": 6}
 READS_ALL = STAGED | {"reads_all": True}

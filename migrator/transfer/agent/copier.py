@@ -71,6 +71,8 @@ class Copier:
         run, name = self._settings.run, f"rsync{next(self._runs)}"
         command = ["sh", f"{run}/program", "exec_rsync", *self._settings.rsync_options, *options]
         command += ["--files-from=-", "--from0", "--ignore-times", "--whole-file"]
+        # A read-only folder must get its mode after its files, so the agent makes the folders.
+        command += ["--no-implied-dirs"]
         command += ["--ignore-missing-args"] if live else []
         with tempfile.TemporaryFile(dir=run) as names, tempfile.TemporaryFile(dir=run) as errors:
             names.write(b"\0".join(paths) + b"\0")
