@@ -10,7 +10,7 @@ from .entries import VANISHED, Attributes, is_folder, is_large, kind_of
 from .large_files import NOT_HASHED, LargeFiles
 from .reporting import say, say_paths
 from .settings import Settings
-from .side import Reading, Side
+from .side import FEW_TO_FLUSH, Reading, Side
 from .tree import ROOT, with_parents
 
 _BATCH = 50_000
@@ -56,6 +56,8 @@ class Mirror:
         self.destination.finish_folders(self._attributes_of(folders))
         say("changed", len((wrong | repaired) - {ROOT}))
         say("phase", "comparing")
+        if len(wrong) > FEW_TO_FLUSH:
+            self.destination.begin_flush()
         self.pending |= folders
         self.pending |= self.look_at_destination(folders | repairable)
         looked_at |= self.pending

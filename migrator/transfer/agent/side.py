@@ -6,6 +6,7 @@ import pickle
 import shutil
 import stat
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tuple
@@ -19,7 +20,7 @@ from .watcher import Watcher, can_watch
 Reading = Tuple[int, bytes]
 """An entry's mtime, and a digest of all else that a copy keeps, but for a large file's content."""
 
-_FEW_TO_FLUSH = 200
+FEW_TO_FLUSH = 200
 
 
 class Side:
@@ -207,6 +208,15 @@ class Side:
     def dense_among(self, paths: Iterable[bytes]) -> List[bytes]:
         return [p for p in self.stamps(paths) if not entries.is_sparse(os.lstat(self.tree.full(p)))]
 
+    def begin_flush(self) -> None:
+        """Puts the disk to work. With a descriptor of its own, it takes no error from `flush`."""
+
+        def write_out() -> None:
+            with suppress(OSError), self.opened(ROOT, os.O_RDONLY | os.O_DIRECTORY) as opened:
+                system.call("syncfs", opened)
+
+        threading.Thread(target=write_out, daemon=True).start()
+
     def flush(self, paths: Optional[Set[bytes]]) -> None:
         """Flushing a whole file system also waits for whatever else is being written to it."""
 
@@ -215,7 +225,7 @@ class Side:
                 os.fsync(opened)
 
         try:
-            if paths is None or len(paths) > _FEW_TO_FLUSH:
+            if paths is None or len(paths) > FEW_TO_FLUSH:
                 system.call("syncfs", self._root)
                 return
             stamps = self.stamps(paths | {parent_of(path) for path in paths})
