@@ -40,6 +40,7 @@ class LargeFiles:
         self._can_clone = bool(settings.target) and source.device == destination.device
         self.written = 0
         self.clones = 0
+        self.writing_seconds = 0.0
 
     def on_both(self, here: Callable[[], One], there: Callable[[], Other]) -> Tuple[One, Other]:
         """At once, where the destination has a server of its own."""
@@ -118,7 +119,9 @@ class LargeFiles:
             digest.update(b"".join(ours))
             if differing and not repair:
                 return None
+            began = time.monotonic()
             self._send(path, opened, differing, entries.is_sparse(status))
+            self.writing_seconds += time.monotonic() - began
         return digest.digest() if hashing else NOT_HASHED
 
     def _compare_digests(

@@ -162,6 +162,7 @@ class Mirror:
     def _repair(self, paths: Set[bytes]) -> Set[bytes]:
         """Returns those that it had to change."""
         start, changed = time.monotonic(), set()
+        self.large.writing_seconds = 0.0
         links, ordered = self.source.hard_links(paths), sorted(paths)
         before = zip(self.source.read(ordered), self.destination.read(ordered))
         for path, (one, other) in zip(ordered, before):
@@ -171,7 +172,8 @@ class Mirror:
                 self._equal_content.update((n, content) for n in names if content is not None)
             if self.large.written > written or not (one and other and self._agree(one, other)):
                 changed.add(path)
-        self.large_file_seconds = time.monotonic() - start
+        # The last pass reads as much as this one, but has no backlog to write.
+        self.large_file_seconds = time.monotonic() - start - self.large.writing_seconds
         return changed
 
     def _attributes_of(self, folders: Iterable[bytes]) -> Dict[bytes, Attributes]:
