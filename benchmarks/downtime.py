@@ -83,7 +83,7 @@ def under_migrate(lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no
     def cut_over(server):
         sent = _loopback_bytes(lab)
         with agents_megabytes(each[f"peak memory on the server{server}, MB"].append):
-            each[f"as migrate reports it{server}"].append(app("apply")["downtime_seconds"])
+            each[f"as migrate reports it{server}"].append(app("apply")["outages"][-1]["seconds"])
         each[f"sent during apply{server}, MB"].append((_loopback_bytes(lab) - sent) / 1e6)
 
     make_servers(lab, {})

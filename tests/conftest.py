@@ -10,6 +10,7 @@ from tests.lab import diagnosis, lifecycle
 from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
+from tests.safety.scene import Scene
 
 obstacle = cache(why_lab_cannot_run)
 
@@ -40,7 +41,7 @@ def _has_guests(item):
 
 
 def _is_long(item):
-    return item.path.parent.name in ("safety", "versions", "workloads")
+    return item.path.parent.name in ("safety", "versions", "workloads", "operations", "cluster")
 
 
 def _version_for(item):
@@ -88,6 +89,23 @@ def lab(request, lab_of_version):
     lab.end_commands()
     if not os.environ.get("LAB_NAME"):  # a reused lab keeps the scene, to be looked at
         lab.reset()
+
+
+@pytest.fixture
+def scene_of(lab):
+    """Builds a scene. Another call clears the lab for the next."""
+    built = []
+
+    def build(*names, **options):
+        if built:
+            built.pop().close()
+            lab.reset()
+        built.append(Scene(lab, names, **options))
+        return built[0]
+
+    yield build
+    for scene in built:
+        scene.close()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -9,7 +9,7 @@ import click
 DEFAULT_PLAN = Path("plans/migration.yaml")
 
 _ADVISED = re.compile(r"(?<=`migrate )(\w+)")
-_TAKE_A_PLAN = ("apply", "finalize", "rollback", "runbook", "status", "verify")
+_TAKE_A_PLAN = ("abort", "apply", "finalize", "history", "rollback", "runbook", "status", "verify")
 _WRITE_A_PLAN = ("plan", "pull")
 _GIVEN = "migrator.given"
 

@@ -1,25 +1,29 @@
 """`migrate apply`."""
 
-from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
 import click
 
 from migrator.cli.common import (
+    Change,
     Common,
-    Duration,
+    app_options,
     change_options,
     common_options,
     given_values,
     plan_argument,
+    wave_option,
 )
 from migrator.cli.plan_options import mover_options
-from migrator.model.units import parse_duration
+from migrator.cli.window import check_window, window_options
 
 _REQUEST_KEYS = (
     "only",
     "exclude",
+    "wave",
+    "rollback_on_failure",
+    "max_failures",
     "until",
     "parallel",
     "not_before",
@@ -28,31 +32,6 @@ _REQUEST_KEYS = (
     "skip_blocked",
     "checksum",
 )
-
-
-def parse_deadline(text: str, now: datetime) -> datetime:
-    """A duration from now, the next such time of day, or a date and time. Local unless it says."""
-    if text[-1:] in "hms":
-        return now + timedelta(seconds=parse_duration(text))
-    if ":" not in text:
-        raise ValueError(text)
-    if text.index(":") > 2:
-        return datetime.fromisoformat(text).astimezone(UTC)
-    clock = time.fromisoformat("0" * (text.index(":") == 1) + text)
-    today = now.astimezone(clock.tzinfo).date()
-    days = (
-        datetime.combine(today + timedelta(days=ahead), clock).astimezone(UTC) for ahead in (0, 1)
-    )
-    return next(moment for moment in days if moment > now)
-
-
-def _deadline(
-    _context: click.Context, _option: click.Parameter, text: str | None
-) -> datetime | None:
-    try:
-        return None if text is None else parse_deadline(text, datetime.now(UTC))
-    except (ValueError, OverflowError):
-        raise click.BadParameter("give 45m, 04:30 or 2030-01-31T04:30") from None
 
 
 @click.command()
@@ -64,21 +43,7 @@ def _deadline(
 @click.option(
     "--parallel", type=click.IntRange(1, 64), metavar="N", help="Apps at a time. Default: 4."
 )
-@click.option(
-    "--not-before",
-    metavar="TIME",
-    callback=_deadline,
-    help="Compare the copies and keep them in sync, but stop no app before then: 02:00 or 3h.",
-)
-@click.option(
-    "--deadline",
-    metavar="TIME",
-    callback=_deadline,
-    help="Start no cutover that cannot end by then: 04:30 or 45m.",
-)
-@click.option(
-    "--max-downtime", type=Duration(), help="Leave or put back an app that would be down longer."
-)
+@window_options
 @click.option("--skip-blocked", is_flag=True, default=None, help="Go on without the blocked apps.")
 @click.option(
     "--checksum",
@@ -86,12 +51,24 @@ def _deadline(
     default=None,
     help="Compare all content in the downtime, not only changes.",
 )
+@click.option(
+    "--rollback-on-failure",
+    is_flag=True,
+    default=None,
+    help="Roll back an app that is not Ready or fails its check, with the writes that it made.",
+)
+@click.option(
+    "--max-failures",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop no further app once N have failed. Default: no limit; 1 with --rollback-on-failure.",
+)
+@wave_option
+@app_options
 @change_options
 @mover_options
 @common_options
-def apply(
-    common: Common, plan_path: Path, resume: bool, dry_run: bool, yes: bool, **options: Any
-) -> None:
+def apply(common: Common, change: Change, plan_path: Path, resume: bool, **options: Any) -> None:
     """Carry the plan out: prepare, copy while apps run, then restart each on its new volumes.
 
     It can be stopped at any moment. The first Ctrl-C brings stopped apps back up.
@@ -100,6 +77,7 @@ def apply(
     Examples:
       migrate apply --until staged
       migrate apply --not-before 02:00 --deadline 04:30 --max-downtime 2m
+      migrate apply --wave first --rollback-on-failure --reason CHG-1042
       migrate apply --only shop.web
       migrate apply --resume
     """
@@ -109,17 +87,13 @@ def apply(
 
     overrides = given_values(options)
     asked = {key: overrides.pop(key) for key in _REQUEST_KEYS if key in overrides}
-    start, end = asked.get("not_before"), asked.get("deadline")
-    if start and end and start >= end:
-        raise click.UsageError(
-            f"--not-before ({start.astimezone():%a %H:%M}) leaves no time before --deadline "
-            f"({end.astimezone():%a %H:%M}). A time of day that has passed means tomorrow."
-        )
+    check_window(asked.get("not_before"), asked.get("deadline"))
     carry_out(
-        lambda run: resumed(run, asked) if resume else Apply(run, ApplyRequest(**asked)),
+        lambda run: (
+            resumed(run, asked) if resume else Apply(run, ApplyRequest(**asked), "only" in asked)
+        ),
         plan_path,
         common,
+        change,
         overrides,
-        dry_run=dry_run,
-        yes=yes,
     )

@@ -1,19 +1,23 @@
-"""What apply, rollback and finalize share: ask, work, then show where things stand."""
+"""What apply, rollback, finalize and abort share: ask, work, then show where things stand."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
-from migrator.cli.common import Common
+from migrator.cli.common import Change, Common
 from migrator.cli.confirming import confirm
 from migrator.cli.output import plain, say, show_findings, show_result
 from migrator.cli.progress import ConsoleReporter
+from migrator.cli.retyping import command_line
 from migrator.cli.status_view import show_status
-from migrator.migration.context import Run
+from migrator.cli.streams import OutputError, stderr_in_the_background
+from migrator.migration.context import Occasion, Run
 from migrator.model.errors import AppsError
+from migrator.model.well_known import JOB_VARIABLE
 from migrator.operations.outcome import Confirm, Preview
 from migrator.operations.session import open_run
-from migrator.operations.status import Status, status_of
+from migrator.operations.status import status_of
 
 
 class Operation(Protocol):
@@ -26,33 +30,38 @@ def carry_out(
     operation_for: Callable[[Run], Operation],
     plan_path: Path,
     common: Common,
+    change: Change,
     overrides: dict[str, Any],
-    *,
-    dry_run: bool,
-    yes: bool,
 ) -> None:
-    with (
-        ConsoleReporter(verbose=common.verbose) as reporter,
-        open_run(plan_path, common.access, reporter, overrides, read_only=dry_run) as run,
-    ):
+    reporter = ConsoleReporter(verbose=common.verbose)
+    with open_run(plan_path, common.access, reporter, overrides, read_only=change.dry_run) as run:
+        job = os.environ.get(JOB_VARIABLE)
+        run.occasion = Occasion(command_line(), change.reason, change.notify, job)
         operation = operation_for(run)
-        if dry_run:
-            show_preview(operation.dry_run(), common)
+        if change.dry_run:
+            with reporter:
+                preview = operation.dry_run()
+            show_preview(preview, common)
             return
         try:
-            operation(
-                lambda preview: confirm(
-                    run.cluster.identity, preview.servers, preview.summary, yes=yes
+            with stderr_in_the_background(), reporter:
+                operation(
+                    lambda preview: confirm(
+                        run.cluster.identity, preview.servers, preview.summary, yes=change.yes
+                    )
                 )
-            )
         except AppsError:
-            show_status(_status(run), common.output, advise=False)
+            _show_outcome(run, common, advise=False)
             raise
-        show_status(_status(run), common.output)
+        _show_outcome(run, common, advise=True)
 
 
-def _status(run: Run) -> Status:
-    return status_of(run.plan, run.store, cluster=run.cluster.identity)
+def _show_outcome(run: Run, common: Common, *, advise: bool) -> None:
+    status = status_of(run.plan, run.store, cluster=run.cluster.identity)
+    try:
+        show_status(status, common.output, advise=advise)
+    except OutputError as error:  # The exit code tells of the work.
+        run.reporter.warn("", error.message)
 
 
 def show_preview(preview: Preview, common: Common) -> None:

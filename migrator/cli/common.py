@@ -2,8 +2,9 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -128,16 +129,58 @@ dump_option: Decorator = click.option(
 
 yes_option: Decorator = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
-change_options = stacked(
+wave_option: Decorator = click.option(
+    "--wave", metavar="NAME", help="Only the apps of this wave of the config."
+)
+app_options = stacked(
     click.option(
         "--only", multiple=True, metavar="APP", help="Only this app, by name or NS/CLAIM."
     ),
     click.option(
         "--exclude", multiple=True, metavar="APP", help="Not this app, by name or NS/CLAIM."
     ),
-    click.option("--dry-run", is_flag=True, help="List the steps and change nothing."),
-    yes_option,
 )
+
+
+def _webhook(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    if url and not re.fullmatch(r"(?i)https?://[^\s/]+\S*", url.strip()):
+        raise click.BadParameter("give a URL that starts with https:// or http://")
+    return url.strip() if url else None
+
+
+occasion_options = stacked(
+    click.option("--reason", metavar="TEXT", help="A note for the history, such as a ticket."),
+    click.option(
+        "--notify",
+        metavar="URL",
+        envvar="MIGRATE_NOTIFY",
+        callback=_webhook,
+        help="A webhook that is told of the start, each app down, up or failed, and the end.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    dry_run: bool
+    yes: bool
+    reason: str | None
+    notify: str | None = field(repr=False)
+
+
+def change_options(command: Command) -> Command:
+    """Passes them to the command as one argument, `change`."""
+
+    @click.option("--dry-run", is_flag=True, help="List the steps and change nothing.")
+    @yes_option
+    @occasion_options
+    @functools.wraps(command)
+    def with_change(
+        *, dry_run: bool, yes: bool, reason: str | None, notify: str | None, **own: Any
+    ) -> None:
+        command(change=Change(dry_run, yes, reason, notify), **own)
+
+    return with_change
 
 
 def given_values(values: dict[str, Any]) -> dict[str, Any]:

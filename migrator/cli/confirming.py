@@ -20,7 +20,7 @@ def confirm(
         say(line, stderr=True)
     if yes:
         return
-    if not sys.stdin.isatty():
+    if not (sys.stdin and sys.stdin.isatty()):
         raise UsageError("There is no terminal to ask on; nothing was changed.", "Add --yes.")
     try:
         click.confirm("Go on?", abort=True, err=True)

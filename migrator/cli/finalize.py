@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from migrator.cli.common import Common, change_options, common_options, given_values, plan_argument
+from migrator.cli.common import (
+    Change,
+    Common,
+    app_options,
+    change_options,
+    common_options,
+    given_values,
+    plan_argument,
+)
 from migrator.cli.plan_options import mover_options
 
 
@@ -14,17 +22,17 @@ from migrator.cli.plan_options import mover_options
 @click.option(
     "--delete-source-data", is_flag=True, help="Also delete the old folders of copied volumes."
 )
+@app_options
 @change_options
 @mover_options
 @common_options
 def finalize(
     common: Common,
+    change: Change,
     plan_path: Path,
     delete_source_data: bool,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
-    dry_run: bool,
-    yes: bool,
     **overrides: Any,
 ) -> None:
     """Give up rollback: restore reclaim policies and retire the legacy objects.
@@ -43,7 +51,6 @@ def finalize(
         lambda run: Finalize(run, only, exclude, delete_source_data),
         plan_path,
         common,
+        change,
         given_values(overrides),
-        dry_run=dry_run,
-        yes=yes,
     )

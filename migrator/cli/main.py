@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from migrator.cli.streams import sturdy_streams
 from migrator.model.errors import InterruptError, MigrateError
 
 COMMANDS = (
@@ -16,8 +17,10 @@ COMMANDS = (
     "runbook",
     "apply",
     "status",
+    "history",
     "verify",
     "rollback",
+    "abort",
     "finalize",
     "pull",
     "manifests",
@@ -35,6 +38,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.with_resource(sturdy_streams())
         try:
             return super().invoke(ctx)
         except (KeyboardInterrupt, MigrateError) as raised:

@@ -37,7 +37,11 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(text: object, style: str = "") -> Text:
     """With control characters shown instead of obeyed, and advised commands made whole."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], fitted(str(text))), style=style)
+    return verbatim(fitted(str(text)), style)
+
+
+def verbatim(text: str, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
 
 
 def say(*parts: str | Text, indent: int = 0, stderr: bool = False) -> None:

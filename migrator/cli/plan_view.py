@@ -150,6 +150,8 @@ def _show_setup(plan: Plan) -> None:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
     _show_last_passes(plan)
+    for wave in plan.waves:
+        say(plain(f"Wave {wave}: ", "bold"), listed([a.name for a in plan.apps if a.wave == wave]))
     if plan.options.route == "auto":
         reasons = Counter(
             (v.route, v.reason) for v in plan.volumes if v.route not in ("skip", "blocked")
@@ -177,10 +179,11 @@ def _show_next(plan: Plan, path: Path) -> None:
     if errors(of_other_plan) or (of_other_plan and not (blockers or plan.apps or plan.classes)):
         say(plain("Next: ", "bold"), f"another plan is not finalized. {of_other_plan[0].fix}")
     elif blockers:
+        without = "--skip-blocked --until staged" if plan.waves else "--skip-blocked"
         others = (
             ""
             if any(finding.app is None for finding in blockers)
-            else (", or leave the blocked apps out with `migrate apply --skip-blocked`")
+            else f", or leave the blocked apps out with `migrate apply {without}`"
         )
         say(plain("Next: ", "bold"), f"fix the errors and plan again{others}.")
     elif plan.apps or plan.classes:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -87,9 +86,7 @@ class ConsoleReporter:
 
     def _line(self, scope: str, text: str, style: str) -> None:
         label = plain(f"{scope}: " if scope else "", "bold")
-        # A closed pipe or a lost terminal must not stop a cutover half-way.
-        with suppress(OSError):
-            say(plain(time.strftime("%H:%M:%S "), "dim"), label, plain(text, style), stderr=True)
+        say(plain(time.strftime("%H:%M:%S "), "dim"), label, plain(text, style), stderr=True)
 
 
 def _figures(phase: str, size: int, files: int, total: int | None, seconds: float) -> str:

@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from migrator.cli.common import Common, change_options, common_options, given_values, plan_argument
+from migrator.cli.common import (
+    Change,
+    Common,
+    app_options,
+    change_options,
+    common_options,
+    given_values,
+    plan_argument,
+    wave_option,
+)
 from migrator.cli.plan_options import mover_options
 
 
@@ -23,11 +32,14 @@ from migrator.cli.plan_options import mover_options
     metavar="N",
     help="Apps at a time. Default: 4.",
 )
+@wave_option
+@app_options
 @change_options
 @mover_options
 @common_options
 def rollback(
     common: Common,
+    change: Change,
     plan_path: Path,
     every_app: bool,
     sync_back: bool,
@@ -35,22 +47,23 @@ def rollback(
     parallel: int,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
-    dry_run: bool,
-    yes: bool,
+    wave: str | None,
     **overrides: Any,
 ) -> None:
     """Return apps to their old volumes, with one more restart.
 
     An app that has written since its cutover stays where it is, until you say what becomes of
-    those writes. The new provisioner, class and PVs are kept.
+    those writes. The new provisioner, class and PVs are kept; `migrate abort` removes them.
 
     \b
     Examples:
       migrate rollback --only shop.web --sync-back
       migrate rollback --all
     """
-    if bool(only) == every_app:
-        raise click.UsageError("Name the apps with either --only APP or --all.")
+    if (only and every_app) or not (only or every_app or wave):
+        raise click.UsageError(
+            "Name the apps with either --only APP or --all, or with --wave NAME."
+        )
     if sync_back and discard_new_writes:
         raise click.UsageError("Choose one of --sync-back and --discard-new-writes.")
     from migrator.cli.changing import carry_out
@@ -59,10 +72,9 @@ def rollback(
 
     writes: NewWrites = "sync-back" if sync_back else "discard" if discard_new_writes else "refuse"
     carry_out(
-        lambda run: Rollback(run, only, exclude, writes, parallel),
+        lambda run: Rollback(run, only, exclude, wave, writes, parallel),
         plan_path,
         common,
+        change,
         given_values(overrides),
-        dry_run=dry_run,
-        yes=yes,
     )

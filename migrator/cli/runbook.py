@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from migrator.cli.common import Common, common_options, plan_argument
+from migrator.cli.common import Common, common_options, plan_argument, wave_option
 
 
 @click.command()
@@ -16,12 +16,13 @@ from migrator.cli.common import Common, common_options, plan_argument
     default="markdown",
     help="html is one printable page with a timeline.",
 )
+@wave_option
 @common_options
-def runbook(common: Common, plan_path: Path, form: str) -> None:
+def runbook(common: Common, plan_path: Path, form: str, wave: str | None) -> None:
     """Write the runbook for the maintenance window. Needs no cluster.
 
     Made again after staging, it has better estimates; after the run, it shows the actual times
-    beside the planned ones.
+    beside the planned ones, and the history.
 
     \b
     Examples:
@@ -32,6 +33,6 @@ def runbook(common: Common, plan_path: Path, form: str) -> None:
     from migrator.operations.runbook.document import write_runbook
     from migrator.operations.runbook.page import as_page
 
-    written = write_runbook(plan_path)
+    written = write_runbook(plan_path, wave)
     text = as_page(written) if form == "html" else written.markdown
     show_result(common.output, lambda: {form: text}, lambda: click.echo(text, nl=False))

@@ -4,24 +4,37 @@ from pathlib import Path
 
 import click
 
-from migrator.cli.common import Common, common_options, plan_argument
+from migrator.cli.common import Common, common_options, plan_argument, wave_option
+from migrator.model.errors import MigrateError
+from migrator.model.units import listed
 
 
 @click.command()
 @plan_argument
 @click.option("--events", is_flag=True, help="Also list every step in the journal.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit 1 if an app is down or has failed, or if the pods cannot be read.",
+)
+@wave_option
 @common_options
-def status(common: Common, plan_path: Path, events: bool) -> None:
+def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str | None) -> None:
     """Show where each app stands, who holds the lock, and what to run next.
 
     \b
     Examples:
       migrate status
+      migrate status --check --wave first
       migrate status --events -o json
     """
     from migrator.cli.progress import ConsoleReporter
     from migrator.cli.status_view import show_status
     from migrator.operations.status import read_status
 
-    _, found = read_status(plan_path, common.access, ConsoleReporter(), events=events)
+    found = read_status(plan_path, common.access, ConsoleReporter(), events=events, wave=wave)
     show_status(found, common.output, everything=common.verbose)
+    if check and (bad := [app.name for app in found.apps if app.down or app.state == "failed"]):
+        raise MigrateError(f"Down or failed: {listed(bad)}.")
+    if check and not found.is_live:
+        raise MigrateError("The pods were not read, so it is not known whether the apps are up.")

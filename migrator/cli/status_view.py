@@ -15,6 +15,7 @@ _STYLES = {
     "cutting-over": "yellow",
 }
 _TROUBLED_SHOWN = 20
+_COLUMNS = ("App", "Wave", "State", "On", "Ready", "Copy", "Downtime", "Note")
 
 
 def show_status(
@@ -49,6 +50,8 @@ def _show_heading(status: Status) -> None:
 
 
 def _state_of(app: AppStatus) -> str:
+    if app.state == "aborted":
+        return "called off, on OLD"
     if app.state != "finalized":
         return app.state
     if app.side == "new":
@@ -57,11 +60,14 @@ def _state_of(app: AppStatus) -> str:
 
 
 def _outage_of(app: AppStatus) -> str:
-    if app.down_since is None:
+    if not app.down:
         return ""
-    seconds = max(0.0, (datetime.now(UTC) - app.down_since).total_seconds())
+    how_long = ""
+    if since := app.down_since:
+        seconds = max(0.0, (datetime.now(UTC) - since).total_seconds())
+        how_long = f" for {format_duration(seconds)}, since {since.astimezone():%H:%M:%S}"
     where = "switching to" if app.switching else "on"
-    return f"DOWN for {format_duration(seconds)}, {where} the {app.side} PVs. "
+    return f"DOWN{how_long}, {where} the {app.side} PVs. "
 
 
 def _show_folded(apps: list[AppStatus]) -> None:
@@ -79,25 +85,28 @@ def _show_folded(apps: list[AppStatus]) -> None:
 
 
 def _show_apps(apps: list[AppStatus]) -> None:
+    rows = [_row(app) for app in apps]
+    headings = [name for name in _COLUMNS if name == "Note" or any(row[name] for row in rows)]
     if apps:
-        show_table(
-            ("App", "State", "Copy", "Downtime", "Note"),
-            map(_row, apps),
-            right=("Copy", "Downtime"),
-        )
+        cells = ([row[name] for name in headings] for row in rows)
+        show_table(headings, cells, right=("Ready", "Copy", "Downtime"))
 
 
-def _row(app: AppStatus) -> tuple[object, ...]:
+def _row(app: AppStatus) -> dict[str, object]:
     note = _outage_of(app) + (app.error or ("blocked" if app.blocked else ""))
-    if app.state == "finalized":
+    if app.state in ("finalized", "aborted"):
         note = f"{_state_of(app)}. {note}" if note else _state_of(app)
-    return (
+    cells = (
         app.name,
+        app.wave or "",
         plain(app.state, _STYLES.get(app.state, "")),
+        app.side.upper(),
+        f"{app.ready_pods}/{app.wanted_pods}" if app.wanted_pods else "",
         _measured_or_estimated(app.copy_seconds, app.estimated_copy_seconds),
         _measured_or_estimated(app.downtime_seconds, app.estimated_downtime_seconds),
         note,
     )
+    return dict(zip(_COLUMNS, cells, strict=True))
 
 
 def _measured_or_estimated(measured: float | None, estimated: float | None) -> str:

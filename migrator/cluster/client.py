@@ -4,7 +4,7 @@ import json
 import logging
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
@@ -27,6 +27,7 @@ _PAGE = 2000
 _MERGE_PATCH = "application/merge-patch+json"
 _IN_THE_BACKGROUND = {"propagationPolicy": "Background"}
 _PATIENCE_WITH_A_WATCH = 2.0
+_BRIEF_PATIENCE = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ class Cluster:
         self._markable = set(MARKER_SPECS)
         self.before_write: Callable[[], None] = lambda: None
         """Raises to veto a write, as when the lock is lost."""
-        self._connection.patience = min(patience, 2.0)
+        self._connection.patience = min(patience, _BRIEF_PATIENCE)
         self._version = self._json("reach the cluster", "GET", "/version")["gitVersion"]
         self._connection.patience = patience
 
@@ -67,6 +68,29 @@ class Cluster:
             context=self.kubeconfig.context,
             version=self._version,
         )
+
+    def user_name(self) -> str:
+        """As the API server knows it, from Kubernetes 1.28 on."""
+        version = "authentication.k8s.io/v1"
+        review = {"apiVersion": version, "kind": "SelfSubjectReview"}
+        with suppress(ApiError):
+            path = f"/apis/{version}/selfsubjectreviews"
+            answer = self._json("ask who the user is", "POST", path, body=review)
+            return str(answer["status"]["userInfo"]["username"])
+        return self._connection.credentials.claimed_name()
+
+    def wait_for_new_logins(self, warn: Callable[[str], None]) -> None:
+        self._connection.on_refused_login = warn
+
+    @contextmanager
+    def impatiently(self) -> Iterator[None]:
+        """For last words, which are not worth waiting out an outage for."""
+        patience = self._connection.patience
+        self._connection.patience = min(patience, _BRIEF_PATIENCE)
+        try:
+            yield
+        finally:
+            self._connection.patience = patience
 
     def now(self) -> datetime:
         """By the API server's clock, the only one that two operators share."""

@@ -8,18 +8,18 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-import kubernetes.config
 import urllib3
-from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.client import ApiClient, ApiException
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
+from migrator.cluster.credentials import Credentials
 from migrator.cluster.errors import ApiError
 from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.model.errors import UnreachableError
+from migrator.model.units import format_duration
 
 _CONNECT_AND_READ_SECONDS = (10.0, 70.0)
 _TRANSIENT = frozenset({429, 500, 502, 503, 504})
-_PARALLEL_REQUESTS = 64
 _NO_ANSWER = (urllib3.exceptions.HTTPError, ApiException, OSError)
 
 log = logging.getLogger(__name__)
@@ -27,22 +27,15 @@ log = logging.getLogger(__name__)
 
 class Connection:
     def __init__(self, kubeconfig: Kubeconfig) -> None:
-        configuration = Configuration()
-        try:
-            kubernetes.config.load_kube_config_from_dict(
-                kubeconfig.merged, kubeconfig.context, configuration, persist_config=False
-            )
-        except (kubernetes.config.ConfigException, OSError, TypeError, ValueError) as error:
-            raise kubeconfig.unusable(error) from None
-        configuration.retries = False
-        configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
-        self.server: str = configuration.host
+        self.credentials = Credentials(kubeconfig)
+        self.server: str = self.credentials.client().configuration.host
+        self.on_refused_login: Callable[[str], None] | None = None
+        """Once set, a 401 is retried like any passing fault: someone may yet log in again."""
+        self._is_refused = False
         self.patience = 0.0
         """For how many seconds a passing fault is retried."""
         self.clock_offset = timedelta()
         """The server's clock less this machine's, to within a second or two."""
-        self._client = ApiClient(configuration)
-        self._client.user_agent = "nfs-migrator"
 
     def send(
         self,
@@ -58,7 +51,7 @@ class Connection:
     ) -> bytes:
         """A write may arrive more than once, so each caller's must be safe to repeat."""
         retrying = Retrying(
-            retry=retry_if_exception(_is_transient),
+            retry=retry_if_exception(self._is_transient),
             wait=wait_random_exponential(multiplier=0.1, max=3),
             stop=stop_after_delay(self.patience if patience is None else patience),
             before=lambda _state: before_each_try(),
@@ -69,29 +62,43 @@ class Connection:
 
     def stream(self, path: str, query: dict[str, str]) -> Iterator[bytes]:
         """The lines of a reply as they come. One that is refused or cut simply ends."""
-        with suppress(*_NO_ANSWER), self._request("GET", path, query).response as response:
+        client = self.credentials.client()
+        with suppress(*_NO_ANSWER), self._request(client, "GET", path, query).response as response:
             log.debug("WATCH %s: %s", path, response.status)
             if response.status == 200:
                 yield from response
 
+    def _is_transient(self, error: BaseException) -> bool:
+        if not isinstance(error, ApiError):
+            return isinstance(error, UnreachableError)
+        if error.status == 401 and self.on_refused_login:
+            if not self._is_refused:
+                self._is_refused = True
+                self.on_refused_login(
+                    f"The API server refuses the login. Log in again within "
+                    f"{format_duration(self.patience)}, and this command goes on. "
+                    f"{self.credentials.trouble}".strip()
+                )
+            return True
+        return error.status in _TRANSIENT
+
     def _request(
         self,
+        client: ApiClient,
         method: str,
         path: str,
         query: dict[str, str],
         body: Any = None,
         content_type: str = "application/json",
     ) -> Any:
-        verb, url, headers, _, _ = self._client.param_serialize(
+        verb, url, headers, _, _ = client.param_serialize(
             method,
             path,
             query_params=list(query.items()),
             header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
             auth_settings=["BearerToken"],
         )
-        return self._client.call_api(
-            verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS
-        )
+        return client.call_api(verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS)
 
     def _send_once(
         self,
@@ -103,8 +110,13 @@ class Connection:
         content_type: str,
     ) -> bytes:
         try:
-            response = self._request(method, path, query, body, content_type)
+            client = self.credentials.client()
+            response = self._request(client, method, path, query, body, content_type)
             data: bytes = response.read()
+            if response.status == 401 and self.credentials.renew(client):
+                client = self.credentials.client()
+                response = self._request(client, method, path, query, body, content_type)
+                data = response.read()
         except _NO_ANSWER as error:
             raise UnreachableError(
                 f"Cannot {action}: no answer from {self.server} ({_cause(error)}).",
@@ -117,6 +129,7 @@ class Connection:
                 said = parsedate_to_datetime(response.response.headers.get("Date"))
                 self.clock_offset = said - datetime.now(UTC)
         if response.status < 300:
+            self._is_refused = False
             return data
         status = {"message": data[:300].decode(errors="replace").strip()}
         with suppress(ValueError, TypeError):
@@ -127,9 +140,3 @@ class Connection:
 
 def _cause(error: BaseException) -> str:
     return str(getattr(error, "reason", None) or error.__cause__ or error)
-
-
-def _is_transient(error: BaseException) -> bool:
-    if isinstance(error, ApiError):
-        return error.status in _TRANSIENT
-    return isinstance(error, UnreachableError)

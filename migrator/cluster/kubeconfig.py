@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import yaml
 
 from migrator.model.documents import to_yaml
 from migrator.model.errors import UsageError
+from migrator.model.identity import home_folder
 from migrator.model.objects import Obj
 
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_FIELDS = {
     "cluster": ("certificate-authority",),
     "context": (),
@@ -23,21 +25,46 @@ _FILE_FIELDS = {
 class Kubeconfig:
     def __init__(self, given: str | None, context: str | None) -> None:
         self._source = given or os.environ.get("KUBECONFIG") or "~/.kube/config"
-        documents = {
-            path.absolute(): document
-            for path in _paths_in(self._source, may_be_one_file=bool(given))
-            if (document := self._read(path)) is not None
-        }
+        paths = _paths_in(self._source, may_be_one_file=bool(given))
+        documents = self._read_all([path.absolute() for path in paths])
+        self._files = list(documents)
+        if not (documents or given or context):
+            documents = _of_this_pod()
         if not documents:
             raise self.unusable("there is no such file")
-        self._files = list(documents)
-        self.merged: Obj = {f"{part}s": self._entries(part, documents) for part in _FILE_FIELDS}
+        self.merged = self._merge(documents)
         choices = [context, *(document.get("current-context") for document in documents.values())]
         self.context = str(next(filter(None, choices), ""))
         if not self.context:
             raise self.unusable("it sets no current-context")
         if all(entry["name"] != self.context for entry in self.merged["contexts"]):
             raise self.unusable(f"it has no context {self.context}")
+        chosen = _named(self.merged, "context", self.context)
+        self._cluster_name, self.user_name = chosen.get("cluster"), str(chosen.get("user") or "")
+        self.cluster = _named(self.merged, "cluster", self._cluster_name)
+        self.user = _named(self.merged, "user", self.user_name)
+
+    def read_user_again(self) -> None:
+        """A login may have replaced it. Not from a file that is now about another cluster."""
+        with suppress(UsageError):
+            merged = self._merge(self._read_all([f for f in self._files if f.is_file()]))
+            if (
+                _named(merged, "cluster", self._cluster_name).get("server")
+                == self.cluster["server"]
+            ):
+                self.user = _named(merged, "user", self.user_name) or self.user
+
+    @contextmanager
+    def editing_user(self) -> Iterator[Obj]:
+        """Its entry as the file has it. The file is known to be writable before the block runs."""
+        for path, document in self._read_all(self._files).items():
+            if user := _named(document, "user", self.user_name):
+                with path.open("r+", encoding="utf-8") as file:
+                    yield user
+                    file.write(to_yaml(document))
+                    file.truncate()
+                return
+        raise self.unusable(f"it no longer has the user {self.user_name}")
 
     def unusable(self, cause: object) -> UsageError:
         return UsageError(
@@ -57,16 +84,23 @@ class Kubeconfig:
             document = {"apiVersion": "v1", "kind": "Config", "current-context": self.context}
             choice.write_text(to_yaml(document), "utf-8")
             files = [self._listable(path, Path(folder)) for path in self._files]
+            files = files or [self._listable(None, Path(folder))]
             yield inherited | {"KUBECONFIG": os.pathsep.join(map(str, [choice, *files]))}
 
-    def _listable(self, path: Path, private_folder: Path) -> Path:
+    def _listable(self, path: Path | None, private_folder: Path) -> Path:
         """KUBECONFIG cannot name a file whose path holds the list's separator."""
-        if os.pathsep not in str(path):
+        if path and os.pathsep not in str(path):
             return path
         copy = private_folder / "merged.yaml"
         copy.touch(0o600)
         copy.write_text(to_yaml({"apiVersion": "v1", "kind": "Config"} | self.merged), "utf-8")
         return copy
+
+    def _read_all(self, paths: list[Path]) -> dict[Path, Obj]:
+        return {path: document for path in paths if (document := self._read(path)) is not None}
+
+    def _merge(self, documents: dict[Path, Obj]) -> Obj:
+        return {f"{part}s": self._entries(part, documents) for part in _FILE_FIELDS}
 
     def _read(self, path: Path) -> Obj | None:
         try:
@@ -97,9 +131,28 @@ class Kubeconfig:
         return [{"name": name, part: settings} for name, settings in merged.items()]
 
 
+def _named(document: Obj, part: str, name: object) -> Obj:
+    entries = document.get(f"{part}s") or []
+    return next((entry.get(part) or {} for entry in entries if entry["name"] == name), {})
+
+
+def _of_this_pod() -> dict[Path, Obj]:
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
+        return {}
+    name, address = "in-cluster", f"[{host}]" if ":" in host else host
+    parts = {
+        "cluster": {"server": f"https://{address}:{port}", "certificate-authority": "ca.crt"},
+        "user": {"tokenFile": "token"},
+        "context": {"cluster": name, "user": name},
+    }
+    document = {f"{part}s": [{"name": name, part: entry}] for part, entry in parts.items()}
+    return {_SERVICE_ACCOUNT / "config": {"current-context": name, **document}}
+
+
 def _paths_in(source: str, may_be_one_file: bool) -> list[Path]:
     if os.pathsep not in source or (may_be_one_file and os.access(source, os.F_OK)):
-        return [Path.home() / source[2:] if source.startswith("~/") else Path(source)]
+        return [home_folder() / source[2:] if source.startswith("~/") else Path(source)]
     # kubectl leaves ~ to the shell. In a list, expanding it could choose another cluster.
     return [Path(name) for name in source.split(os.pathsep) if name]
 

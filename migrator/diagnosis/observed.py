@@ -71,6 +71,9 @@ class Observed:
     logs: dict[Ref, str] = field(default_factory=dict)
     disk: Disk = field(default_factory=Disk)
     gaps: list[Gap] = field(default_factory=list)
+    lock_holder: str | None = None
+    open_cutovers: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's plan and app."""
 
     def all(self, kind: Kind) -> list[Obj]:
         return self.view.snapshot.all(kind)

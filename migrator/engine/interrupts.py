@@ -9,8 +9,14 @@ from contextlib import contextmanager, suppress
 from migrator.model.errors import InterruptError
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PATIENCE_WITH_STDERR = 0.2
 _FIRST = b"\nStarting nothing new, and bringing stopped apps back up. Once more exits at once.\n"
 _SECOND = b"\nExiting. Apps may be down: run the same command again (apply takes --resume).\n"
+
+
+def _say(words: bytes) -> None:
+    with suppress(OSError):  # The same Ctrl-C has ended any `| tee`.
+        os.write(2, words)
 
 
 @contextmanager
@@ -25,9 +31,13 @@ def two_stage_interrupts(
         if received and number == signal.SIGHUP:  # A lost terminal sends several.
             return
         received.append(number)
-        with suppress(OSError):  # The same Ctrl-C has ended any `| tee`.
-            os.write(2, second if received[1:] else first)
+        # On a thread, since stderr may be a full pipe.
+        saying = threading.Thread(
+            target=_say, args=[second if received[1:] else first], daemon=True
+        )
+        saying.start()
         if received[1:]:
+            saying.join(_PATIENCE_WITH_STDERR)
             os._exit(InterruptError.exit_code)
         threading.Thread(target=wind_down).start()
 

@@ -1,6 +1,5 @@
 """One run at a time in a cluster: a Lease that its holder must keep renewing."""
 
-import getpass
 import os
 import socket
 import threading
@@ -12,6 +11,7 @@ from typing import NamedTuple, Self
 
 from migrator.cluster.client import Cluster
 from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.identity import login_name
 from migrator.model.kinds import LEASE
 from migrator.model.objects import Obj, annotations_of, dig, uid_of
 from migrator.model.well_known import STATE_NAMESPACE
@@ -55,7 +55,7 @@ class Lock:
         host = socket.gethostname()
         self._cluster = cluster
         self._journal = f"{journal_id}@{host}"
-        self._identity = f"{getpass.getuser()}@{host} (pid {os.getpid()}, {purpose})"
+        self._identity = f"{login_name()}@{host} (pid {os.getpid()}, {purpose})"
         self._on_loss = on_loss
         self._renewing = threading.RLock()
         self._inside_renewal = False

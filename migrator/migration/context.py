@@ -9,9 +9,16 @@ from typing import Any, Literal
 
 from migrator.cluster.client import Cluster
 from migrator.engine.step import Step
+from migrator.migration.announcing import Announcer, News
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.cancel import Cancel
-from migrator.model.errors import ConflictError, InterruptError, MigrateError
+from migrator.model.errors import (
+    ConflictError,
+    DeadlineError,
+    HeldBackError,
+    InterruptError,
+    MigrateError,
+)
 from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import App, Estimate, Plan, Volume
@@ -38,6 +45,17 @@ _VIEW_LIFETIME = 60.0
 _LONGEST_SILENCE = 5.0
 
 
+@dataclass(frozen=True)
+class Occasion:
+    """How and why a command was given."""
+
+    command: str = "migrate"
+    reason: str | None = None
+    webhook: str | None = field(default=None, repr=False)
+    job: str | None = None
+    """The uid of the Job whose pod runs it."""
+
+
 class Run:
     def __init__(
         self,
@@ -55,6 +73,11 @@ class Run:
         self.reporter = reporter
         self.request = ApplyRequest()
         self.overrides: dict[str, Any] = {}
+        self.occasion = Occasion()
+        self.command = 0
+        """Its number in the history."""
+        self.failed_apps: set[str] = set()
+        self.announcer = Announcer(cluster, plan.id, reporter)
         self.sizes: dict[str, int | None] = {}
         """By PV, as preflight measured them."""
         self.cancel = Cancel()
@@ -65,7 +88,7 @@ class Run:
         self._reading = threading.Lock()
         self._view: tuple[float, View] | None = None
         self._movers: dict[str, Mover] = {}
-        self._announcers: dict[tuple[str, str], threading.Timer] = {}
+        self._reminders: dict[tuple[str, str], threading.Timer] = {}
 
     @property
     def mover(self) -> Mover:
@@ -118,14 +141,14 @@ class Run:
         self.store.log(scope, step.key, "begun", step.description)
         if step.is_bookkeeping:
             words = (scope, f"in progress: {step.description}")
-            announcer = threading.Timer(_LONGEST_SILENCE, self.reporter.note, words)
-            announcer.daemon = True
-            self._announcers[scope, step.key] = announcer
-            announcer.start()
+            reminder = threading.Timer(_LONGEST_SILENCE, self.reporter.note, words)
+            reminder.daemon = True
+            self._reminders[scope, step.key] = reminder
+            reminder.start()
 
     def end_step(self, scope: str, step: Step[Any], error: MigrateError | None) -> None:
-        if announcer := self._announcers.pop((scope, step.key), None):
-            announcer.cancel()
+        if reminder := self._reminders.pop((scope, step.key), None):
+            reminder.cancel()
         if step.is_bookkeeping and error and not isinstance(error, InterruptError):
             self.reporter.note(scope, f"failed: {step.description}")
         outcome, text = ("failed", error.message) if error else ("done", step.description)
@@ -136,8 +159,8 @@ class Run:
         self.store.log(scope, "", "warning", text)
 
     def close(self) -> None:
-        while self._announcers:
-            self._announcers.popitem()[1].cancel()
+        while self._reminders:
+            self._reminders.popitem()[1].cancel()
         while self._movers:
             self._movers.popitem()[1].close()
 
@@ -156,8 +179,9 @@ class AppRun:
     copy_fingerprints: dict[str, str] = field(default_factory=dict)
     watched: set[str] = field(default_factory=set)
     """The old PVs' names of the volumes whose last pass a watcher vouched for."""
-    ready_before: dict[str, int] = field(default_factory=dict)
     is_resumed: bool = False
+    trouble: str = ""
+    """The words of the newest failure."""
     called_off: MigrateError | None = None
     _timers: list[threading.Timer] = field(default_factory=list)
 
@@ -216,7 +240,22 @@ class AppRun:
         return self.run.store.app(self.app.name)
 
     def update(self, **changes: object) -> None:
-        self.run.store.save(f"app/{self.app.name}", self.record.model_copy(update=changes))
+        record = self.record.model_copy(update=changes)
+        if record != self.record:
+            record.command = self.run.command
+        self.run.store.save(f"app/{self.app.name}", record)
+
+    def announce(self, news: News, text: str) -> None:
+        stops = self.record.cutover.stops if self.record.cutover else []
+        about = [*(hold.ref for hold in stops), *(volume.claim_ref for volume in self.volumes())]
+        self.run.announcer.about_app(news, self.app.name, text, about)
+
+    def count_failure(self, error: Exception) -> None:
+        """As soon as it is known, so that --max-failures stops no app during the recovery."""
+        is_orderly = isinstance(error, InterruptError | DeadlineError | HeldBackError)
+        if not is_orderly and self.app.name not in self.run.failed_apps:
+            self.run.failed_apps.add(self.app.name)
+            self.announce("failed", f"{self.app.name} failed: {error}")
 
     @property
     def cutover(self) -> Cutover:

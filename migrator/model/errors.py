@@ -43,6 +43,14 @@ class DeadlineError(MigrateError):
     exit_code = 5
 
 
+class HeldBackError(MigrateError):
+    """An app was left running where it is, because others have failed."""
+
+
+class RolledBackError(MigrateError):
+    """An app failed on its new volumes, and is back on the old ones."""
+
+
 class InterruptError(MigrateError):
     """The operator asked to stop."""
 

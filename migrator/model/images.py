@@ -2,6 +2,8 @@
 
 from migrator.model.options import MoverOptions
 
+IMAGE_FAULTS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+
 
 def image_for(name: str, default: str, options: MoverOptions) -> str:
     """`default` starts with its registry, which --registry replaces."""

@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    model_validator,
 )
 
 from migrator.model.errors import UsageError
@@ -74,10 +75,19 @@ class Settings(BaseModel):
 
 
 class Hooks(Settings):
-    """Shell commands that stop and start an app which migrate cannot stop by itself."""
+    """Shell commands. Two stop and start an app which migrate cannot stop by itself."""
 
-    stop: str
-    start: str
+    stop: str | None = None
+    start: str | None = None
+    check: str | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.stop is None) != (self.start is None):
+            raise ValueError("`stop` and `start` go together")
+        if self.stop is None and not self.check:
+            raise ValueError("give `stop` and `start`, or `check`")
+        return self
 
 
 class MoverOptions(Settings):
@@ -144,6 +154,12 @@ class Options(MoverOptions):
     )
     hooks: dict[str, Hooks] = Field(
         default={},
-        description="`APP: {stop: COMMAND, start: COMMAND}`. Shell commands, run on your machine. "
-        "They are stored in the plan, so keep secrets out of them.",
+        description="`APP: {stop: COMMAND, start: COMMAND, check: COMMAND}`. Shell commands, run "
+        "on your machine. `check` may stand alone, and must pass once the app is Ready on its new "
+        "volumes. They are stored in the plan, so keep secrets out of them.",
+    )
+    waves: dict[Annotated[str, _matching(r"\w[\w.-]*")], Texts] = Field(
+        default={},
+        description="`NAME: [APP, ...]`, in the order in which the waves move. Apps that none "
+        "names form a last wave, `unassigned`.",
     )

@@ -137,7 +137,12 @@ class App(Record):
     """The StatefulSets that are re-created because their class is renamed."""
     hooks: Hooks | None = None
     after: list[str] = []
+    wave: str | None = None
     estimate: Estimate = Estimate()
+
+    @property
+    def has_stop_hook(self) -> bool:
+        return self.hooks is not None and self.hooks.stop is not None
 
 
 class LegacyObject(Record):
@@ -159,6 +164,8 @@ class Plan(Record):
     options: Options
     installs: list[Install]
     classes: list[ClassMove]
+    waves: list[str] = []
+    """In the order in which they move."""
     apps: list[App]
     volumes: list[Volume]
     legacy: list[LegacyObject]
@@ -188,11 +195,20 @@ class Plan(Record):
         volumes = self._volumes_by_app.get(app.name, [])
         return [volume for volume in volumes if that is None or volume.does(that)]
 
+    @property
+    def windows(self) -> list[str | None]:
+        """The waves; with none, the one window of all apps."""
+        return [*self.waves] if self.waves else [None]
+
     def is_blocked(self, app: App) -> bool:
         return any(volume.route == "blocked" for volume in self.volumes_of(app))
 
     def restarts(self, app: App) -> bool:
         return bool(self.volumes_of(app, Does.REBIND))
+
+    def rollback_flag(self, app: App) -> str:
+        """What a rollback of the app needs once it has written."""
+        return " --sync-back" if self.volumes_of(app, Does.PROVISION) else ""
 
     def install_named(self, name: str | None) -> Install:
         return next(install for install in self.installs if install.name == name)

@@ -26,6 +26,10 @@ EXPORT_ANNOTATION = "nfs-migrator/export"
 """On a static PV made by `rescue`: the export that holds its folder."""
 
 
+JOB_VARIABLE = "MIGRATE_JOB"
+"""In the environment of the Job that `manifests --job` prints: that Job's uid."""
+
+
 def is_scratch(obj: Obj) -> bool:
     return SCRATCH_LABEL in labels_of(obj)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppRun, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.steps import CATCH_UP_STEP
@@ -22,6 +22,7 @@ from migrator.model.errors import (
     ConflictError,
     DeadlineError,
     FindingsError,
+    HeldBackError,
     InterruptError,
     MigrateError,
     UnreachableError,
@@ -31,8 +32,15 @@ from migrator.model.plan import App
 from migrator.model.units import count, format_duration, listed
 from migrator.operations.apply_summary import sections_of, summary_of
 from migrator.operations.choosing import choose_apps
+from migrator.operations.next_step import next_step
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
-from migrator.operations.session import after_a_change, before_any_change, exclusively, lock_for
+from migrator.operations.session import (
+    after_a_change,
+    before_any_change,
+    exclusively,
+    lock_for,
+    refuse_if_aborted,
+)
 from migrator.routes import Does
 from migrator.state import phases
 from migrator.state.records import ApplyRequest
@@ -57,22 +65,29 @@ def resumed(run: Run, given: dict[str, Any]) -> "Apply":
             else ["The earlier deadline has passed, and no longer applies"]
         )
         request = request.model_copy(update={"deadline": None})
-    return Apply(run, request.model_copy(update=given), caveats)
+    if "wave" in given or "only" in given:  # A new choice replaces the earlier one.
+        request = request.model_copy(update={"wave": None, "only": []})
+    return Apply(run, request.model_copy(update=given), "only" in given, caveats)
 
 
 class Apply:
-    def __init__(self, run: Run, request: ApplyRequest, caveats: Sequence[str] = ()) -> None:
+    def __init__(
+        self, run: Run, request: ApplyRequest, is_by_name: bool, caveats: Sequence[str] = ()
+    ) -> None:
+        """`is_by_name`: this very command names its apps, and not only the one that it resumes."""
+        self._is_by_name = is_by_name
         self._caveats = caveats
         self._run = run
         self._plan = run.plan
         self._request = run.request = request
-        self._chosen = choose_apps(run.plan, request.only, request.exclude)
+        self._chosen = choose_apps(run.plan, request.only, request.exclude, request.wave)
         self._failures: Failures = {}
         self._passed_over: set[str] = set()
         self._moved: list[App] = []
         self._resumed: set[str] = set()
 
     def dry_run(self) -> Preview:
+        refuse_if_aborted(self._run.plan, self._run.store)
         preview = self._preview()
         # Probing through Jobs would write to the cluster.
         can_probe = self._run.options.mover == "ssh"
@@ -115,7 +130,8 @@ class Apply:
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
-        for app in self._chosen if self._request.only else []:
+        refuse_if_aborted(run.plan, run.store)
+        for app in self._chosen if self._is_by_name else []:
             if (record := run.store.app(app.name)).finalizing and record.side == "old":
                 raise BlockedError(
                     f"{app.name} was rolled back and then finalized, so this plan cannot move it.",
@@ -142,11 +158,12 @@ class Apply:
     def _take_up(self) -> None:
         """With the lock held. Whatever is down comes up first, before any check that could fail."""
         store = self._run.store
-        store.update_run(unfinished=self._request)
+        refuse_if_aborted(self._plan, store)
+        store.update_run(unfinished=self._request, planned_downtimes=self._planned_downtimes())
         store.note_locally(_LOCAL_REQUEST, "")
         chosen = {app.name for app in self._chosen}
         for app in self._plan.apps:
-            if app.name not in chosen and store.app(app.name).cutover:
+            if app.name not in chosen and phases.is_in_flight(store.app(app.name)):
                 self._run.warn(
                     app.name,
                     "Its cutover was cut short, so it may be down, and this command leaves it out. "
@@ -155,15 +172,22 @@ class Apply:
         self._resumed = {app.name for app in self._in_flight()}
         self._work_on(self._in_flight(), self._resume)
 
+    def _planned_downtimes(self) -> dict[str, float | None]:
+        """The runbook keeps these, whatever the window goes on to measure."""
+        store = self._run.store
+        due = [] if self._request.until else self._to_move()
+        now = {app.name: current_estimate(self._plan, app, store).downtime_seconds for app in due}
+        return now | store.run().planned_downtimes
+
     def _in_flight(self) -> list[App]:
-        return [app for app in self._chosen if self._run.store.app(app.name).cutover]
+        return [app for app in self._chosen if phases.is_in_flight(self._run.store.app(app.name))]
 
     def _to_move(self) -> list[App]:
         """A rolled-back app stays put until it is named."""
 
         def is_due(app: App) -> bool:
             record = self._run.store.app(app.name)
-            stays = record.state == "rolled-back" and not self._request.only
+            stays = record.state == "rolled-back" and not self._is_by_name
             return record.side == "old" and not (stays or record.finalizing)
 
         left_out = self._passed_over | set(self._failures)
@@ -219,6 +243,7 @@ class Apply:
                 drift.check_neighbours(job, view)
             except ConflictError as error:
                 self._failures[app.name] = error
+                self._run.failed_apps.add(app.name)
 
     def _migrate(self) -> None:
         run, until = self._run, self._request.until
@@ -227,7 +252,9 @@ class Apply:
             self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)
         if until is None:
             self._keep_in_sync()
-            self._work_on(self._to_move(), self._cut_over, in_order=True)
+            for wave in self._plan.windows:
+                apps = [app for app in self._to_move() if app.wave == wave]
+                self._work_on(apps, self._cut_over, in_order=True)
             self._look_once_more()
         if not run.cancel.is_set():
             with suppress(MigrateError) if self._failures else ExitStack():
@@ -238,14 +265,16 @@ class Apply:
         raise self._not_done(changed=True)
 
     def _not_done(self, *, changed: bool) -> AppsError:
-        again = "run `migrate apply --resume`" if changed else "repeat this command"
+        run = self._run
         if all(isinstance(e, late_writes.LateWritesFoundError) for e in self._failures.values()):
-            again = "run `migrate finalize` when you need the old folders no more"
-        return AppsError(
-            self._failures,
-            changed=changed,
-            fix=f"When that is fixed, {again}.",
-        )
+            fix = (
+                "When that is fixed, run `migrate finalize` when you need the old folders no more."
+            )
+        elif changed:
+            fix = next_step(run.plan, run.store)
+        else:
+            fix = "When that is fixed, repeat this command."
+        return AppsError(self._failures, changed=changed, fix=fix)
 
     def _work_on(
         self,
@@ -261,15 +290,14 @@ class Apply:
         self._failures |= for_each(apps, one, self._request.parallel, in_order=in_order)
 
     def _resume(self, job: AppRun) -> None:
-        cutover = job.cutover
-        phase = phases.on_apply(
-            cutover, may_stop=not (self._request.until or self._seconds_early())
-        )
-        limits.watch_deadline(job)
+        before = job.record
+        phase = phases.on_apply(before, may_stop=not (self._request.until or self._seconds_early()))
+        if not before.going_back:
+            limits.watch_deadline(job)
         take_up(job, phase)
-        if job.record.side == cutover.towards == "new":
+        if job.record.side == "new" and before.side == "old":
             self._moved.append(job.app)
-        if cutover.towards == "old" and not cutover.committed:
+        if phases.is_rolling_back(before) and job.record.side == "new":
             job.warn("Its rollback was cut short, and it is up on the new volumes again.")
 
     def _seconds_early(self) -> float:
@@ -317,17 +345,29 @@ class Apply:
         limits.watch_deadline(job)
         run_steps(job, stage_steps(self._plan, job.app))
 
-    def _cut_over(self, job: AppRun) -> None:
-        chosen = {app.name for app in self._chosen}
-        for name in job.app.after:
+    def _require_its_turn(self, app: App) -> None:
+        chosen = {other.name: other for other in self._chosen}
+        for name in filter(chosen.__contains__, app.after):
             earlier = self._run.store.app(name)
-            if name in chosen and earlier.state not in ("migrated", "finalized", "rolled-back"):
+            was_let_be = earlier.state == "rolled-back" and not earlier.error
+            if earlier.state not in ("migrated", "finalized") and not was_let_be:
                 # Waiting for an app that ran out of time is running out of time.
                 error = BlockedError if earlier.state != "staged" else DeadlineError
                 raise error(
-                    f"{job.app.name} is to follow {name}, which is not migrated.",
+                    f"{app.name} is to follow {name}, which is not migrated.",
                     f"See to {name} first, or --exclude it.",
                 )
+        earlier_waves = self._plan.waves[: self._plan.waves.index(app.wave)] if app.wave else []
+        for name, failure in self._failures.items():
+            if (wave := chosen[name].wave) in earlier_waves:
+                is_orderly = isinstance(failure, DeadlineError | InterruptError)
+                raise (type(failure) if is_orderly else HeldBackError)(
+                    f"Not stopped: the wave {wave} is not done."
+                )
+
+    def _cut_over(self, job: AppRun) -> None:
+        limits.refuse_after_failures(job)
+        self._require_its_turn(job.app)
         limits.watch_deadline(job)
         if self._plan.restarts(job.app):
             cut_over(job, "new")

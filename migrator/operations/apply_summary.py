@@ -9,7 +9,7 @@ from migrator.migration.prepare.steps import prepare_steps
 from migrator.migration.stage.steps import adopt_steps, stage_steps
 from migrator.model.options import Options
 from migrator.model.plan import App, Plan
-from migrator.model.units import count, format_duration
+from migrator.model.units import count, format_duration, listed
 
 
 def summary_of(run: Run, apps: list[App]) -> list[str]:
@@ -40,10 +40,29 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
             summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
     for app in stopping:
         if app.hooks:
-            summary.append(
-                f"For {app.name} this machine will run: {app.hooks.stop} ... {app.hooks.start}"
-            )
+            commands = filter(None, (app.hooks.stop, app.hooks.start, app.hooks.check))
+            summary.append(f"For {app.name} this machine will run: {' ... '.join(commands)}")
+    if stopping and request.rollback_on_failure:
+        summary.append(
+            "An app that is not Ready or fails its check is stopped again, and rolled back with "
+            "the writes that it has made."
+        )
+    if going_back := [app.name for app in apps if run.store.app(app.name).going_back]:
+        summary.append(f"The rollback of {listed(going_back)} will be finished, with a restart.")
+    summary += _about_waves(run, stopping)
     return summary
+
+
+def _about_waves(run: Run, stopping: list[App]) -> list[str]:
+    plan = run.plan
+    waves = [wave for wave in plan.waves if any(app.wave == wave for app in stopping)]
+    if waves[1:]:
+        return [f"This moves the waves {listed(waves)} in a row. --wave NAME moves one."]
+    earlier = plan.waves[: plan.waves.index(waves[0])] if waves else []
+    waiting = [
+        a.name for a in plan.apps if a.wave in earlier and run.store.app(a.name).side == "old"
+    ]
+    return [f"Of the earlier waves, {listed(waiting)} did not move."] if waiting else []
 
 
 def sections_of(

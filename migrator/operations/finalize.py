@@ -20,8 +20,15 @@ from migrator.model.errors import AppsError, BlockedError
 from migrator.model.plan import App, Volume
 from migrator.model.units import count, listed
 from migrator.operations.choosing import choose_apps
+from migrator.operations.next_step import next_step
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
-from migrator.operations.session import after_a_change, before_any_change, exclusively, lock_for
+from migrator.operations.session import (
+    after_a_change,
+    before_any_change,
+    exclusively,
+    lock_for,
+    refuse_if_aborted,
+)
 
 _APPS_AT_ONCE = 8
 
@@ -37,6 +44,7 @@ class Finalize:
 
     def _apps(self) -> list[App]:
         store = self._run.store
+        refuse_if_aborted(self._plan, store)
         if not store.started:
             raise BlockedError(
                 "The run has not started, so there is nothing to finalize.", "Run `migrate apply`."
@@ -47,8 +55,8 @@ class Finalize:
                 raise BlockedError(
                     f"{app.name} is {'blocked' if self._plan.is_blocked(app) else record.state}: "
                     "only an app that is migrated or rolled back can be finalized.",
-                    f"Run `migrate apply --resume` or `migrate rollback --only {app.name}`, or "
-                    f"leave it out with --exclude {app.name}.",
+                    f"Leave it out with --exclude {app.name}, or go on with the migration. "
+                    + next_step(self._plan, store),
                 )
         return self._chosen
 

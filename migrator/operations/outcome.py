@@ -10,8 +10,10 @@ from migrator.migration.context import AppRun, Run
 from migrator.migration.cutover.late_writes import LateWritesFoundError
 from migrator.model.errors import (
     DeadlineError,
+    HeldBackError,
     InterruptError,
     MigrateError,
+    RolledBackError,
 )
 from migrator.model.findings import Finding
 from migrator.model.plan import App
@@ -50,7 +52,10 @@ def attempt(job: AppRun, work: Callable[[AppRun], None], *, records_failure: boo
     except MigrateError as raised:
         by_limit = isinstance(raised, InterruptError) and not job.run.cancel.is_set()
         error = job.called_off if by_limit and job.called_off else raised
-        orderly = isinstance(error, InterruptError | DeadlineError)
+        orderly = isinstance(
+            error, InterruptError | DeadlineError | HeldBackError | RolledBackError
+        )
+        job.count_failure(error)
         if isinstance(error, LateWritesFoundError):
             with suppress(MigrateError):
                 job.update(error=error.message)

@@ -98,7 +98,7 @@ def _earlier(
     if not refresh and not journal_path(out).exists():
         return None
     # Loaded late: the journal's libraries take longer to import than a small plan takes.
-    from migrator.operations.session import check_cluster, progress_of
+    from migrator.operations.session import check_cluster, progress_of, refuse_if_aborted
 
     if cluster and refresh:
         check_cluster(cluster, previous)
@@ -113,6 +113,7 @@ def _earlier(
         return None
     in_force = store.stored_plan().options if store.started else previous.options
     store.check_is_current(previous.model_copy(update={"options": in_force}))
+    refuse_if_aborted(previous, store)
     if store.run().finalized:
         raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
     past_the_install = store.run().proven

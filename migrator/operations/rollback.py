@@ -16,7 +16,7 @@ from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.operations.choosing import choose_apps
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
-from migrator.operations.session import exclusively, lock_for
+from migrator.operations.session import exclusively, lock_for, refuse_if_aborted
 from migrator.routes import Does
 from migrator.state import phases
 
@@ -36,6 +36,7 @@ class Rollback:
         run: Run,
         only: Sequence[str],
         exclude: Sequence[str],
+        wave: str | None,
         writes: NewWrites,
         parallel: int,
     ) -> None:
@@ -45,10 +46,11 @@ class Rollback:
         self._parallel = parallel
         self._has_changed = False
         self._named = bool(only)
-        self._chosen = choose_apps(run.plan, only, exclude)
+        self._chosen = choose_apps(run.plan, only, exclude, wave)
 
     def _apps(self) -> list[App]:
         store, apps = self._run.store, []
+        refuse_if_aborted(self._plan, store)
         for app in self._chosen if store.started else []:
             record = store.app(app.name)
             if record.finalizing and (
@@ -115,7 +117,9 @@ class Rollback:
             self._has_changed = any(run.store.app(app.name).cutover for app in apps)
 
             def one(app: App) -> None:
-                attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=False)
+                # Closing its cutover would make an app that has failed look migrated.
+                has_failed = run.store.app(app.name).state == "failed"
+                attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=has_failed)
 
             failures = for_each(apps, one, self._parallel, in_order=True)
             # Last: a claim binds without its class, and no trouble here may keep an app down.
@@ -126,8 +130,8 @@ class Rollback:
                 raise AppsError(failures, changed=changed, fix="")
 
     def _roll_back(self, job: AppRun) -> None:
-        if cutover := job.record.cutover:
-            job.ready_before = cutover.ready
+        job.update(going_back=None)  # This command says what becomes of the writes.
+        if job.record.cutover:
             self._settle(AppRun(job.run, job.app, self._writes))
         if self._has_moved(job.app):
             before = job.record

@@ -8,7 +8,7 @@ from typing import Any
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.engine.interrupts import two_stage_interrupts
-from migrator.engine.lock import Lock
+from migrator.engine.lock import Lock, holder_of_lock
 from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
 from migrator.model import kinds
@@ -19,8 +19,9 @@ from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.access import Access
+from migrator.operations.recording import on_record
 from migrator.state.in_cluster import ClusterStore
-from migrator.state.journal import Journal
+from migrator.state.journal import Journal, journal_to_read
 from migrator.state.store import Store
 
 _PVS_SAMPLED = 20
@@ -65,11 +66,18 @@ def check_cluster(cluster: Cluster, plan: Plan) -> None:
         )
 
 
+def refuse_if_aborted(plan: Plan, store: Store) -> None:
+    if store.run().aborted:
+        fix = "Make a new plan with `migrate plan`."
+        raise BlockedError(
+            f"The run of plan {plan.id} was called off.",
+            fix if store.run().finalized else "Run `migrate abort` again: it was cut short.",
+        )
+
+
 def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Store:
     """The run's records, read once. A login that may only plan goes by the journal."""
-    path = journal_path(plan_path)
-    with ExitStack() as stack:
-        journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
+    with journal_to_read(journal_path(plan_path), plan.id) as journal:
         if cluster:
             with suppress(ApiError):
                 return Store(ClusterStore(cluster, plan.id), journal)
@@ -92,9 +100,9 @@ def open_run(
             cluster = access.connect()
             check_cluster(cluster, plan)
             path = journal_path(plan_path)
-            journal = None
-            if path.exists() or not read_only:
-                journal = stack.enter_context(closing(Journal(path, plan.id)))
+            journal = stack.enter_context(
+                journal_to_read(path, plan.id) if read_only else closing(Journal(path, plan.id))
+            )
             store = Store(ClusterStore(cluster, plan.id), journal)
             store.check_is_current(plan)
         given = store.run().overrides | dict(overrides or {})
@@ -114,6 +122,13 @@ def lock_for(run: Run, command: str) -> Lock:
         run.cluster, run.store.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
     )
     with before_any_change():
+        if run.occasion.job:  # Its earlier pod may still be bringing apps up, or have just died.
+            run.waiter.until(
+                "the lock",
+                lambda: (holder := holder_of_lock(run.cluster)) and f"{holder.identity} holds it",
+                "Let that run finish.",
+            )
+            run.store.reload()
         lock.refuse_if_held()
     return lock
 
@@ -129,6 +144,8 @@ def exclusively(run: Run, lock: Lock) -> Iterator[None]:
             stack.callback(run.close)
             run.store.begin(run.plan)
             run.store.update_run(overrides=run.overrides)
+            stack.enter_context(on_record(run))
+        run.cluster.wait_for_new_logins(lambda text: run.reporter.warn("", text))
         try:
             yield
         except MigrateError as error:

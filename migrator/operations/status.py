@@ -1,30 +1,46 @@
 """`status`: where each app stands, and what to run next."""
 
-from contextlib import ExitStack, closing
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from migrator.cluster.client import Cluster
 from migrator.engine.lock import holder_of_lock
 from migrator.migration.context import current_estimate
+from migrator.migration.live.readiness import Readiness, readiness_of
+from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.errors import ConflictError, MigrateError
 from migrator.model.plan import App, ClusterIdentity, Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.operations.access import Access
+from migrator.operations.choosing import choose_apps
+from migrator.operations.next_step import next_step
 from migrator.operations.session import check_cluster
+from migrator.planning.view import View
 from migrator.state import phases
 from migrator.state.in_cluster import ClusterStore
-from migrator.state.journal import Journal
-from migrator.state.records import AppState, Side
+from migrator.state.journal import journal_to_read
+from migrator.state.records import AppRecord, AppState, Side
 from migrator.state.store import Store
+
+
+class OutageStatus(BaseModel):
+    since: datetime
+    seconds: float
+    side: Side
 
 
 class AppStatus(BaseModel):
     name: str
     state: AppState
+    wave: str | None
     downtime_seconds: float | None
+    """All of `outages`."""
+    outages: list[OutageStatus]
+    """Those that migrate has caused, with the one that still lasts."""
     estimated_downtime_seconds: float | None
     estimated_copy_seconds: float | None
     copy_seconds: float | None
@@ -32,8 +48,11 @@ class AppStatus(BaseModel):
     stopped_at: datetime | None
     claims: list[str]
     blocked: bool
+    ready_pods: int | None
+    """None where the pods were not read."""
+    wanted_pods: int | None
     down: bool
-    """In an open cutover, with its workloads stopped or not yet Ready."""
+    """Stopped and not yet Ready again, or with none of its pods Ready."""
     down_since: datetime | None
     side: Side
     """Where it runs, or is to come up."""
@@ -57,6 +76,9 @@ class Status(BaseModel):
     new_servers: list[str]
     started: bool
     finalized: bool
+    aborted: bool
+    is_live: bool
+    """Whether the pods were read."""
     lock_holder: str | None
     next: str
     apps: list[AppStatus]
@@ -64,35 +86,58 @@ class Status(BaseModel):
 
 
 def read_status(
-    plan_path: Path, access: Access, reporter: Reporter, *, events: bool = False
-) -> tuple[Plan, Status]:
+    plan_path: Path,
+    access: Access,
+    reporter: Reporter,
+    *,
+    events: bool = False,
+    wave: str | None = None,
+) -> Status:
     """From the cluster where it answers, else from the journal alone."""
     plan = read_plan(plan_path)
-    with ExitStack() as stack:
-        path = journal_path(plan_path)
-        journal = stack.enter_context(closing(Journal(path, plan.id))) if path.exists() else None
-        identity = None
+    shown = {app.name for app in choose_apps(plan, wave=wave)}
+    with journal_to_read(journal_path(plan_path), plan.id) as journal:
         try:
             cluster = access.connect()
             check_cluster(cluster, plan)
+            live = _read_readiness(cluster, plan, reporter)
             store, holder = Store(ClusterStore(cluster, plan.id), journal), holder_of_lock(cluster)
-            identity = cluster.identity
+            status = status_of(plan, store, holder and holder.identity, cluster.identity, live)
         except ConflictError:
             raise
         except MigrateError as error:
             reporter.warn("", f"Going by the journal alone. {error.message}")
-            store, holder = Store(None, journal), None
-        status = status_of(plan, store, holder.identity if holder else None, identity)
+            status = status_of(plan, Store(None, journal))
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
-        return plan, status
+    status.apps = [app for app in status.apps if app.name in shown]
+    return status
+
+
+def _read_readiness(
+    cluster: Cluster, plan: Plan, reporter: Reporter
+) -> dict[str, Readiness] | None:
+    try:
+        view = View(SnapshotReader(cluster).whole_cluster(), plan.id)
+    except MigrateError as error:
+        reporter.warn("", f"The pods were not read. {error.message}")
+        return None
+    return {app.name: readiness_of(view, plan, app) for app in plan.apps}
 
 
 def status_of(
-    plan: Plan, store: Store, lock_holder: str | None = None, cluster: ClusterIdentity | None = None
+    plan: Plan,
+    store: Store,
+    lock_holder: str | None = None,
+    cluster: ClusterIdentity | None = None,
+    live: Mapping[str, Readiness] | None = None,
 ) -> Status:
-    apps = [_app_status(plan, app, store) for app in plan.apps]
+    apps = [_app_status(plan, app, store, live[app.name] if live else None) for app in plan.apps]
+    # One that was down before it was touched is no reason to put the migration off.
+    advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
+    if lock_holder:
+        advice = f"Wait for the run that holds the lock. If it has died: {advice}"
     return Status(
         plan=plan.id,
         cluster=cluster or plan.cluster,
@@ -100,62 +145,58 @@ def status_of(
         new_servers=sorted({install.server for install in plan.installs}),
         started=store.started,
         finalized=store.run().finalized,
+        aborted=store.run().aborted,
+        is_live=live is not None,
         lock_holder=lock_holder,
-        next=_next(apps, store, lock_holder),
+        next=advice,
         apps=apps,
     )
 
 
-def _app_status(plan: Plan, app: App, store: Store) -> AppStatus:
+def _app_status(plan: Plan, app: App, store: Store, live: Readiness | None) -> AppStatus:
     record, blocked = store.app(app.name), plan.is_blocked(app)
     figures = app.estimate if blocked else current_estimate(plan, app, store)
     copies = [
         r.copy_seconds for v in plan.volumes_of(app) if (r := store.volume(v.pv)) and r.copy_seconds
     ]
-    cutover = record.cutover
-    down_since = cutover.stopped_at if cutover and not cutover.downtime_seconds else None
+    outages = [OutageStatus.model_validate(outage.model_dump()) for outage in record.outages]
+    came_up, side = _came_up(record, live), phases.landing(record)
+    is_stopped = record.down_since is not None and came_up is None
+    if record.down_since:
+        seconds = ((came_up or datetime.now(UTC)) - record.down_since).total_seconds()
+        if seconds > 0:
+            outages += [OutageStatus(since=record.down_since, seconds=round(seconds, 2), side=side)]
+    wanted = live and (sum(record.pods_awaited.values()) if is_stopped else live.wanted)
+    has_no_pod_up = bool(live and wanted and not live.ready)
     return AppStatus(
         name=app.name,
         state=record.state,
-        downtime_seconds=record.downtime_seconds,
+        wave=app.wave,
+        downtime_seconds=round(sum(outage.seconds for outage in outages), 2)
+        if outages or side == "new"
+        else None,
+        outages=outages,
         estimated_downtime_seconds=figures.downtime_seconds,
         estimated_copy_seconds=app.estimate.copy_seconds,
         copy_seconds=round(sum(copies), 2) if copies else None,
         stopped_at=record.stopped_at,
         claims=app.claims,
         blocked=blocked,
-        down=down_since is not None,
-        down_since=down_since,
-        side=phases.landing(record),
-        switching=phases.is_between_sides(cutover),
+        ready_pods=live and live.ready,
+        wanted_pods=wanted,
+        down=is_stopped or has_no_pod_up,
+        down_since=record.down_since
+        if is_stopped
+        else live.since
+        if live and has_no_pod_up
+        else None,
+        side=side,
+        switching=phases.is_between_sides(record.cutover),
         error=record.error,
     )
 
 
-def _next(apps: list[AppStatus], store: Store, lock_holder: str | None) -> str:
-    states = {app.state for app in apps if not app.blocked}
-    if lock_holder:
-        return f"Wait for the run that holds the lock. If it has died: {_next(apps, store, None)}"
-    if store.run().finalized:
-        return "Nothing: the migration is finalized."
-    if any(store.app(app.name).finalizing and app.state != "finalized" for app in apps):
-        return "Run `migrate finalize` again: it was cut short."
-    for app in apps:
-        record = store.app(app.name)
-        leaving = record.cutover and record.cutover.ends_as == "rolled-back"
-        if leaving or (record.sync_back_begun and not record.finalizing):
-            flag = " --sync-back" * record.sync_back_begun
-            return f"Run `migrate rollback --only {app.name}{flag}`: the rollback was cut short."
-    if states & {"cutting-over", "failed"} or (
-        store.run().unfinished and states & {"planned", "staged"}
-    ):
-        return "Run `migrate apply --resume`."
-    if "planned" in states or not store.started:
-        return "Run `migrate apply --until staged` to copy with no downtime, then `migrate apply`."
-    if "staged" in states:
-        return "In the maintenance window, run `migrate apply`."
-    if any(app.blocked and app.state == "planned" for app in apps):
-        return "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
-    if "migrated" not in states and "rolled-back" in states:
-        return "Try again with `migrate apply --only APP`, or end the run with `migrate finalize`."
-    return "Run `migrate verify`. Days later, if you need no rollback, run `migrate finalize`."
+def _came_up(record: AppRecord, live: Readiness | None) -> datetime | None:
+    """When an app that no command has seen come up did so."""
+    awaited = sum(record.pods_awaited.values())
+    return live.since if live and live.ready >= awaited > 0 else None

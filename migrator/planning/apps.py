@@ -93,7 +93,7 @@ def _describe(
     for volume in volumes:
         volume.app = app.name
         findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)
-    assessment = assess(view, volumes, app.shared_claims, app.hooks is not None)
+    assessment = assess(view, volumes, app.shared_claims, app.has_stop_hook)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]
     app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads))
@@ -109,7 +109,9 @@ def _describe(
 def put_in_order(apps: list[App], options: Options) -> list[App]:
     """The apps that `order` names come first, each after the one before it."""
     by_word = {word: app for app in apps for word in (app.name, *app.claims)}
-    for key, words in (("order", options.order), ("hooks", list(options.hooks))):
+    named_by_key = [("order", options.order), ("hooks", list(options.hooks))]
+    named_by_key += [("waves", words) for words in options.waves.values()]
+    for key, words in named_by_key:
         if unknown := [word for word in words if word not in by_word]:
             raise UsageError(
                 f"The config's `{key}` names {unknown[0]}, which is no app or claim of this plan.",

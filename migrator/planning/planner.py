@@ -35,6 +35,7 @@ from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
 from migrator.planning.unnamed import unnamed_findings
 from migrator.planning.view import View
+from migrator.planning.waves import assign_waves
 from migrator.provisioners.combinations import check_combination
 
 DUMP_INCOMPLETE = Code("dump-incomplete", "warning", "A dump lacks kinds that planning needs.")
@@ -120,6 +121,8 @@ def draft_plan(
     ]
     # Last, as a neighbour is retained without being selected: its provisioner must not be retired.
     findings += retain_neighbours(view, options, volumes, left_out)
+    apps = put_in_order(kept_apps + apps, options)
+    waves, about_waves = assign_waves(apps, options)
     return Plan.model_construct(
         id=plan_id,
         revision=before.revision + 1 if before else 1,
@@ -128,10 +131,11 @@ def draft_plan(
         options=options,
         installs=installs,
         classes=classes,
-        apps=put_in_order(kept_apps + apps, options),
+        waves=waves,
+        apps=apps,
         volumes=volumes,
         legacy=legacy,
-        findings=findings,
+        findings=findings + about_waves,
     )
 
 

@@ -47,6 +47,10 @@ class ClusterStore:
         head = self._fetch(self._name(key))
         return self._text(head, {}) if head else None
 
+    def created(self, key: str) -> str | None:
+        head = self._fetch(self._name(key))
+        return head["metadata"]["creationTimestamp"] if head else None
+
     def put(self, key: str, text: str) -> None:
         packed = gzip.compress(text.encode(), 6, mtime=0)
         first, *rest = (packed[at : at + _PART_BYTES] for at in range(0, len(packed), _PART_BYTES))

@@ -1,14 +1,17 @@
 """The SQLite journal: every step before and after it acts, and the run's records."""
 
+import os
+import shutil
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import filelock
-from sqlalchemy import URL, Insert, StaticPool, insert
+from sqlalchemy import URL, Insert, StaticPool, delete, insert
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel, col, create_engine, select
 
@@ -90,6 +93,11 @@ class Journal:
     def put(self, bodies: Mapping[str, str]) -> None:
         self._write(_PUT, [{"plan": self._plan, "key": k, "body": b} for k, b in bodies.items()])
 
+    def remove(self, key: str) -> None:
+        with self._in_turn(), self._engine.begin() as connection:
+            ours = delete(Entry).where(col(Entry.plan) == self._plan)
+            connection.execute(ours.where(col(Entry.key) == key))
+
     def log(self, scope: str, step: str, outcome: str, text: str) -> None:
         # File names need not be UTF-8, and a message may quote one.
         text = text.encode(errors="backslashreplace").decode()
@@ -120,3 +128,22 @@ class Journal:
                 f"Cannot use the journal {self.path}: {error.orig}.",
                 f"Free space on its disk and repeat this command. If it is damaged: {_REBUILD}",
             ) from None
+
+
+@contextmanager
+def journal_to_read(path: Path, plan_id: str) -> Iterator[Journal | None]:
+    """SQLite writes beside a file even to read it, so one in a read-only place is copied."""
+    with ExitStack() as stack:
+        if path.exists() and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.name)
+            try:
+                shutil.copyfile(path, copy)
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(f"{path}-wal", f"{copy}-wal")
+            except OSError as error:
+                raise UsageError(
+                    f"Cannot read the journal {path}: {error.strerror}.",
+                    "Fetch a copy of your own with `migrate pull --out FILE`.",
+                ) from None
+            path = copy
+        yield stack.enter_context(closing(Journal(path, plan_id))) if path.exists() else None

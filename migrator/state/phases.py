@@ -27,6 +27,8 @@ class Phase(Enum):
     """The switch cannot be finished: commits to A instead."""
     STARTING = "starting"
     CHECKING = "checking"
+    GIVING_UP = "giving up"
+    """The app does not work on its new volumes. Once this cutover is closed, it rolls back."""
     UNPAUSING = "unpausing"
     CLOSING = "closing"
     ENDED = "ended"
@@ -47,11 +49,13 @@ class State(NamedTuple):
     phase: Phase
     resyncs: int = 0
     is_unready: bool = False
+    may_give_up: bool = False
 
 
 BEFORE_COMMIT = (Phase.RUNNING, Phase.STOPPING, Phase.SYNCING)
 """Only these can be interrupted. The others bring the app up."""
 
+_SIGNS_OF_A_BROKEN_APP = ((Phase.STARTING, Event.FAILED), (Phase.CHECKING, Event.NOT_READY))
 _NEXT = {
     Phase.RUNNING: Phase.STOPPING,
     Phase.STOPPING: Phase.SYNCING,
@@ -62,6 +66,7 @@ _NEXT = {
     Phase.SWITCHING: Phase.STARTING,
     Phase.STARTING: Phase.CHECKING,
     Phase.CHECKING: Phase.UNPAUSING,
+    Phase.GIVING_UP: Phase.UNPAUSING,
     Phase.UNPAUSING: Phase.CLOSING,
     Phase.CLOSING: Phase.ENDED,
 }
@@ -72,8 +77,11 @@ def after(state: State, event: Event, record: AppRecord) -> State:
     if event is Event.LOCK_LOST:
         return state._replace(phase=Phase.ENDED)
     if event is Event.DONE:
-        return state._replace(phase=_after_success(state, record.cutover))
-    if event is Event.NOT_READY and state.phase is Phase.CHECKING:
+        return state._replace(phase=_after_success(state, record))
+    is_broken = (state.phase, event) in _SIGNS_OF_A_BROKEN_APP and _has_just_moved(record)
+    if is_broken and (state.may_give_up or record.going_back):
+        return state._replace(phase=Phase.GIVING_UP)
+    if event in (Event.NOT_READY, Event.FAILED) and state.phase is Phase.CHECKING:
         return state._replace(phase=Phase.UNPAUSING, is_unready=True)
     if event is Event.SOURCE_CHANGED and state.phase is Phase.SWITCHING:
         return state._replace(phase=Phase.SWITCHING_BACK, resyncs=state.resyncs + 1)
@@ -83,11 +91,15 @@ def after(state: State, event: Event, record: AppRecord) -> State:
     return state._replace(phase=_after_failure(state.phase, event, record))
 
 
-def _after_success(state: State, cutover: Cutover | None) -> Phase:
+def _after_success(state: State, record: AppRecord) -> Phase:
+    if record.going_back and state.phase is Phase.STARTING and _has_just_moved(record):
+        return Phase.UNPAUSING
+    if record.going_back and state.phase is Phase.CLOSING:
+        return Phase.RUNNING
     if state.phase is Phase.SWITCHING_BACK and state.resyncs > MOST_RESYNCS:
         return Phase.SWITCHING
     # A committed cutover stays open until the app is Ready, so that a resume waits again.
-    if state.phase is Phase.UNPAUSING and state.is_unready and is_committed(cutover):
+    if state.phase is Phase.UNPAUSING and state.is_unready and is_committed(record.cutover):
         return Phase.ENDED
     return _NEXT[state.phase]
 
@@ -108,10 +120,37 @@ def to_bring_up(cutover: Cutover | None) -> Phase:
     return Phase.RESUMING if cutover.committed else Phase.SWITCHING
 
 
-def on_apply(cutover: Cutover, *, may_stop: bool) -> Phase:
-    """Where `apply` takes up an open cutover."""
-    goes_on = may_stop and not cutover.committed and cutover.towards == "new"
-    return Phase.RUNNING if goes_on else to_bring_up(cutover)
+def is_in_flight(record: AppRecord) -> bool:
+    """Whether `apply` has something to finish before it may begin anything."""
+    is_in_doubt = record.side == "new" and (record.down_since or record.state == "failed")
+    return bool(record.cutover or record.going_back or is_in_doubt) and not record.finalizing
+
+
+def on_apply(record: AppRecord, *, may_stop: bool) -> Phase:
+    """Where `apply` takes up an app that is in flight."""
+    cutover = record.cutover
+    if is_committed(cutover):
+        return Phase.RESUMING
+    if record.going_back or (may_stop and cutover and cutover.towards == "new"):
+        return Phase.RUNNING
+    return Phase.SWITCHING if cutover else Phase.CHECKING
+
+
+def is_rolling_back(record: AppRecord) -> bool:
+    return record.cutover is not None and record.cutover.ends_as == "rolled-back"
+
+
+def is_turned_back(record: AppRecord) -> bool:
+    return record.going_back is not None and record.side == "new"
+
+
+def stays_turned_back(record: AppRecord) -> bool:
+    """Once its cutover is closed. After any other, the rollback has either ended or failed."""
+    return record.going_back is not None and _has_just_moved(record)
+
+
+def _has_just_moved(record: AppRecord) -> bool:
+    return has_started(record.cutover) and (record.side, landing(record)) == ("old", "new")
 
 
 def before_rollback(record: AppRecord) -> Phase:

@@ -3,14 +3,17 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
 
 RECORD_FORMAT = 2
+_MOST_OUTAGES = 50
 
 AppState = Literal[
-    "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed"
+    "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed", "aborted"
 ]
 Side = Literal["old", "new"]
 
@@ -34,8 +37,8 @@ class Cutover(Record):
     """Before it, recovery restarts the app where it was. After it, recovery goes on."""
     started: bool = False
     """Workloads may have run since the commit."""
+    discards_writes: bool = False
     stopped_at: datetime | None = None
-    downtime_seconds: float | None = None
     stops: list[Hold] = []
     ready: dict[str, int] = {}
     """How many pods of each workload were Ready before the stop."""
@@ -47,6 +50,15 @@ class Cutover(Record):
     """The same for the folder that it was copied to."""
     saved_pods: bool = False
     """Bare pods are saved in a Secret, to be made again."""
+
+
+class Outage(Record):
+    since: datetime
+    seconds: float
+    side: Side
+    """The one on which the app came up."""
+    command: int = 0
+    """The number, in the history, of the command that saw it end."""
 
 
 class AppRecord(Record):
@@ -68,7 +80,45 @@ class AppRecord(Record):
     sources_deleted: list[str] = []
     error: str | None = None
     stopped_at: datetime | None = None
-    downtime_seconds: float | None = None
+    """For the last cutover that was committed."""
+    down_since: datetime | None = None
+    """From a stop until the app is seen Ready, which may be several cutovers later."""
+    ready: dict[str, int] = {}
+    """That of a cutover which was closed with the app still down."""
+    outages: list[Outage] = []
+    going_back: str | None = None
+    """Why --rollback-on-failure gave up the new volumes, until that rollback has ended."""
+    command: int = 0
+    """The number, in the history, of the last command that changed this record."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        """It kept the downtime of the last cutover and of the open one."""
+        if not isinstance(stored, dict) or "downtime_seconds" not in stored:
+            return stored
+        record, cutover = dict(stored), dict(stored.get("cutover") or {})
+        landing = cutover["towards"] if cutover.get("committed") else record.get("side", "old")
+        record["outages"] = []
+        for part, side in ((record, record.get("side", "old")), (cutover, landing)):
+            since, seconds = part.get("stopped_at"), part.pop("downtime_seconds", None)
+            if since and seconds is not None:
+                record["outages"].append({"since": since, "seconds": seconds, "side": side})
+            elif since and part is cutover:
+                record["down_since"] = since
+        return record | {"cutover": cutover or None}
+
+    @property
+    def pods_awaited(self) -> dict[str, int]:
+        """By workload: how many must be Ready for the outage to end."""
+        return self.ready | (self.cutover.ready if self.cutover else {})
+
+    def outages_with(self, newest: Outage) -> list[Outage]:
+        """Beyond a limit the earliest two become one, so the sum stays right."""
+        first, *rest = *self.outages, newest
+        if len(rest) >= _MOST_OUTAGES:
+            first = first.model_copy(update={"seconds": first.seconds + rest.pop(0).seconds})
+        return [first, *rest]
 
 
 class VolumeRecord(Record):
@@ -95,6 +145,8 @@ class VolumeRecord(Record):
     """Whether the last pass must read both copies in full, as the newest pass showed."""
     throttled: bool = False
     """The first copy ran under --bwlimit, so its time says nothing about the server."""
+    is_deleted: bool = False
+    """`abort` has removed its folder."""
 
 
 class Pause(Record):
@@ -113,6 +165,7 @@ class ApplyRequest(Record):
 
     only: list[str] = []
     exclude: list[str] = []
+    wave: str | None = None
     until: Literal["prepared", "staged"] | None = None
     parallel: int = 4
     not_before: datetime | None = None
@@ -120,6 +173,12 @@ class ApplyRequest(Record):
     max_downtime: float | None = None
     skip_blocked: bool = False
     checksum: bool = False
+    rollback_on_failure: bool = False
+    max_failures: int | None = None
+
+    @property
+    def failure_limit(self) -> int | None:
+        return self.max_failures or (1 if self.rollback_on_failure else None)
 
 
 class RunRecord(Record):
@@ -129,4 +188,38 @@ class RunRecord(Record):
     proven: list[str] = []
     """The installs that have provisioned a test claim, and the path maps that a mount confirmed."""
     handed_over: list[str] = []
+    old_classes: dict[str, Obj | None] = {}
+    """By name: each class as it was before this run made it. None if there was none."""
+    planned_downtimes: dict[str, float | None] = {}
+    """By app: the estimate that stood when its first window began."""
+    aborted: bool = False
+    """`abort` has begun. It ends by setting `finalized`."""
     finalized: bool = False
+
+
+class AppOutcome(Record):
+    name: str
+    outcome: str
+    """The app's state, or `not done`."""
+    side: Side
+    downtime_seconds: float | None = None
+    error: str | None = None
+
+
+class CommandRecord(Record):
+    """One command of the history. What it says stays; only its end is added."""
+
+    number: int
+    started: datetime
+    login: str
+    host: str
+    kubernetes_user: str
+    command: str
+    reason: str | None = None
+    job: str | None = None
+    """The uid of the Job whose pod ran it."""
+    ended: datetime | None = None
+    exit_code: int | None = None
+    error: str | None = None
+    apps: list[AppOutcome] | None = None
+    """None until it has ended, or the next command has found it cut short."""

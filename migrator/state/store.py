@@ -8,16 +8,17 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from migrator.model.errors import ConflictError, UsageError
+from migrator.model.objects import Obj
 from migrator.model.plan import Plan, Record
 from migrator.model.plan_file import plan_from, stored_form
 from migrator.model.validation import explain
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import Journal, JournalError
-from migrator.state.records import AppRecord, PauseRecord, RunRecord, VolumeRecord
+from migrator.state.records import AppRecord, CommandRecord, PauseRecord, RunRecord, VolumeRecord
 
 Kept = TypeVar("Kept", bound=Record)
 
-_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume")
+_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume", "history")
 
 
 class Store:
@@ -46,14 +47,22 @@ class Store:
     def stored_plan(self) -> Plan:
         return plan_from(json.loads(self._texts["plan"]), "the plan stored with the run")
 
+    def is_younger_than_the_run(self, obj: Obj) -> bool:
+        """By the API server's clock: only such an object can be one that the run has made."""
+        began = self._cluster and self._cluster.created("plan")
+        return bool(began and obj["metadata"]["creationTimestamp"] >= began)
+
     def settled_apps(self) -> list[str]:
         """The apps that a refreshed plan must not touch: only the old plan can roll them back."""
-        names = (key.removeprefix("app/") for key in self._texts if key.startswith("app/"))
         return [
             name
-            for name in names
+            for name in self.names("app")
             if (record := self.app(name)).side == "new" or record.cutover or record.finalizing
         ]
+
+    def names(self, topic: str) -> list[str]:
+        keys = (key.partition("/") for key in list(self._texts))
+        return sorted(name for kind, _, name in keys if kind == topic)
 
     def check_is_current(self, plan: Plan) -> None:
         if not self.started:
@@ -101,6 +110,15 @@ class Store:
 
     def volume(self, pv: str) -> VolumeRecord | None:
         return self._read(f"volume/{pv}", VolumeRecord)
+
+    def command(self, name: str) -> CommandRecord | None:
+        return self._read(f"history/{name}", CommandRecord)
+
+    def remove(self, key: str) -> None:
+        assert self._cluster, "only a run with a cluster removes records"
+        self._write_journal(lambda journal: journal.remove(key))
+        self._cluster.remove(key)
+        del self._texts[key]
 
     def update_run(self, **changes: object) -> None:
         self.save("run", self.run().model_copy(update=changes))

@@ -1,6 +1,5 @@
 """The package as users get it: outside the checkout, templates and scripts included."""
 
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,8 +8,8 @@ import pytest
 
 from tests.cli.offline import ROOT
 from tests.lab import scenes
+from tests.lab.own_image import UV
 
-UV = shutil.which("uv") or str(ROOT / ".tools/bin/uv")
 SHIPPED = ("pyproject.toml", "README.md", "migrator", "templates")
 
 

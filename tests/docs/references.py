@@ -33,12 +33,16 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   `route` (`copy`, `adopt`, `repoint`, `empty`, `skip`, `blocked`), `reason` and `app`; `apps[]`
   with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `findings[]`; `checksums`.
 - `doctor`: `findings[]` with `code`, `severity`, `object`, `message`, `fix` and `evidence`.
-- `status`, `apply`, `rollback`, `finalize` and `pull`: `next`, `lock_holder`; `apps[]` with `name`,
-  `state` (`planned`, `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`)
-  and `downtime_seconds`. Also `cluster`, `old_servers[]` and `new_servers[]`, and for each app
-  `side` (`old`, `new`), `switching` and `down_since`.
-- With `--dry-run`, `apply`, `rollback` and `finalize`: `summary[]`; `steps[]` with `phase`, `key`
-  and `description`; `findings[]`; `unchecked[]`, which says what only the real run checks.
+- `status`, `apply`, `rollback`, `abort`, `finalize` and `pull`: `next`, `lock_holder`, `cluster`,
+  `old_servers[]`, `new_servers[]` and `aborted`; `apps[]` with `name`, `wave`, `state` (`planned`,
+  `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`, `aborted`), `side`
+  (`old`, `new`), `switching`, `down`, `down_since`, `outages[]` and their sum, `downtime_seconds`.
+  Only `status` reads the pods: it sets `is_live`, and each app's `ready_pods` and `wanted_pods`.
+- `history`: `commands[]` with `number`, `started`, `ended`, `login`, `host`, `kubernetes_user`,
+  `command`, `reason`, `exit_code` and `error`; their `apps[]` with `name`, `outcome` (a state, or
+  `not done`), `side`, `downtime_seconds` and `error`.
+- With `--dry-run`: `summary[]`; `steps[]` with `phase`, `key` and `description`; `findings[]`;
+  `unchecked[]`, which says what only the real run checks.
 """
 
 CONFIG_INTRO = """\

@@ -102,7 +102,7 @@ class Tripwire:
         urlopen = HTTPConnectionPool.urlopen
 
         def watched(pool, method, url, *args, **options):
-            if method == "GET" or "dryRun" in url or "accessreviews" in url:
+            if method == "GET" or "dryRun" in url or "reviews" in url:
                 return urlopen(pool, method, url, *args, **options)
             after = self._before(f"{method} {_RESOURCE.search(url)[1]}")
             response = urlopen(pool, method, url, *args, **options)

@@ -62,6 +62,7 @@ class Judge:
         self._lab, self._namespace, self._keeps_data = lab, namespace, keeps_data
         self._before, self._others, self._new_class = {}, [], new_class
         self._free_at_first = _unreserved(lab.api.list(PV))
+        self._installed_at_first = None
 
     def remember(self, claim, workload):
         """Takes the present state for the right one; of the PV, the first that it saw."""
@@ -80,6 +81,23 @@ class Judge:
             if obj["kind"] == "Pod":
                 self._lab.wait("a node", lambda obj=obj: "nodeName" in self._now(obj)["spec"])
             self._others.append(self._now(obj))
+
+    def remember_installs(self):
+        self._installed_at_first = self._installed()
+
+    def _installed(self):
+        kinds = ("StorageClass", "ClusterRole", "ClusterRoleBinding", "CSIDriver", "Deployment")
+        return {
+            (obj["kind"], _name(obj), obj.get("provisioner"), json.dumps(obj.get("parameters")))
+            for kind in (*kinds, "DaemonSet", "StatefulSet", "Service")
+            for obj in self._lab.api.list(kind)
+        }
+
+    def called_off(self):
+        """After `abort`, with nothing that has come to need the new provisioner."""
+        moved = [f"{claim} has moved" for claim in self._before if not self.is_on_old_volume(claim)]
+        changed = self._installed() ^ self._installed_at_first
+        return self.at_the_end() + moved + [f"{thing} differs" for thing in changed]
 
     def is_on_old_volume(self, claim):
         """With the old provisioner too, as adoption changes nothing else."""

@@ -1,5 +1,6 @@
 """Apps with live writers on legacy volumes, a plan for them, and their judge."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 from tests.lab import scenes, writers
@@ -52,6 +53,7 @@ class Scene:
             scenes.wait_ready(lab, "StatefulSet", NAMESPACE, f"{name}-db")
             self.judge.remember(claim, name)
             self.judge.remember_others(objects)
+        self.judge.remember_installs()
         self.run("plan", *scenario.arguments)
 
     def add_writer(self, name, claims):
@@ -60,8 +62,21 @@ class Scene:
         template = {"metadata": {"labels": {"app": name}}, "spec": pod}
         writers.writing_deployment(self.lab, NAMESPACE, name, claims, wait=False, template=template)
 
+    def refuse_the_new_volumes(self):
+        """There, each app's start hook fails; its pods are started all the same."""
+        pv = f"kubectl get pvc -n {NAMESPACE} $NAME -o jsonpath={{.spec.volumeName}}"
+        hooks = {
+            app(name): {
+                "stop": "true",
+                "start": f"NAME={name}; [ $({pv}) = {self.volumes[name].pv} ]",
+            }
+            for name in self.names
+        }
+        (self.lab.workdir / "hooks.yaml").write_text(json.dumps({"hooks": hooks}))
+        self.run("plan", "--refresh", "--config", "hooks.yaml")
+
     def start(self, *args, **options):
-        asks = args[0] in ("apply", "rollback", "finalize")
+        asks = args[0] in ("apply", "rollback", "finalize", "abort")
         args = [*args, *["--yes"] * asks]
         self._launches.append(Launch(self.lab, args, env=self._login, **options))
         return self._launches[-1]

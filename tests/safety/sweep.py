@@ -10,6 +10,8 @@ from tests.safety.scene import app
 APPLY, RESUME = ("apply", "--parallel", "32"), ("apply", "--resume", "--parallel", "32")
 ROLLBACK = ("rollback", "--sync-back", "--parallel", "32")
 FINALIZE = ("finalize", "--delete-source-data")
+ABORT = ("abort", "--delete-copies")
+GIVING_UP = (*APPLY, "--rollback-on-failure", "--max-failures", "99")
 APPS_AT_ONCE = 18
 
 
@@ -19,17 +21,27 @@ class Sweep:
     recovery: tuple[str, ...]
     ends_as: tuple[str, ...]
 
+    @property
+    def _code(self):
+        return 1 if self.command == GIVING_UP else 0
+
     def prepare(self, scene):
-        if self.command != APPLY:
+        if self.command == ABORT:
+            scene.run(*APPLY, "--until", "staged")
+        elif self.command == GIVING_UP:
+            scene.refuse_the_new_volumes()
+            scene.run(*APPLY, "--until", "staged")
+        elif self.command != APPLY:
             scene.run(*_for(APPLY, scene.names))
 
     def record(self, scene, names):
-        return scene.run(*_for(self.command, names)).passed
+        return scene.run(*_for(self.command, names), expect=self._code).passed
 
     def crash_apps(self, scene, points):
         """`points` maps an app's short name to its point. Returns those that were reached."""
         kills = {app(name): [point] for name, point in points.items()}
-        launch = scene.start(*_for(self.command, points), kills=kills).expect(KILLED, 0)
+        launch = scene.start(*_for(self.command, points), kills=kills)
+        launch.expect(KILLED, self._code)
         return self._judge_crash(scene, launch)
 
     def crash_run(self, scene, points):
@@ -37,9 +49,10 @@ class Sweep:
         dies at the next; else the command does, after the recovery. And so on."""
         reached, command = [], self.command
         while left := [point for point in points if point not in reached]:
-            launch = scene.start(*_for(command, scene.names), kills={RUN: left}).expect(KILLED, 0)
+            launch = scene.start(*_for(command, scene.names), kills={RUN: left})
+            launch.expect(KILLED, 0, self._code)
             reached += self._judge_crash(scene, launch)
-            if launch.code == 0:
+            if launch.code != KILLED:
                 break
             if self.recovery[0] == self.command[0]:
                 command = self.recovery
@@ -50,12 +63,17 @@ class Sweep:
 
     def recover(self, scene, names):
         # Naming an app to `apply` would move it again after a rollback that had ended.
-        scene.run(*(RESUME if self.recovery == RESUME else _for(self.recovery, names)))
+        recovery = RESUME if self.recovery == RESUME else _for(self.recovery, names)
+        if self.command == GIVING_UP:  # It exits 1 for each app that it has had to roll back.
+            is_due = set(scene.states().values()) != {"rolled-back"}
+            scene.run(*recovery, *GIVING_UP[3:], expect=1 if is_due else 0)
+        else:
+            scene.run(*recovery)
         assert scene.judge.at_rest(self.command == FINALIZE) == []
         states = scene.states()
         assert {states[name] for name in names} <= set(self.ends_as)
         for name in names:
-            is_back = states[name] in ("rolled-back", "planned")
+            is_back = states[name] in ("rolled-back", "planned", "aborted")
             assert scene.judge.is_on_old_volume(name) == is_back, name
 
     def _judge_crash(self, scene, launch):
@@ -69,10 +87,14 @@ SWEEPS = {
     "rollback-rollback": Sweep(ROLLBACK, ROLLBACK, ("rolled-back",)),
     "rollback-resume": Sweep(ROLLBACK, RESUME, ("rolled-back", "migrated")),
     "finalize-finalize": Sweep(FINALIZE, FINALIZE, ("finalized",)),
+    "giving-up-resume": Sweep(GIVING_UP, RESUME, ("rolled-back",)),
+    "abort-abort": Sweep(ABORT, ABORT, ("aborted",)),
 }
 
 
 def _for(command, names):
+    if command == ABORT:
+        return command
     return (*command, *(f"--only={app(name)}" for name in names))
 
 
@@ -82,6 +104,9 @@ def names(count):
 
 def end_the_run(scene, sources_may_go=False):
     """Nothing may be left over, whatever came before."""
+    if "aborted" in scene.states().values():
+        assert scene.judge.called_off() == []
+        return
     if "planned" in scene.states().values():  # It died before it had begun.
         scene.run(*APPLY)
     scene.run("finalize")

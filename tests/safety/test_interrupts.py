@@ -59,6 +59,6 @@ def test_a_lost_terminal_brings_the_app_up(scene_of):
     for number in (signal.SIGUSR1, signal.SIGHUP, signal.SIGHUP):
         launch.signal(number)
         time.sleep(0.5)  # Signals that arrive together are merged or reordered.
-    launch.release().expect(1, 120, 130)
+    launch.release().expect(130)
     assert scene.on_old_volumes() == ["web"]
     assert scene.judge.at_rest() == []

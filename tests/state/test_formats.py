@@ -35,6 +35,18 @@ def holds_all_of(read, stored):
     return read == stored
 
 
+def in_format_1(record):
+    """An app's one downtime has become a list of outages."""
+    if "outages" not in record:
+        return record
+
+    def with_downtime(part):
+        seconds = {outage["since"]: outage["seconds"] for outage in record["outages"]}
+        return part and part | {"downtime_seconds": seconds.get(part["stopped_at"])}
+
+    return with_downtime(record) | {"cutover": with_downtime(record["cutover"])}
+
+
 def assert_whole(plan_path):
     plan = read_plan(plan_path)
     assert holds_all_of(stored_form(plan), yaml.safe_load((STORED / "migration.yaml").read_text()))
@@ -45,7 +57,7 @@ def assert_whole(plan_path):
     read |= {f"volume/{volume.pv}": store.volume(volume.pv) for volume in plan.volumes}
     assert {*read, "plan"} == set(RECORDS)
     for key, record in read.items():
-        assert holds_all_of(record.model_dump(mode="json"), RECORDS[key]), key
+        assert holds_all_of(in_format_1(record.model_dump(mode="json")), RECORDS[key]), key
     assert [store.app(name).cutover.committed for name in store.pauses().pauses[0].apps] == [True]
 
 

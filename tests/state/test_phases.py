@@ -25,6 +25,11 @@ class World:
     bound: str = ""
     folders: dict = field(default_factory=lambda: {"old": set(), "new": set()})
     writes: set = field(default_factory=set)
+    going_back: str | None = None
+
+    @property
+    def stored(self):
+        return AppRecord(side=self.home, cutover=self.cutover, going_back=self.going_back)
 
     def write(self, side):
         self.writes.add(number := len(self.writes))
@@ -32,7 +37,7 @@ class World:
 
     @property
     def landing(self):
-        return phases.landing(AppRecord(side=self.home, cutover=self.cutover))
+        return phases.landing(self.stored)
 
     def record(self, **changes):
         self.cutover = self.cutover.model_copy(update=changes)
@@ -66,17 +71,22 @@ class World:
                 assert not self.lacks_writes(), "the app would start without a write"
                 self.record(started=self.cutover.committed)
                 self.is_up = True
+            case Phase.GIVING_UP:
+                self.going_back = "it is broken"
             case Phase.CLOSING:
-                assert self.is_up
+                assert self.is_up or self.going_back
+                self.going_back = self.going_back if phases.stays_turned_back(self.stored) else None
                 self.home, self.cutover = self.landing, None
         return Event.DONE
 
-    def drive(self, phase, towards, mishaps):
+    def drive(self, phase, towards, mishaps, may_give_up=False):
         """Returns the phases in which something failed, or None after a crash."""
-        state, failed = State(phase), []
+        state, failed = State(phase, may_give_up=may_give_up), []
         for _ in range(200):
             if state.phase is Phase.ENDED:
                 return failed
+            if state.phase is Phase.RUNNING and phases.is_turned_back(self.stored):
+                towards = "old"
             mishap = mishaps.pop() if mishaps else None
             if self.is_up:
                 self.write(self.bound)
@@ -89,28 +99,40 @@ class World:
             if how == "crash":
                 return None
             failed += [state.phase] * bool(how)
-            state = phases.after(
-                state, how or event, AppRecord(side=self.home, cutover=self.cutover)
-            )
+            state = phases.after(state, how or event, self.stored)
         raise AssertionError("the machine does not end")
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=1500)
 @given(
-    st.sampled_from(["old", "new"]), st.lists(st.sampled_from([None] * 9 + MISHAPS), max_size=25)
+    st.sampled_from(["old", "new"]),
+    st.lists(st.sampled_from([None] * 9 + MISHAPS), max_size=25),
+    st.booleans(),
 )
-@example("old", ["write"] * 25)
-def test_the_app_ends_up_on_one_side_with_every_write(home, mishaps):
+@example("old", ["write"] * 25, False)
+def test_the_app_ends_up_on_one_side_with_every_write(home, mishaps, may_give_up):
     world, towards = World(home, bound=home), OTHER[home]
-    failed = world.drive(Phase.RUNNING, towards, mishaps)
+    failed = world.drive(Phase.RUNNING, towards, mishaps, may_give_up)
     # A single failure before the commit restarts the app where it was.
     if failed and len(failed) == 1 and failed[0] in phases.BEFORE_COMMIT:
         assert (world.is_up, world.bound, world.cutover) == (True, home, None)
-    while world.cutover:
-        world.drive(phases.on_apply(world.cutover, may_stop=True), world.cutover.towards, mishaps)
+    while phases.is_in_flight(world.stored):
+        towards = world.cutover.towards if world.cutover else "old"
+        world.drive(phases.on_apply(world.stored, may_stop=True), towards, mishaps, may_give_up)
     assert world.is_up
     assert world.bound == world.home
     assert world.folders[world.home] == world.writes
+
+
+def test_an_app_that_is_not_ready_goes_back_with_its_writes_only_if_asked():
+    def not_ready_once(may_give_up):
+        world = World("old", bound="old")
+        world.drive(Phase.RUNNING, "new", [(Event.NOT_READY, True), *[None] * 5], may_give_up)
+        assert world.folders[world.bound] == world.writes
+        return world.bound, world.cutover is None
+
+    assert not_ready_once(True) == ("old", True)
+    assert not_ready_once(False) == ("new", False)
 
 
 def test_only_a_switch_to_the_new_side_that_nothing_blocks_is_given_up():

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
-from migrator.model.objects import Obj, Ref, labels_of, uid_of
+from migrator.model.errors import MigrateError
+from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
 from migrator.model.patches import is_applied
 from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
@@ -13,12 +14,32 @@ from migrator.state.records import Hold, Pause, PauseRecord
 _FIELD_MANAGER = "nfs-migrator"
 
 
-def apply_hold(job: AppRun, hold: Hold) -> None:
+def apply_hold(job: AppRun, hold: Hold) -> bool:
+    """Whether it took effect."""
     try:
-        job.cluster.patch(hold.ref, hold.patch, uid=hold.uid)
+        return is_applied(hold.patch, job.cluster.patch(hold.ref, hold.patch, uid=hold.uid))
     except ApiError:
         if not job.cluster.is_gone(hold.ref, hold.uid):
             raise
+    return False
+
+
+def require_held(job: AppRun, hold: Hold) -> None:
+    live = job.cluster.get(hold.ref)
+    if live is None or is_applied(hold.patch.get("spec", {}), live["spec"]):
+        return
+    # Whoever changed the field has taken it over.
+    owners = [
+        entry["manager"]
+        for entry in live["metadata"].get("managedFields", [])
+        for name in hold.patch["spec"]
+        if f"f:{name}" in dig(entry, "fieldsV1", "f:spec", default={})
+    ]
+    raise MigrateError(
+        f"{hold.ref} was stopped, and {owners[-1] if owners else 'something'} has put its "
+        f"{' and '.join(hold.patch['spec'])} back.",
+        "Pause what did that, or give the app stop and start hooks.",
+    )
 
 
 def undo_hold(job: AppRun, hold: Hold) -> None:

@@ -1,9 +1,10 @@
-"""Runs the operator's own stop and start commands."""
+"""Runs the operator's own commands: stop, start and check."""
 
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from typing import Literal
 
@@ -18,12 +19,15 @@ class HookError(MigrateError):
     """A hook failed, or did not end."""
 
 
-def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
+def run_stop_or_start_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
+    if job.app.has_stop_hook:
+        job.say(f"Run the {which} hook")
+        run_hook(job, which, job.waiter.timeout)
+
+
+def run_hook(job: AppRun, which: Literal["stop", "start", "check"], seconds: float) -> None:
     """Its output goes to the terminal alone: it may hold secrets."""
-    if job.app.hooks is None:
-        return
     job.cluster.before_write()
-    job.say(f"Run the {which} hook")
     subject, command = f"The {which} hook of {job.app.name}", getattr(job.app.hooks, which)
     fix = f"To see why, run: {command}"
     about_the_app = {
@@ -31,26 +35,33 @@ def run_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
         "NFS_MIGRATOR_CLAIMS": " ".join(job.app.claims),
         "NFS_MIGRATOR_CONTEXT": job.cluster.kubeconfig.context,
     }
-    # In a session of its own, so that a first Ctrl-C lets it finish.
     with (
         job.cluster.kubeconfig.environment() as environment,
+        # A file, since a terminal or a pipe can hold the hook up, or end it by going away.
+        tempfile.NamedTemporaryFile() as output,
+        open(output.name, errors="replace") as said,  # noqa: PTH123
+        # In a session of its own, so that a first Ctrl-C lets it finish.
         subprocess.Popen(
             command,
             shell=True,
             env=environment | about_the_app,
             stdin=subprocess.DEVNULL,
-            stdout=sys.__stderr__,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
         ) as hook,
     ):
-        deadline = time.monotonic() + job.waiter.timeout
+        deadline = time.monotonic() + seconds
         while (code := hook.poll()) is None:
+            sys.stderr.write(said.read())
             is_called_off = job.called_off and job.cancel.is_set()
             if is_called_off or time.monotonic() > deadline:
                 os.killpg(hook.pid, signal.SIGKILL)
-                waited = format_duration(job.waiter.timeout)
-                overdue = HookError(f"{subject} did not end within {waited}.", fix)
+                overdue = HookError(
+                    f"{subject} did not end within {format_duration(seconds)}.", fix
+                )
                 raise job.called_off if job.called_off and is_called_off else overdue
             time.sleep(_LOOK_EVERY)
+        sys.stderr.write(said.read())
     if code:
         raise HookError(f"{subject} exited with {code}.", fix)

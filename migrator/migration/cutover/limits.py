@@ -1,10 +1,10 @@
-"""--deadline and --max-downtime."""
+"""--deadline, --max-downtime and --max-failures."""
 
 from datetime import UTC, datetime, timedelta
 
 from migrator.migration.context import AppRun
-from migrator.model.errors import DeadlineError
-from migrator.model.units import format_duration
+from migrator.model.errors import DeadlineError, HeldBackError
+from migrator.model.units import format_duration, listed
 from migrator.planning.estimates import seconds_after_commit
 
 _LATER = "Run `migrate apply --resume` with a later --deadline or a wider --max-downtime."
@@ -19,7 +19,15 @@ def watch_deadline(job: AppRun) -> None:
         )
 
 
+def refuse_after_failures(job: AppRun) -> None:
+    """A cutover that is open has stopped its app already."""
+    limit, failed = job.run.request.failure_limit, sorted(job.run.failed_apps.copy())
+    if limit and len(failed) >= limit and not job.record.cutover:
+        raise HeldBackError(f"Not stopped: {listed(failed)} failed, and --max-failures is {limit}.")
+
+
 def admit_cutover(job: AppRun) -> None:
+    refuse_after_failures(job)
     request, figures = job.run.request, job.estimate()
     expected = figures.downtime_seconds or 0
     needs = f"{job.app.name} would be down for about {format_duration(expected)}"

@@ -149,7 +149,7 @@ def _require_untouched_source(job: AppRun, volume: Volume) -> None:
 
 def guard_late_writes(job: AppRun) -> None:
     """Between a commit and its resume, someone may have started the app where it was."""
-    cutover, job.is_resumed = job.cutover, True
+    cutover = job.cutover
     claims = {volume.pv: job.cluster.get(volume.claim_ref) for volume in job.rebound}
     if cutover.started or all(
         is_bound_on(job, cutover.towards, v, claims[v.pv]) for v in job.rebound

@@ -1,23 +1,15 @@
 """Brings an app up, and closes its cutover."""
 
-from collections import Counter
 from contextlib import ExitStack
-from datetime import UTC, datetime
 
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import bare_pods, holding
-from migrator.migration.cutover.hooks import run_hook
-from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
-from migrator.model.kinds import POD
-from migrator.model.objects import Obj, Ref, annotations_of, dig, name_of, namespace_of, uid_of
+from migrator.migration.cutover.hooks import run_stop_or_start_hook
+from migrator.model.objects import annotations_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.units import format_duration
 from migrator.model.well_known import NUDGE_ANNOTATION
-from migrator.workloads.consumers import controlling_owner
-from migrator.workloads.pods import is_ready
-
-_FEW_PODS = 4
+from migrator.state import phases
 
 
 def start_workloads(job: AppRun) -> None:
@@ -32,78 +24,7 @@ def start_workloads(job: AppRun) -> None:
         for hold in reversed(job.cutover.stops):
             starts.callback(holding.undo_hold, job, hold)
         # The hook comes first: an operator that still wants no pods would scale them down again.
-        run_hook(job, "start")
-
-
-def wait_until_ready(job: AppRun) -> None:
-    cutover = job.cutover
-    stopped = {str(hold.ref): hold.ref for hold in cutover.stops}
-    names: dict[Ref, str | None] = {}
-    glance = glance_at_pods(job)
-
-    def name_above(ref: Ref | None) -> str | None:
-        if ref is None or str(ref) in cutover.ready:
-            return ref and str(ref)
-        if ref not in names:
-            obj = (
-                job.cluster.get(ref)
-                if ref.kind.group in ("", "apps") or str(ref) in stopped
-                else None
-            )
-            names[ref] = name_above(controlling_owner(obj)) if obj else None
-        return names[ref]
-
-    def name_of_workload(pod: Obj) -> str | None:
-        return name_above(controlling_owner(pod) or Ref.of(pod))
-
-    def obstacle() -> str | None:
-        # Reading a few pods is cheaper than listing a busy namespace, and tells as much.
-        likely = [POD.ref(name_of(pod), namespace_of(pod)) for pod in glance() if is_ready(pod)]
-        if 0 < len(likely) <= _FEW_PODS:
-            live = [pod for pod in each(job.cluster.get, likely) if pod]
-            if shortfall(live) is None:
-                return None
-        return shortfall(pods_of(job))
-
-    def shortfall(pods: list[Obj]) -> str | None:
-        ready = Counter(name_of_workload(pod) for pod in pods if is_ready(pod))
-        for name, before in cutover.ready.items():
-            if ready[name] < before and ready[name] < _still_wanted(job, stopped.get(name), before):
-                late = [p for p in pods if not is_ready(p) and name_of_workload(p) == name]
-                return f"{name} has {ready[name]} of {before}" + (
-                    f"; {describe(late)}" if late else ""
-                )
-        return None
-
-    def too_few_are_ready() -> bool:
-        is_watched = any(job.cluster.glance(POD, name) for name in job.app.namespaces)
-        return is_watched and sum(map(is_ready, glance())) < sum(cutover.ready.values())
-
-    or_roll_back = (
-        f", or go back with `migrate rollback --only {job.app.name}`"
-        if job.landing == "new"
-        else ""
-    )
-    job.waiter.until(
-        f"{job.app.name} to be Ready",
-        obstacle,
-        f"See `kubectl describe pod` and the pod's log{or_roll_back}.",
-        futile=too_few_are_ready,
-    )
-    if cutover.stopped_at:
-        seconds = round((datetime.now(UTC) - cutover.stopped_at).total_seconds(), 2)
-        job.update_cutover(downtime_seconds=cutover.downtime_seconds or seconds)
-        job.say(
-            f"Up on the {job.landing} PVs after {format_duration(job.cutover.downtime_seconds)}"
-        )
-
-
-def _still_wanted(job: AppRun, workload: Ref | None, before: int) -> int:
-    """An autoscaler may want fewer pods by now."""
-    if workload is None:
-        return before
-    live = job.cluster.get(workload)
-    return int(dig(live, "spec", "replicas", default=before)) if live else 0
+        run_stop_or_start_hook(job, "start")
 
 
 def restore_claim_metadata(job: AppRun) -> None:
@@ -151,7 +72,14 @@ def close_cutover(job: AppRun) -> None:
             "source_fingerprints": cutover.fingerprints if side == "new" else {},
             "sync_back_begun": False,
             "stopped_at": cutover.stopped_at,
-            "downtime_seconds": cutover.downtime_seconds,
-            "error": None,
+            "error": record.going_back,
         }
-    job.update(cutover=None, claim_uids=claim_uids_now(job), **changes)
+    if record.going_back and side == "new":
+        changes["state"] = "failed"
+    job.update(
+        cutover=None,
+        claim_uids=claim_uids_now(job),
+        ready=record.pods_awaited if record.down_since else {},
+        going_back=record.going_back if phases.stays_turned_back(record) else None,
+        **changes,
+    )

@@ -7,6 +7,7 @@ from migrator.engine.step import Step
 from migrator.migration import passes
 from migrator.migration.context import AppRun, NewWrites
 from migrator.migration.cutover import (
+    checking,
     holding,
     last_checks,
     late_writes,
@@ -63,7 +64,7 @@ def rollback_steps(
 def finish_steps(plan: Plan, app: App, side: Side) -> AppSteps:
     """From the commit point on, when nothing goes wrong."""
     steps = _after_commit(plan, app, side)
-    rare = (Phase.RESUMING, Phase.SWITCHING_BACK)
+    rare = (Phase.RESUMING, Phase.SWITCHING_BACK, Phase.GIVING_UP)
     return [step for phase in steps if phase not in rare for step in steps[phase]]
 
 
@@ -86,7 +87,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
             True,
             Step(
                 "admit",
-                "Check the time limits",
+                "Check the limits on time and failures",
                 limits.admit_cutover,
                 _has_no_limits,
                 is_bookkeeping=True,
@@ -159,7 +160,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
     """Or back from before it."""
     claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "PVC")
-    hook = ", after the start hook" if app.hooks else ""
+    hook = ", after the start hook" if app.has_stop_hook else ""
     start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
     recheck = Step(
         "recheck",
@@ -193,12 +194,32 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
             Step("switch-back", f"Bind {claims} back, to sync again", switching_back.switch_back)
         ],
         Phase.STARTING: [Step("start", start, starting.start_workloads, is_bookkeeping=True)],
-        Phase.CHECKING: [
+        Phase.CHECKING: those_needed(
+            (
+                True,
+                Step(
+                    "ready",
+                    "Wait for the pods that were Ready before",
+                    checking.wait_until_ready,
+                    is_bookkeeping=True,
+                ),
+            ),
+            (
+                side == "new" and app.hooks and app.hooks.check,
+                Step(
+                    "check-hook",
+                    "Run the check hook until it passes",
+                    checking.pass_the_check,
+                    lambda job: job.cutover.ends_as != "migrated",
+                    is_bookkeeping=True,
+                ),
+            ),
+        ),
+        Phase.GIVING_UP: [
             Step(
-                "ready",
-                "Wait for the pods that were Ready before",
-                starting.wait_until_ready,
-                is_bookkeeping=True,
+                "give-up",
+                "Roll back, with the writes that the app has made",
+                lambda job: job.update(going_back=job.trouble),
             )
         ],
         Phase.UNPAUSING: _put_back_steps(plan, app, side),
@@ -272,7 +293,7 @@ def _check_step(towards: Side) -> Step[AppRun]:
 
 
 def _stop_steps(app: App, towards: Side) -> AppSteps:
-    hook = "Run the stop hook. " if app.hooks else ""
+    hook = "Run the stop hook. " if app.has_stop_hook else ""
     stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the PVCs"
     are_cron_jobs = app.pauses and all(name.startswith("CronJob/") for name in app.pauses)
     pause = "Suspend" if are_cron_jobs else "Pause"
@@ -302,4 +323,5 @@ def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
 
 
 def _has_no_limits(job: AppRun) -> bool:
-    return job.run.request.deadline is None and job.run.request.max_downtime is None
+    request = job.run.request
+    return (request.deadline, request.max_downtime, request.failure_limit) == (None, None, None)

@@ -1,20 +1,18 @@
 """Takes an app down, and reaches the commit point."""
 
+import time
 from collections import Counter
 from datetime import UTC, datetime
 
 from migrator.migration.context import AppRun
-from migrator.migration.cutover import bare_pods, holding, jobs, late_writes
-from migrator.migration.cutover.hooks import run_hook
-from migrator.migration.live import drift
+from migrator.migration.cutover import bare_pods, checking, holding, jobs, late_writes
+from migrator.migration.cutover.hooks import run_stop_or_start_hook
+from migrator.migration.live import drift, readiness
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
 from migrator.model.errors import InterruptError, MigrateError
-from migrator.model.kinds import JOB
 from migrator.model.objects import (
-    Kind,
     Obj,
     Ref,
-    controller_of,
     dig,
     is_terminating,
     labels_of,
@@ -29,6 +27,7 @@ from migrator.state.records import AppState, Cutover, Hold, Side
 from migrator.workloads.holds import describe_stop
 from migrator.workloads.pods import is_finished, is_ready
 
+_LOOK_AT_THE_STOPS_EVERY = 1.5
 _STUCK = (
     "See `kubectl describe pod`. migrate never forces a pod: on a node that hangs, it may still "
     "write. If something starts the pods again, give the app stop and start hooks."
@@ -37,7 +36,8 @@ _STUCK = (
 
 def _open_cutover(job: AppRun, towards: Side) -> Cutover:
     ends_as: AppState = "migrated" if towards == "new" else "rolled-back"
-    return job.record.cutover or Cutover(towards=towards, ends_as=ends_as)
+    discards = job.new_writes == "discard"
+    return job.record.cutover or Cutover(towards=towards, ends_as=ends_as, discards_writes=discards)
 
 
 def has_nothing_to_pause(job: AppRun) -> bool:
@@ -59,28 +59,40 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     stops = assessment.holds.stops | {
         hold.ref: hold for hold in cutover.stops if _still_stands(hold, assessment)
     }
-    ready = Counter(cutover.ready) | Counter(job.ready_before) | _ready_pods(assessment)
+    awaited, ready_now = Counter(job.record.pods_awaited), readiness.ready_pods(assessment)
+    if awaited and ready_now >= awaited:  # It has come up while no command was looking.
+        came_up = readiness.last_change_of_readiness(filter(is_ready, assessment.pods))
+        checking.end_outage(job, came_up or datetime.now(UTC))
     claims = {v.pv: c for v in job.rebound if (c := assessment.view.snapshot.get(v.claim_ref))}
     bare = [workload.obj for workload in assessment.workloads if workload.is_bare_pod]
     changes = {
         "saved_pods": cutover.saved_pods or bool(bare),
         "stops": list(stops.values()),
-        "ready": dict(ready),
+        "ready": dict(awaited | ready_now),
         "claims": cutover.claims | claims if not cutover.committed else cutover.claims,
         "stopped_at": cutover.stopped_at or datetime.now(UTC),
     }
-    job.update(state="cutting-over", error=None, cutover=cutover.model_copy(update=changes))
+    down_since = job.record.down_since
+    job.update(
+        state="cutting-over",
+        error=None,
+        cutover=cutover.model_copy(update=changes),
+        down_since=down_since or datetime.now(UTC),
+    )
+    if not (down_since and cutover.stopped_at):
+        job.announce("down", f"{job.app.name} is down, to move to its {towards} PVs.")
     if bare:
         bare_pods.save(job, bare)
-    run_hook(job, "stop")
+    run_stop_or_start_hook(job, "stop")
+    in_force = []
     for hold in stops.values():
         job.say(describe_stop(hold))
-        holding.apply_hold(job, hold)
+        in_force += [hold] if holding.apply_hold(job, hold) else []
         jobs.disown_pods(job, assessment, hold.ref)
     for pod in bare:
         job.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
     each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
-    _wait_until_nothing_runs(job)
+    _wait_until_nothing_runs(job, in_force)
 
 
 def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
@@ -92,23 +104,15 @@ def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
     return uid_of(live) == earlier.uid and held
 
 
-def _ready_pods(assessment: Assessment) -> Counter[str]:
-    """A Job's pods are not waited for: they may well be done before anyone looks."""
-    return Counter(
-        workload.name
-        for workload in assessment.workloads
-        for pod in workload.pods
-        if is_ready(pod)
-        and assessment.holds_a_volume(pod)
-        and not ((owner := controller_of(pod)) and Kind.of(owner) == JOB)
-    )
-
-
-def _wait_until_nothing_runs(job: AppRun) -> None:
+def _wait_until_nothing_runs(job: AppRun, stops: list[Hold]) -> None:
     """Finished pods write no more, so the last pass can run while the kubelet clears them away."""
-    glance = glance_at_pods(job)
+    glance, looked = glance_at_pods(job), time.monotonic()
 
     def obstacle() -> str | None:
+        nonlocal looked
+        if time.monotonic() - looked > _LOOK_AT_THE_STOPS_EVERY:
+            each(lambda hold: holding.require_held(job, hold), stops)
+            looked = time.monotonic()
         pods = pods_of(job)
         job.pods_at_stop = {uid_of(pod) for pod in pods}
         _remove_finished(job, pods)

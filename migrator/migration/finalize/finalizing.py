@@ -46,7 +46,7 @@ def delete_unused_pvs(job: AppRun) -> None:
         if job.cluster.is_gone(kinds.PV.ref(name), uid):
             return
         pv = retain(job.run, name, uid)
-        if _bound_claim(job.run, pv):
+        if bound_claim(job.run, pv):
             raise ConflictError(
                 f"The unused PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
                 "is in use.",
@@ -76,7 +76,7 @@ def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
     def change(pv: Obj) -> Obj | None:
         if labels_of(pv).get(PLAN_LABEL) != run.plan.id:
             return None
-        claim = _bound_claim(run, pv)
+        claim = bound_claim(run, pv)
         if (
             claim
             and uid_of(claim) == claim_uid
@@ -85,11 +85,11 @@ def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
         ):
             sharer = policy_before(pv) != "Retain" and _sharer_of(run, pv)
             if sharer:
-                run.warn("finalize", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
+                run.warn("policies", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
             return unmarked("Retain" if sharer else policy_before(pv))
         if policy_before(pv) != "Retain" and claim_uid:
             run.warn(
-                "finalize",
+                "policies",
                 f"{Ref.of(pv)} stays Retain: it is no longer bound to the claim that it had.",
             )
         return unmarked("Retain")
@@ -123,7 +123,7 @@ def _planned_folders(run: Run) -> PlannedFolders:
     return PlannedFolders(run.plan.volumes)
 
 
-def _bound_claim(run: Run, pv: Obj) -> Obj | None:
+def bound_claim(run: Run, pv: Obj) -> Obj | None:
     key = claim_key_of(pv)
     claim = run.cluster.get(claim_ref(key)) if key else None
     return claim if claim and uid_of(claim) == dig(pv, "spec", "claimRef", "uid") else None

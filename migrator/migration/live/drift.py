@@ -52,7 +52,7 @@ def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | 
 
 
 def assess_in(job: AppRun, view: View) -> Assessment:
-    return assess(view, job.volumes(), job.app.shared_claims, job.app.hooks is not None)
+    return assess(view, job.volumes(), job.app.shared_claims, job.app.has_stop_hook)
 
 
 def assess_now(job: AppRun) -> Assessment:
@@ -75,7 +75,9 @@ def check_membership(job: AppRun, assessment: Assessment) -> None:
                 f"{workload.name} uses the app's volumes, and the plan does not know it.", _REFRESH
             )
         # A restart re-creates bare pods and some StatefulSets, and hooks may re-create anything.
-        recreated = workload.is_bare_pod or workload.name in job.app.recreates or job.app.hooks
+        recreated = (
+            workload.is_bare_pod or workload.name in job.app.recreates or job.app.has_stop_hook
+        )
         if planned_uid and planned_uid != uid_of(workload.obj) and not recreated:
             raise ConflictError(
                 f"{workload.name} was re-created since the plan was made.", _REFRESH

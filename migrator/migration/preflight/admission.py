@@ -44,7 +44,7 @@ def _try_hold(job: AppRun, hold: Hold) -> Iterator[Finding]:
         if error.status != 404:
             yield _refused(hold.ref, error)
         return
-    if not is_applied(hold.patch, result) and not job.app.hooks:
+    if not is_applied(hold.patch, result) and not job.app.has_stop_hook:
         yield PATCH_IGNORED.at(
             hold.ref,
             f"The server drops or overrides the patch {hold.patch.get('spec') or hold.patch}.",

@@ -58,7 +58,8 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         for name in namespaces
         for verb, kind in (("patch", kinds.PVC), ("delete", kinds.POD))
     ]
-    needed += [("create", kinds.PVC, install.namespace) for install in run.plan.installs]
+    untested = [i for i in run.plan.installs if i.name not in run.store.run().proven]
+    needed += [("create", kinds.PVC, install.namespace) for install in untested]
     if any(job.volumes(Does.WRITE_STATIC_PV) for job in jobs):
         needed.append(("create", kinds.PV, ""))
     if any(

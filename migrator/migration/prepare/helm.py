@@ -7,7 +7,7 @@ import subprocess
 from migrator.cluster.client import Cluster
 from migrator.model.errors import BlockedError, MigrateError, WaitTimeoutError
 from migrator.model.kinds import SECRET
-from migrator.model.objects import Ref, uid_of
+from migrator.model.objects import Obj, Ref, uid_of
 from migrator.model.units import format_duration
 from migrator.model.waiting import Waiter
 from migrator.provisioners.destination import HelmRelease
@@ -34,7 +34,27 @@ def install_release(
     if not local_chart:
         command += [f"--repo={release.repository}", f"--version={release.version}"]
     command += ["--", release.name, local_chart or release.chart]
-    subject = f"Helm release {release.namespace}/{release.name}"
+    fix = (
+        "Fix what Helm names. With no way out to the chart's repository, give a local copy "
+        f"of {release.chart} {release.version} with --chart."
+    )
+    _run("install", release, command, cluster, waiter, fix)
+
+
+def uninstall_release(release: HelmRelease, cluster: Cluster, waiter: Waiter) -> None:
+    require_helm()
+    command = ["helm", "uninstall", f"--namespace={release.namespace}", "--", release.name]
+    _run("uninstall", release, command, cluster, waiter, "Fix that, then repeat this command.")
+
+
+def revisions_of(release: HelmRelease, cluster: Cluster) -> list[Obj]:
+    return list(cluster.items(SECRET, release.namespace, labels=f"owner=helm,name={release.name}"))
+
+
+def _run(
+    verb: str, release: HelmRelease, command: list[str], cluster: Cluster, waiter: Waiter, fix: str
+) -> None:
+    subject = f"{verb} Helm release {release.namespace}/{release.name}"
     cluster.before_write()
     try:
         with cluster.kubeconfig.environment() as environment:
@@ -51,16 +71,11 @@ def install_release(
             )
     except subprocess.TimeoutExpired:
         raise WaitTimeoutError(
-            f"Waited {format_duration(waiter.timeout)} for helm to install {subject}.",
-            "Check that the chart's repository can be reached, or give a local copy with --chart.",
+            f"Waited {format_duration(waiter.timeout)} for helm to {subject}.", fix
         ) from None
     if result.returncode:
         said = " ".join(result.stderr.rpartition("Error: ")[2].split())
-        raise MigrateError(
-            f"helm could not install {subject}: {said}",
-            "Fix what Helm names. With no way out to the chart's repository, give a local copy "
-            f"of {release.chart} {release.version} with --chart.",
-        )
+        raise MigrateError(f"helm could not {subject}: {said}", fix)
 
 
 def _forget_unfinished_revisions(release: HelmRelease, cluster: Cluster) -> None:

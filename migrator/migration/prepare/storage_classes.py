@@ -7,7 +7,7 @@ from migrator.migration.context import Run
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
-from migrator.model.objects import Obj, Ref, name_of, uid_of
+from migrator.model.objects import Obj, Ref, manifest_of, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove
 from migrator.model.storage import class_of
@@ -91,7 +91,12 @@ def _managers(move: ClassMove) -> str:
 
 
 def recreate_class(run: Run, move: ClassMove) -> None:
-    if old := check_class(run, move):
+    old, known = check_class(run, move), run.store.run().old_classes
+    is_missing = not old and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name))
+    # A class that is missing though the plan saw it was deleted by an earlier release.
+    if move.name not in known and (old or (is_missing and move.source_uid is None)):
+        run.store.update_run(old_classes=known | {move.name: old and manifest_of(old)})
+    if old:
         run.cluster.create(_manifest(run, move), dry_run=True)
         remove(run.cluster, run.waiter.uninterruptible(), Ref.of(old), uid_of(old))
     if not _is_new(run.cluster.create(_manifest(run, move)), move):

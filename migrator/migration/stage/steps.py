@@ -65,7 +65,7 @@ def adopt_steps(plan: Plan, app: App) -> AppSteps:
     done = Step[AppRun](
         "migrated",
         "Record the app as migrated",
-        lambda job: job.update(state="migrated", side="new", error=None, downtime_seconds=0.0),
+        lambda job: job.update(state="migrated", side="new", error=None),
         is_bookkeeping=True,
     )
     return [IDENTITY_STEP, owner_step(plan, app, "new"), done]

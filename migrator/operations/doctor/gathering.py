@@ -5,6 +5,7 @@ from contextlib import suppress
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.diagnosis.observed import RBAC_KINDS, Gap, Observed
+from migrator.engine.lock import holder_of_lock
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model import kinds
 from migrator.model.errors import MigrateError, UsageError
@@ -13,6 +14,9 @@ from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
 from migrator.planning.view import View
+from migrator.state.in_cluster import ClusterStore, stored_plan_ids
+from migrator.state.phases import is_in_flight
+from migrator.state.store import Store
 
 _EVENTS = ("involvedObject.kind=PersistentVolumeClaim", "involvedObject.kind=Pod,type=Warning")
 _CRASHING_READ = 40
@@ -27,7 +31,19 @@ def gather(cluster: Cluster) -> Observed:
     _add_optional(cluster, snapshot)
     observed = Observed(View(snapshot), is_dump=False)
     _add_logs(cluster, observed)
+    _add_runs(cluster, observed)
     return observed
+
+
+def _add_runs(cluster: Cluster, observed: Observed) -> None:
+    """A login that may only plan cannot read the records; the check then goes by labels."""
+    with suppress(MigrateError):
+        holder = holder_of_lock(cluster)
+        observed.lock_holder = holder and holder.identity
+        for plan_id in stored_plan_ids(cluster):
+            store = Store(ClusterStore(cluster, plan_id), None)
+            apps = (name for name in store.names("app") if is_in_flight(store.app(name)))
+            observed.open_cutovers += [(plan_id, name) for name in apps]
 
 
 def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:

@@ -7,9 +7,10 @@ from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
 from migrator.model.units import listed
 from migrator.model.well_known import STATE_NAMESPACE
+from migrator.operations.choosing import choose_apps
 from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
-from migrator.operations.runbook.timeline import Slot, timeline
+from migrator.operations.runbook.timeline import Slot, lengths_of_waves, timeline
 from migrator.operations.session import progress_of
 from migrator.operations.status import status_of
 from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAGER
@@ -17,6 +18,7 @@ from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LE
 from migrator.planning.inventory import STATIC_VOLUME
 from migrator.planning.sharing import FOLDER_SHARED
 from migrator.routes import Does
+from migrator.state.history import commands
 from migrator.state.records import ApplyRequest
 from migrator.transfer.outlooks import CTIME_MAY_FREEZE
 
@@ -39,11 +41,15 @@ class Runbook:
     slots: list[Slot]
 
 
-def write_runbook(plan_path: Path) -> Runbook:
+def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
     """From the plan and its journal alone, so that it can be made far from the cluster."""
-    plan = read_plan(plan_path)
-    store = progress_of(plan, plan_path, None)
+    whole = read_plan(plan_path)
+    store = progress_of(whole, plan_path, None)
+    plan = _narrowed(whole, wave) if wave else whole
     statuses = {app.name: app for app in status_of(plan, store).apps}
+    for name, seconds in store.run().planned_downtimes.items():
+        if name in statuses:
+            statuses[name].estimated_downtime_seconds = seconds
     parallel = ApplyRequest().parallel
     slots = timeline(plan, list(statuses.values()), parallel)
     apps = [app for app in plan.apps if not plan.is_blocked(app)]
@@ -56,7 +62,7 @@ def write_runbook(plan_path: Path) -> Runbook:
     def taking(that: Does) -> list[Volume]:
         return [volume for app in apps for volume in plan.volumes_of(app, that)]
 
-    title = _title(plan)
+    title = _title(plan) + (f", wave {wave}" if wave else "")
     sizes = [volume.bytes for volume in taking(Does.COPY_DATA)]
     markdown = (
         environment()
@@ -64,6 +70,10 @@ def write_runbook(plan_path: Path) -> Runbook:
         .render(
             plan=plan,
             title=title,
+            wave=wave,
+            waves=[name for name in plan.waves if any(app.wave == name for app in apps)],
+            other_waves=[name for name in whole.waves if wave and name != wave],
+            history=commands(store),
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
             mover=store.run().overrides.get("mover", plan.options.mover),
@@ -80,6 +90,7 @@ def write_runbook(plan_path: Path) -> Runbook:
             longest_down=folding.longest_down(plan, statuses),
             parallel=parallel,
             window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
+            wave_seconds=lengths_of_waves(slots),
             skipped=[v.claim or v.pv for v in plan.volumes if v.route == "skip"],
             ctime_may_freeze=sorted(
                 {f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}
@@ -92,6 +103,19 @@ def write_runbook(plan_path: Path) -> Runbook:
         )
     )
     return Runbook(plan, title, markdown, slots)
+
+
+def _narrowed(plan: Plan, wave: str) -> Plan:
+    apps = choose_apps(plan, wave=wave)
+    ours = {None, *(app.name for app in apps)}
+    return plan.model_copy(
+        update={
+            "apps": apps,
+            "waves": [wave],
+            "volumes": [volume for volume in plan.volumes if volume.app in ours],
+            "findings": [finding for finding in plan.findings if finding.app in ours],
+        }
+    )
 
 
 def _title(plan: Plan) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from datetime import UTC
 
 import jinja2
 
@@ -60,5 +61,6 @@ def environment() -> jinja2.Environment:
         "duration": format_duration,
         "counted": count,
         "listed": listed,
+        "utc": lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S}",
     }
     return made

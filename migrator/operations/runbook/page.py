@@ -23,7 +23,7 @@ def as_page(runbook: Runbook) -> str:
     # The timeline follows the part that is signed or, in a large plan, the table of all apps.
     first_step = next(at for at, section in enumerate(sections) if section.startswith("<h2>1. "))
     position = len(sections) if is_large(runbook.plan) else first_step
-    spans = [span for slot in runbook.slots for span in (slot.planned, slot.actual) if span]
+    spans = [span for slot in runbook.slots for span in (slot.planned, *slot.actual) if span]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATE_FOLDERS),
         undefined=jinja2.StrictUndefined,

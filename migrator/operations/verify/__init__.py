@@ -17,7 +17,7 @@ from migrator.model.reporting import Reporter
 from migrator.model.units import count, listed
 from migrator.model.waiting import Waiter
 from migrator.operations.access import Access
-from migrator.operations.session import before_any_change, open_run
+from migrator.operations.session import before_any_change, open_run, refuse_if_aborted
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.operations.verify.bench import Bench
 from migrator.operations.verify.health import check_health, check_old_folders
@@ -43,6 +43,7 @@ def verify_plan(
     confirm: Ask,
 ) -> list[Check]:
     with open_run(plan_path, access, reporter, overrides, read_only=True) as run:
+        refuse_if_aborted(run.plan, run.store)
         if not run.store.started:
             raise BlockedError(
                 "The run has not started, so there is no result to verify.",

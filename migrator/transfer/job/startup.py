@@ -2,12 +2,12 @@
 
 from migrator.cluster.client import Cluster
 from migrator.model.errors import MigrateError, UnreachableError
+from migrator.model.images import IMAGE_FAULTS
 from migrator.model.kinds import EVENT
 from migrator.model.objects import Obj, condition_of, dig, namespace_of, uid_of
 
 _MOUNT_ATTEMPTS = 3
 _PASSING_REFUSALS = ("exceeded quota", "serviceaccount", "service account", "being terminated")
-_IMAGE_FAULTS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
 
 class PodRefusedError(MigrateError):
@@ -41,7 +41,7 @@ def why_no_pod(cluster: Cluster, job: Obj) -> str:
 
 def why_not_running(cluster: Cluster, pod: Obj, exports: str) -> str:
     waiting = container_state(pod).get("waiting", {})
-    if waiting.get("reason") in _IMAGE_FAULTS:
+    if waiting.get("reason") in IMAGE_FAULTS:
         raise MigrateError(
             f"The node cannot pull the mover's image {pod['spec']['containers'][0]['image']}: "
             f"{waiting.get('message', waiting['reason'])}",

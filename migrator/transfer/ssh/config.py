@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.model.errors import UnreachableError
+from migrator.model.identity import has_account, home_folder
+from migrator.transfer.ssh import nameless
 from migrator.transfer.ssh.logins import Login
 
 _TOOL_TIMEOUT = 30
@@ -38,6 +40,8 @@ class HostConfig:
 
     @classmethod
     def resolve(cls, login: Login, jumps: str | None = None) -> "HostConfig":
+        if not has_account():
+            return cls(login, nameless.settings_of(login, jumps))
         result = run_openssh("ssh", "-G", *(["-J", jumps] if jumps else []), *login.ssh_arguments)
         if result.returncode:
             raise UnreachableError(
@@ -78,17 +82,17 @@ class HostConfig:
         return shlex.join(["ssh", *self.login.ssh_arguments])
 
     def expand(self, text: str) -> str:
-        account = pwd.getpwuid(os.getuid())
+        account = pwd.getpwuid(os.getuid()) if has_account() else None
         tokens = {
             "%%": "%",
-            "%d": account.pw_dir,
+            "%d": account.pw_dir if account else str(home_folder()),
             "%h": self.hostname,
-            "%i": str(account.pw_uid),
+            "%i": str(os.getuid()),
             "%k": self.get("hostkeyalias") or self.login.host,
             "%n": self.login.host,
             "%p": str(self.port),
             "%r": self.user,
-            "%u": account.pw_name,
+            "%u": account.pw_name if account else self.user,
         }
         return re.sub("%.", lambda token: tokens.get(token[0], token[0]), text)
 

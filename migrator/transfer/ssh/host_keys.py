@@ -1,13 +1,22 @@
 """Checks a server's key against known_hosts, whatever StrictHostKeyChecking says."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import paramiko
 
 from migrator.model.errors import UnreachableError
+from migrator.model.identity import has_account
+from migrator.transfer.ssh import nameless
 from migrator.transfer.ssh.config import HostConfig, run_openssh
+
+
+def _lines_about(host: str, file: Path) -> Iterable[str]:
+    if not has_account():
+        return nameless.known_hosts_lines(file, host)
+    return run_openssh("ssh-keygen", "-F", host, "-f", str(file)).stdout.splitlines()
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,7 @@ class KnownKeys:
         for file in config.known_hosts_files:
             if not file.is_file():
                 continue
-            found = run_openssh("ssh-keygen", "-F", config.known_as, "-f", str(file))
-            for line in found.stdout.splitlines():
+            for line in _lines_about(config.known_as, file):
                 match line.split():
                     case ["@revoked", _, _, key, *_]:
                         revoked.add(key)

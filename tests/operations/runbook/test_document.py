@@ -155,7 +155,10 @@ def test_it_advises_an_early_start_only_where_ctime_may_freeze(cluster):
     plan.findings.append(CTIME_MAY_FREEZE.at("nas", "It may.", "Start early."))
     write_plan(plan, path)
 
-    assert f"`migrate apply {path} --not-before 02:00`" in migrate("runbook", path).stdout
+    assert (
+        f"`migrate apply {path} --rollback-on-failure --not-before 02:00`"
+        in migrate("runbook", path).stdout
+    )
 
 
 def test_with_jobs_it_leaves_the_servers_to_staging(cluster):

@@ -1,0 +1,126 @@
+"""The kubeconfig's login, renewed as kubectl renews it: when it expires, and after a 401."""
+
+import base64
+import math
+import threading
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import kubernetes.config
+from cryptography import x509
+from kubernetes.client import ApiClient, Configuration
+from kubernetes.config.exec_provider import ExecProvider
+from kubernetes.config.kube_config import ConfigNode
+
+from migrator.cluster import oidc
+from migrator.cluster.kubeconfig import Kubeconfig
+from migrator.model.errors import MigrateError
+from migrator.model.objects import Obj, dig
+
+_PARALLEL_REQUESTS = 64
+_TOKEN_FILE_LIFETIME = 60.0
+_MARGIN = 10.0
+_SHORTEST_LIFE = 1.0
+_FAULTS = (kubernetes.config.ConfigException, OSError, TypeError, ValueError, KeyError)
+
+
+class Credentials:
+    def __init__(self, kubeconfig: Kubeconfig) -> None:
+        self._kubeconfig = kubeconfig
+        self._turn = threading.Lock()
+        self._user: Obj | None = None
+        """With a plain token or certificate in place of whatever yields one."""
+        self._expires = math.inf
+        self.trouble = ""
+        """Why the last renewal failed."""
+        try:
+            self._log_in(is_refused=False)
+        except (*_FAULTS, MigrateError) as error:
+            raise kubeconfig.unusable(error) from None
+
+    def client(self) -> ApiClient:
+        if time.time() > self._expires:
+            self.renew(self._client, is_refused=False)
+        return self._client
+
+    def renew(self, stale: ApiClient, *, is_refused: bool = True) -> bool:
+        """Whether there is another login to try. Threads that meet the same 401 renew it once."""
+        with self._turn:
+            if self._client is stale and (is_refused or time.time() > self._expires):
+                try:
+                    self._kubeconfig.read_user_again()
+                    self._log_in(is_refused)
+                    self.trouble = ""
+                except (*_FAULTS, MigrateError) as error:
+                    self.trouble, self._expires = str(error), time.time() + _MARGIN
+            return self._client is not stale
+
+    def claimed_name(self) -> str:
+        """For an API server too old to say who the user is."""
+        user, certificate = self._user or {}, self._client.configuration.cert_file
+        with suppress(OSError, ValueError, IndexError):
+            if certificate:
+                subject = x509.load_pem_x509_certificate(Path(certificate).read_bytes()).subject
+                return str(subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)[0].value)
+        claims = oidc.claims_of(user.get("token", ""))
+        name = claims.get("email") or claims.get("sub") or user.get("username")
+        return str(name or f"the kubeconfig's user {self._kubeconfig.user_name}")
+
+    def _log_in(self, is_refused: bool) -> None:
+        user, expires = self._resolved()
+        self._expires = max(expires, time.time() + _SHORTEST_LIFE)
+        # Certificate files may have been replaced under their names.
+        if user == self._user and not (
+            is_refused and {"client-certificate", "auth-provider"} & set(user)
+        ):
+            return
+        parts = {
+            "cluster": self._kubeconfig.cluster,
+            "user": user,
+            "context": {"cluster": "it", "user": "it"},
+        }
+        document = {f"{part}s": [{"name": "it", part: entry}] for part, entry in parts.items()}
+        configuration = Configuration()
+        kubernetes.config.load_kube_config_from_dict(
+            document, "it", configuration, persist_config=False
+        )
+        configuration.retries = False
+        configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
+        client = ApiClient(configuration)
+        client.user_agent = "nfs-migrator"
+        self._user, self._client = user, client
+
+    def _resolved(self) -> tuple[Obj, float]:
+        """With when to ask again. The client library would do each of these only once."""
+        user = dict(self._kubeconfig.user)
+        token_file, plugin = user.pop("tokenFile", None), user.pop("exec", None)
+        if dig(user, "auth-provider", "name") == "oidc":
+            token = dig(user.pop("auth-provider"), "config", "id-token", default="")
+            if oidc.expiry_of(token) < time.time() + _MARGIN:
+                token = oidc.refresh(self._kubeconfig)
+            return user | {"token": token}, oidc.expiry_of(token) - _MARGIN
+        if token_file:
+            token = Path(token_file).read_text("utf-8").strip()
+            return user | {"token": token}, time.time() + _TOKEN_FILE_LIFETIME
+        if plugin and not user.get("token"):
+            issued, expires = self._run_plugin(plugin)
+            return user | issued, expires
+        return user, math.inf
+
+    def _run_plugin(self, plugin: Obj) -> tuple[Obj, float]:
+        cluster = ConfigNode("cluster", self._kubeconfig.cluster)
+        try:
+            status = ExecProvider(ConfigNode("exec", plugin), None, cluster).run()
+        except AttributeError:  # On a terminal, the library fails to quote the plugin's error.
+            raise MigrateError(f"the plugin {plugin['command']} failed") from None
+        issued = {"token": status["token"]} if status.get("token") else {}
+        if certificate := status.get("clientCertificateData"):
+            pair = {
+                "client-certificate-data": certificate,
+                "client-key-data": status["clientKeyData"],
+            }
+            issued |= {key: base64.b64encode(text.encode()).decode() for key, text in pair.items()}
+        until = status.get("expirationTimestamp")
+        return issued, datetime.fromisoformat(until).timestamp() if until else math.inf

@@ -1,0 +1,1 @@
+"""Calls a run off. `steps.py` has the steps in order."""

@@ -1,0 +1,70 @@
+"""Deletes the folders that the run has made, where they hold nothing unique."""
+
+from migrator.migration.context import Run
+from migrator.migration.finalize.source_deletion import Neighbours
+from migrator.model.plan import Volume
+from migrator.model.units import listed
+from migrator.routes import Does, route_does
+from migrator.state.records import VolumeRecord
+
+
+def remaining(run: Run) -> dict[str, VolumeRecord]:
+    """By the old PV's name. A repointed PV has no folder of its own."""
+    records = ((name, run.store.volume(name)) for name in run.store.names("volume"))
+    return {
+        name: record
+        for name, record in records
+        if record and route_does(record.route, Does.PROVISION) and not record.is_deleted
+    }
+
+
+def name(run: Run) -> None:
+    _name_replaced_files(run)
+    for record in remaining(run).values():
+        run.reporter.note("abort", f"The copy {record.folder} stays.")
+    if remaining(run):
+        run.warn(
+            "abort",
+            "The copies stay on the server. To remove them: `migrate abort --delete-copies`.",
+        )
+
+
+def delete(run: Run) -> None:
+    _name_replaced_files(run)
+    if not (records := remaining(run)):
+        return
+    neighbours = Neighbours(run, run.view(max_age=0))
+    volumes = {volume.pv: volume for volume in run.plan.volumes}
+    for old, record in records.items():
+        if doubt := _doubt(run, volumes.get(old), record, neighbours):
+            run.warn("abort", f"The copy {record.folder} stays: {doubt}.")
+            continue
+        run.cluster.before_write()
+        run.mover.remove_folder(record.folder)
+        run.store.save(f"volume/{old}", record.model_copy(update={"is_deleted": True}))
+        run.reporter.note("abort", f"deleted {record.folder}")
+
+
+def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighbours) -> str | None:
+    if volume is None or volume.app is None:
+        return "the plan no longer has its source"
+    if run.store.app(volume.app).stopped_at:
+        return f"{volume.app} has run on it"
+    facts = run.mover.inspect([volume.folder, record.folder])
+    source, copy = facts[volume.folder], facts[record.folder]
+    if copy.problem or copy.exists is None:
+        return copy.problem or "it cannot be inspected"
+    if not copy.exists:
+        return None
+    if not copy.empty and (not source.exists or source.empty is not False):
+        return f"its source {volume.source} is {'empty' if source.exists else 'gone'}"
+    for path in {record.folder.path, copy.real_path or record.folder.path}:
+        if other := others.first_overlapping(path, but=""):
+            return f"it overlaps the folder of {other}"
+    return None
+
+
+def _name_replaced_files(run: Run) -> None:
+    apps = map(run.store.app, run.store.names("app"))
+    if kept := [str(folder) for app in apps for folder in app.replaced_files.values()]:
+        run.warn("abort", f"What sync-backs replaced stays in {listed(kept, len(kept))}.")

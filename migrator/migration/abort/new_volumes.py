@@ -1,0 +1,36 @@
+"""Deletes the PV objects that the run has made. Their folders stay."""
+
+from migrator.migration.context import Run
+from migrator.migration.finalize.finalizing import bound_claim, hand_back
+from migrator.migration.storage.removal import remove
+from migrator.migration.storage.retention import retain
+from migrator.model import kinds
+from migrator.model.objects import Ref, uid_of
+from migrator.model.parallel import each
+from migrator.model.storage import claim_key_of
+from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, temporary_claim_name
+
+
+def delete(run: Run) -> None:
+    """By the records, since a refresh may have dropped a staged volume from the plan."""
+    temporary = f"{PLAN_LABEL}={run.plan.id},{SCRATCH_LABEL}=replacement"
+    for claim in list(run.cluster.items(kinds.PVC, labels=temporary)):
+        remove(run.cluster, run.waiter, Ref.of(claim), uid_of(claim))
+    claims = {volume.pv: volume.claim for volume in run.plan.volumes}
+
+    def one(old: str) -> None:
+        record = run.store.volume(old)
+        if record is None or run.cluster.is_gone(ref := kinds.PV.ref(record.pv), record.pv_uid):
+            return
+        pv = run.cluster.require(ref, record.pv_uid)
+        holder = claim_key_of(pv) or ""
+        is_temporary = holder.endswith(temporary_claim_name("", run.plan.id))
+        if bound_claim(run, pv) or not (is_temporary or holder in ("", claims.get(old))):
+            run.warn("abort", f"{ref} and its folder stay: the PVC {holder} has taken it.")
+            hand_back(run, record.pv, record.pv_uid, None)
+        else:
+            retain(run, record.pv, record.pv_uid)
+            remove(run.cluster, run.waiter, ref, record.pv_uid)
+
+    each(one, run.store.names("volume"))
+    run.view(max_age=0)  # The policies go by what is left.

@@ -1,0 +1,156 @@
+"""Waits until an app is Ready and passes its check, and records how long it was down."""
+
+import time
+from collections import Counter
+from datetime import UTC, datetime
+
+from migrator.migration.context import AppRun
+from migrator.migration.cutover.hooks import HookError, run_hook
+from migrator.migration.live import readiness
+from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
+from migrator.model.errors import InterruptError, WaitTimeoutError
+from migrator.model.kinds import POD
+from migrator.model.objects import Obj, Ref, dig, name_of, namespace_of
+from migrator.model.parallel import each
+from migrator.model.units import format_duration
+from migrator.state.records import Outage
+from migrator.workloads.consumers import controlling_owner
+from migrator.workloads.pods import is_ready
+
+_FEW_PODS = 4
+_PATIENCE_WITH_A_STUCK_POD = 15.0
+"""A registry's hiccup gets one more pull, and a node autoscaler the time to say that it acts."""
+_LONGEST_PAUSE_BETWEEN_CHECKS = 10.0
+
+
+class _Wait:
+    def __init__(self, job: AppRun) -> None:
+        self._job = job
+        self._awaited = job.record.pods_awaited
+        self._stopped = {str(hold.ref): hold.ref for hold in job.cutover.stops}
+        self._names: dict[Ref, str | None] = {}
+        self._glance = glance_at_pods(job)
+        self._stuck_since: dict[Ref, float] = {}
+        self.pods: list[Obj] = []
+        """As they were last read."""
+
+    def run(self) -> None:
+        job = self._job
+        what = f"{job.app.name} to be Ready"
+        job.waiter.until(what, self._obstacle, self._fix(), futile=self._too_few_are_ready)
+
+    def _fix(self) -> str:
+        return f"See `kubectl describe pod` and the pod's log{_or_roll_back(self._job)}."
+
+    def _workload_of(self, pod: Obj) -> str | None:
+        return self._name_above(controlling_owner(pod) or Ref.of(pod))
+
+    def _name_above(self, ref: Ref | None) -> str | None:
+        if ref is None or str(ref) in self._awaited:
+            return ref and str(ref)
+        if ref not in self._names:
+            is_known = ref.kind.group in ("", "apps") or str(ref) in self._stopped
+            obj = self._job.cluster.get(ref) if is_known else None
+            self._names[ref] = self._name_above(controlling_owner(obj)) if obj else None
+        return self._names[ref]
+
+    def _obstacle(self) -> str | None:
+        # Reading a few pods is cheaper than listing a busy namespace, and tells as much.
+        likely = [POD.ref(name_of(p), namespace_of(p)) for p in self._glance() if is_ready(p)]
+        if 0 < len(likely) <= _FEW_PODS:
+            self.pods = [pod for pod in each(self._job.cluster.get, likely) if pod]
+            if self._shortfall() is None:
+                return None
+        self.pods = pods_of(self._job)
+        return self._shortfall()
+
+    def _shortfall(self) -> str | None:
+        ready = Counter(self._workload_of(pod) for pod in self.pods if is_ready(pod))
+        for name, before in self._awaited.items():
+            if ready[name] < before and ready[name] < self._still_wanted(name, before):
+                late = [p for p in self.pods if not is_ready(p) and self._workload_of(p) == name]
+                # A pod beyond those that were Ready before may never have had a place.
+                hopeful = [pod for pod in late if not self._is_stuck(pod)]
+                if len(hopeful) < len(late) and ready[name] + len(hopeful) < before:
+                    raise self._given_up(next(pod for pod in late if pod not in hopeful))
+                trouble = f"; {describe(late)}" if late else ""
+                return f"{name} has {ready[name]} of {before}{trouble}"
+        return None
+
+    def _is_stuck(self, pod: Obj) -> bool:
+        if not (cause := readiness.why_it_cannot_start(pod)):
+            return False
+        if Ref.of(pod) not in self._stuck_since:
+            self._stuck_since[Ref.of(pod)] = time.monotonic()
+            self._job.warn(f"{Ref.of(pod)} {cause}.")
+        is_overdue = time.monotonic() - self._stuck_since[Ref.of(pod)] > _PATIENCE_WITH_A_STUCK_POD
+        return is_overdue and not readiness.awaits_room(self._job.cluster, pod)
+
+    def _given_up(self, pod: Obj) -> WaitTimeoutError:
+        return WaitTimeoutError(
+            f"{Ref.of(pod)} {readiness.why_it_cannot_start(pod)}.",
+            f"See `kubectl describe {Ref.of(pod).kubectl}`.",
+        )
+
+    def _still_wanted(self, name: str, before: int) -> int:
+        """An autoscaler may want fewer pods by now."""
+        if name not in self._stopped:
+            return before
+        live = self._job.cluster.get(self._stopped[name])
+        return int(dig(live, "spec", "replicas", default=before)) if live else 0
+
+    def _too_few_are_ready(self) -> bool:
+        is_watched = any(self._job.cluster.glance(POD, name) for name in self._job.app.namespaces)
+        return is_watched and sum(map(is_ready, self._glance())) < sum(self._awaited.values())
+
+
+def _or_roll_back(job: AppRun) -> str:
+    command = f"migrate rollback --only {job.app.name}{job.plan.rollback_flag(job.app)}"
+    return f", or go back with `{command}`" if job.landing == "new" else ""
+
+
+def wait_until_ready(job: AppRun) -> None:
+    began, wait = datetime.now(UTC), _Wait(job)
+    wait.run()
+    # A resume may come long after the app has.
+    since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
+    is_old_news = job.is_resumed and since and since < began
+    if outage := end_outage(job, since if since and is_old_news else datetime.now(UTC)):
+        words = f"on the {outage.side} PVs after {format_duration(outage.seconds)}"
+        job.say(f"Up {words}")
+        job.announce("up", f"{job.app.name} is up {words}.")
+
+
+def end_outage(job: AppRun, ready_at: datetime) -> Outage | None:
+    """None if there was none, as when a crash came before the first pod was stopped."""
+    record = job.record
+    if record.down_since is None:
+        return None
+    seconds = round((ready_at - record.down_since).total_seconds(), 2)
+    outage = Outage(
+        since=record.down_since, seconds=seconds, side=job.landing, command=job.run.command
+    )
+    outages = record.outages_with(outage) if seconds > 0 else record.outages
+    job.update(down_since=None, ready={}, outages=outages)
+    return outage if seconds > 0 else None
+
+
+def pass_the_check(job: AppRun) -> None:
+    """The app is up, so Ctrl-C may end this wait."""
+    job.say("Run the check hook")
+    deadline, pause = time.monotonic() + job.waiter.timeout, 0.5
+    while True:
+        try:
+            run_hook(job, "check", max(deadline - time.monotonic(), pause))
+        except HookError as error:
+            if time.monotonic() + pause > deadline:
+                raise WaitTimeoutError(
+                    f"{error.message} It did not pass in {format_duration(job.waiter.timeout)}.",
+                    f"Run the config's `hooks.{job.app.name}.check` to see why"
+                    f"{_or_roll_back(job)}.",
+                ) from None
+        else:
+            return
+        if job.run.cancel.wait(pause):
+            raise InterruptError(f"Interrupted before {job.app.name} had passed its check.")
+        pause = min(2 * pause, _LONGEST_PAUSE_BETWEEN_CHECKS)
