@@ -7,7 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from benchmarks import copying, downtime, large_file, many_apps, namespace, planning, postgres
+from benchmarks import (
+    copying,
+    downtime,
+    large_file,
+    many_apps,
+    namespace,
+    planning,
+    postgres,
+    rolling,
+)
 from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
 from tests.lab.lifecycle import temporary_lab
@@ -48,6 +57,7 @@ BENCHMARKS = {
         in_lab, large_file.measure_large_file, options=large_file.TO_ANOTHER_SERVER
     ),
     "postgres": partial(in_lab, postgres.measure_postgres),
+    "rolling": partial(in_lab, rolling.measure_rolling),
     "million": partial(_downtime, files=1_000_000, repeats=2, slow_recipes=False),
 }
 
@@ -89,6 +99,7 @@ RATIOS = {
     "clone": _downtime_against("plain restart"),
     "two-servers": _downtime_against("a restart and one read"),
     "postgres": _downtime_against("plain restart"),
+    "rolling": [("migrate", "kubectl rollout restart")],
     "million": _downtime_against("plain restart"),
 }
 

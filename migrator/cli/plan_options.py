@@ -59,6 +59,11 @@ destination_options = stacked(
 
 route_options = stacked(
     _choice("--route", "copy adopt repoint auto", "How volumes move. Default: copy."),
+    _option(
+        "--rolling/--no-rolling",
+        default=None,
+        help="Move StatefulSets one pod at a time. In the config, also a list of apps.",
+    ),
     _many("--accept", metavar="CODE", help="Waive one kind of blocking finding."),
 )
 

@@ -104,7 +104,7 @@ def _row(plan: Plan, app: App) -> tuple[object, ...]:
         plain(routes, "bold red" if plan.is_blocked(app) else ""),
         _lines(stops) or "nothing",
         _about(app.estimate.copy_seconds),
-        _about(app.estimate.downtime_seconds),
+        _about(app.estimate.downtime_seconds) + " a pod" * bool(app.pods),
     )
 
 
@@ -150,6 +150,9 @@ def _show_setup(plan: Plan) -> None:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
     _show_last_passes(plan)
+    for app in plan.apps:
+        if app.pods:
+            say(plain("One pod at a time: ", "bold"), f"{app.name}: {listed(list(app.pods), 12)}")
     for wave in plan.waves:
         say(plain(f"Wave {wave}: ", "bold"), listed([a.name for a in plan.apps if a.wave == wave]))
     if plan.options.route == "auto":

@@ -34,7 +34,8 @@ def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str
 
     found = read_status(plan_path, common.access, ConsoleReporter(), events=events, wave=wave)
     show_status(found, common.output, everything=common.verbose)
-    if check and (bad := [app.name for app in found.apps if app.down or app.state == "failed"]):
+    parts = [part for app in found.apps for part in app.pods or [app]]
+    if check and (bad := [part.name for part in parts if part.down or part.state == "failed"]):
         raise MigrateError(f"Down or failed: {listed(bad)}.")
     if check and not found.is_live:
         raise MigrateError("The pods were not read, so it is not known whether the apps are up.")

@@ -13,6 +13,7 @@ _STYLES = {
     "finalized": "green",
     "failed": "bold red",
     "cutting-over": "yellow",
+    "half-moved": "yellow",
 }
 _TROUBLED_SHOWN = 20
 _COLUMNS = ("App", "Wave", "State", "On", "Ready", "Copy", "Downtime", "Note")
@@ -72,8 +73,8 @@ def _outage_of(app: AppStatus) -> str:
 
 def _show_folded(apps: list[AppStatus]) -> None:
     """Every app that is down, then as many others in trouble as fit."""
-    down = [app for app in apps if app.down]
-    troubled = [app for app in apps if (app.error or app.blocked) and not app.down]
+    down = [app for app in apps if any(part.down for part in (app, *app.pods))]
+    troubled = [app for app in apps if (app.error or app.blocked) and app not in down]
     troubled.sort(key=lambda app: not app.error)
     _show_apps(down + troubled[:_TROUBLED_SHOWN])
     states = Counter(
@@ -85,7 +86,7 @@ def _show_folded(apps: list[AppStatus]) -> None:
 
 
 def _show_apps(apps: list[AppStatus]) -> None:
-    rows = [_row(app) for app in apps]
+    rows = [_row(part) for app in apps for part in (app, *app.pods)]
     headings = [name for name in _COLUMNS if name == "Note" or any(row[name] for row in rows)]
     if apps:
         cells = ([row[name] for name in headings] for row in rows)
@@ -96,14 +97,21 @@ def _row(app: AppStatus) -> dict[str, object]:
     note = _outage_of(app) + (app.error or ("blocked" if app.blocked else ""))
     if app.state in ("finalized", "aborted"):
         note = f"{_state_of(app)}. {note}" if note else _state_of(app)
+    if app.pods:
+        moved = sum(pod.side == "new" for pod in app.pods)
+        note = f"{_outage_of(app)}{moved} of {len(app.pods)} pods on the new PVs"
     cells = (
         app.name,
         app.wave or "",
         plain(app.state, _STYLES.get(app.state, "")),
-        app.side.upper(),
+        "/".join(sorted({part.side.upper() for part in app.pods or [app]}, reverse=True)),
         f"{app.ready_pods}/{app.wanted_pods}" if app.wanted_pods else "",
-        _measured_or_estimated(app.copy_seconds, app.estimated_copy_seconds),
-        _measured_or_estimated(app.downtime_seconds, app.estimated_downtime_seconds),
+        _measured_or_estimated(
+            app.copy_seconds, None if "/" in app.name else app.estimated_copy_seconds
+        ),
+        "-"
+        if app.pods
+        else _measured_or_estimated(app.downtime_seconds, app.estimated_downtime_seconds),
         note,
     )
     return dict(zip(_COLUMNS, cells, strict=True))

@@ -66,7 +66,8 @@ class Run:
         reporter: Reporter,
         timeout: float,
     ) -> None:
-        self.plan = plan
+        self.as_planned = plan
+        self.plan = plan.by_pod()
         self.options = options
         self.cluster = cluster
         self.store = store

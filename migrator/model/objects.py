@@ -116,3 +116,15 @@ def has_condition(obj: Obj, wanted: str) -> bool:
 def namespace_manifest(name: str, labels: dict[str, str]) -> Obj:
     metadata = {"name": name, "labels": labels} if labels else {"name": name}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+def is_selected(selector: Obj, labels: dict[str, str]) -> bool:
+    def holds(term: Obj) -> bool:
+        key, operator = term.get("key", ""), term.get("operator")
+        if operator in ("In", "NotIn"):
+            is_listed = labels.get(key) in (term.get("values") or [])
+            return is_listed if operator == "In" else not is_listed
+        return key in labels if operator == "Exists" else key not in labels
+
+    exact = dig(selector, "matchLabels", default={}).items() <= labels.items()
+    return bool(exact) and all(map(holds, dig(selector, "matchExpressions", default=[])))

@@ -140,6 +140,8 @@ class Options(MoverOptions):
     """For `--install helm`: a local copy of the chart."""
 
     route: Literal["copy", "adopt", "repoint", "auto"] = "copy"
+    rolling: bool | Texts = False
+    """Whether StatefulSets move one pod at a time, or the apps that do."""
     accept: Texts = []
 
     claim_routes: dict[ClaimKey, ClaimRoute] = Field(

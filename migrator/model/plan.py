@@ -138,7 +138,24 @@ class App(Record):
     hooks: Hooks | None = None
     after: list[str] = []
     wave: str | None = None
+    pods: dict[str, list[str]] = {}
+    """For a StatefulSet that moves one pod at a time: each pod's claims, in that order."""
     estimate: Estimate = Estimate()
+    """With `pods`, the downtime is that of the slowest."""
+
+    @property
+    def whole(self) -> str:
+        """The name that the plan and the config know."""
+        return self.name.partition("/")[0]
+
+    @property
+    def pod(self) -> str:
+        """Only a part that `Plan.by_pod` has made has one."""
+        return self.name.partition("/")[2]
+
+    @property
+    def part_names(self) -> list[str]:
+        return [f"{self.name}/{pod}" for pod in self.pods] or [self.name]
 
     @property
     def has_stop_hook(self) -> bool:
@@ -199,6 +216,28 @@ class Plan(Record):
     def windows(self) -> list[str | None]:
         """The waves; with none, the one window of all apps."""
         return [*self.waves] if self.waves else [None]
+
+    def by_pod(self) -> "Plan":
+        """As it is carried out: each pod of a rolling app is an app of its own, `APP/POD`."""
+        if not any(app.pods for app in self.apps):
+            return self
+        parts = {app.name: app.part_names for app in self.apps}
+        apps = []
+        for app in self.apps:
+            after = [part for name in app.after for part in parts.get(name, [name])]
+            for name, claims in zip(app.part_names, app.pods.values() or [app.claims], strict=True):
+                changes = {"name": name, "claims": claims, "after": after, "pods": {}}
+                apps.append(app.model_copy(update=changes))
+                after = [*after, name]
+        owners: dict[str | None, str] = {claim: app.name for app in apps for claim in app.claims}
+        volumes = [
+            volume.model_copy(update={"app": owners[volume.claim]}) if volume.app else volume
+            for volume in self.volumes
+        ]
+        # Not `model_copy`, which would take the cached index of volumes along.
+        fields = {name: getattr(self, name) for name in Plan.model_fields}
+        fields.update(apps=apps, volumes=volumes)
+        return Plan.model_construct(**fields)
 
     def is_blocked(self, app: App) -> bool:
         return any(volume.route == "blocked" for volume in self.volumes_of(app))

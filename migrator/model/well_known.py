@@ -26,6 +26,9 @@ EXPORT_ANNOTATION = "nfs-migrator/export"
 """On a static PV made by `rescue`: the export that holds its folder."""
 
 
+SET_FINALIZER = "nfs-migrator/moving-a-pod"
+"""On a deleted StatefulSet while one of its pods moves. It keeps the name and the manifest."""
+
 JOB_VARIABLE = "MIGRATE_JOB"
 """In the environment of the Job that `manifests --job` prints: that Job's uid."""
 

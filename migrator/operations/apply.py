@@ -352,7 +352,8 @@ class Apply:
             was_let_be = earlier.state == "rolled-back" and not earlier.error
             if earlier.state not in ("migrated", "finalized") and not was_let_be:
                 # Waiting for an app that ran out of time is running out of time.
-                error = BlockedError if earlier.state != "staged" else DeadlineError
+                blocked = HeldBackError if chosen[name].whole == app.whole else BlockedError
+                error = blocked if earlier.state != "staged" else DeadlineError
                 raise error(
                     f"{app.name} is to follow {name}, which is not migrated.",
                     f"See to {name} first, or --exclude it.",
@@ -389,5 +390,6 @@ class Apply:
             if fresh and not request.until
             else ""
         )
-        summary = summary_of(run, apps) + [f"{caveat}{starts}." for caveat in self._caveats]
+        with before_any_change():
+            summary = summary_of(run, apps) + [f"{caveat}{starts}." for caveat in self._caveats]
         return Preview(summary, sections, servers_of(run, apps))

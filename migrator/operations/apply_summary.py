@@ -2,46 +2,55 @@
 
 from typing import Any
 
+from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
-from migrator.migration.context import Run, current_estimate
+from migrator.migration.context import AppRun, Run, current_estimate
 from migrator.migration.cutover.steps import cutover_steps, finish_steps
+from migrator.migration.live import drift
 from migrator.migration.prepare.steps import prepare_steps
 from migrator.migration.stage.steps import adopt_steps, stage_steps
+from migrator.model import kinds
+from migrator.model.objects import namespace_of
 from migrator.model.options import Options
 from migrator.model.plan import App, Plan
 from migrator.model.units import count, format_duration, listed
+from migrator.operations.choosing import widenings
+from migrator.planning.rolling import broken_budgets
+from migrator.planning.view import View
 
 
 def summary_of(run: Run, apps: list[App]) -> list[str]:
     plan, request = run.plan, run.request
     stopping = [app for app in apps if plan.restarts(app) and request.until is None]
     summary = [
-        f"Migrate {count(len(apps), 'app')}"
+        f"Migrate {count(len(wholes(apps)), 'app')}"
         + (f", until {request.until}" if request.until else "")
         + "."
     ]
-    if stopping:
-        estimates = (current_estimate(plan, app, run.store, request.checksum) for app in stopping)
+    summary += widenings(apps, request.only) + about_rolling(stopping)
+    if at_once := [app for app in stopping if not app.pod]:
+        estimates = (current_estimate(plan, app, run.store, request.checksum) for app in at_once)
         times = [estimate.downtime_seconds for estimate in estimates]
         longest = (
             ""
             if None in times
             else f", the longest for about {format_duration(max(filter(None, times)))}"
         )
-        pace = f", {request.parallel} at a time" if len(stopping) > request.parallel else ""
-        summary.append(f"{count(len(stopping), 'app')} will be stopped{pace}{longest}.")
-        if request.not_before:
-            summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
-    else:
+        pace = f", {request.parallel} at a time" if len(at_once) > request.parallel else ""
+        summary.append(f"{count(len(at_once), 'app')} will be stopped{pace}{longest}.")
+        summary += _about_budgets(run, at_once)
+    if not stopping:
         summary.append("Nothing will be stopped.")
+    elif request.not_before:
+        summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
     recreated = run.store.run().handed_over
     for move in plan.classes:
         if move.source_uid is not None and move.source not in recreated:
             summary.append(f"The class {move.name} will be re-created, for the whole cluster.")
-    for app in stopping:
+    for app in {app.whole: app for app in stopping}.values():
         if app.hooks:
             commands = filter(None, (app.hooks.stop, app.hooks.start, app.hooks.check))
-            summary.append(f"For {app.name} this machine will run: {' ... '.join(commands)}")
+            summary.append(f"For {app.whole} this machine will run: {' ... '.join(commands)}")
     if stopping and request.rollback_on_failure:
         summary.append(
             "An app that is not Ready or fails its check is stopped again, and rolled back with "
@@ -51,6 +60,33 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         summary.append(f"The rollback of {listed(going_back)} will be finished, with a restart.")
     summary += _about_waves(run, stopping)
     return summary
+
+
+def wholes(apps: list[App]) -> list[str]:
+    return list(dict.fromkeys(app.whole for app in apps))
+
+
+def about_rolling(apps: list[App]) -> list[str]:
+    return [
+        f"{name} restarts one pod at a time: {listed([a.pod for a in apps if a.whole == name])}."
+        for name in wholes([app for app in apps if app.pod])
+    ]
+
+
+def _about_budgets(run: Run, apps: list[App]) -> list[str]:
+    """From the cluster as it is now: the plan may be old, or from a dump that had no budgets."""
+    try:
+        guarded = {namespace_of(budget) for budget in run.cluster.items(kinds.BUDGET)}
+    except ApiError:
+        return ["This login may not list PodDisruptionBudgets, so they were not checked."]
+    if not (concerned := [app for app in apps if guarded.intersection(app.namespaces)]):
+        return []
+    view = View(run.snapshots.whole_cluster(), run.plan.id)
+    return [
+        f"{app.name} breaks {finding.object}. {finding.message} {finding.fix}"
+        for app in concerned
+        for finding in broken_budgets(drift.assess_in(AppRun(run, app), view))
+    ]
 
 
 def _about_waves(run: Run, stopping: list[App]) -> list[str]:

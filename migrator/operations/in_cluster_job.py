@@ -114,10 +114,10 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
                 grant(namespace, "batch", "jobs", "patch")
             if kind == "Pod":
                 grant(namespace, "", "pods", "create")
-        for name in app.recreates:
+        for name in app.workloads if app.pods else app.recreates:
             for group, resource in sorted(_resources_of("StatefulSet", applying)):
                 grant(name.split("/")[1], group, resource, "create delete")
-        if app.recreates or any(name.startswith("Pod/") for name in app.workloads):
+        if app.pods or app.recreates or any(name.startswith("Pod/") for name in app.workloads):
             grant(STATE_NAMESPACE, "", "secrets", "get create patch delete")
     if options.mover == "job" or any(plan.volumes_of(app, Does.WRITE_STATIC_PV) for app in apps):
         grant(_WHOLE_CLUSTER, "", "persistentvolumes", "create delete")

@@ -24,7 +24,7 @@ def _only(apps: list[App]) -> str:
 
 
 def _names(apps: list[App]) -> str:
-    return listed([app.name for app in apps])
+    return listed(list(dict.fromkeys(app.whole for app in apps)))
 
 
 class _Advisor:
@@ -94,7 +94,8 @@ class _Advisor:
         if request and request.until:
             left = [app for app in left if self._needs_staging(app)]
         if left and self._may_resume(left):
-            yield "Run `migrate apply --resume`."
+            back = self._in_state("rolled-back")
+            yield "Run `migrate apply --resume`." + f" It leaves out {_names(back)}." * bool(back)
 
     def moving(self) -> Iterator[str]:
         due, waves = self._due, self._plan.waves
@@ -112,7 +113,7 @@ class _Advisor:
         if any(self._record(app).state == "planned" for app in self._plan.apps):
             yield "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
         back = self._in_state("rolled-back")
-        again = f"Try again with `migrate apply{_only(back[:1])}`"
+        again = f"Try again with `migrate apply --only {back[0].whole}`" if back else ""
         if back and all(self._record(app).side == "old" for app in self._apps):
             yield f"{again}, or call the run off with `migrate abort`."
         if not self._store.started:
@@ -145,7 +146,7 @@ class _Advisor:
 
 
 def _asks_for(request: ApplyRequest, app: App) -> bool:
-    words = {app.name, *app.claims}
+    words = {app.name, app.whole, *app.claims}
     is_named = not request.only or not words.isdisjoint(request.only)
     return is_named and words.isdisjoint(request.exclude) and request.wave in (None, app.wave)
 

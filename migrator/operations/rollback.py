@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from itertools import groupby
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
@@ -14,7 +15,8 @@ from migrator.migration.finalize.steps import RESTORE_CLASSES_STEP, SWEEP_STEP, 
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App
 from migrator.model.units import count
-from migrator.operations.choosing import choose_apps
+from migrator.operations.apply_summary import about_rolling, wholes
+from migrator.operations.choosing import choose_apps, widenings
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import exclusively, lock_for, refuse_if_aborted
 from migrator.routes import Does
@@ -45,7 +47,7 @@ class Rollback:
         self._writes = writes
         self._parallel = parallel
         self._has_changed = False
-        self._named = bool(only)
+        self._only = only
         self._chosen = choose_apps(run.plan, only, exclude, wave)
 
     def _apps(self) -> list[App]:
@@ -54,7 +56,7 @@ class Rollback:
         for app in self._chosen if store.started else []:
             record = store.app(app.name)
             if record.finalizing and (
-                self._named or record.state != "finalized" or store.run().finalized
+                self._only or record.state != "finalized" or store.run().finalized
             ):
                 raise BlockedError(
                     f"{app.name} is finalized, or partly so: it cannot be rolled back.",
@@ -81,7 +83,10 @@ class Rollback:
     def _preview(self) -> Preview:
         apps, plan = self._apps(), self._plan
         moved = [app for app in apps if self._has_moved(app)]
-        summary = [f"Roll back {count(len(apps), 'app')}; {len(moved)} will be stopped."]
+        summary = [
+            f"Roll back {count(len(wholes(apps)), 'app')}; {len(wholes(moved))} will be stopped."
+        ]
+        summary += widenings(apps, self._only) + about_rolling(moved)
         sections = [
             (
                 f"Roll back {app.name}",
@@ -121,13 +126,26 @@ class Rollback:
                 has_failed = run.store.app(app.name).state == "failed"
                 attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=has_failed)
 
-            failures = for_each(apps, one, self._parallel, in_order=True)
+            failures = for_each(self._in_turn(apps), one, self._parallel, in_order=True)
             # Last: a claim binds without its class, and no trouble here may keep an app down.
             with suppress(MigrateError) if failures else nullcontext():
                 run_steps(run, [RESTORE_CLASSES_STEP, SWEEP_STEP], "clean up")
             if failures:
                 changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")
+
+    def _in_turn(self, apps: list[App]) -> list[App]:
+        """Of a rolling app, the pod that is down goes first, since the others wait for it."""
+        ordered: list[App] = []
+        for _, parts in groupby(apps, lambda app: app.whole):
+            first, *_ = pods = list(parts)
+            after = [name for name in first.after if not name.startswith(f"{first.whole}/")]
+            for part in sorted(
+                pods, key=lambda p: not phases.is_in_flight(self._run.store.app(p.name))
+            ):
+                ordered.append(part.model_copy(update={"after": after}))
+                after = [*after, part.name]
+        return ordered
 
     def _roll_back(self, job: AppRun) -> None:
         job.update(going_back=None)  # This command says what becomes of the writes.

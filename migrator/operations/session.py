@@ -142,7 +142,7 @@ def exclusively(run: Run, lock: Lock) -> Iterator[None]:
             stack.enter_context(lock)
             # The movers clean up in the cluster, which only the lock's holder may do.
             stack.callback(run.close)
-            run.store.begin(run.plan)
+            run.store.begin(run.as_planned)
             run.store.update_run(overrides=run.overrides)
             stack.enter_context(on_record(run))
         run.cluster.wait_for_new_logins(lambda text: run.reporter.warn("", text))

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -26,6 +28,11 @@ from migrator.state.journal import journal_to_read
 from migrator.state.records import AppRecord, AppState, Side
 from migrator.state.store import Store
 
+_MOST_TELLING_FIRST = (
+    *("failed", "cutting-over", "half-moved", "rolled-back", "planned", "staged", "migrated"),
+    *("finalized", "aborted"),
+)
+
 
 class OutageStatus(BaseModel):
     since: datetime
@@ -35,7 +42,7 @@ class OutageStatus(BaseModel):
 
 class AppStatus(BaseModel):
     name: str
-    state: AppState
+    state: AppState | Literal["half-moved"]
     wave: str | None
     downtime_seconds: float | None
     """All of `outages`."""
@@ -59,6 +66,8 @@ class AppStatus(BaseModel):
     switching: bool
     """Its PVCs may be bound to either side, or be missing."""
     error: str | None
+    pods: "list[AppStatus]" = []
+    """For an app that moves one pod at a time. They have the outages."""
 
 
 class EventStatus(BaseModel):
@@ -123,7 +132,8 @@ def _read_readiness(
     except MigrateError as error:
         reporter.warn("", f"The pods were not read. {error.message}")
         return None
-    return {app.name: readiness_of(view, plan, app) for app in plan.apps}
+    parts = plan.by_pod()
+    return {app.name: readiness_of(view, parts, app) for app in parts.apps}
 
 
 def status_of(
@@ -133,6 +143,7 @@ def status_of(
     cluster: ClusterIdentity | None = None,
     live: Mapping[str, Readiness] | None = None,
 ) -> Status:
+    plan = plan.by_pod()
     apps = [_app_status(plan, app, store, live[app.name] if live else None) for app in plan.apps]
     # One that was down before it was touched is no reason to put the migration off.
     advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
@@ -149,7 +160,7 @@ def status_of(
         is_live=live is not None,
         lock_holder=lock_holder,
         next=advice,
-        apps=apps,
+        apps=[_joined(name, list(parts)) for name, parts in groupby(apps, _whole_of)],
     )
 
 
@@ -193,6 +204,48 @@ def _app_status(plan: Plan, app: App, store: Store, live: Readiness | None) -> A
         side=side,
         switching=phases.is_between_sides(record.cutover),
         error=record.error,
+    )
+
+
+def _whole_of(part: AppStatus) -> str:
+    return part.name.partition("/")[0]
+
+
+def _joined(name: str, pods: list[AppStatus]) -> AppStatus:
+    if pods[0].name == name:
+        return pods[0]
+
+    def total(figures: list[float | None]) -> float | None:
+        return None if None in figures else round(sum(filter(None, figures)), 2)
+
+    states, sides = {pod.state for pod in pods}, {pod.side for pod in pods}
+    states |= {"half-moved"} if len(sides) > 1 else set()
+    is_live = pods[0].ready_pods is not None
+    ready, wanted = (sum(p.ready_pods or 0 for p in pods), sum(p.wanted_pods or 0 for p in pods))
+    is_down = len(pods) > 1 and all(pod.down for pod in pods)
+    longest = [pod.estimated_downtime_seconds for pod in pods]
+    return pods[0].model_copy(
+        update={
+            "name": name,
+            "state": next(state for state in _MOST_TELLING_FIRST if state in states),
+            "downtime_seconds": 0.0 if any(pod.outages for pod in pods) else None,
+            "outages": [],
+            "estimated_downtime_seconds": None
+            if None in longest
+            else max(filter(None, longest), default=0),
+            "copy_seconds": total([pod.copy_seconds for pod in pods]),
+            "claims": sorted(claim for pod in pods for claim in pod.claims),
+            "ready_pods": ready if is_live else None,
+            "wanted_pods": wanted if is_live else None,
+            "down": is_down,
+            "down_since": max(filter(None, (p.down_since for p in pods)), default=None)
+            if is_down
+            else None,
+            "side": "new" if sides == {"new"} else "old",
+            "switching": any(pod.switching for pod in pods),
+            "error": next(filter(None, (pod.error for pod in pods)), None),
+            "pods": pods,
+        }
     )
 
 

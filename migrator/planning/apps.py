@@ -13,6 +13,7 @@ from migrator.planning.checks import check_app
 from migrator.planning.checks.other_plans import held_by_other_plans
 from migrator.planning.estimates import restart_seconds
 from migrator.planning.grouping import Group, connected_groups, name_groups
+from migrator.planning.rolling import plan_rolling
 from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
@@ -94,9 +95,12 @@ def _describe(
         volume.app = app.name
         findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)
     assessment = assess(view, volumes, app.shared_claims, app.has_stop_hook)
+    findings += plan_rolling(app, assessment, options)
+    if app.pods:
+        assessment = assess(view, volumes, [], hooked=False, rolls=True)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]
-    app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads))
+    app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads, assessment.rolls))
     specs = {w.name: pod_spec_of(w.obj) or pod_spec_of(w.members[0]) for w in assessment.workloads}
     destination = DESTINATIONS[options.to]
     return [
@@ -110,6 +114,7 @@ def put_in_order(apps: list[App], options: Options) -> list[App]:
     """The apps that `order` names come first, each after the one before it."""
     by_word = {word: app for app in apps for word in (app.name, *app.claims)}
     named_by_key = [("order", options.order), ("hooks", list(options.hooks))]
+    named_by_key += [] if isinstance(options.rolling, bool) else [("rolling", options.rolling)]
     named_by_key += [("waves", words) for words in options.waves.values()]
     for key, words in named_by_key:
         if unknown := [word for word in words if word not in by_word]:

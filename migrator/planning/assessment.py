@@ -27,6 +27,8 @@ class Assessment:
     holds: Holds
     hooked: bool
     shared_claims: list[str]
+    rolls: bool = False
+    """Whether only one pod is stopped at a time."""
 
     @property
     def pods(self) -> list[Obj]:
@@ -80,18 +82,24 @@ def workloads_using(view: View, volumes: list[Volume], shared_claims: list[str])
     return sorted({*by_claim, *inline}, key=lambda workload: workload.ref)
 
 
-def assess(view: View, volumes: list[Volume], shared_claims: list[str], hooked: bool) -> Assessment:
+def assess(
+    view: View, volumes: list[Volume], shared_claims: list[str], hooked: bool, rolls: bool = False
+) -> Assessment:
     rebound = [volume for volume in volumes if volume.does(Does.REBIND)]
     found = workloads_using(view, rebound, shared_claims if rebound else [])
     workloads = [workload for workload in found if not workload.is_spent]
     claims = [claim for volume in rebound if (claim := view.snapshot.get(volume.claim_ref))]
+    holds = view.holds.holds_for(workloads, claims)
+    if rolls:
+        holds.stops.clear()
     return Assessment(
         view=view,
         volumes=rebound,
         claims=claims,
         workloads=workloads,
         spent=[workload for workload in found if workload.is_spent],
-        holds=view.holds.holds_for(workloads, claims),
+        holds=holds,
         hooked=hooked,
         shared_claims=shared_claims,
+        rolls=rolls,
     )

@@ -15,7 +15,7 @@ from migrator.model.snapshot import Snapshot
 from migrator.model.validation import explain
 
 DUMP_COMMAND = (
-    "kubectl get pv,pvc,sc,nodes,ns,pods,deploy,rs,rc,sts,ds,jobs,cronjobs,hpa -A -o json"
+    "kubectl get pv,pvc,sc,nodes,ns,pods,deploy,rs,rc,sts,ds,jobs,cronjobs,hpa,pdb -A -o json"
 )
 
 

@@ -23,7 +23,7 @@ _POD_START_SECONDS = 1.0
 _SWAP_SECONDS = 0.2
 
 
-def restart_seconds(workloads: list[Workload]) -> float:
+def restart_seconds(workloads: list[Workload], of_one_pod: bool = False) -> float:
     """From how long the present pods took to get Ready."""
     starts = [0.0]
     for workload in workloads:
@@ -32,7 +32,9 @@ def restart_seconds(workloads: list[Workload]) -> float:
             dig(workload.obj, "spec", "podManagementPolicy") != "Parallel"
         )
         if times:
-            starts.append(_POD_STOP_SECONDS + (sum(times) if in_turn else max(times)))
+            starts.append(
+                _POD_STOP_SECONDS + (sum(times) if in_turn and not of_one_pod else max(times))
+            )
     return max(starts)
 
 

@@ -147,6 +147,7 @@ def conclude(plan: Plan) -> Plan:
         blocks.setdefault(finding.app, []).append(finding)
     for app in plan.apps:
         if causes := blocks.get(app.name):
+            app.pods = {}
             by_object = {cause.object: cause for cause in reversed(causes)}
             for volume in plan.volumes_of(app):
                 cause = by_object.get(str(volume.claim_ref), causes[0])
@@ -154,6 +155,10 @@ def conclude(plan: Plan) -> Plan:
                 volume.reason = f"{cause.code}: {cause.object}: {cause.message}"
         else:
             app.estimate = estimate(plan, app, {})
+    parts = plan.by_pod()
+    for app in (app for app in plan.apps if app.pods):
+        times = [estimate(parts, p, {}).downtime_seconds for p in parts.apps if p.whole == app.name]
+        app.estimate.downtime_seconds = None if None in times else max(filter(None, times))
     return plan
 
 

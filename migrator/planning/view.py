@@ -4,7 +4,7 @@ from functools import cached_property
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.objects import Obj, dig, labels_of, name_of, phase_of
+from migrator.model.objects import Kind, Obj, dig, labels_of, name_of, namespace_of, phase_of
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
 from migrator.model.well_known import PLAN_LABEL, is_scratch
@@ -60,6 +60,20 @@ class View:
         """Every user PV's name and folder, bound or not."""
         located = ((name_of(pv), folder_of(pv["spec"])) for pv in self.user_pvs)
         return FolderIndex((folder, (name, folder)) for name, folder in located if folder)
+
+    @cached_property
+    def budgets(self) -> dict[str, list[Obj]]:
+        return self._by_namespace(kinds.BUDGET)
+
+    @cached_property
+    def pods_by_namespace(self) -> dict[str, list[Obj]]:
+        return self._by_namespace(kinds.POD)
+
+    def _by_namespace(self, kind: Kind) -> dict[str, list[Obj]]:
+        grouped: dict[str, list[Obj]] = {}
+        for obj in self.snapshot.all(kind):
+            grouped.setdefault(namespace_of(obj), []).append(obj)
+        return grouped
 
     def claim_bound_to(self, pv: Obj) -> Obj | None:
         key = claim_key_of(pv)

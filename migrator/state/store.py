@@ -55,7 +55,7 @@ class Store:
     def settled_apps(self) -> list[str]:
         """The apps that a refreshed plan must not touch: only the old plan can roll them back."""
         return [
-            name
+            name.partition("/")[0]
             for name in self.names("app")
             if (record := self.app(name)).side == "new" or record.cutover or record.finalizing
         ]

@@ -37,6 +37,7 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   `old_servers[]`, `new_servers[]` and `aborted`; `apps[]` with `name`, `wave`, `state` (`planned`,
   `staged`, `cutting-over`, `migrated`, `rolled-back`, `finalized`, `failed`, `aborted`), `side`
   (`old`, `new`), `switching`, `down`, `down_since`, `outages[]` and their sum, `downtime_seconds`.
+  A rolling app may be `half-moved`, and has the same keys for each of its `pods[]`.
   Only `status` reads the pods: it sets `is_live`, and each app's `ready_pods` and `wanted_pods`.
 - `history`: `commands[]` with `number`, `started`, `ended`, `login`, `host`, `kubernetes_user`,
   `command`, `reason`, `exit_code` and `error`; their `apps[]` with `name`, `outcome` (a state, or

@@ -36,12 +36,12 @@ class Resource:
         return "/".join(filter(None, parts))
 
 
-def exchange(lab_pid, port, method, path, body=None, headers=None, tls=None):
+def exchange(lab_pid, port, method, path, body=None, headers=None, tls=None, timeout=60):
     """One HTTP request to the lab's own loopback. Returns the reply's bytes."""
     connection = http.client.HTTPConnection("127.0.0.1", port)
     connection.sock = socket_within(lab_pid)
     try:
-        connection.sock.settimeout(60)
+        connection.sock.settimeout(timeout)
         connection.sock.connect(("127.0.0.1", port))
         if tls:
             connection.sock = tls.wrap_socket(connection.sock, server_hostname="127.0.0.1")

@@ -17,7 +17,7 @@ from contextvars import ContextVar, copy_context
 from typing import NamedTuple
 
 RUN = "the run"
-_actor = ContextVar("actor", default=None)  # None on the thread that renews the lock
+_actor = ContextVar("actor", default=None)  # None on the threads that renew the lock and announce
 _RESOURCE = re.compile(r"/(?:api|apis/[^/]+)/[^/]+/(?:namespaces/[^/]+/)?([^/?]+)")
 
 
@@ -102,7 +102,7 @@ class Tripwire:
         urlopen = HTTPConnectionPool.urlopen
 
         def watched(pool, method, url, *args, **options):
-            if method == "GET" or "dryRun" in url or "reviews" in url:
+            if method == "GET" or "dryRun" in url or "reviews" in url or _actor.get() is None:
                 return urlopen(pool, method, url, *args, **options)
             after = self._before(f"{method} {_RESOURCE.search(url)[1]}")
             response = urlopen(pool, method, url, *args, **options)

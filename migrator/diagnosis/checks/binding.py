@@ -7,7 +7,17 @@ from contextlib import suppress
 from migrator.diagnosis.observed import Observed
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Obj, Ref, dig, key_of, labels_of, name_of, phase_of, uid_of
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    dig,
+    is_selected,
+    key_of,
+    labels_of,
+    name_of,
+    phase_of,
+    uid_of,
+)
 from migrator.model.storage import claim_key_of, class_of, folder_of, provisioner_of
 from migrator.model.units import parse_quantity
 
@@ -139,7 +149,11 @@ def _mismatches(claim: Obj, pv: Obj) -> Iterator[Finding]:
         evidence = f'claim "{class_of(claim)}", PV "{class_of(pv)}"'
         yield found(CLASS, "their classes differ", change, evidence)
     selector = dig(claim, "spec", "selector")
-    if selector and not dig(claim, "spec", "volumeName") and not _selects(selector, labels_of(pv)):
+    if (
+        selector
+        and not dig(claim, "spec", "volumeName")
+        and not is_selected(selector, labels_of(pv))
+    ):
         yield SELECTOR.at(
             ref,
             f"It cannot bind to {volume}: its selector does not match that PV's labels.",
@@ -155,15 +169,3 @@ def _block(claim: Obj, evidence: str) -> Finding:
 
 def _mode(obj: Obj) -> str:
     return str(dig(obj, "spec", "volumeMode", default="Filesystem"))
-
-
-def _selects(selector: Obj, labels: dict[str, str]) -> bool:
-    def holds(term: Obj) -> bool:
-        key, operator = term.get("key", ""), term.get("operator")
-        if operator in ("In", "NotIn"):
-            is_listed = labels.get(key) in (term.get("values") or [])
-            return is_listed if operator == "In" else not is_listed
-        return key in labels if operator == "Exists" else key not in labels
-
-    exact = dig(selector, "matchLabels", default={}).items() <= labels.items()
-    return bool(exact) and all(map(holds, dig(selector, "matchExpressions", default=[])))

@@ -146,7 +146,7 @@ def pass_the_check(job: AppRun) -> None:
             if time.monotonic() + pause > deadline:
                 raise WaitTimeoutError(
                     f"{error.message} It did not pass in {format_duration(job.waiter.timeout)}.",
-                    f"Run the config's `hooks.{job.app.name}.check` to see why"
+                    f"Run the config's `hooks.{job.app.whole}.check` to see why"
                     f"{_or_roll_back(job)}.",
                 ) from None
         else:

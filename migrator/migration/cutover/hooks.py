@@ -31,7 +31,8 @@ def run_hook(job: AppRun, which: Literal["stop", "start", "check"], seconds: flo
     subject, command = f"The {which} hook of {job.app.name}", getattr(job.app.hooks, which)
     fix = f"To see why, run: {command}"
     about_the_app = {
-        "NFS_MIGRATOR_APP": job.app.name,
+        "NFS_MIGRATOR_APP": job.app.whole,
+        "NFS_MIGRATOR_POD": job.app.pod,
         "NFS_MIGRATOR_CLAIMS": " ".join(job.app.claims),
         "NFS_MIGRATOR_CONTEXT": job.cluster.kubeconfig.context,
     }

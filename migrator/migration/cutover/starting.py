@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from migrator.migration.context import AppRun
-from migrator.migration.cutover import bare_pods, holding
+from migrator.migration.cutover import bare_pods, holding, rolling
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.model.objects import annotations_of, uid_of
 from migrator.model.parallel import each
@@ -15,7 +15,9 @@ from migrator.state import phases
 def start_workloads(job: AppRun) -> None:
     if job.cutover.committed:
         job.update_cutover(started=True)
-    if job.cutover.stopped_at is None:
+    if job.app.pod:
+        rolling.put_set_back(job)
+    if job.app.pod or job.cutover.stopped_at is None:
         return
     # One that fails keeps no other down. The stack runs them last to first.
     with ExitStack() as starts:
@@ -48,6 +50,8 @@ def restore_claim_metadata(job: AppRun) -> None:
 def tidy(job: AppRun) -> None:
     cutover = job.cutover
     restore_claim_metadata(job)
+    if job.app.pod:
+        rolling.restore_owners(job)
     each(
         lambda hold: holding.restore_field_owners(job, hold.ref, hold.managed_fields), cutover.stops
     )

@@ -19,6 +19,7 @@ from migrator.migration.cutover import (
     switching,
     switching_back,
     syncing,
+    turn_taking,
 )
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements, repointing
@@ -32,6 +33,13 @@ CATCH_UP_STEP = Step[AppRun](
     "catch-up",
     "Copy what changed since staging",
     syncing.catch_up,
+    lambda job: job.record.cutover is not None,
+    is_bookkeeping=True,
+)
+_TURN_STEP = Step[AppRun](
+    "turn",
+    "Wait until the other pods are Ready and the budget allows a disruption",
+    turn_taking.wait_for_its_turn,
     lambda job: job.record.cutover is not None,
     is_bookkeeping=True,
 )
@@ -73,6 +81,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
     running = those_needed(
         (True, IDENTITY_STEP),
         (copied, CATCH_UP_STEP),
+        (app.pod, _TURN_STEP),
         (True, _check_step("new")),
         (
             True,
@@ -146,6 +155,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         # First, so that no old folder is written to for an app that cannot be stopped.
         (True, _check_step("old")),
         (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
+        (app.pod, _TURN_STEP),
     )
     last = those_needed(
         (
@@ -162,6 +172,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
     claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "PVC")
     hook = ", after the start hook" if app.has_stop_hook else ""
     start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
+    start = f"Re-create {app.workloads[0]}, which starts {app.pod}" if app.pod else start
     recheck = Step(
         "recheck",
         "Check that nothing was written since the last sync",
@@ -205,6 +216,15 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
                 ),
             ),
             (
+                app.pod,
+                Step(
+                    "available",
+                    "Wait for the pod's minReadySeconds",
+                    turn_taking.wait_until_available,
+                    is_bookkeeping=True,
+                ),
+            ),
+            (
                 side == "new" and app.hooks and app.hooks.check,
                 Step(
                     "check-hook",
@@ -233,7 +253,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
     """With the app up again."""
     return those_needed(
         (
-            app.recreates,
+            app.recreates and not app.pod,
             Step(
                 "recreate",
                 f"Re-create {listed(app.recreates)} with the {side} class, keeping the pods",
@@ -287,7 +307,7 @@ def _check_step(towards: Side) -> Step[AppRun]:
         "check",
         text,
         partial(last_checks.check_before_stop, towards=towards),
-        lambda job: is_committed(job.record.cutover),
+        lambda job: is_committed(job.record.cutover) or bool(job.app.pod and job.record.cutover),
         is_bookkeeping=True,
     )
 
@@ -295,6 +315,7 @@ def _check_step(towards: Side) -> Step[AppRun]:
 def _stop_steps(app: App, towards: Side) -> AppSteps:
     hook = "Run the stop hook. " if app.has_stop_hook else ""
     stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the PVCs"
+    stop = f"Delete {app.workloads[0]} with Orphan, then the pod {app.pod}" if app.pod else stop
     are_cron_jobs = app.pauses and all(name.startswith("CronJob/") for name in app.pauses)
     pause = "Suspend" if are_cron_jobs else "Pause"
     return [

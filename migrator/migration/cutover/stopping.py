@@ -5,7 +5,15 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from migrator.migration.context import AppRun
-from migrator.migration.cutover import bare_pods, checking, holding, jobs, late_writes
+from migrator.migration.cutover import (
+    bare_pods,
+    checking,
+    holding,
+    jobs,
+    late_writes,
+    rolling,
+    turn_taking,
+)
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.migration.live import drift, readiness
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
@@ -51,6 +59,9 @@ def pause_controllers(job: AppRun, towards: Side) -> None:
 
 
 def stop_workloads(job: AppRun, towards: Side) -> None:
+    if job.app.pod:
+        _stop_one_pod(job, towards)
+        return
     assessment = job.assessment or drift.assess_now(job)
     job.assessment = None
     cutover = _open_cutover(job, towards)
@@ -59,28 +70,15 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     stops = assessment.holds.stops | {
         hold.ref: hold for hold in cutover.stops if _still_stands(hold, assessment)
     }
-    awaited, ready_now = Counter(job.record.pods_awaited), readiness.ready_pods(assessment)
-    if awaited and ready_now >= awaited:  # It has come up while no command was looking.
-        came_up = readiness.last_change_of_readiness(filter(is_ready, assessment.pods))
-        checking.end_outage(job, came_up or datetime.now(UTC))
     claims = {v.pv: c for v in job.rebound if (c := assessment.view.snapshot.get(v.claim_ref))}
     bare = [workload.obj for workload in assessment.workloads if workload.is_bare_pod]
     changes = {
         "saved_pods": cutover.saved_pods or bool(bare),
         "stops": list(stops.values()),
-        "ready": dict(awaited | ready_now),
         "claims": cutover.claims | claims if not cutover.committed else cutover.claims,
-        "stopped_at": cutover.stopped_at or datetime.now(UTC),
     }
-    down_since = job.record.down_since
-    job.update(
-        state="cutting-over",
-        error=None,
-        cutover=cutover.model_copy(update=changes),
-        down_since=down_since or datetime.now(UTC),
-    )
-    if not (down_since and cutover.stopped_at):
-        job.announce("down", f"{job.app.name} is down, to move to its {towards} PVs.")
+    ready = readiness.ready_pods(assessment)
+    _record_the_stop(job, cutover.model_copy(update=changes), towards, assessment.pods, ready)
     if bare:
         bare_pods.save(job, bare)
     run_stop_or_start_hook(job, "stop")
@@ -93,6 +91,38 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
         job.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
     each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
     _wait_until_nothing_runs(job, in_force)
+
+
+def _stop_one_pod(job: AppRun, towards: Side) -> None:
+    job.assessment = None
+    rolling.detach_set(job, _open_cutover(job, towards))
+    ref = turn_taking.pod_of(job)
+    pods = list(filter(None, [job.cluster.get(ref)]))
+    ready = Counter(job.app.workloads[0] for pod in pods if is_ready(pod))
+    _record_the_stop(job, job.cutover, towards, pods, ready)
+    for pod in pods:
+        job.say(f"Delete Pod {ref.namespace}/{ref.name}")
+        job.cluster.delete(ref, uid_of(pod))
+    _wait_until_nothing_runs(job, [])
+
+
+def _record_the_stop(
+    job: AppRun, cutover: Cutover, towards: Side, pods: list[Obj], ready_now: Counter[str]
+) -> None:
+    awaited = Counter(job.record.pods_awaited)
+    if awaited and ready_now >= awaited:  # It has come up while no command was looking.
+        came_up = readiness.last_change_of_readiness(filter(is_ready, pods))
+        checking.end_outage(job, came_up or datetime.now(UTC))
+    down_since, now = job.record.down_since, datetime.now(UTC)
+    changes = {"ready": dict(awaited | ready_now), "stopped_at": cutover.stopped_at or now}
+    job.update(
+        state="cutting-over",
+        error=None,
+        cutover=cutover.model_copy(update=changes),
+        down_since=down_since or now,
+    )
+    if not (down_since and cutover.stopped_at):
+        job.announce("down", f"{job.app.name} is down, to move to its {towards} PVs.")
 
 
 def _still_stands(earlier: Hold, assessment: Assessment) -> bool:

@@ -52,7 +52,9 @@ def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | 
 
 
 def assess_in(job: AppRun, view: View) -> Assessment:
-    return assess(view, job.volumes(), job.app.shared_claims, job.app.has_stop_hook)
+    return assess(
+        view, job.volumes(), job.app.shared_claims, job.app.has_stop_hook, bool(job.app.pod)
+    )
 
 
 def assess_now(job: AppRun) -> Assessment:
@@ -78,7 +80,7 @@ def check_membership(job: AppRun, assessment: Assessment) -> None:
         recreated = (
             workload.is_bare_pod or workload.name in job.app.recreates or job.app.has_stop_hook
         )
-        if planned_uid and planned_uid != uid_of(workload.obj) and not recreated:
+        if planned_uid and planned_uid != uid_of(workload.obj) and not (recreated or job.app.pod):
             raise ConflictError(
                 f"{workload.name} was re-created since the plan was made.", _REFRESH
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from migrator.cluster.client import Cluster
 from migrator.model.images import IMAGE_FAULTS
-from migrator.model.kinds import EVENT, JOB
+from migrator.model.kinds import EVENT, JOB, STATEFUL_SET
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -22,6 +22,7 @@ from migrator.model.plan import App, Plan
 from migrator.planning.assessment import Assessment, workloads_using
 from migrator.planning.view import View
 from migrator.workloads.pods import claim_names_in, inline_folders_in, is_finished, is_ready
+from migrator.workloads.stateful_sets import pod_names
 
 _NODE_ON_ITS_WAY = ("TriggeredScaleUp", "Nominated")
 
@@ -55,7 +56,10 @@ def readiness_of(view: View, plan: Plan, app: App) -> Readiness:
     for workload in workloads_using(view, plan.volumes_of(app), app.shared_claims):
         its_own = list(filter(counts, workload.pods))
         pods += its_own
-        wanted += len(its_own) if workload.pods else dig(workload.obj, "spec", "replicas") or 0
+        if app.pod:
+            wanted += workload.ref.kind == STATEFUL_SET and app.pod in pod_names(workload.obj)
+        else:
+            wanted += len(its_own) if workload.pods else dig(workload.obj, "spec", "replicas") or 0
     ready = list(filter(is_ready, pods))
     return Readiness(len(ready), wanted, last_change_of_readiness(ready or pods))
 

@@ -32,7 +32,9 @@ class SnapshotReader:
     def whole_cluster(self) -> Snapshot:
         """Without managedFields, which are half of the bytes."""
         required = (*_CLUSTER_WIDE, kinds.PVC, kinds.HPA, *_MOUNTING)
-        snapshot, add_ons = self._add_ons([""], [kinds.NODE, kinds.CSI_DRIVER], slim=True)
+        snapshot, add_ons = self._add_ons(
+            [""], [kinds.NODE, kinds.CSI_DRIVER, kinds.BUDGET], slim=True
+        )
         for objects in each(lambda k: _collect(self._cluster.items(k), slim=True), required, 4):
             snapshot.add(objects)
         snapshot.add(add_ons)

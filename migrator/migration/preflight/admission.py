@@ -5,6 +5,7 @@ from functools import partial
 
 from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
+from migrator.migration.cutover import rolling
 from migrator.migration.cutover.bare_pods import fresh_pod
 from migrator.migration.cutover.stateful_sets import renamed_set
 from migrator.migration.stage.replacements import temporary_claim_manifest
@@ -81,6 +82,9 @@ def _writes(
         if workload.is_bare_pod:
             yield delete(workload.obj)
             yield create(fresh_pod(workload.obj))
+        elif job.app.pod:
+            yield delete(workload.obj)
+            yield workload.ref, partial(rolling.try_recreating, job, workload.obj, towards)
         elif str(workload.ref) in job.app.recreates:
             yield delete(workload.obj)
             if renamed := renamed_set(job, workload.obj, towards):

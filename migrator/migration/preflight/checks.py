@@ -63,9 +63,16 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
     if any(job.volumes(Does.WRITE_STATIC_PV) for job in jobs):
         needed.append(("create", kinds.PV, ""))
     if any(
-        job.app.recreates or any(w.startswith("Pod/") for w in job.app.workloads) for job in jobs
+        job.app.pod or job.app.recreates or any(w.startswith("Pod/") for w in job.app.workloads)
+        for job in jobs
     ):
         needed += [(verb, kinds.SECRET, STATE_NAMESPACE) for verb in ("get", "create", "delete")]
+    needed += [
+        (verb, kind, job.app.namespaces[0])
+        for job in jobs
+        if job.app.pod
+        for verb, kind in (("list", kinds.BUDGET), ("patch", kinds.STATEFUL_SET))
+    ]
     needed += [("create", ref.kind, ref.namespace) for ref in map(Ref.of, _to_install(run))]
     needed = sorted(set(needed))
     lacking = [

@@ -47,11 +47,12 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
     store = progress_of(whole, plan_path, None)
     plan = _narrowed(whole, wave) if wave else whole
     statuses = {app.name: app for app in status_of(plan, store).apps}
+    statuses |= {pod.name: pod for app in statuses.values() for pod in app.pods}
     for name, seconds in store.run().planned_downtimes.items():
         if name in statuses:
             statuses[name].estimated_downtime_seconds = seconds
     parallel = ApplyRequest().parallel
-    slots = timeline(plan, list(statuses.values()), parallel)
+    slots = timeline(plan.by_pod(), list(statuses.values()), parallel)
     apps = [app for app in plan.apps if not plan.is_blocked(app)]
     follow_up_codes = {code.name for code in _FOLLOW_UPS}
     cautions, more_cautions = folding.few_of_each(
@@ -80,6 +81,7 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
             status=statuses,
             has_run=any(app.downtime_seconds is not None for app in statuses.values()),
             apps=apps,
+            rolling=[app for app in apps if app.pods],
             blocked=list(filter(plan.is_blocked, plan.apps)),
             restarting=list(filter(plan.restarts, apps)),
             copied=taking(Does.COPY_DATA),

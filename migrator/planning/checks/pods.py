@@ -20,6 +20,7 @@ from migrator.planning.assessment import Assessment
 from migrator.workloads.consumers import Workload, controlling_owner
 from migrator.workloads.pods import is_finished, is_ready
 from migrator.workloads.recipes import FIRST_MINOR_THAT_TRACKS_JOB_PODS
+from migrator.workloads.stateful_sets import outdated_pod
 
 BARE_POD = Code("bare-pod", "error", "Nothing would bring a pod back.", waivable=True)
 NODE_NOT_READY = Code("node-not-ready", "error", "A pod is on a node that cannot confirm its end.")
@@ -28,6 +29,9 @@ ROLLOUT_UNFINISHED = Code(
     "error",
     "A restart would replace working pods by another version.",
     waivable=True,
+)
+SET_IN_MID_UPDATE = Code(
+    "set-in-mid-update", "error", "A StatefulSet cannot be rolled while its pods' revisions differ."
 )
 ORDERED_RESTART = Code(
     "ordered-restart",
@@ -52,7 +56,13 @@ def check(app: Assessment) -> Iterator[Finding]:
                 "It has no controller, so nothing would start it again.",
                 f"Delete it, or pass --accept {BARE_POD.name} to have it deleted and re-created.",
             )
-        if any(map(is_ready, workload.pods)) and _runs_older_version(workload):
+        if app.rolls and (behind := outdated_pod(workload.obj, workload.pods)):
+            yield SET_IN_MID_UPDATE.at(
+                workload.ref,
+                f"{Ref.of(behind)} runs an older revision, which re-creating the set would forget.",
+                f"Finish or undo the update (`kubectl rollout history {workload.ref.kubectl}`).",
+            )
+        elif any(map(is_ready, workload.pods)) and _runs_older_version(workload):
             yield ROLLOUT_UNFINISHED.at(
                 workload.ref,
                 "Some of its pods run an older version. After a restart only the new one would.",
@@ -60,7 +70,7 @@ def check(app: Assessment) -> Iterator[Finding]:
                 f"or pass --accept {ROLLOUT_UNFINISHED.name}.",
             )
         # In a rollback, pods that are not Ready may be the very reason for going.
-        if (stuck := _pod_in_the_way(workload)) and not app.has_moved:
+        if (stuck := _pod_in_the_way(workload)) and not (app.has_moved or app.rolls):
             yield ORDERED_RESTART.at(
                 workload.ref,
                 f"It stops and starts its pods in order, and {stuck} is not Ready: the pods after "

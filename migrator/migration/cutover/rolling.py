@@ -1,0 +1,185 @@
+"""Keeps a StatefulSet's controller away while one of its pods moves.
+
+The set is deleted with Orphan, so that its other pods run on and nothing makes a fresh claim for
+the one that is stopped. A finalizer keeps the set in place, so that nobody re-creates it early.
+"""
+
+import json
+
+from migrator.migration.context import AppRun
+from migrator.migration.cutover import holding
+from migrator.migration.cutover.stateful_sets import renamed_set
+from migrator.migration.cutover.turn_taking import (
+    pod_of,
+    require_its_turn,
+    set_of,
+    wait_for_its_turn,
+)
+from migrator.migration.storage.removal import wait_until_gone
+from migrator.model import kinds
+from migrator.model.errors import BlockedError, MigrateError
+from migrator.model.objects import (
+    Obj,
+    Ref,
+    dig,
+    is_terminating,
+    manifest_of,
+    name_of,
+    owners_of,
+    uid_of,
+)
+from migrator.model.patches import inverse
+from migrator.model.well_known import PLAN_LABEL, SET_FINALIZER
+from migrator.state.records import Cutover, Hold, Side
+from migrator.workloads.pods import is_ready
+
+
+def try_recreating(job: AppRun, live: Obj, side: Side) -> None:
+    """As a dry run, under another name. Another template would restart every pod."""
+    manifest = renamed_set(job, live, side) or manifest_of(live)
+    metadata = manifest["metadata"] | {"name": f"{name_of(live)[:40].rstrip('.-')}-{job.plan.id}"}
+    made = job.cluster.create(manifest | {"metadata": metadata}, dry_run=True)
+    if made["spec"]["template"] != live["spec"]["template"]:
+        raise BlockedError(
+            f"Admission would change the pod template of {Ref.of(live)} when it is re-created, and "
+            "every pod would restart.",
+            "Apply the set's manifest again and let it roll out, or plan with --no-rolling.",
+        )
+
+
+def detach_set(job: AppRun, cutover: Cutover) -> None:
+    """Ends with the cutover open, and no controller in charge of the pod."""
+    ref, hold = set_of(job), next(iter(cutover.stops), None)
+    pod, live = job.cluster.get(pod_of(job)), job.cluster.get(ref)
+    is_up = pod is not None and is_ready(pod)
+    if hold and (live is None or (uid_of(live) == hold.uid and is_terminating(live))):
+        if not is_up:
+            _wait_until_orphaned(job, hold)
+            return
+        put_set_back(job)  # A budget cannot be asked about pods that have no controller.
+    if is_up:  # Time has passed since it was its turn.
+        wait_for_its_turn(job)
+    live = job.cluster.require(ref)
+    if hold is None or hold.uid != uid_of(live):
+        hold = _hold_on(job, live)
+        _save(job, manifest_of(live), _owner_entries(job, hold.uid))
+    job.update(
+        state="cutting-over", error=None, cutover=cutover.model_copy(update={"stops": [hold]})
+    )
+    job.say(f"Delete {ref.kind.name} {ref.namespace}/{ref.name}, keeping its pods and PVCs")
+    if not holding.apply_hold(job, hold):
+        raise MigrateError(f"{ref} did not take migrate's finalizer.", "Plan with --no-rolling.")
+    job.cluster.delete(ref, hold.uid, orphan=True)
+    _wait_until_orphaned(job, hold)
+    if is_up:
+        require_its_turn(job, live)
+
+
+def _hold_on(job: AppRun, live: Obj) -> Hold:
+    if finalizers := live["metadata"].get("finalizers"):
+        raise BlockedError(
+            f"The finalizer {finalizers[0]} would keep {Ref.of(live)} from being re-created.",
+            "Run `migrate status`: another of its pods may be in mid-move.",
+        )
+    patch = {"metadata": {"labels": {PLAN_LABEL: job.plan.id}, "finalizers": [SET_FINALIZER]}}
+    return Hold(
+        ref=Ref.of(live),
+        uid=uid_of(live),
+        patch=patch,
+        undo=inverse(patch, live),
+        managed_fields=dig(live, "metadata", "managedFields", default=[]),
+    )
+
+
+def _wait_until_orphaned(job: AppRun, hold: Hold) -> None:
+    def obstacle() -> str | None:
+        live = job.cluster.get(hold.ref)
+        held = dig(live, "metadata", "finalizers", default=[])
+        return "the garbage collector has not got to it" if "orphan" in held else None
+
+    job.waiter.until(
+        f"{hold.ref} to let go of its pods", obstacle, "Check kube-controller-manager."
+    )
+
+
+def put_set_back(job: AppRun) -> None:
+    """Its controller adopts the pods that run, and makes the missing one."""
+    hold = next(iter(job.cutover.stops), None)
+    live = job.cluster.get(hold.ref) if hold else None
+    if hold is None or (live and uid_of(live) != hold.uid):
+        return
+    if live and not is_terminating(live):
+        holding.undo_hold(job, hold)
+        return
+    manifest, claims = _saved(job)
+    _wait_until_orphaned(job, hold)
+    if live:
+        # Someone may have scaled or changed it meanwhile.
+        now = manifest_of(live)
+        now["metadata"].get("labels", {}).pop(PLAN_LABEL, None)
+        if now["spec"] != manifest["spec"]:
+            _save(job, now, claims)
+        manifest = now
+        _disown(job, hold.uid)
+        job.cluster.patch(hold.ref, {"metadata": {"finalizers": None}}, uid=hold.uid)
+        wait_until_gone(job.cluster, job.waiter, hold.ref, hold.uid)
+    job.cluster.create(renamed_set(job, manifest, job.landing) or manifest)
+
+
+def _disown(job: AppRun, uid: str) -> None:
+    """Whatever the garbage collector has missed would be deleted with the set."""
+
+    def change(obj: Obj) -> Obj | None:
+        owners = [owner for owner in owners_of(obj) if owner["uid"] != uid]
+        return None if owners == owners_of(obj) else {"metadata": {"ownerReferences": owners}}
+
+    for kind in (kinds.POD, kinds.PVC):
+        for obj in filter(change, job.cluster.current(kind, set_of(job).namespace)):
+            job.cluster.update(Ref.of(obj), uid_of(obj), change)
+
+
+def _owner_entries(job: AppRun, uid: str) -> dict[str, Obj]:
+    """By PVC. An earlier attempt knows those that the new set has yet to take over."""
+    claims = job.cluster.current(kinds.PVC, set_of(job).namespace)
+    earlier = _saved(job)[1] if job.vault.get(_key(job)) else {}
+    return earlier | {name_of(c): o for c in claims for o in owners_of(c) if o["uid"] == uid}
+
+
+def restore_owners(job: AppRun) -> None:
+    """The controller does this only for the PVCs of pods that it runs."""
+    if not job.vault.get(_key(job)):
+        return
+    ref = set_of(job)
+    uid = uid_of(job.cluster.require(ref))
+    for name, entry in _saved(job)[1].items():
+
+        def change(claim: Obj, entry: Obj = entry) -> Obj | None:
+            owners = owners_of(claim)
+            is_owned = any(owner["uid"] == uid for owner in owners)
+            return (
+                None
+                if is_owned
+                else {"metadata": {"ownerReferences": [*owners, entry | {"uid": uid}]}}
+            )
+
+        if claim := job.cluster.get(kinds.PVC.ref(name, ref.namespace)):
+            job.cluster.update(Ref.of(claim), uid_of(claim), change, just_read=claim)
+    job.vault.remove(_key(job))
+
+
+def _key(job: AppRun) -> str:
+    return f"rolling/{set_of(job)}"
+
+
+def _save(job: AppRun, manifest: Obj, claims: dict[str, Obj]) -> None:
+    job.vault.put(_key(job), json.dumps({"manifest": manifest, "claims": claims}))
+
+
+def _saved(job: AppRun) -> tuple[Obj, dict[str, Obj]]:
+    if not (text := job.vault.get(_key(job))):
+        raise MigrateError(
+            f"The saved manifest of {set_of(job)} is gone.",
+            "Create the set again from your own manifest; it takes its pods back.",
+        )
+    saved = json.loads(text)
+    return saved["manifest"], saved["claims"]

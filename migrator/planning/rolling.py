@@ -1,0 +1,117 @@
+"""Which apps can move one pod at a time, and which disruption budgets the others break."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from migrator.model import kinds
+from migrator.model.findings import Code, Finding
+from migrator.model.objects import Obj, Ref, dig, labels_of
+from migrator.model.options import Options
+from migrator.model.plan import App
+from migrator.model.units import count
+from migrator.model.well_known import SET_FINALIZER
+from migrator.planning.assessment import Assessment
+from migrator.workloads import budgets
+from migrator.workloads.pods import claim_prefixes_in, is_finished
+from migrator.workloads.stateful_sets import pod_names
+
+BUDGET_BROKEN = Code("budget-broken", "warning", "Stopping an app breaks a PodDisruptionBudget.")
+NOT_ROLLED = Code("not-rolled", "warning", "An app cannot move one pod at a time, as was asked.")
+
+
+def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Finding]:
+    """Sets the app's `pods`, if it is to roll and can."""
+    is_named = isinstance(options.rolling, list) and {app.name, *app.claims} & {*options.rolling}
+    has_a_set = any(w.ref.kind.name == kinds.STATEFUL_SET.name for w in assessment.workloads)
+    findings = []
+    if assessment.workloads and (is_named or (options.rolling is True and has_a_set)):
+        if not (obstacle := _obstacle(assessment, app.claims)):
+            app.pods = _pods_in_order(assessment.workloads[0].ref.name, app.claims)
+            return []
+        fix = "Expect an outage, or leave the app out."
+        findings.append(NOT_ROLLED.at(app.name, f"It is stopped as a whole: {obstacle}.", fix))
+    return [*findings, *broken_budgets(assessment)]
+
+
+def _pods_in_order(set_name: str, claims: list[str]) -> dict[str, list[str]]:
+    """From the highest ordinal down, as a rollout goes."""
+    pods: dict[str, list[str]] = {}
+    for claim in sorted(claims, key=lambda claim: -int(claim.rpartition("-")[2])):
+        pods.setdefault(f"{set_name}-{claim.rpartition('-')[2]}", []).append(claim)
+    return pods
+
+
+def _obstacle(app: Assessment, claims: list[str]) -> str | None:
+    workload, *others = app.workloads
+    stateful_set = workload.obj
+    if others:
+        return f"{workload.name} and {others[0].name} use the same volumes"
+    prefixes = claim_prefixes_in(stateful_set)
+    parts = {claim: claim.rpartition("-") for claim in claims}
+    shared = [
+        c
+        for c, (prefix, _, number) in parts.items()
+        if not (prefix in prefixes and number.isdigit())
+    ]
+    if shared := shared or app.shared_claims:
+        return f"the pods of {workload.name} share the PVC {shared[0]}, and must stop together"
+    if workload.ref.kind != kinds.STATEFUL_SET:
+        return f"{workload.name} is not Kubernetes' own StatefulSet"
+    if len(pod_names(stateful_set)) < 2:
+        return f"{workload.name} has {count(len(pod_names(stateful_set)), 'replica')}"
+    if workload.operator or app.hooked:
+        return f"{workload.operator or 'its stop hook'} decides when its pods run"
+    if scalers := [ref for ref in app.holds.stops if ref != workload.ref]:
+        return f"{scalers[0]} scales it"
+    if held := set(stateful_set["metadata"].get("finalizers") or []) - {SET_FINALIZER}:
+        return f"the finalizer {held.pop()} would keep the set from being re-created"
+    for cover in _covers(app):
+        if cover.to_keep >= cover.expected:
+            rule = budgets.rule_of(cover.budget)
+            return f"{Ref.of(cover.budget)} ({rule}) never allows a disruption"
+    return None
+
+
+def broken_budgets(app: Assessment) -> Iterator[Finding]:
+    for cover in _covers(app):
+        if (left := cover.expected - cover.stopped) < cover.to_keep:
+            obstacle = _obstacle(app, [volume.claim or "" for volume in app.volumes])
+            yield BUDGET_BROKEN.at(
+                Ref.of(cover.budget),
+                f"It has {budgets.rule_of(cover.budget)}, and the stop leaves {left} of its "
+                f"{count(cover.expected, 'pod')}. Scaling down does not ask a budget.",
+                f"Expect an outage. --rolling cannot help: {obstacle}."
+                if obstacle
+                else "To move one pod at a time, run `migrate plan --refresh --rolling`.",
+            )
+
+
+class _Cover(NamedTuple):
+    budget: Obj
+    expected: int
+    stopped: int
+
+    @property
+    def to_keep(self) -> int:
+        return budgets.pods_to_keep(self.budget, self.expected)
+
+
+def _covers(app: Assessment) -> Iterator[_Cover]:
+    """The budgets over the app's pods. A dump may hold no pods, so the templates count too."""
+    own = {Ref.of(pod) for pod in app.pods}
+    for namespace in sorted({workload.ref.namespace for workload in app.workloads}):
+        for budget in app.view.budgets.get(namespace, []):
+            stopped = 0
+            for workload in (w for w in app.workloads if w.ref.namespace == namespace):
+                template = dig(workload.obj, "spec", "template", "metadata", "labels", default={})
+                by_template = dig(workload.obj, "spec", "replicas", default=0)
+                covered = sum(_is_covered(budget, pod) for pod in workload.pods)
+                stopped += max(covered, by_template * budgets.covers(budget, template))
+            if stopped:
+                pods = app.view.pods_by_namespace.get(namespace, [])
+                others = sum(_is_covered(budget, pod) for pod in pods if Ref.of(pod) not in own)
+                yield _Cover(budget, stopped + others, stopped)
+
+
+def _is_covered(budget: Obj, pod: Obj) -> bool:
+    return budgets.covers(budget, labels_of(pod)) and not is_finished(pod)
