@@ -20,9 +20,7 @@ from migrator.model.errors import (
     AppsError,
     BlockedError,
     ConflictError,
-    DeadlineError,
     FindingsError,
-    HeldBackError,
     InterruptError,
     MigrateError,
     UnreachableError,
@@ -33,6 +31,7 @@ from migrator.model.units import count, format_duration, listed
 from migrator.operations.apply_summary import sections_of, summary_of
 from migrator.operations.choosing import choose_apps
 from migrator.operations.next_step import next_step
+from migrator.operations.ordering import require_its_turn
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import (
     after_a_change,
@@ -345,30 +344,9 @@ class Apply:
         limits.watch_deadline(job)
         run_steps(job, stage_steps(self._plan, job.app))
 
-    def _require_its_turn(self, app: App) -> None:
-        chosen = {other.name: other for other in self._chosen}
-        for name in filter(chosen.__contains__, app.after):
-            earlier = self._run.store.app(name)
-            was_let_be = earlier.state == "rolled-back" and not earlier.error
-            if earlier.state not in ("migrated", "finalized") and not was_let_be:
-                # Waiting for an app that ran out of time is running out of time.
-                blocked = HeldBackError if chosen[name].whole == app.whole else BlockedError
-                error = blocked if earlier.state != "staged" else DeadlineError
-                raise error(
-                    f"{app.name} is to follow {name}, which is not migrated.",
-                    f"See to {name} first, or --exclude it.",
-                )
-        earlier_waves = self._plan.waves[: self._plan.waves.index(app.wave)] if app.wave else []
-        for name, failure in self._failures.items():
-            if (wave := chosen[name].wave) in earlier_waves:
-                is_orderly = isinstance(failure, DeadlineError | InterruptError)
-                raise (type(failure) if is_orderly else HeldBackError)(
-                    f"Not stopped: the wave {wave} is not done."
-                )
-
     def _cut_over(self, job: AppRun) -> None:
         limits.refuse_after_failures(job)
-        self._require_its_turn(job.app)
+        require_its_turn(job, self._chosen, self._failures)
         limits.watch_deadline(job)
         if self._plan.restarts(job.app):
             cut_over(job, "new")

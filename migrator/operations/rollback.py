@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from itertools import groupby
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
@@ -17,6 +16,7 @@ from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.operations.apply_summary import about_rolling, wholes
 from migrator.operations.choosing import choose_apps, widenings
+from migrator.operations.ordering import in_rollback_order
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import exclusively, lock_for, refuse_if_aborted
 from migrator.routes import Does
@@ -126,26 +126,15 @@ class Rollback:
                 has_failed = run.store.app(app.name).state == "failed"
                 attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=has_failed)
 
-            failures = for_each(self._in_turn(apps), one, self._parallel, in_order=True)
+            failures = for_each(
+                in_rollback_order(apps, run.store), one, self._parallel, in_order=True
+            )
             # Last: a claim binds without its class, and no trouble here may keep an app down.
             with suppress(MigrateError) if failures else nullcontext():
                 run_steps(run, [RESTORE_CLASSES_STEP, SWEEP_STEP], "clean up")
             if failures:
                 changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")
-
-    def _in_turn(self, apps: list[App]) -> list[App]:
-        """Of a rolling app, the pod that is down goes first, since the others wait for it."""
-        ordered: list[App] = []
-        for _, parts in groupby(apps, lambda app: app.whole):
-            first, *_ = pods = list(parts)
-            after = [name for name in first.after if not name.startswith(f"{first.whole}/")]
-            for part in sorted(
-                pods, key=lambda p: not phases.is_in_flight(self._run.store.app(p.name))
-            ):
-                ordered.append(part.model_copy(update={"after": after}))
-                after = [*after, part.name]
-        return ordered
 
     def _roll_back(self, job: AppRun) -> None:
         job.update(going_back=None)  # This command says what becomes of the writes.

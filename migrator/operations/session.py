@@ -84,6 +84,21 @@ def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Store:
         return Store(None, journal)
 
 
+def records_at_hand(
+    plan: Plan, journal: Journal | None, access: Access, reporter: Reporter
+) -> tuple[Store, Cluster | None]:
+    """From the cluster where it answers, else from the journal alone."""
+    try:
+        cluster = access.connect()
+        check_cluster(cluster, plan)
+        return Store(ClusterStore(cluster, plan.id), journal), cluster
+    except ConflictError:
+        raise
+    except MigrateError as error:
+        reporter.warn("", f"Going by the journal alone. {error.message}")
+        return Store(None, journal), None
+
+
 @contextmanager
 def open_run(
     plan_path: Path,

@@ -13,17 +13,16 @@ from migrator.engine.lock import holder_of_lock
 from migrator.migration.context import current_estimate
 from migrator.migration.live.readiness import Readiness, readiness_of
 from migrator.migration.live.snapshots import SnapshotReader
-from migrator.model.errors import ConflictError, MigrateError
+from migrator.model.errors import MigrateError
 from migrator.model.plan import App, ClusterIdentity, Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.operations.access import Access
 from migrator.operations.choosing import choose_apps
 from migrator.operations.next_step import next_step
-from migrator.operations.session import check_cluster
+from migrator.operations.session import records_at_hand
 from migrator.planning.view import View
 from migrator.state import phases
-from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import journal_to_read
 from migrator.state.records import AppRecord, AppState, Side
 from migrator.state.store import Store
@@ -102,21 +101,12 @@ def read_status(
     events: bool = False,
     wave: str | None = None,
 ) -> Status:
-    """From the cluster where it answers, else from the journal alone."""
     plan = read_plan(plan_path)
     shown = {app.name for app in choose_apps(plan, wave=wave)}
     with journal_to_read(journal_path(plan_path), plan.id) as journal:
-        try:
-            cluster = access.connect()
-            check_cluster(cluster, plan)
-            live = _read_readiness(cluster, plan, reporter)
-            store, holder = Store(ClusterStore(cluster, plan.id), journal), holder_of_lock(cluster)
-            status = status_of(plan, store, holder and holder.identity, cluster.identity, live)
-        except ConflictError:
-            raise
-        except MigrateError as error:
-            reporter.warn("", f"Going by the journal alone. {error.message}")
-            status = status_of(plan, Store(None, journal))
+        store, cluster = records_at_hand(plan, journal, access, reporter)
+        holder, live = _look(cluster, plan, reporter) if cluster else (None, None)
+        status = status_of(plan, store, holder, cluster.identity if cluster else None, live)
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
@@ -124,16 +114,19 @@ def read_status(
     return status
 
 
-def _read_readiness(
+def _look(
     cluster: Cluster, plan: Plan, reporter: Reporter
-) -> dict[str, Readiness] | None:
+) -> tuple[str | None, dict[str, Readiness] | None]:
+    """Who holds the lock, and each app's pods."""
+    holder = None
     try:
-        view = View(SnapshotReader(cluster).whole_cluster(), plan.id)
+        holder = holder_of_lock(cluster)
+        view, parts = View(SnapshotReader(cluster).whole_cluster(), plan.id), plan.by_pod()
+        live = {app.name: readiness_of(view, parts, app) for app in parts.apps}
     except MigrateError as error:
         reporter.warn("", f"The pods were not read. {error.message}")
-        return None
-    parts = plan.by_pod()
-    return {app.name: readiness_of(view, parts, app) for app in parts.apps}
+        live = None
+    return holder.identity if holder else None, live
 
 
 def status_of(

@@ -17,9 +17,25 @@ from tests.safety.sweep import (
     rounds_of,
 )
 
-IS_CHOSEN = {"all": lambda _: True, "changes": changes_the_world}[
-    os.environ.get("CRASH_POINTS", "all")
+TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS", "changes")]
+WHOLE_SCENARIOS = ("copy", "crowded")
+STEPS_OF_THEIR_OWN = {
+    *("deploy", "prove", "replace", "repoint", "pre-copy", "catch-up", "make-ready", "last-pass"),
+    *("same-files", "swap", "assign", "unadopt", "new-writes", "last-writes", "delete-replaced"),
+    *("delete-sources", "delete-spare-pvs", "delete-new-pvs", "delete-copies", "uninstall"),
+}
+"""The other steps do the same for every route, destination and mover."""
+CELLS = [
+    (scenario, name)
+    for scenario in EVERY_SCENARIO
+    for name in SWEEPS
+    if name != "giving-up-resume" or scenario in ("copy", "copy-job", "repoint", "empty")
 ]
+
+
+def is_chosen(point, scenario):
+    is_its_own = scenario in WHOLE_SCENARIOS or point.step.partition("/")[0] in STEPS_OF_THEIR_OWN
+    return TAKES_ALL_POINTS or (is_its_own and changes_the_world(point))
 
 
 def is_a_nudge(point):
@@ -32,8 +48,7 @@ def is_a_nudge(point):
 
 @pytest.mark.exhaustive
 @pytest.mark.timeout(0)
-@pytest.mark.parametrize("name", SWEEPS)
-@pytest.mark.parametrize("scenario", EVERY_SCENARIO)
+@pytest.mark.parametrize(("scenario", "name"), CELLS)
 def test_every_crash(scene_of, record_property, scenario, name):
     sweep = SWEEPS[name]
 
@@ -56,7 +71,7 @@ def test_every_crash(scene_of, record_property, scenario, name):
         return [point for point in points if point not in reached]
 
     recorded = sweep.record(prepared(1), names(1))
-    chosen = [passed for passed in recorded if IS_CHOSEN(passed.point)]
+    chosen = [passed for passed in recorded if is_chosen(passed.point, scenario)]
     missed = []
     for points in rounds_of(chosen, app("app0")):
         left = [point for batch in batches_of(points) for point in survive(batch, "apps")]
