@@ -34,8 +34,7 @@ def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str
 
     found = read_status(plan_path, common.access, ConsoleReporter(), events=events, wave=wave)
     show_status(found, common.output, everything=common.verbose)
-    parts = [part for app in found.apps for part in app.pods or [app]]
-    if check and (bad := [part.name for part in parts if part.down or part.state == "failed"]):
+    if check and (bad := found.down_or_failed()):
         raise MigrateError(f"Down or failed: {listed(bad)}.")
     if check and not found.is_live:
         raise MigrateError("The pods were not read, so it is not known whether the apps are up.")

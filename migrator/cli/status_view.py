@@ -63,12 +63,15 @@ def _state_of(app: AppStatus) -> str:
 def _outage_of(app: AppStatus) -> str:
     if not app.down:
         return ""
-    how_long = ""
+    how_long = when = ""
     if since := app.down_since:
         seconds = max(0.0, (datetime.now(UTC) - since).total_seconds())
-        how_long = f" for {format_duration(seconds)}, since {since.astimezone():%H:%M:%S}"
+        how_long, when = (
+            f" for {format_duration(seconds)}",
+            f", since {since.astimezone():%H:%M:%S}",
+        )
     where = "switching to" if app.switching else "on"
-    return f"DOWN{how_long}, {where} the {app.side} PVs. "
+    return f"DOWN{how_long}, {where} the {app.side} PVs{when}. "
 
 
 def _show_folded(apps: list[AppStatus]) -> None:

@@ -15,8 +15,9 @@ from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import ConfigNode
 
 from migrator.cluster import oidc
+from migrator.cluster.errors import LOG_IN_AGAIN
 from migrator.cluster.kubeconfig import Kubeconfig
-from migrator.model.errors import MigrateError
+from migrator.model.errors import MigrateError, UsageError
 from migrator.model.objects import Obj, dig
 
 _PARALLEL_REQUESTS = 64
@@ -37,8 +38,10 @@ class Credentials:
         """Why the last renewal failed."""
         try:
             self._log_in(is_refused=False)
-        except (*_FAULTS, MigrateError) as error:
+        except _FAULTS as error:
             raise kubeconfig.unusable(error) from None
+        except MigrateError as error:
+            raise UsageError(f"Cannot log in: {error}.", LOG_IN_AGAIN) from None
 
     def client(self) -> ApiClient:
         if time.time() > self._expires:
@@ -113,8 +116,10 @@ class Credentials:
         cluster = ConfigNode("cluster", self._kubeconfig.cluster)
         try:
             status = ExecProvider(ConfigNode("exec", plugin), None, cluster).run()
-        except AttributeError:  # On a terminal, the library fails to quote the plugin's error.
-            raise MigrateError(f"the plugin {plugin['command']} failed") from None
+        # On a terminal, the library fails to quote the plugin's error.
+        except (AttributeError, kubernetes.config.ConfigException, OSError) as error:
+            cause = "" if isinstance(error, AttributeError) else f" ({error})"
+            raise MigrateError(f"the plugin {plugin.get('command')} failed{cause}") from None
         issued = {"token": status["token"]} if status.get("token") else {}
         if certificate := status.get("clientCertificateData"):
             pair = {

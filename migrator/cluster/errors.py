@@ -2,6 +2,10 @@
 
 from migrator.model.errors import MigrateError
 
+LOG_IN_AGAIN = (
+    "The login has expired or failed. Log in again; `kubectl get pv` shows when it works."
+)
+
 
 class ApiError(MigrateError):
     """The API server answered, and said no."""
@@ -19,9 +23,7 @@ class ApiError(MigrateError):
 
 def _fix(status: int, detail: str) -> str:
     if status == 401 or "system:anonymous" in detail:
-        return (
-            "The login has expired or failed. Log in again; `kubectl get pv` shows when it works."
-        )
+        return LOG_IN_AGAIN
     if status == 403 and "exceeded quota" in detail:
         return "Raise the quota: `kubectl describe quota -A` shows what is used."
     if status == 403 and (" cannot " in detail or "not currently held" in detail):

@@ -42,6 +42,8 @@ class Kubeconfig:
         chosen = _named(self.merged, "context", self.context)
         self._cluster_name, self.user_name = chosen.get("cluster"), str(chosen.get("user") or "")
         self.cluster = _named(self.merged, "cluster", self._cluster_name)
+        if not self.cluster.get("server"):
+            raise self.unusable(f"it has no server for the cluster name {self._cluster_name}")
         self.user = _named(self.merged, "user", self.user_name)
 
     def read_user_again(self) -> None:

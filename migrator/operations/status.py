@@ -92,6 +92,12 @@ class Status(BaseModel):
     apps: list[AppStatus]
     events: list[EventStatus] | None = None
 
+    def down_or_failed(self) -> list[str]:
+        """One pod of a rolling app counts once no command is at work on it."""
+        pods = [] if self.lock_holder else [pod for app in self.apps for pod in app.pods]
+        left_down = [pod.name for pod in pods if pod.down and pod.state == "cutting-over"]
+        return [app.name for app in self.apps if app.down or app.state == "failed"] + left_down
+
 
 def read_status(
     plan_path: Path,

@@ -104,6 +104,7 @@ def test_a_started_plan_of_format_1_must_equal_the_stored_one(plan):
     assert "it was edited" in refusal("plan", "--refresh", "-f", EXAMPLE_DUMP, expect=4)
 
 
+@pytest.mark.exhaustive
 def test_the_advice_leads_to_the_wanted_change_once_the_run_has_started(lab):
     scenes.legacy_install(lab, running=False)
     volumes = {name: scenes.legacy_volume(lab, "shop", name) for name in ("stays", "moves")}

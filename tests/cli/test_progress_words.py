@@ -38,7 +38,7 @@ def test_status_tells_the_ends_and_the_sides_apart(tmp_path, capsys, monkeypatch
         {"state": "finalized", "side": "new"},
         {"state": "finalized", "stopped_at": earlier},
         {"state": "finalized"},
-        {"state": "failed", "side": "new", "down_since": earlier},
+        {"state": "failed", "side": "new", "down": True, "down_since": earlier},
     ]
     status.apps = [status.apps[0].model_copy(update=change) for change in changes]
     show_status(status, "table")

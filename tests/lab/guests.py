@@ -105,7 +105,10 @@ class Guest:
 
     def start(self):
         qemu = kernels.PROGRAMS / "usr/bin/qemu-system-x86_64"
-        self.lab.run([qemu, *self._qemu_arguments()], env=kernels.programs_environment())
+        # A scene takes longer than any other test, and its guests cost time for as long as it lasts.
+        self.lab.run(
+            ["nice", "-n", "-10", qemu, *self._qemu_arguments()], env=kernels.programs_environment()
+        )
         self._emulator = (self.dir / "pid").read_text().strip()
         self.lab.run(["ip", "link", "set", f"tap{self.number}", "master", BRIDGE, "up"])
 

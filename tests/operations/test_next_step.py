@@ -15,6 +15,7 @@ def killed(scene, name, step, *command):
     scene.start(*command, kills={app(name): [beginning_of(step)]}).expect(KILLED)
 
 
+@SLOW
 def test_it_leads_through_the_waves_one_at_a_time(scene_of):
     scene = scene_of("a", "b", **configured(WAVES))
     assert "waves first, second in a row" in " ".join(

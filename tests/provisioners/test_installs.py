@@ -55,6 +55,7 @@ def claim_and_write(lab, name):
     [pytest.param(DEFAULT_VERSION, marks=pytest.mark.exhaustive), OLDEST_VERSION],
     indirect=True,
 )
+@pytest.mark.exhaustive
 def test_every_destination_provisions_mounts_and_reclaims(lab):
     start_csi(lab)
     start_ganesha(lab)

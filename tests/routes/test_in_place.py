@@ -64,6 +64,7 @@ def test_repoint_to_a_new_address_and_back(lab):
     assert checks.mover_objects(lab) == []
 
 
+@pytest.mark.exhaustive
 def test_repoint_to_csi_is_blocked_by_fs_group_until_that_is_disabled(lab):
     scenario = SCENARIOS["repoint-csi"]
     volume = scenario.build(lab)

@@ -13,6 +13,7 @@ from tests.safety.scene import app
 from tests.safety.sweep import end_the_run
 
 
+@pytest.mark.exhaustive
 def test_every_write_is_refused_once_and_then_loses_its_reply(lab, scene_of):
     # The temporary claim fills the quota, which then refuses to repeat its creation.
     scene = scene_of("web", adjust=lambda scene: scene.quota(2))

@@ -43,6 +43,7 @@ def claims_must_satisfy(lab, expression):
     lab.wait("the policy to be lifted", lambda: not is_refused())
 
 
+@pytest.mark.exhaustive
 def test_quota_admission_and_a_dead_provisioner_stop_nothing(lab, scene_of):
     scene = scene_of("web", adjust=lambda scene: scene.quota(1))
     pods = scene.pods("web")

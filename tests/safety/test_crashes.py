@@ -34,7 +34,7 @@ def sample(points, count, salt):
     [
         ("copy", "apply-resume finalize-finalize", 4),
         ("copy", "apply-rollback", 4),
-        ("adopt", "apply-rollback", 2),
+        pytest.param("adopt", "apply-rollback", 2, marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
@@ -55,6 +55,7 @@ def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
     end_the_run(scene, sweep.command == FINALIZE)
 
 
+@pytest.mark.exhaustive
 def test_a_sample_of_crashes_outside_the_apps(scene_of):
     sweep = SWEEPS["apply-resume"]
     recording = scene_of("web").run("apply", "--until", "prepared").passed

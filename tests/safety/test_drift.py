@@ -25,6 +25,7 @@ def recreate_claim(scene, name):
     scene.scale(name, 1)
 
 
+@pytest.mark.exhaustive
 def test_edits_are_carried_over_and_a_new_identity_needs_a_refresh(lab, scene_of):
     scene = scene_of("edited", "remade", "shared", adjust=allow_resizing)
     scene.run("apply", "--until", "staged")

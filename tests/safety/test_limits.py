@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.lab.servers_like import make_servers
 from tests.safety.effects import Point
 from tests.safety.scene import app
@@ -29,6 +31,7 @@ def test_a_stop_hook_that_hangs_is_ended_at_the_limit(lab, scene_of):
     assert scene.judge.at_rest() == []
 
 
+@pytest.mark.exhaustive
 def test_a_rollbacks_comparison_ends_at_ctrl_c_and_at_the_timeout(lab, scene_of):
     scene = scene_of("web")
     assert "it starts new cutovers, and stops shop.web" in said(scene.run("apply", "--resume"))
@@ -42,6 +45,7 @@ def test_a_rollbacks_comparison_ends_at_ctrl_c_and_at_the_timeout(lab, scene_of)
     assert scene.judge.at_rest() == []
 
 
+@pytest.mark.exhaustive
 def test_a_lock_lost_during_staging_is_no_interrupt(lab, scene_of):
     def add_a_large_file(scene):
         (scene.volumes["web"].folder / "large").write_bytes(b"data" * 2_000_000)

@@ -49,6 +49,7 @@ def add_neighbours(scene):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_cutover_lists_no_neighbours_and_leaves_nothing_behind(lab, scene_of):
     scene = scene_of("first", "second", "third", adjust=add_neighbours)
     scene.run("apply", "--until", "staged")
@@ -77,6 +78,7 @@ def test_a_cutover_lists_no_neighbours_and_leaves_nothing_behind(lab, scene_of):
     [pytest.param(False, marks=pytest.mark.exhaustive), True],
     ids=["live-watches", "stalled-watches"],
 )
+@pytest.mark.exhaustive
 def test_newcomers_among_many_neighbours_are_caught(lab, scene_of, stalled):
     scene = scene_of("first", "second", adjust=add_neighbours)
     with closing(Meter(lab)) as meter:

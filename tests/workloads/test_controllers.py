@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.lab import scenes, writers
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import RBAC, manifest
@@ -99,6 +101,7 @@ def hooks_and_order():
     return {"hooks": hooks, "order": ["shop.first", "shop.hooked"]}
 
 
+@pytest.mark.exhaustive
 def test_controllers_that_fight_back_are_paused_and_put_back(lab):
     scenes.legacy_install(lab, running=False)
     apps, objects = managed_apps(lab)

@@ -44,6 +44,7 @@ def writing_apps(lab):
     return objects
 
 
+@pytest.mark.exhaustive
 def test_the_class_is_renamed_with_one_restart_and_comes_back_with_another(lab):
     objects = writing_apps(lab)
     planner, operator = shipped_logins(lab)

@@ -75,6 +75,7 @@ def first_write_of_last_pod(lab, claim):
     return max(write.time for write in writes if write.line.endswith(" 1"))
 
 
+@pytest.mark.exhaustive
 def test_every_kind_is_stopped_and_put_back_as_it_was(lab):
     scenes.legacy_install(lab, running=False)
     objects = one_of_each_kind(lab)
@@ -138,6 +139,7 @@ def test_every_kind_is_stopped_and_put_back_as_it_was(lab):
 
 
 @pytest.mark.kubernetes("1.20.3")
+@pytest.mark.exhaustive
 def test_a_beta_cron_job_and_its_running_job(lab):
     scenes.legacy_install(lab, running=False)
     objects = cron_job_with_a_running_job(lab, "batch/v1beta1")

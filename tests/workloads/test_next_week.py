@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.lab import scenes
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import LEGACY_CLASS, manifest
@@ -55,6 +57,7 @@ def install(lab, names):
     return claims
 
 
+@pytest.mark.exhaustive
 def test_charts_and_manifests_still_apply_and_a_deleted_class_is_put_back(lab):
     tools = ["helm3", "helm4", "client-side", "server-side"]
     lab.run([lab.helm(3), "install", "old", CHARTS / "legacy"])

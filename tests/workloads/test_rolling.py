@@ -127,9 +127,10 @@ MODERN = {
 
 @pytest.mark.parametrize(
     ("lab", "first", "spec"),
-    [("1.34.3", 4, MODERN), pytest.param("1.20.3", 0, {}, marks=SLOW)],
+    [("1.34.3", 4, MODERN), ("1.20.3", 0, {})],
     indirect=["lab"],
 )
+@SLOW
 def test_a_half_moved_set_is_shown_and_finished_and_ends_as_it_was(lab, first, spec):
     claims = two_templates(lab, 2, first, **spec)
     low, high = f"db-{first}", f"db-{first + 1}"
@@ -145,6 +146,7 @@ def test_a_half_moved_set_is_shown_and_finished_and_ends_as_it_was(lab, first, s
 
     kills = {f"shop.db/{low}": [Point("after", "swap", "DELETE persistentvolumeclaims")]}
     run(lab, "apply", kills=kills, expect=KILLED)
+    lab.kubectl("delete", "lease", "-n", "nfs-migrator", "nfs-migrator")
     assert f"Down or failed: shop.db/{low}." in run(lab, "status", "--check", expect=1).stderr
     run(lab, "apply", "--resume")
 

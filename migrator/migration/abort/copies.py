@@ -18,7 +18,7 @@ def remaining(run: Run) -> dict[str, VolumeRecord]:
     }
 
 
-def name(run: Run) -> None:
+def name_them(run: Run) -> None:
     _name_replaced_files(run)
     for record in remaining(run).values():
         run.reporter.note("abort", f"The copy {record.folder} stays.")
@@ -48,8 +48,10 @@ def delete(run: Run) -> None:
 def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighbours) -> str | None:
     if volume is None or volume.app is None:
         return "the plan no longer has its source"
-    if run.store.app(volume.app).stopped_at:
-        return f"{volume.app} has run on it"
+    # A refreshed plan may have the volume in another app than the one that ran.
+    for name in run.store.names("app"):
+        if (app := run.store.app(name)).stopped_at and volume.pv in app.claim_uids:
+            return f"{name} has run on it"
     facts = run.mover.inspect([volume.folder, record.folder])
     source, copy = facts[volume.folder], facts[record.folder]
     if copy.problem or copy.exists is None:

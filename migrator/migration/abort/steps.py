@@ -70,7 +70,9 @@ def closing_steps(plan: Plan, delete_copies: bool) -> list[Step[Run]]:
         ),
         Step("delete-copies", "Delete the copies that no app has run on", copies.delete)
         if delete_copies
-        else Step("name-copies", "List the copies, which stay", copies.name, is_bookkeeping=True),
+        else Step(
+            "name-copies", "List the copies, which stay", copies.name_them, is_bookkeeping=True
+        ),
         SWEEP_STEP,
         Step(
             "uninstall",

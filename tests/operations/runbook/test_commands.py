@@ -52,6 +52,7 @@ def rehearse_the_endings(lab):
     assert "safe to delete" in by_job["unchecked"][0]
 
 
+@pytest.mark.exhaustive
 def test_each_command_prints_what_the_runbook_says(lab):
     scenes.legacy_install(lab, running=False)
     uploads = scenes.legacy_volume(lab, "shop", "uploads")
