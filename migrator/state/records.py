@@ -146,7 +146,7 @@ class VolumeRecord(Record):
     throttled: bool = False
     """The first copy ran under --bwlimit, so its time says nothing about the server."""
     is_deleted: bool = False
-    """`abort` has removed its folder."""
+    """`abort` has removed its folder, or left it to go with its server's disk."""
 
 
 class Pause(Record):

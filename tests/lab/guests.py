@@ -105,7 +105,7 @@ class Guest:
 
     def start(self):
         qemu = kernels.PROGRAMS / "usr/bin/qemu-system-x86_64"
-        # A scene takes longer than any other test, and its guests cost time for as long as it lasts.
+        # A scene is the longest test, and its guests cost time for as long as it lasts.
         self.lab.run(
             ["nice", "-n", "-10", qemu, *self._qemu_arguments()], env=kernels.programs_environment()
         )

@@ -90,7 +90,7 @@ def test_when_its_pod_is_killed_the_next_one_finishes_the_cutover(lab, scene_of,
         assert scene.pods("a") == []
         (pod,) = lab.api.list("Pod", STATE)
         container = pod["status"]["containerStatuses"][0]["containerID"].partition("//")[2]
-        lab.run(["ctr", "-n", "k8s.io", "tasks", "kill", "--all", "--signal", "KILL", container])
+        lab.run(["ctr", "-n", "k8s.io", "tasks", "kill", "--signal", "KILL", container])
 
         lab.wait(
             "the Job to end", lambda: lab.api.list("Job", STATE)[0]["status"].get("succeeded"), 300

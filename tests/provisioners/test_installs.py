@@ -49,12 +49,7 @@ def claim_and_write(lab, name):
     lab.api.create(manifest("v1", "Pod", name, "default", spec=pod))
 
 
-# On the default version, the routes' tests apply the same manifests.
-@pytest.mark.parametrize(
-    "lab",
-    [pytest.param(DEFAULT_VERSION, marks=pytest.mark.exhaustive), OLDEST_VERSION],
-    indirect=True,
-)
+@pytest.mark.parametrize("lab", [DEFAULT_VERSION, OLDEST_VERSION], indirect=True)
 @pytest.mark.exhaustive
 def test_every_destination_provisions_mounts_and_reclaims(lab):
     start_csi(lab)

@@ -75,7 +75,7 @@ def test_a_cutover_lists_no_neighbours_and_leaves_nothing_behind(lab, scene_of):
 
 @pytest.mark.parametrize(
     "stalled",
-    [pytest.param(False, marks=pytest.mark.exhaustive), True],
+    [False, True],
     ids=["live-watches", "stalled-watches"],
 )
 @pytest.mark.exhaustive

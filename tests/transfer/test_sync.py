@@ -150,6 +150,7 @@ def test_damage_to_the_destination_is_repaired(mover, nas, volumes):
     volumes.assert_equal()
 
 
+@pytest.mark.exhaustive
 def test_a_large_tree_is_shared_among_rsyncs_without_splitting_links(mover, nas, volumes):
     nas.run("mount -t tmpfs tmpfs /srv/old; mount -t tmpfs tmpfs /srv/new; mkdir /srv/old/volume")
     nas.run("mkdir /srv/new/volume")

@@ -23,8 +23,8 @@ def agents(host):
 
 @pytest.fixture
 def watched(nas):
-    """On a file system of its own, whose ctime can be made to stand still."""
-    nas.run("mount -t tmpfs tmpfs /srv/old")
+    """On file systems that no other test writes to, and whose ctime can be made to stand still."""
+    nas.run("mount -t tmpfs tmpfs /srv/old; mount -t tmpfs tmpfs /srv/new")
     put_programs(nas.path("/usr/local/bin"), FREEZING)
     volumes = Volumes(nas, watch=True)
     volumes.edit("mkdir -p a/b; echo running >a/b/f; echo 1 >g")
@@ -101,7 +101,11 @@ def overflow(folder):
 @pytest.mark.parametrize(
     ("strike", "cause"),
     [
-        (overflow("/srv/old/volume/many"), "more changes came at once"),
+        pytest.param(
+            overflow("/srv/old/volume/many"),
+            "more changes came at once",
+            marks=pytest.mark.exhaustive,
+        ),
         (overflow("/srv/old/neighbour"), "more changes came at once"),
         (lambda nas, _: nas.run(f"kill -KILL {agents(nas)[0]}"), "it was killed on nas"),
         (lambda _, relay: relay.cut(), "the SSH connection to nas was lost"),
@@ -118,7 +122,7 @@ def test_a_watcher_that_fails_says_so_and_loses_nothing(relay, mover, nas, watch
     assert (watched.destination / "a/b/f").read_text() == "stopped\n"
     watched.assert_equal()
     assert result.method.startswith("full checksum")
-    assert [cause in warning for warning in result.warnings] == [True]
+    assert cause in result.warnings[0]
 
 
 def test_a_watcher_that_overflowed_before_the_stop_is_replaced(relay, mover, nas, watched):

@@ -39,10 +39,14 @@ def delete(run: Run) -> None:
         if doubt := _doubt(run, volumes.get(old), record, neighbours):
             run.warn("abort", f"The copy {record.folder} stays: {doubt}.")
             continue
-        run.cluster.before_write()
-        run.mover.remove_folder(record.folder)
+        if run.destination.is_server:  # Each is an export, which no client can remove.
+            words = f"{record.folder} is not needed, and goes when the server's disk is deleted"
+        else:
+            run.cluster.before_write()
+            run.mover.remove_folder(record.folder)
+            words = f"deleted {record.folder}"
         run.store.save(f"volume/{old}", record.model_copy(update={"is_deleted": True}))
-        run.reporter.note("abort", f"deleted {record.folder}")
+        run.reporter.note("abort", words)
 
 
 def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighbours) -> str | None:

@@ -63,6 +63,8 @@ def require_still(job: AppRun, volume: Volume, *, is_exposed: bool = False) -> N
             seen = recheck(job.run, copy.source, fingerprint, job.cancel)
             if seen.changed is None and not is_exposed:
                 seen = _compared(job, copy)
+            elif seen.changed and not (seen.paths or is_exposed):  # Only its content shows it.
+                seen = Recheck(changed=True, paths=_compared(job, copy).paths)
         except (UnreachableError, BlockedError) as error:
             message = f"{copy.source} cannot be checked for late writes. {error.message}"
             raise UncheckedError(message, error.fix) from None
