@@ -10,7 +10,8 @@ from tests.lab import diagnosis, lifecycle
 from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
-from tests.safety.scene import Scene
+from tests.safety.inline_scene import InlineScene
+from tests.safety.scene import INLINE, Scene
 
 obstacle = cache(why_lab_cannot_run)
 
@@ -100,7 +101,8 @@ def scene_of(lab):
         if built:
             built.pop().close()
             lab.reset()
-        built.append(Scene(lab, names, **options))
+        kind = InlineScene if options.get("scenario") is INLINE else Scene
+        built.append(kind(lab, names, **options))
         return built[0]
 
     yield build

@@ -27,6 +27,9 @@ def fitted(text: str) -> str:
 
     def complete(advised: re.Match[str]) -> str:
         words = [advised[1]]
+        if text.startswith("manifests --git", advised.start()):
+            plan = given.get("plan", DEFAULT_PLAN)
+            return shlex.join(words + [str(plan)] * (plan != DEFAULT_PLAN))
         if advised[1] == "manifests" or text.startswith(" --help", advised.end()):
             return advised[1]
         if given.get("plan", DEFAULT_PLAN) != DEFAULT_PLAN:

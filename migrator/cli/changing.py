@@ -7,11 +7,13 @@ from typing import Any, Protocol
 
 from migrator.cli.common import Change, Common
 from migrator.cli.confirming import confirm
+from migrator.cli.doctor_view import show_server_verdict
 from migrator.cli.output import plain, say, show_findings, show_result
 from migrator.cli.progress import ConsoleReporter
 from migrator.cli.retyping import command_line
 from migrator.cli.status_view import show_status
 from migrator.cli.streams import OutputError, stderr_in_the_background
+from migrator.diagnosis.server import Verdict
 from migrator.migration.context import Occasion, Run
 from migrator.model.errors import AppsError
 from migrator.model.well_known import JOB_VARIABLE
@@ -32,6 +34,7 @@ def carry_out(
     common: Common,
     change: Change,
     overrides: dict[str, Any],
+    verdicts_of: Callable[[Run], list[Verdict]] | None = None,
 ) -> None:
     reporter = ConsoleReporter(verbose=common.verbose)
     with open_run(plan_path, common.access, reporter, overrides, read_only=change.dry_run) as run:
@@ -53,13 +56,21 @@ def carry_out(
         except AppsError:
             _show_outcome(run, common, advise=False)
             raise
-        _show_outcome(run, common, advise=True)
+        _show_outcome(run, common, advise=True, verdicts=verdicts_of(run) if verdicts_of else None)
 
 
-def _show_outcome(run: Run, common: Common, *, advise: bool) -> None:
+def _show_outcome(
+    run: Run, common: Common, *, advise: bool, verdicts: list[Verdict] | None = None
+) -> None:
     status = status_of(run.plan, run.store, cluster=run.cluster.identity)
     try:
-        show_status(status, common.output, advise=advise)
+        more = (
+            {} if verdicts is None else {"servers": [verdict.model_dump() for verdict in verdicts]}
+        )
+        show_status(status, common.output, advise=advise and not verdicts, more=more)
+        for verdict in verdicts or [] if common.output == "table" else []:
+            say()
+            show_server_verdict(verdict, everything=common.verbose)
     except OutputError as error:  # The exit code tells of the work.
         run.reporter.warn("", error.message)
 

@@ -3,11 +3,13 @@
 import click
 
 from migrator.cli.output import plain, say, show_findings
-from migrator.diagnosis.checks.folders import ARCHIVED, ORPHANED
+from migrator.diagnosis.checks.folders import ARCHIVED, LEFT_BY_A_RUN, ORPHANED
 from migrator.diagnosis.checks.gaps import NOT_CHECKED
 from migrator.diagnosis.observed import Observed
+from migrator.diagnosis.server import Verdict
 from migrator.model.findings import Finding, errors
-from migrator.model.units import count, format_bytes
+from migrator.model.units import count, format_bytes, listed
+from migrator.planning.leaving import servers_in
 
 _ALIKE_SHOWN = 3
 
@@ -32,13 +34,44 @@ def show_diagnosis(observed: Observed, findings: list[Finding], *, everything: b
         say(plain("Also", "bold"), " (-v shows each, with its fix):")
     for same in notes:
         _show_note(observed, same)
+    _show_gaps(gaps)
+    click.echo()
+    if servers := servers_in(observed.view):
+        say(
+            f"NFS servers in use: {listed(servers)}. Before you switch one off, run `migrate "
+            "doctor --server HOST`."
+        )
+    _show_verdict(findings, partial=bool(gaps))
+
+
+def _show_gaps(gaps: list[Finding]) -> None:
     if gaps:
         click.echo()
         say(plain("Not checked, so unknown:", "bold"))
     for gap in gaps:
         say(f"{gap.object}: {(gap.evidence or '').rstrip('.')}. {gap.fix}", indent=2)
+
+
+def show_server_verdict(verdict: Verdict, *, everything: bool) -> None:
+    gaps = [finding for finding in verdict.findings if finding.code == NOT_CHECKED.name]
+    also = f", also known as {listed(verdict.other_names)}" if verdict.other_names else ""
+    say(plain(f"Server {verdict.server}", "bold"), also)
+    show_findings([f for f in verdict.findings if f not in gaps], everything=everything)
+    _show_gaps(gaps)
     click.echo()
-    _show_verdict(findings, partial=bool(gaps))
+    if needs := errors(verdict.findings):
+        say(
+            plain(f"Do not switch {verdict.server} off", "bold red"),
+            f": it is needed for {count(len(needs), 'thing')}.",
+        )
+        say(plain("Next: ", "bold"), needs[0].fix)
+    elif gaps:
+        say(
+            plain(f"Nothing that could be checked needs {verdict.server}", "bold yellow"),
+            ". Look into the rest before you switch it off.",
+        )
+    else:
+        say(plain(f"Nothing needs {verdict.server}", "bold green"), ". It can be switched off.")
 
 
 def _folded(same: list[Finding]) -> list[Finding]:
@@ -57,7 +90,7 @@ def _folded(same: list[Finding]) -> list[Finding]:
 def _show_note(observed: Observed, same: list[Finding]) -> None:
     first = same[0]
     label = plain(first.code, "cyan")
-    if first.code not in (ARCHIVED.name, ORPHANED.name):
+    if first.code not in (ARCHIVED.name, ORPHANED.name, LEFT_BY_A_RUN.name):
         name = first.object.partition("/")[2]
         more = f" and {len(same) - 1:,} more" if same[1:] else ""
         say(label, f"  {name}{more}: " if name else "  ", first.message, indent=2)

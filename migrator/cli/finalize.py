@@ -38,6 +38,7 @@ def finalize(
     """Give up rollback: restore reclaim policies and retire the legacy objects.
 
     Run it days after the window. The old folders stay unless you say otherwise, now or later.
+    It ends with what still needs each server that the run has left.
 
     \b
     Examples:
@@ -45,7 +46,7 @@ def finalize(
       migrate finalize --delete-source-data --dry-run
     """
     from migrator.cli.changing import carry_out
-    from migrator.operations.finalize import Finalize
+    from migrator.operations.finalize import Finalize, verdicts_after
 
     carry_out(
         lambda run: Finalize(run, only, exclude, delete_source_data),
@@ -53,4 +54,5 @@ def finalize(
         common,
         change,
         given_values(overrides),
+        lambda run: verdicts_after(run, common.access),
     )

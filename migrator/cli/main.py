@@ -22,6 +22,8 @@ COMMANDS = (
     "rollback",
     "abort",
     "finalize",
+    "restore",
+    "prune",
     "pull",
     "manifests",
 )
@@ -71,6 +73,7 @@ def main(ctx: click.Context, /, **before_the_command: Any) -> None:
       migrate apply                   in the window: one restart for each app
       migrate verify
       migrate finalize                days later: no rollback after it
+      migrate doctor --server HOST    what still needs the old server
 
     \b
     Exit codes: 0 done; 1 failed part-way; 2 bad usage or input; 3 blocked,

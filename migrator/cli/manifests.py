@@ -25,6 +25,7 @@ _PLACEHOLDER = "registry.example.com/nfs-migrator"
 )
 @click.option("--images", is_flag=True, help="List only the images, for a mirror.")
 @click.option("--rbac", is_flag=True, help="Print the roles that planning and applying need.")
+@click.option("--git", is_flag=True, help="List what to add, replace, edit and remove in Git.")
 @click.option("--job", is_flag=True, help="Print a Job, and its rights, that runs apply.")
 @click.option(
     "--job-image",
@@ -44,6 +45,7 @@ def manifests(
     plan_path: Path | None,
     images: bool,
     rbac: bool,
+    git: bool,
     job: bool,
     config: str | None,
     **options: Any,
@@ -55,6 +57,7 @@ def manifests(
     \b
     Examples:
       migrate manifests
+      migrate manifests --git
       migrate manifests --nfs-server 192.0.2.10 --nfs-path /export
       migrate manifests --to csi --mover job --images
       migrate manifests --rbac | kubectl apply -f -
@@ -74,8 +77,17 @@ def manifests(
         raise click.UsageError("The plan fixes the destination. Drop PLAN, or those options.")
     if job and (images or rbac or shapes_install):
         raise click.UsageError("--job goes by the plan: drop --images, --rbac and the destination.")
+    if git and (job or images or rbac or shapes_install):
+        raise click.UsageError(
+            "--git goes by the plan: drop --job, --images, --rbac and the destination."
+        )
     if not job and (stray := words_for(_FOR_THE_JOB)):
         raise click.UsageError(f"{stray[0]} is for --job.")
+    if git:
+        from migrator.cli.git_view import show_git_changes
+
+        show_git_changes(plan_path or DEFAULT_PLAN, common)
+        return
     has_plan = job or plan_path or (DEFAULT_PLAN.exists() and not shapes_install)
     plan = read_plan(plan_path or DEFAULT_PLAN) if has_plan and not rbac else None
     chosen = Options.checked((plan.options.model_dump(by_alias=False) if plan else {}) | given)

@@ -35,13 +35,24 @@ select_options = stacked(
     _many("--source-class", metavar="NAME", help="Only volumes of this class."),
     _many("--source-provisioner", metavar="NAME", help="Only volumes from this provisioner."),
     _many("--claim", metavar="NS/NAME", help="Only this claim; it may be on a hand-written PV."),
+    _many(
+        "--from-server",
+        metavar="HOST",
+        help="All that is on this server, whatever made it, inline volumes too.",
+    ),
 )
 
 destination_options = stacked(
-    _choice("--to", "subdir csi ganesha", "The new provisioner. Default: subdir."),
+    _choice(
+        "--to",
+        "subdir csi ganesha class",
+        "The new provisioner, or an existing class. Default: subdir.",
+    ),
     _option("--nfs-server", metavar="HOST", help="The new server. Default: the legacy one."),
     _option("--nfs-path", metavar="PATH", help="The new export. Default: the legacy one."),
-    _option("--dest-class", metavar="NAME", help="Rename the class. Default: each keeps its name."),
+    _option(
+        "--dest-class", metavar="NAME", help="Rename the class; with --to class, the one to use."
+    ),
     _many("--mount-option", metavar="OPTION", help="For the new PVs. Default: those of the old."),
     _many("--class-parameter", metavar="K=V", help="Set a parameter of the new class."),
     _option(

@@ -136,8 +136,7 @@ def _show_setup(plan: Plan) -> None:
     say(f"Will set {count(sum(volume.retain for volume in plan.volumes), 'PV')} to Retain")
     for install in plan.installs:
         verb = "Use" if plan.options.install == "none" else "Deploy"
-        where = "" if plan.options.to == "ganesha" else f" on {install.root}"
-        say(plain(f"{verb}: ", "bold"), f"{install.provisioner}{where}")
+        say(plain(f"{verb}: ", "bold"), f"{install.provisioner}{install.on_export}")
     for move in plan.classes:
         reclaims = move.manifest.get("reclaimPolicy", "Delete") == "Delete"
         effect = _DELETION[(move.deletion_today or move.deletion) if reclaims else "retain"]
@@ -149,6 +148,16 @@ def _show_setup(plan: Plan) -> None:
     for old in plan.legacy:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
+    for volume in plan.volumes:
+        if volume.new_folder:
+            say(plain("Inline: ", "bold"), f"{volume.source} -> {volume.new_folder}")
+    for left in plan.left_behind:
+        say(
+            plain(f"Stays on {left.server}: ", "bold"),
+            f"{listed(left.things)}, and " * bool(left.things),
+            f"any folder that nothing mounts. `migrate doctor --server {left.server}` lists it "
+            "all.",
+        )
     _show_last_passes(plan)
     for app in plan.apps:
         if app.pods:
@@ -194,6 +203,12 @@ def _show_next(plan: Plan, path: Path) -> None:
             plain("Next: ", "bold"),
             "`migrate apply --until staged` copies with no downtime; `migrate "
             "runbook` plans the window.",
+        )
+    elif any(left.things for left in plan.left_behind):
+        server = next(left.server for left in plan.left_behind if left.things)
+        say(
+            f"There is nothing to migrate by this selection, but {server} is still in use. To move "
+            f"all that is on it, run `migrate plan --from-server {server}`."
         )
     else:
         say("There is nothing to migrate. If claims are Pending, `migrate doctor` says why.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from typing import Any
 
 from migrator.cli.output import plain, say, show_result, show_table
 from migrator.model.folding import is_long
@@ -20,7 +21,12 @@ _COLUMNS = ("App", "Wave", "State", "On", "Ready", "Copy", "Downtime", "Note")
 
 
 def show_status(
-    status: Status, output: str, *, advise: bool = True, everything: bool = False
+    status: Status,
+    output: str,
+    *,
+    advise: bool = True,
+    everything: bool = False,
+    more: dict[str, Any] | None = None,
 ) -> None:
     def as_table() -> None:
         for event in status.events or []:
@@ -39,7 +45,9 @@ def show_status(
             say(plain("Next: ", "bold"), status.next)
 
     hidden = {"events"} if status.events is None else set()
-    show_result(output, lambda: status.model_dump(mode="json", exclude=hidden), as_table)
+    show_result(
+        output, lambda: status.model_dump(mode="json", exclude=hidden) | (more or {}), as_table
+    )
 
 
 def _show_heading(status: Status) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from migrator.diagnosis.leftovers import RunFolder
 from migrator.model import kinds
 from migrator.model.folders import Folder
 from migrator.model.objects import (
@@ -74,6 +75,11 @@ class Observed:
     lock_holder: str | None = None
     open_cutovers: list[tuple[str, str]] = field(default_factory=list)
     """Each one's plan and app."""
+    records_unread: str | None = None
+    """Why the records of runs could not be read."""
+    run_folders: list[RunFolder] = field(default_factory=list)
+    run_exports: list[Folder] = field(default_factory=list)
+    """Those that runs have moved volumes off or to."""
 
     def all(self, kind: Kind) -> list[Obj]:
         return self.view.snapshot.all(kind)

@@ -81,6 +81,7 @@ class Run:
         self.announcer = Announcer(cluster, plan.id, reporter)
         self.sizes: dict[str, int | None] = {}
         """By PV, as preflight measured them."""
+        self.file_counts: dict[str, int | None] = {}
         self.cancel = Cancel()
         self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
         self.snapshots = SnapshotReader(cluster)
@@ -237,6 +238,10 @@ class AppRun:
         return self.volumes(Does.REBIND)
 
     @property
+    def inline(self) -> list[Volume]:
+        return self.volumes(Does.EDIT_TEMPLATES)
+
+    @property
     def record(self) -> AppRecord:
         return self.run.store.app(self.app.name)
 
@@ -248,7 +253,10 @@ class AppRun:
 
     def announce(self, news: News, text: str) -> None:
         stops = self.record.cutover.stops if self.record.cutover else []
-        about = [*(hold.ref for hold in stops), *(volume.claim_ref for volume in self.volumes())]
+        about = [
+            *(hold.ref for hold in stops),
+            *(v.claim_ref for v in self.volumes(Does.HAS_CLAIM)),
+        ]
         self.run.announcer.about_app(news, self.app.name, text, about)
 
     def count_failure(self, error: Exception) -> None:

@@ -7,6 +7,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
+NO_SERVER = "(pv)"
+"""In place of a server, for the root of a PV that only a claim can mount."""
+
+
+def server_key(server: str) -> str:
+    """Equal for spellings of one name."""
+    return server.strip("[]").rstrip(".").lower()
+
 
 def clean_path(path: str) -> str:
     return posixpath.normpath("/" + path.lstrip("/"))
@@ -40,6 +48,27 @@ class Folder(NamedTuple):
             export = posixpath.dirname(path)
         return cls(server, path, clean_path(export))
 
+    @classmethod
+    def parse(cls, text: str, export: str | None = None) -> "Folder":
+        """From `SERVER:/PATH`."""
+        server, _, path = text.partition(":/")
+        return cls.at(server, path, export)
+
+    @classmethod
+    def of_volume(cls, namespace: str, pv: str) -> "Folder":
+        path = f"/{namespace}/{pv}"
+        return cls(NO_SERVER, path, path)
+
+    @property
+    def is_on_nfs(self) -> bool:
+        return self.server != NO_SERVER
+
+    @property
+    def namespace_and_pv(self) -> tuple[str, str]:
+        """Of one that is not on NFS."""
+        namespace, _, pv = self.path[1:].partition("/")
+        return namespace, pv
+
     @property
     def root(self) -> "Folder":
         return Folder(self.server, self.export, self.export)
@@ -49,6 +78,8 @@ class Folder(NamedTuple):
         return posixpath.relpath(self.path, self.export)
 
     def __str__(self) -> str:
+        if not self.is_on_nfs:
+            return f"PersistentVolume/{self.namespace_and_pv[1]}"
         return f"{self.server}:{self.path}"
 
 

@@ -124,6 +124,11 @@ def is_selected(selector: Obj, labels: dict[str, str]) -> bool:
         if operator in ("In", "NotIn"):
             is_listed = labels.get(key) in (term.get("values") or [])
             return is_listed if operator == "In" else not is_listed
+        if operator in ("Gt", "Lt"):
+            value, bound = labels.get(key, ""), int(term["values"][0])
+            return value.isdecimal() and (
+                int(value) > bound if operator == "Gt" else int(value) < bound
+            )
         return key in labels if operator == "Exists" else key not in labels
 
     exact = dig(selector, "matchLabels", default={}).items() <= labels.items()

@@ -15,7 +15,7 @@ from pydantic import (
 from migrator.model.errors import UsageError
 from migrator.model.validation import explain
 
-Target = Literal["subdir", "csi", "ganesha"]
+Target = Literal["subdir", "csi", "ganesha", "class"]
 ClaimRoute = Literal["copy", "adopt", "repoint", "auto", "skip", "empty"]
 
 
@@ -44,6 +44,8 @@ def _matching(pattern: str) -> StringConstraints:
 _NAME = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
 Name = Annotated[str, _matching(_NAME)]
 ClaimKey = Annotated[str, _matching(f"{_NAME}/{_NAME}")]
+VolumeKey = Annotated[str, _matching(f"{_NAME}/{_NAME}(:{_NAME})?")]
+"""A claim's key, or `NS/WORKLOAD:VOLUME` for an inline volume."""
 Host = Annotated[str, _matching(r"[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]*")]
 AbsolutePath = Annotated[str, _matching(r"/[^\n]*")]
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -121,6 +123,8 @@ class Options(MoverOptions):
     source_provisioner: Texts = []
     claim: Annotated[list[ClaimKey], BeforeValidator(_as_list)] = []
 
+    from_server: Annotated[list[Host], BeforeValidator(_as_list)] = []
+
     to: Target = "subdir"
     nfs_server: Host | None = None
     nfs_path: AbsolutePath | None = None
@@ -144,10 +148,11 @@ class Options(MoverOptions):
     """Whether StatefulSets move one pod at a time, or the apps that do."""
     accept: Texts = []
 
-    claim_routes: dict[ClaimKey, ClaimRoute] = Field(
+    claim_routes: dict[VolumeKey, ClaimRoute] = Field(
         default={},
         description="`NS/CLAIM: ROUTE`. Besides the routes of `--route`, `skip` leaves the volume "
-        "alone and `empty` gives disposable data a new, empty volume.",
+        "alone and `empty` gives disposable data a new, empty volume. An inline volume is "
+        "`NS/WORKLOAD:VOLUME`, and takes only `skip`.",
     )
     order: Texts = Field(
         default=[],
@@ -165,3 +170,11 @@ class Options(MoverOptions):
         description="`NAME: [APP, ...]`, in the order in which the waves move. Apps that none "
         "names form a last wave, `unassigned`.",
     )
+
+    @model_validator(mode="after")
+    def _with_what_a_class_implies(self) -> Self:
+        if self.to == "class":
+            for key, value in (("mover", "job"), ("install", "none")):
+                if key not in self.model_fields_set:
+                    setattr(self, key, value)
+        return self

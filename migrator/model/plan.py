@@ -2,20 +2,21 @@
 
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
-from migrator.model.objects import Obj, Ref
+from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.options import Hooks, Options
 from migrator.model.storage import claim_ref
 from migrator.routes import Does, route_does
 
 PLAN_FORMAT = 2
+_INLINE_VOLUME = Kind("", "InlineVolume")
 
-Route = Literal["copy", "adopt", "repoint", "empty", "skip", "blocked"]
+Route = Literal["copy", "adopt", "repoint", "empty", "inline", "skip", "blocked"]
 Deletion = Literal["delete", "archive", "retain"]
 """What happens to a folder when its PV is reclaimed under the policy Delete."""
 
@@ -48,6 +49,13 @@ class Install(Record):
     @property
     def root(self) -> Folder:
         return Folder.at(self.server, self.path, self.path)
+
+    @property
+    def on_export(self) -> str:
+        """For a sentence about its provisioner. Empty for one that has storage of its own."""
+        return (
+            f" on {self.root}" if self.root.is_on_nfs and not self.server.endswith(".svc") else ""
+        )
 
 
 class ClassMove(Record):
@@ -93,11 +101,23 @@ class Volume(Record):
     busy_bytes: int | None = None
     """In large files that are in use, which the last pass reads."""
     last_pass: LastPass | None = None
+    new_folder: Folder | None = None
+    """For an inline volume, which has no PV: `pv` and `claim` only name it."""
+    access_modes: dict[str, list[str]] = {}
+    """By side, where the new class cannot give the claim those that it has."""
 
     @property
     def folder(self) -> Folder:
-        server, _, path = self.source.partition(":/")
-        return Folder.at(server, path, self.export)
+        return Folder.parse(self.source, self.export)
+
+    @property
+    def known_folders(self) -> list[Folder]:
+        """Those by which an inline mount uses the volume, on either side."""
+        return [self.folder, self.new_folder] if self.new_folder else [self.folder]
+
+    @property
+    def is_inline(self) -> bool:
+        return ":" in (self.claim or "")
 
     def folder_under(self, install: Install) -> Folder:
         """Where the same files are, as `install` addresses the export."""
@@ -111,7 +131,8 @@ class Volume(Record):
 
     @property
     def claim_ref(self) -> Ref:
-        return claim_ref(self.claim or "")
+        ref = claim_ref(self.claim or "")
+        return ref._replace(kind=_INLINE_VOLUME) if self.is_inline else ref
 
 
 class Estimate(Record):
@@ -119,6 +140,23 @@ class Estimate(Record):
     downtime_seconds: float | None = None
     restart_seconds: float = 0.0
     """The part of the downtime that a plain restart would take too."""
+
+
+class ManifestEdit(Record):
+    """A field that the move changes, so that the object's manifest has to follow."""
+
+    ref: Ref
+    field: str
+    value: Any = None
+    replacement_of: str | None = None
+    """In place of a value: the name of this PV's replacement, which staging will tell."""
+
+
+class LeftBehind(Record):
+    """What still names a server once the plan is carried out."""
+
+    server: str
+    things: list[str]
 
 
 class App(Record):
@@ -140,6 +178,7 @@ class App(Record):
     wave: str | None = None
     pods: dict[str, list[str]] = {}
     """For a StatefulSet that moves one pod at a time: each pod's claims, in that order."""
+    edits: list[ManifestEdit] = []
     estimate: Estimate = Estimate()
     """With `pods`, the downtime is that of the slowest."""
 
@@ -186,13 +225,14 @@ class Plan(Record):
     apps: list[App]
     volumes: list[Volume]
     legacy: list[LegacyObject]
+    left_behind: list[LeftBehind] = []
     findings: list[Finding]
     """Required, and last: a file that was cut short must not pass for a smaller plan."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         installs = {install.name for install in self.installs}
-        moving = [volume for volume in self.volumes if volume.route not in ("skip", "blocked")]
+        moving = [volume for volume in self.volumes if volume.does(Does.HAS_CLAIM)]
         needed = {volume.install for volume in moving} | {move.install for move in self.classes}
         if missing := needed - installs:
             raise ValueError(f"it names the install {missing.pop()}, which it does not define")
@@ -243,11 +283,15 @@ class Plan(Record):
         return any(volume.route == "blocked" for volume in self.volumes_of(app))
 
     def restarts(self, app: App) -> bool:
-        return bool(self.volumes_of(app, Does.REBIND))
+        return bool(self.volumes_of(app, Does.RESTART))
 
     def rollback_flag(self, app: App) -> str:
         """What a rollback of the app needs once it has written."""
-        return " --sync-back" if self.volumes_of(app, Does.PROVISION) else ""
+        return " --sync-back" if self.volumes_of(app, Does.NEW_FOLDER) else ""
+
+    def destination_of(self, volume: Volume) -> Folder:
+        """The export that it moves to."""
+        return (volume.new_folder or self.install_named(volume.install).root).root
 
     def install_named(self, name: str | None) -> Install:
         return next(install for install in self.installs if install.name == name)

@@ -61,3 +61,16 @@ def folder_of(source: Obj, export: str | None = None) -> Folder | None:
     attributes = {key.lower(): value for key, value in given.items()}
     share, subdir = attributes.get("share", "/"), attributes.get("subdir", "")
     return Folder.at(attributes.get("server", ""), f"{share}/{subdir}", share if subdir else export)
+
+
+def export_in(storage_class: Obj) -> Folder | None:
+    """The export that a class of csi-driver-nfs names."""
+    given = {key.lower(): value for key, value in (storage_class.get("parameters") or {}).items()}
+    server, share = given.get("server"), given.get("share")
+    is_known = storage_class["provisioner"] == NFS_CSI_DRIVER and server and share
+    return Folder.at(str(server), str(share), share) if is_known else None
+
+
+def serves_alike(one: Obj, other: Obj) -> bool:
+    """Whether two classes have one provisioner and, where that serves many exports, one export."""
+    return (one["provisioner"], export_in(one)) == (other["provisioner"], export_in(other))

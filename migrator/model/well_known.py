@@ -23,11 +23,14 @@ RESCUED_ANNOTATION = "nfs-migrator/rescued-from"
 """On a static PV made by `rescue`. The value is the provisioner that failed to serve its claim."""
 
 EXPORT_ANNOTATION = "nfs-migrator/export"
-"""On a static PV made by `rescue`: the export that holds its folder."""
+"""On a static PV made by `rescue` or `restore`: the export that holds its folder."""
 
 
 SET_FINALIZER = "nfs-migrator/moving-a-pod"
 """On a deleted StatefulSet while one of its pods moves. It keeps the name and the manifest."""
+
+MOVER_PREFIX = "nfs-mover-"
+"""Begins the names of the Job mover's Jobs and claims."""
 
 JOB_VARIABLE = "MIGRATE_JOB"
 """In the environment of the Job that `manifests --job` prints: that Job's uid."""

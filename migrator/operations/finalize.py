@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from migrator.diagnosis.server import Verdict
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
 from migrator.engine.step import Step
@@ -16,10 +17,12 @@ from migrator.migration.finalize.steps import (
     retire_steps,
 )
 from migrator.migration.prepare import storage_classes
-from migrator.model.errors import AppsError, BlockedError
+from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App, Volume
 from migrator.model.units import count, listed
+from migrator.operations.access import Access
 from migrator.operations.choosing import choose_apps
+from migrator.operations.doctor.server import examine_server
 from migrator.operations.next_step import next_step
 from migrator.operations.outcome import Confirm, Preview, attempt, servers_of
 from migrator.operations.session import (
@@ -29,6 +32,7 @@ from migrator.operations.session import (
     lock_for,
     refuse_if_aborted,
 )
+from migrator.routes import Does
 
 _APPS_AT_ONCE = 8
 
@@ -153,3 +157,32 @@ class Finalize:
                 )
             if self._ends_the_run():
                 run_steps(run, [SWEEP_STEP, *retire_steps(self._plan)], "finalize")
+
+
+def verdicts_after(run: Run, access: Access) -> list[Verdict]:
+    """On each server that the run has left. A failure here is no failure of `finalize`."""
+    moved = [volume for volume in run.plan.volumes if volume.app]
+    left = {volume.folder.server for volume in moved} | set(run.plan.options.from_server[:1])
+    left -= {
+        run.plan.destination_of(volume).server
+        for volume in moved
+        if volume.does(Does.RESTART | Does.CHANGE_OWNER)
+    }
+    has_login = any(volume.does(Does.COPY_DATA) for volume in moved) or bool(run.options.ssh)
+    verdicts: list[Verdict] = []
+    for server in sorted(left) if run.store.run().finalized else []:
+        if any(server in verdict.other_names for verdict in verdicts):
+            continue
+        try:
+            verdicts.append(
+                examine_server(
+                    [server], access, (), run.options, run.reporter, folders=has_login, quick=True
+                )
+            )
+        except MigrateError as error:
+            run.reporter.warn(
+                "",
+                f"{server} was not looked at. {error.message} Run `migrate doctor --server "
+                f"{server}`.",
+            )
+    return verdicts

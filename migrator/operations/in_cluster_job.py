@@ -82,7 +82,7 @@ def _as_a_name(wave: str) -> str:
 
 
 def _needs_ssh(plan: Plan, options: Options, apps: list[App]) -> bool:
-    return options.mover == "ssh" and any(plan.volumes_of(app, Does.PROVISION) for app in apps)
+    return options.mover == "ssh" and any(plan.volumes_of(app, Does.NEW_FOLDER) for app in apps)
 
 
 def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj]]:
@@ -107,6 +107,10 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
             grant(namespace, "", "events", "create")
             grant(namespace, "", "resourcequotas", "list")
             grant(namespace, "keda.sh", "scaledobjects", "patch")
+            if options.to == "class":
+                grant(namespace, "batch", "jobs", "create delete")
+                grant(namespace, "", "pods", "create")
+                grant(namespace, "", "pods/log", "get")
         for kind, namespace, _ in (name.split("/") for name in (*app.workloads, *app.pauses)):
             for group, resource in sorted(_resources_of(kind, applying)):
                 grant(namespace, group, resource, "patch")

@@ -23,7 +23,7 @@ def manifests_of(plan: Plan | None, options: Options) -> list[Obj]:
     for install in _installs(plan, options) if options.install != "none" else []:
         manifests.append(namespace_manifest(install.namespace, destination.namespace_labels()))
         manifests += destination.manifests(install, options, version)
-    manifests += [move.manifest for move in plan.classes] if plan else []
+    manifests += [move.manifest for move in plan.classes] if plan and options.to != "class" else []
     return list({Ref.of(manifest): manifest for manifest in manifests}.values())
 
 
@@ -39,7 +39,7 @@ def _installs(plan: Plan | None, options: Options) -> list[Install]:
 
 def uses_placeholder(plan: Plan | None, options: Options) -> bool:
     named = options.nfs_server and options.nfs_path
-    return not (plan or named or DESTINATIONS[options.to].is_server)
+    return not (plan or named or DESTINATIONS[options.to].has_own_storage)
 
 
 def images_of(plan: Plan | None, options: Options) -> list[str]:

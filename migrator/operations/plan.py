@@ -13,8 +13,11 @@ from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_e
 from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
 from migrator.operations.measuring import measure
+from migrator.operations.server_names import with_aliases
 from migrator.planning.dumps import read_dumps
+from migrator.planning.leaving import servers_in
 from migrator.planning.planner import Earlier, conclude, draft_plan
+from migrator.planning.view import View
 from migrator.provisioners.combinations import check_combination
 
 if TYPE_CHECKING:
@@ -52,6 +55,8 @@ def make_plan(
     cluster = None if dumps else access.connect()
     earlier = _earlier(out, previous, cluster, options, refresh) if previous else None
     snapshot = _read_cluster(cluster) if cluster else read_dumps(dumps)
+    if options.from_server:
+        options.from_server = with_aliases(options.from_server, servers_in(View(snapshot)))
     plan_id = previous.id if previous and refresh else secrets.token_hex(3)
     plan = draft_plan(snapshot, options, plan_id, datetime.now(UTC).replace(microsecond=0), earlier)
     measure(

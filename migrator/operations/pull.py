@@ -9,17 +9,14 @@ from migrator.model.plan_file import journal_path, read_plan_and_edit, write_pla
 from migrator.operations.access import Access
 from migrator.operations.session import before_any_change
 from migrator.operations.status import Status, status_of
-from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.journal import Journal
-from migrator.state.store import Store
+from migrator.state.store import Store, stored_runs
 
 
 def pull(out: Path, access: Access, plan_id: str | None) -> tuple[Plan, Status]:
     with before_any_change():
         cluster = access.connect()
-        stores = {
-            found: Store(ClusterStore(cluster, found), None) for found in stored_plan_ids(cluster)
-        }
+        stores = stored_runs(cluster)
     store = _choose(stores, plan_id)
     plan = store.stored_plan()
     _refuse_to_overwrite(out, plan, stores)

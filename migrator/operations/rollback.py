@@ -104,7 +104,7 @@ class Rollback:
 
         syncs = self._writes == "sync-back"
         applies = {
-            _ABOUT_WRITES[self._writes]: any_does(Does.COPY_DATA if syncs else Does.PROVISION),
+            _ABOUT_WRITES[self._writes]: any_does(Does.COPY_DATA if syncs else Does.NEW_FOLDER),
             _ABOUT_DISPOSABLE: any_does(Does.START_EMPTY) and syncs,
             _ABOUT_SAME_FILES: any_does(Does.WRITE_STATIC_PV),
         }

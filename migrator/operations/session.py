@@ -20,6 +20,7 @@ from migrator.model.reporting import Reporter
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.access import Access
 from migrator.operations.recording import on_record
+from migrator.provisioners.catalog import DESTINATIONS
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import Journal, journal_to_read
 from migrator.state.store import Store
@@ -123,6 +124,7 @@ def open_run(
         given = store.run().overrides | dict(overrides or {})
         checked = MoverOptions.checked(given)
         options = plan.options.model_copy(update={key: getattr(checked, key) for key in given})
+        DESTINATIONS[options.to].check_options(options)
         options.image = plan.options.image | options.image
         run = Run(plan, options, cluster, store, reporter, access.timeout)
         run.overrides = given

@@ -13,13 +13,13 @@ from migrator.planning.checks import check_app
 from migrator.planning.checks.other_plans import held_by_other_plans
 from migrator.planning.estimates import restart_seconds
 from migrator.planning.grouping import Group, connected_groups, name_groups
+from migrator.planning.manifest_edits import manifest_edits
 from migrator.planning.rolling import plan_rolling
 from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
-from migrator.workloads.pods import pod_spec_of
 
 _PASSING_KINDS = (kinds.CRON_JOB, kinds.JOB, kinds.POD)
 
@@ -100,13 +100,14 @@ def _describe(
         assessment = assess(view, volumes, [], hooked=False, rolls=True)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]
+    app.edits = list(manifest_edits(assessment))
     app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads, assessment.rolls))
-    specs = {w.name: pod_spec_of(w.obj) or pod_spec_of(w.members[0]) for w in assessment.workloads}
     destination = DESTINATIONS[options.to]
+    with_claims = [volume for volume in volumes if not volume.is_inline]
     return [
         *findings,
         *check_app(assessment),
-        *destination.check_app(view.snapshot, options, volumes, specs),
+        *destination.check_app(view.snapshot, options, with_claims, assessment.workloads),
     ]
 
 

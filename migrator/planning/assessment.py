@@ -19,7 +19,7 @@ from migrator.workloads.pods import claim_names_in, claim_templates_in, inline_f
 class Assessment:
     view: View
     volumes: list[Volume]
-    """Those whose claims are bound anew."""
+    """Those for which the app restarts."""
     claims: list[Obj]
     workloads: list[Workload]
     """Those that could still run."""
@@ -47,7 +47,7 @@ class Assessment:
 
     @cached_property
     def _folders(self) -> FolderIndex[str]:
-        return FolderIndex((volume.folder, volume.pv) for volume in self.volumes)
+        return FolderIndex((folder, v.pv) for v in self.volumes for folder in v.known_folders)
 
     @cached_property
     def has_moved(self) -> bool:
@@ -78,14 +78,15 @@ class Assessment:
 def workloads_using(view: View, volumes: list[Volume], shared_claims: list[str]) -> list[Workload]:
     keys = [*(volume.claim or "" for volume in volumes), *shared_claims]
     by_claim = (workload for key in keys for workload in view.consumers.of_claim(key))
-    inline = (w for v in volumes for w in view.consumers.inline.overlapping(v.folder))
+    folders = (folder for volume in volumes for folder in volume.known_folders)
+    inline = (w for folder in folders for w in view.consumers.inline.overlapping(folder))
     return sorted({*by_claim, *inline}, key=lambda workload: workload.ref)
 
 
 def assess(
     view: View, volumes: list[Volume], shared_claims: list[str], hooked: bool, rolls: bool = False
 ) -> Assessment:
-    rebound = [volume for volume in volumes if volume.does(Does.REBIND)]
+    rebound = [volume for volume in volumes if volume.does(Does.RESTART)]
     found = workloads_using(view, rebound, shared_claims if rebound else [])
     workloads = [workload for workload in found if not workload.is_spent]
     claims = [claim for volume in rebound if (claim := view.snapshot.get(volume.claim_ref))]

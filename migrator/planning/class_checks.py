@@ -110,13 +110,21 @@ def deletion_findings(
         wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
         outcome = deletion_of_class(view, move.manifest)
         differs = move.manifest.get("parameters") != wanted.get("parameters")
+        is_any_class = not by_name[move.install].root.is_on_nfs
+        if is_any_class:
+            differs = bool(old) and "Retain" not in (
+                dig(old, "reclaimPolicy"),
+                move.manifest.get("reclaimPolicy"),
+            )
         if differs and outcome in ("delete", None):
+            fix = "Give --dest-class a new name, and the class is made to match"
+            if is_any_class:
+                fix = "Choose a class with `reclaimPolicy: Retain`"
             yield DELETION_CHANGES.at(
                 kinds.STORAGE_CLASS.ref(move.name),
                 f"The class {move.source} is set to {move.deletion} the folder of a deleted claim. "
                 f"This one {'erases' if outcome else 'may erase'} it, once the move is finalized.",
-                "Give --dest-class a new name, and the class is made to match. Or pass --accept "
-                f"{DELETION_CHANGES.name}.",
+                f"{fix}. Or pass --accept {DELETION_CHANGES.name}.",
             )
 
 

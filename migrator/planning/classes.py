@@ -8,8 +8,14 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Obj, dig, key_of, labels_of, manifest_of, name_of, uid_of
 from migrator.model.options import Options
 from migrator.model.plan import ClassMove, Deletion, Install, Volume
-from migrator.model.storage import class_of
-from migrator.planning.exports import ExportEvidence, export_evidence
+from migrator.model.storage import NFS_CSI_DRIVER, class_of, serves_alike
+from migrator.model.well_known import is_scratch
+from migrator.planning.exports import (
+    ExportEvidence,
+    deletion_to_keep,
+    export_evidence,
+    export_of_class,
+)
 from migrator.planning.selection import Selection
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
@@ -65,9 +71,16 @@ class ClassPlanner:
         for storage_class in self._view.snapshot.all(kinds.STORAGE_CLASS):
             name, provisioner = name_of(storage_class), storage_class["provisioner"]
             broken = self._is_broken(provisioner) or selection.names_source(name, provisioner)
+            if self._options.from_server:
+                broken = self._is_on_the_server(storage_class)
             in_scope = name in wanted or not selection.narrows_claims
             if broken and in_scope and selection.takes_class(name, provisioner):
                 yield name
+
+    def _is_on_the_server(self, storage_class: Obj) -> bool:
+        export = export_of_class(self._view, storage_class)
+        is_there = export and Selection(self._options).takes_server(export.server)
+        return bool(is_there) and not is_scratch(storage_class)
 
     def _is_broken(self, provisioner: str) -> bool:
         return self._view.provisioners.lineage_of(provisioner) in ("legacy", "in-house")
@@ -79,23 +92,30 @@ class ClassPlanner:
         if name == source:
             provisioner = live["provisioner"] if live else None
             ours = not volumes or provisioner in origins or self._is_broken(provisioner or "")
+            if live and self._options.from_server and export_of_class(self._view, live):
+                ours = self._is_on_the_server(live)
             if not name or not (ours if live else origins):
                 return None
         install = self._install(source, live, volumes)
         if install is None:
             return None
-        deletion = (
-            self._view.provisioners.deletion(live["provisioner"], live) if live else "archive"
-        )
+        deletion = deletion_to_keep(self._view, live["provisioner"], live) if live else "archive"
         owner = live["provisioner"] if live else min(origins, default=None)
         today = self._view.provisioners.deletion_today(owner, live) if owner else "retain"
+        today = deletion if owner == NFS_CSI_DRIVER and live else today
         existing = self._view.storage_class(name)
-        replaces = bool(live and name == source and live["provisioner"] != install.provisioner)
+        successor = self.successor(live, name, install, deletion)
+        replaces = bool(live and name == source and not serves_alike(live, successor))
         if existing and not replaces and existing["provisioner"] != install.provisioner:
+            is_nfs = self._view.provisioners.lineage_of(existing["provisioner"])
+            adopting = (
+                f", or pass --install none --dest-provisioner {existing['provisioner']}"
+                * bool(is_nfs)
+            )
             raise UsageError(
                 f"The class {name} exists already, and belongs to {existing['provisioner']}.",
-                f"Choose another --dest-class, or use it with --install none "
-                f"--dest-provisioner {existing['provisioner']}.",
+                "To move to that class as it is, add --to class. Or choose another "
+                f"--dest-class{adopting}.",
             )
         return ClassMove(
             source=source,
@@ -105,9 +125,7 @@ class ClassPlanner:
             install=install.name,
             deletion=deletion,
             deletion_today=None if today == deletion else today or "unknown",
-            manifest=_without_history(existing)
-            if existing and not replaces
-            else self.successor(live, name, install, deletion),
+            manifest=_without_history(existing) if existing and not replaces else successor,
             managed_by=self._view.holds.managers.describe(live) if live else [],
         )
 
@@ -136,7 +154,7 @@ class ClassPlanner:
 
     def _root_is_a_guess(self, live: Obj | None, seen: ExportEvidence) -> bool:
         """Under a nested pathPattern, a folder's parent is not the export."""
-        if not live or self._options.nfs_path or self._targets.destination.is_server:
+        if not live or self._options.nfs_path or self._targets.destination.has_own_storage:
             return False
         is_nested = "/" in dig(live, "parameters", "pathPattern", default="").strip("/")
         shown = self._view.provisioners.known_exports(live["provisioner"])
@@ -148,6 +166,8 @@ class ClassPlanner:
         pattern = dig(live, "parameters", "pathPattern")
         obeyed = self._view.provisioners.lineage_of(live.get("provisioner", "")) == "successor"
         kept = {"pathPattern": pattern} if pattern and obeyed else {}
+        if live.get("provisioner") == install.provisioner == NFS_CSI_DRIVER:
+            kept = live.get("parameters") or {}
         parameters = self._targets.destination.class_parameters(
             install,
             deletion,

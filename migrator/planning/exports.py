@@ -5,7 +5,7 @@ from typing import NamedTuple
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, name_of
 from migrator.model.plan import Deletion
-from migrator.model.storage import NFS_CSI_DRIVER
+from migrator.model.storage import NFS_CSI_DRIVER, export_in
 from migrator.planning.view import View
 from migrator.provisioners.legacy import origin_of
 
@@ -44,9 +44,7 @@ def export_of_class(view: View, storage_class: Obj) -> Folder | None:
         if exports[1:]:
             exports = export_evidence(view, storage_class).candidates
         return exports[0] if len(exports) == 1 else None
-    given = parameters_of(storage_class)
-    server, share = given.get("server"), given.get("share")
-    return Folder.at(server, share, share) if server and share else None
+    return export_in(storage_class)
 
 
 def deletion_of_class(view: View, storage_class: Obj) -> Deletion | None:
@@ -58,3 +56,10 @@ def deletion_of_class(view: View, storage_class: Obj) -> Deletion | None:
         return view.provisioners.deletion(name, storage_class) if says else None
     outcomes: dict[str, Deletion] = {"archive": "archive", "retain": "retain"}
     return outcomes.get(parameters_of(storage_class).get("ondelete", "").lower(), "delete")
+
+
+def deletion_to_keep(view: View, provisioner: str, storage_class: Obj) -> Deletion:
+    """What the successor is to do with the folder of a deleted claim."""
+    if provisioner == storage_class["provisioner"] == NFS_CSI_DRIVER:
+        return deletion_of_class(view, storage_class) or "retain"
+    return view.provisioners.deletion(provisioner, storage_class)

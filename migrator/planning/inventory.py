@@ -69,7 +69,8 @@ def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Vol
         key, claim, origin = claim_key_of(pv), view.claim_bound_to(pv), origin_of(pv)
         storage_class = class_of(claim or pv) or class_of(pv)
         if not (
-            selection.takes_class(storage_class, origin)
+            selection.takes_server(folder.server)
+            and selection.takes_class(storage_class, origin)
             and selection.takes_claim(key, labels_of(claim or pv))
         ):
             continue
@@ -117,7 +118,8 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
         return f"kept by the plan {other}, which is not finalized"
     if key in view.provisioners.root_claims:
         return "a provisioner's own mount of its export"
-    if "nfs" not in pv["spec"]:
+    stays_on_csi = options.to == "csi" and not (options.nfs_server or options.nfs_path)
+    if "nfs" not in pv["spec"] and (stays_on_csi or not options.from_server):
         return "already on csi-driver-nfs"
     if "Provisioner_Id" in annotations_of(pv):
         return "served by an NFS server inside the cluster, not by nfs-client-provisioner"
@@ -151,7 +153,10 @@ def _why_it_stays(pv: Obj, claim: Obj | None, selection: Selection) -> str | Non
 
 def path_findings(view: View, volume: Volume) -> list[Finding]:
     """After a symlink, the tidied path is not even the folder that pods see."""
-    written = dig(view.snapshot.get(kinds.PV.ref(volume.pv)), "spec", "nfs", "path", default="")
+    spec = dig(view.snapshot.get(kinds.PV.ref(volume.pv)), "spec", default={})
+    given = dig(spec, "csi", "volumeAttributes", default={})
+    parts = [value for key, value in given.items() if key.lower() in ("share", "subdir")]
+    written = dig(spec, "nfs", "path", default="/".join(parts))
     if ".." not in written.split("/"):
         return []
     return [
@@ -173,6 +178,7 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
         "--source-class": ({volume.storage_class for volume in volumes}, options.source_class),
         "--source-provisioner": ({v.provisioner for v in volumes}, options.source_provisioner),
         "--claim": (claims, options.claim),
+        "--from-server": (options.from_server if volumes else (), options.from_server),
         "--selector": (options.selector if volumes else (), options.selector),
     }
     for flag, (present, asked) in seen.items():
@@ -204,11 +210,11 @@ def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> I
                 f"{volume.source}.",
                 _advice_for_unbound(view, volume, live),
             )
-        elif volume.route != "skip" and volume.provisioner is None:
+        elif volume.does(Does.HAS_CLAIM) and volume.provisioner is None:
             yield STATIC_VOLUME.at(
                 pv,
                 f"It is hand-written, and {volume.claim} will be bound to another PV.",
-                "Afterwards, drop this PV and any volumeName or selector from your manifests.",
+                "Afterwards, `migrate manifests --git` lists the edits that your manifests need.",
             )
 
 
@@ -219,7 +225,10 @@ def _advice_for_unbound(view: View, volume: Volume, pv: Obj) -> str:
         return f"Keep the folder: {user} has the same files."
     if volume.folder.path == volume.export:
         return "Keep the folder: it is the root of the export."
-    return "Remove the PV and its folder by hand if nobody needs them."
+    return (
+        f"To use its data, run `migrate restore {volume.pv} --as NS/CLAIM`. Remove the PV and its "
+        "folder by hand if nobody needs them."
+    )
 
 
 def replacements_made_by(view: View, planned: set[str]) -> set[str]:

@@ -23,12 +23,14 @@ from migrator.planning.class_checks import (
 from migrator.planning.classes import ClassPlanner
 from migrator.planning.dumps import DUMP_COMMAND
 from migrator.planning.estimates import estimate
+from migrator.planning.inline_volumes import take_inline_volumes
 from migrator.planning.inventory import (
     inventory_findings,
     path_findings,
     replacements_made_by,
     take_inventory,
 )
+from migrator.planning.leaving import left_behind, server_findings
 from migrator.planning.neighbours import retain_neighbours
 from migrator.planning.retirement import plan_retirement
 from migrator.planning.routing import Router
@@ -81,6 +83,7 @@ def draft_plan(
         left_out |= replacements_made_by(view, {volume.pv for volume in before.volumes})
 
     volumes = take_inventory(view, options, left_out)
+    volumes += take_inline_volumes(view, options, left_out)
     moving = [volume for volume in volumes if volume.route != "skip"]
     targets = Targets(view, options)
     router = Router(view, options, targets)
@@ -117,6 +120,7 @@ def draft_plan(
         *leftover_findings(view, classes, apps + kept_apps),
         *unserved_findings(class_planner.unserved(classes)),
         *router.findings(),
+        *server_findings(options, volumes, installs),
         *targets.destination.check_plan(snapshot, options, moving),
     ]
     # Last, as a neighbour is retained without being selected: its provisioner must not be retired.
@@ -135,6 +139,7 @@ def draft_plan(
         apps=apps,
         volumes=volumes,
         legacy=legacy,
+        left_behind=left_behind(view, options, volumes, classes),
         findings=findings + about_waves,
     )
 

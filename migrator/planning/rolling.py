@@ -46,6 +46,8 @@ def _obstacle(app: Assessment, claims: list[str]) -> str | None:
     stateful_set = workload.obj
     if others:
         return f"{workload.name} and {others[0].name} use the same volumes"
+    if inline := next((volume for volume in app.volumes if volume.is_inline), None):
+        return f"the pods of {workload.name} share {inline.source}, and must stop together"
     prefixes = claim_prefixes_in(stateful_set)
     parts = {claim: claim.rpartition("-") for claim in claims}
     shared = [

@@ -4,10 +4,14 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterator
 
+from migrator.model import kinds
 from migrator.model.findings import Code, Finding
+from migrator.model.folders import Folder
+from migrator.model.objects import dig
 from migrator.model.options import Options
 from migrator.model.plan import Install, Volume
 from migrator.model.units import count
+from migrator.planning.exports import deletion_to_keep
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
 from migrator.routes import DEFAULT, ROUTES, Does, Placement, Route
@@ -37,20 +41,33 @@ class Router:
                     "Name the destination export with --nfs-path.",
                 )
             ]
+        if volume.is_inline:
+            return self._route_inline(volume)
         storage_class = self._view.storage_class(volume.storage_class)
         inherited = (storage_class or {}).get("mountOptions") or volume.mount_options
         install = self._targets.install_for(volume.folder.root, inherited)
         volume.install = install.name
         volume.dest_class = self._options.dest_class or volume.storage_class
         if storage_class and volume.provisioner:
-            volume.deletion = self._view.provisioners.deletion(volume.provisioner, storage_class)
+            volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
         findings = list(self._choose(volume, install))
         volume.mount_options = self._targets.mount_options(volume.mount_options)
+        volume.access_modes = self._targets.destination.access_modes(
+            self._view.snapshot, self._options, volume
+        )
         return findings
+
+    def _route_inline(self, volume: Volume) -> list[Finding]:
+        """Its folder's name does not depend on the workloads, so that a refresh keeps it."""
+        export = self._targets.new_export(volume.folder.root)
+        name = f"{posixpath.basename(volume.folder.path)[:100]}-{volume.pv}-m{self._view.plan_id}"
+        volume.new_folder = Folder.at(export.server, f"{export.path}/{name}", export.path)
+        volume.reason = f"copied to {volume.new_folder}, which its workloads are edited to mount"
+        return []
 
     def _has_export(self, volume: Volume) -> bool:
         exports = {i.export.path for i in self._view.provisioners.instances if i.export}
-        named = self._options.nfs_path or self._targets.destination.is_server
+        named = self._options.nfs_path or self._targets.destination.has_own_storage
         return bool(named) or volume.export in exports
 
     def _choose(self, volume: Volume, install: Install) -> Iterator[Finding]:
@@ -81,6 +98,7 @@ class Router:
     def _placement(self, volume: Volume, install: Install) -> Placement:
         destination, folder = self._targets.destination, volume.folder
         there, options = volume.folder_under(install), volume.mount_options
+        pv = self._view.snapshot.get(kinds.PV.ref(volume.pv))
         return Placement(
             destination=destination.name,
             export=str(install.root),
@@ -88,8 +106,8 @@ class Router:
             is_same_folder=there == folder,
             is_directly_under_export=(folder.server, posixpath.dirname(folder.path))
             == (install.server, install.path),
-            destination_adopts=destination.adopts,
-            destination_is_server=destination.is_server,
+            destination_adopts=destination.adopts and not dig(pv, "spec", "csi"),
+            destination_has_own_storage=destination.has_own_storage,
             why_no_static_pv=destination.why_no_repoint(install, there),
             keeps_class=volume.dest_class == volume.storage_class,
             keeps_mount_options=self._targets.mount_options(options) == options,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from migrator.model.errors import UsageError
+from migrator.model.folders import server_key
 from migrator.model.options import Options
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
@@ -60,11 +61,15 @@ class Selection:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._claims = set(options.claim)
+        self._servers = set(map(server_key, options.from_server))
         self._requirements = [term for text in options.selector for term in parse_selector(text)]
 
     @property
     def narrows_claims(self) -> bool:
         return bool(self._options.namespace or self._requirements or self._claims)
+
+    def takes_server(self, server: str) -> bool:
+        return not self._servers or server_key(server) in self._servers
 
     def takes_class(self, name: str, provisioner: str | None) -> bool:
         classes, provisioners = self._options.source_class, self._options.source_provisioner
@@ -83,7 +88,8 @@ class Selection:
         )
 
     def names_claim(self, key: str | None) -> bool:
-        return key in self._claims
+        """Whether it moves whoever made its volume, provided that it is selected."""
+        return key in self._claims or bool(self._servers)
 
     def names_source(self, class_name: str, provisioner: str | None) -> bool:
         options = self._options

@@ -13,6 +13,7 @@ from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
+from migrator.workloads.inline import mounts_of
 
 FOLDER_OVERLAP = Code(
     "folder-overlap", "error", "A volume is its export's root, or overlaps another provisioned one."
@@ -84,8 +85,9 @@ def sharing_findings(
             f"Only one of them can move. For this one, set {skips} under claim-routes and pass "
             f"--accept {FOLDER_SHARED.name}. What is skipped stays on the old folder, on Retain.",
         )
-    elif volume.does(Does.PROVISION):
-        for other in (*map(_describe, sharers.pvs), *(w.name for w in sharers.inline)):
+    elif volume.does(Does.NEW_FOLDER):
+        staying = [w for w in sharers.inline if not (volume.is_inline and _follows(w, volume))]
+        for other in (*map(_describe, sharers.pvs), *(w.name for w in staying)):
             yield FOLDER_SHARED.at(
                 volume.claim_ref,
                 f"{other} also sees the files of {volume.source}, and would go on using the old "
@@ -94,6 +96,10 @@ def sharing_findings(
                 "it is then stopped with the app, and stays on the old folder until you point it "
                 "at the new one.",
             )
+
+
+def _follows(workload: Workload, inline: Volume) -> bool:
+    return any(mounts_of(member, inline.folder) for member in workload.members)
 
 
 def _describe(pv: Obj) -> str:

@@ -1,11 +1,13 @@
 """Which provisioner instance takes each export."""
 
+from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.plan import Install
-from migrator.model.storage import split_mount_options
+from migrator.model.storage import NFS_CSI_DRIVER, split_mount_options
 from migrator.planning.view import View
+from migrator.provisioners.any_class import existing_class
 from migrator.provisioners.catalog import DESTINATIONS
 
 
@@ -15,38 +17,62 @@ class Targets:
         self.installs: dict[str, Install] = {}
         self._view = view
         self._options = options
+        if options.to == "class":
+            provisioner = existing_class(view.snapshot, options)["provisioner"]
+            self._options = options.model_copy(update={"dest_provisioner": provisioner})
         self._by_source: dict[tuple[Folder, tuple[str, ...]], Install] = {}
 
     def mount_options(self, inherited: list[str]) -> list[str]:
         """A server of its own has nothing in common with the old one."""
-        kept = [] if self.destination.is_server else inherited
+        kept = [] if self.destination.has_own_storage else inherited
         return split_mount_options(self._options.mount_option or kept)
 
     def install_for(self, export: Folder, mount_options: list[str]) -> Install:
         key = (export, tuple(mount_options))
         if key not in self._by_source:
             install = self.destination.install(
-                self._new_export(export), self.mount_options(mount_options), self._options
+                self.new_export(export), self.mount_options(mount_options), self._options
             )
             self._by_source[key] = self.installs.setdefault(install.name, install)
         return self._by_source[key]
 
     def agree_on(self, exports: list[Folder]) -> bool:
         """Whether the destination is the same, whichever of these is the source."""
-        return self.destination.is_server or len(set(map(self._new_export, exports))) <= 1
+        return self.destination.has_own_storage or len(set(map(self.new_export, exports))) <= 1
 
-    def _new_export(self, export: Folder) -> Folder:
+    def new_export(self, export: Folder) -> Folder:
         options = self._options
         if options.install == "none" and options.dest_provisioner:
             export = self._view.provisioners.export_of(options.dest_provisioner) or export
         path = options.nfs_path or export.path
         return Folder.at(options.nfs_server or export.server, path, path)
 
+    def is_other_storage(self, provisioner: str) -> bool:
+        """Whether nothing speaks for it making folders on an NFS export, and something against."""
+        family = self._view.provisioners
+        if provisioner == NFS_CSI_DRIVER or family.lineage_of(provisioner):
+            return False
+        classes = self._view.snapshot.all(kinds.STORAGE_CLASS)
+        return family.is_foreign(provisioner) or any(
+            found["provisioner"] == provisioner
+            and found.get("volumeBindingMode") == "WaitForFirstConsumer"
+            for found in classes
+        )
+
+    def _refuse_other_storage(self, provisioner: str) -> None:
+        if self.is_other_storage(provisioner):
+            raise UsageError(
+                f"{provisioner} makes no folders on an NFS export, as --to subdir needs.",
+                f"Use --to class --dest-class {self._options.dest_class or 'NAME'}, and leave "
+                "--install and --dest-provisioner out.",
+            )
+
     def check_names(self, installs: list[Install]) -> None:
         name = self._options.dest_provisioner
         if not name or self._options.to != "subdir":
             return
         if self._options.install == "none":
+            self._refuse_other_storage(name)
             serving = self._view.provisioners.surely_serving(name)
             if serving and serving[0].lineage == "legacy":
                 raise UsageError(

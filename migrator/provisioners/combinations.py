@@ -36,10 +36,10 @@ def check_combination(options: Options) -> None:
 def _check_routes(destination: Destination, options: Options) -> None:
     routes = {options.route, *options.claim_routes.values()}
     kept = sorted(route for route in routes if route_does(route, Does.KEEP_FILES))
-    if destination.is_server and kept:
+    if destination.has_own_storage and kept:
         raise UsageError(
-            f"The route {kept[0]} leaves the files where they are, and --to {destination.name} is "
-            "a server of its own that cannot serve them from there.",
+            f"The route {kept[0]} leaves the files where they are, and --to {destination.name} has "
+            "storage of its own, and cannot serve them from there.",
             f"Use --route copy --mover job, or --to subdir --route {kept[0]}.",
         )
     if any(route_does(route, Does.CHANGE_OWNER) for route in kept) and not destination.adopts:
@@ -54,7 +54,7 @@ def _check_install(destination: Destination, options: Options) -> None:
         raise UsageError("--chart is only for Helm.", "Add --install helm, or leave --chart out.")
     name = options.dest_provisioner
     if options.install == "none":
-        if not (name or destination.default_provisioner):
+        if not (name or destination.default_provisioner or options.to == "class"):
             raise UsageError(
                 "--install none uses a provisioner that is already there, so it needs its name.",
                 "Add --dest-provisioner NAME; `kubectl get storageclass` shows the names in use.",

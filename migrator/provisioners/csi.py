@@ -21,6 +21,7 @@ from migrator.provisioners.destination import (
 )
 from migrator.provisioners.folder_patterns import PatternSyntax
 from migrator.provisioners.rendering import render_manifests
+from migrator.workloads.consumers import Workload
 
 _CHARTS = "https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts"
 _SECRET_NAME = "csi.storage.k8s.io/provisioner-secret-name"
@@ -159,8 +160,9 @@ class Csi(Destination):
         snapshot: Snapshot,
         options: Options,
         volumes: Sequence[Volume],
-        pod_specs: dict[str, Obj],
+        workloads: list[Workload],
     ) -> list[Finding]:
+        pod_specs = {workload.name: workload.pod_spec for workload in workloads}
         return list(csi_checks.check_fs_group(snapshot, options, volumes, pod_specs))
 
 

@@ -13,6 +13,7 @@ from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of
 from migrator.routes import Does
+from migrator.workloads.consumers import Workload
 
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
@@ -33,8 +34,8 @@ class Destination(ABC):
     name: str
     adopts = False
     """Whether it can take over a legacy PV as it stands."""
-    is_server = False
-    """Whether it is an NFS server itself, whose address is known only once it runs."""
+    has_own_storage = False
+    """Whether its volumes lie on no existing export: it is a server itself, or is not NFS."""
     folder_parameters: tuple[str, ...] = ()
     """The class parameters, in lower case, that choose a volume's folder."""
     images: tuple[str, ...] = ("provisioner",)
@@ -88,6 +89,12 @@ class Destination(ABC):
         """The source part of a PV's spec for an existing folder."""
         return {"nfs": {"server": folder.server, "path": folder.path}}
 
+    def access_modes(
+        self, snapshot: Snapshot, options: Options, volume: Volume
+    ) -> dict[str, list[str]]:
+        """The claim's, by side. Empty where they stay."""
+        return {}
+
     def check_plan(
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
@@ -104,9 +111,9 @@ class Destination(ABC):
         snapshot: Snapshot,
         options: Options,
         volumes: Sequence[Volume],
-        pod_specs: dict[str, Obj],
+        workloads: list[Workload],
     ) -> list[Finding]:
-        """Findings about one app. `pod_specs` maps its workloads' names to their pod specs."""
+        """Findings about one app."""
         return []
 
 

@@ -45,7 +45,7 @@ SINGLE_SERVER = Code("ganesha-single-server", "info", "All volumes will hang on 
 
 class Ganesha(Destination):
     name = "ganesha"
-    is_server = True
+    has_own_storage = True
     known_parameters = ("gid",)
     is_privileged = True
 

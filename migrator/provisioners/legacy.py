@@ -245,6 +245,18 @@ class Provisioners:
         ]
         return folder._replace(export=roots[-1]) if roots else folder
 
+    def on_its_export(self, folder: Folder) -> Folder:
+        """An inline volume's folder, with the provisioner's export that holds it, if any does."""
+        exports = [
+            i.export for i in self.instances if i.export and i.export.server == folder.server
+        ]
+        holding = [export.path for export in exports if is_within(folder.path, export.path)]
+        return folder._replace(export=max(holding, key=len, default=folder.export))
+
+    def is_foreign(self, name: str) -> bool:
+        """Whether the provisioner is seen to make volumes that are no plain `nfs` ones."""
+        return name in self._strangers and name not in self._parents
+
     def deletion(self, name: str, storage_class: Obj | None) -> Deletion:
         """What the successor is to do with a reclaimed folder: as today, or if in doubt less."""
         if storage_class is None:

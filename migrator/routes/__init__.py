@@ -1,10 +1,11 @@
 """The ways that a volume can move: one module each, answering the same questions."""
 
-from migrator.routes import adopt, copy, empty, repoint
+from migrator.routes import adopt, copy, empty, inline, repoint
 from migrator.routes.route import Does, Placement, Route
 
 ROUTES: dict[str, Route] = {
-    route.name: route for route in (adopt.ROUTE, repoint.ROUTE, copy.ROUTE, empty.ROUTE)
+    route.name: route
+    for route in (adopt.ROUTE, repoint.ROUTE, copy.ROUTE, empty.ROUTE, inline.ROUTE)
 }
 """The gentlest first: `--route auto` takes the first that may be chosen."""
 

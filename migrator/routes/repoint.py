@@ -4,7 +4,7 @@ from migrator.routes.route import Does, Placement, Route
 
 
 def _doubt(placement: Placement) -> str | None:
-    if placement.destination_is_server:
+    if placement.destination_has_own_storage:
         return f"{placement.destination} keeps the data on storage of its own"
     if not placement.is_same_folder:
         return f"nothing shows that {placement.export} holds the same files"

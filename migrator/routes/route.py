@@ -14,11 +14,16 @@ class Does(Flag):
     WRITE_STATIC_PV = auto()
     CHANGE_OWNER = auto()
 
-    PROVISION = COPY_DATA | START_EMPTY
-    """The provisioner makes a new PV and a folder for it."""
+    PROVISION = auto()
+    """The provisioner makes a new PV."""
+    EDIT_TEMPLATES = auto()
+    """There is no PV: the workloads name the folder."""
+    NEW_FOLDER = COPY_DATA | START_EMPTY
     KEEP_FILES = WRITE_STATIC_PV | CHANGE_OWNER
     REBIND = PROVISION | WRITE_STATIC_PV
-    """The PVC gets another PV, which takes a restart."""
+    """The PVC gets another PV."""
+    RESTART = REBIND | EDIT_TEMPLATES
+    HAS_CLAIM = REBIND | CHANGE_OWNER
 
 
 class Placement(NamedTuple):
@@ -30,7 +35,7 @@ class Placement(NamedTuple):
     is_same_folder: bool
     is_directly_under_export: bool
     destination_adopts: bool
-    destination_is_server: bool
+    destination_has_own_storage: bool
     why_no_static_pv: str | None
     keeps_class: bool
     keeps_mount_options: bool
@@ -41,7 +46,7 @@ Question = Callable[[Placement], str | None]
 
 @dataclass(frozen=True)
 class Route:
-    name: Literal["copy", "adopt", "repoint", "empty"]
+    name: Literal["copy", "adopt", "repoint", "empty", "inline"]
     does: Does
     reason: Callable[[Placement], str]
     """For the plan, when the operator has asked for this route."""

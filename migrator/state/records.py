@@ -70,6 +70,8 @@ class AppRecord(Record):
     """Finished changes of side. Each gets its own baseline on the server."""
     claim_uids: dict[str, str] = {}
     source_fingerprints: dict[str, str] = {}
+    copy_fingerprints: dict[str, str] = {}
+    """By the old PV's name: the new folder, as a rollback that kept all its writes left it."""
     late_writes: dict[str, str] = {}
     """By the old PV's name: what was written to the folder that the app last left, too late."""
     sync_back_begun: bool = False

@@ -7,12 +7,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from migrator.cluster.client import Cluster
 from migrator.model.errors import ConflictError, UsageError
 from migrator.model.objects import Obj
 from migrator.model.plan import Plan, Record
 from migrator.model.plan_file import plan_from, stored_form
 from migrator.model.validation import explain
-from migrator.state.in_cluster import ClusterStore
+from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.journal import Journal, JournalError
 from migrator.state.records import AppRecord, CommandRecord, PauseRecord, RunRecord, VolumeRecord
 
@@ -160,3 +161,8 @@ class Store:
                 ) from None
         record = self._parsed.get(key)
         return record if isinstance(record, model) else None
+
+
+def stored_runs(cluster: Cluster) -> dict[str, Store]:
+    """By plan id, to be read."""
+    return {found: Store(ClusterStore(cluster, found), None) for found in stored_plan_ids(cluster)}

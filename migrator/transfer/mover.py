@@ -9,6 +9,7 @@ from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.plan import LastPass
+from migrator.model.servers import ServerFacts
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class FolderFacts:
     largest_file: int | None = None
     busy_bytes: int | None = None
     """In large files that were written to lately, or that a client holds for writing."""
+
+
+class Contents(NamedTuple):
+    folders: list[Folder]
+    files: list[str]
 
 
 class Outlook(NamedTuple):
@@ -128,6 +134,8 @@ OnProgress = Callable[[Progress], None]
 class Mover(Protocol):
     """Safe to call from many threads. Failures are `MigrateError`s."""
 
+    name: str
+
     def describe(self, server: str) -> str:
         """How `server` is reached, for the confirmation prompt. Connects to nothing."""
 
@@ -136,8 +144,14 @@ class Mover(Protocol):
     ) -> dict[Folder, FolderFacts]:
         """Reads only; one round trip a server, however many folders."""
 
-    def children(self, export: Folder) -> list[Folder]:
-        """The folders directly under an export's root."""
+    def listing(self, folder: Folder) -> Contents:
+        """What lies directly in a folder, links aside."""
+
+    def look_at_server(self, server: str) -> ServerFacts | None:
+        """None without a login."""
+
+    def clients_using(self, folder: Folder) -> list[str]:
+        """Those that the server knows to have mounted the folder, or a file of it open."""
 
     def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
         """For those that can be looked at. Reads only."""
@@ -176,7 +190,10 @@ class Mover(Protocol):
         """Ends what still runs for this copy, and removes its lock and baseline."""
 
     def make_folder(self, folder: Folder) -> None:
-        """Makes a folder with mode 0777, as the provisioners do. Leaves an existing one alone."""
+        """Makes a folder with mode 0777, as the provisioners do. Leaves an existing one alone.
+
+        The root of a PV that is not NFS is there already, and only loses its empty lost+found.
+        """
 
     def remove_folder(self, folder: Folder) -> None:
         """Removes a folder and all in it. Refuses an export's root, and what leaves the export."""

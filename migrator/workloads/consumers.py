@@ -24,6 +24,7 @@ from migrator.workloads.pods import (
     claim_prefixes_in,
     inline_folders_in,
     is_finished,
+    pod_spec_of,
 )
 from migrator.workloads.recipes import RECIPES, Cookbook, is_finished_job
 
@@ -47,6 +48,10 @@ class Workload:
     @property
     def pods(self) -> list[Obj]:
         return [member for member in self.members if Kind.of(member) == POD]
+
+    @property
+    def pod_spec(self) -> Obj:
+        return pod_spec_of(self.obj) or pod_spec_of(self.members[0])
 
     @property
     def is_bare_pod(self) -> bool:
@@ -80,7 +85,7 @@ class Consumers:
         for kind in snapshot.kinds():
             if kind == POD or (self.cookbook.knows(kind) and kind not in MANAGERS):
                 for obj in snapshot.all(kind):
-                    if not (Ref.of(obj) in skipped or is_scratch(obj) or _is_old_revision(obj)):
+                    if not (Ref.of(obj) in skipped or is_scratch(obj) or is_old_revision(obj)):
                         self._add(obj)
         self.inline = FolderIndex(self.inline_mounts)
 
@@ -132,7 +137,7 @@ def controlling_owner(obj: Obj) -> Ref | None:
     return owner_ref(obj, owner) if owner else None
 
 
-def _is_old_revision(obj: Obj) -> bool:
+def is_old_revision(obj: Obj) -> bool:
     """A Deployment's past ReplicaSets may name claims that it no longer uses."""
     idle = Kind.of(obj) == REPLICA_SET and dig(obj, "spec", "replicas") == 0
     return idle and controller_of(obj) is not None

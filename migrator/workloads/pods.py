@@ -25,8 +25,13 @@ _TEMPLATE_PATHS = (
 
 def pod_spec_of(obj: Obj) -> Obj:
     """Empty for an object that describes no pod."""
+    path = path_to_pod_spec(obj)
+    return dig(obj, *path) if path else {}
+
+
+def path_to_pod_spec(obj: Obj) -> tuple[str, ...]:
     paths = [("spec",)] if Kind.of(obj) == POD else _TEMPLATE_PATHS
-    return next((spec for path in paths if isinstance(spec := dig(obj, *path), dict)), {})
+    return next((path for path in paths if isinstance(dig(obj, *path), dict)), ())
 
 
 def volumes_in(obj: Obj) -> list[Obj]:

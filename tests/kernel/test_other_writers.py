@@ -91,3 +91,24 @@ def test_a_write_to_the_old_folder_after_the_cutover_fails_verify_and_keeps_the_
     assert "changed" in deletion.output
     assert "checkpoint" in scene.migrate("verify", expect=1).output
     assert scene.server.run(["cat", f"{app.old_folder}/checkpoint"]).stdout.startswith("AS IT IS")
+
+
+def test_the_verdict_names_a_client_outside_the_cluster_and_prune_keeps_its_folder(scene):
+    server, path = scene.server.address, f"{scene.install.export}/orphan"
+    scene.outsider.run(f"mkdir /mnt{path} && echo data >/mnt{path}/file")
+    holder = scene.outsider.spawn(f"exec 3</mnt{path}/file; echo $$; exec sleep 1d")
+    scene.wait_during(holder, "the file to be open", lambda: holder.stdout)
+    try:
+        verdict = scene.finish(
+            scene.lab.spawn_migrate("doctor", "--server", server, "-o", "json"), 3
+        )
+        refusal = scene.migrate("prune", "--delete", f"{server}:{path}", expect=3)
+    finally:
+        scene.outsider.run(["kill", holder.stdout.strip()])
+
+    clients = {
+        f["object"]: f["message"] for f in verdict.json["findings"] if f["code"] == "server-client"
+    }
+    assert "no node of this cluster" in clients[f"client {scene.outsider.address}"]
+    assert "The node" in clients[f"client {scene.nodes[0].address}"]
+    assert f"{scene.outsider.address} has a file of it open" in refusal.stderr

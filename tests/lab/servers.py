@@ -1,5 +1,6 @@
 """The lab's two file servers: their addresses, disks and exports."""
 
+import shutil
 from pathlib import Path, PurePosixPath
 
 FIRST_SERVER = "127.0.0.1"
@@ -62,3 +63,12 @@ class Servers:
         table = (self._root.parent / "mounts").read_text(errors="surrogateescape")
         points = (line.split()[1] for line in table.splitlines())
         return [point for point in points if point.startswith(f"{self._run_folder}/srv")]
+
+    def power_off(self, server):
+        """A stand-in: mounts of its addresses fail from now on, and its disk is gone."""
+        addresses = [FIRST_SERVER, FIRST_SERVER_ALIAS] if server == FIRST_SERVER else [server]
+        lines = self._exports.read_text().splitlines(keepends=True)
+        self._exports.write_text(
+            "".join(line for line in lines if line.split()[0] not in addresses)
+        )
+        shutil.rmtree(self.backing_folder("/srv/nfs" if server == FIRST_SERVER else "/srv/nfs2"))

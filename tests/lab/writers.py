@@ -114,12 +114,12 @@ def acknowledged_writes(lab, namespace, claim):
     return [Write(float(time), line) for time, line in entries]
 
 
-def lost_writes(lab, namespace, claim):
+def lost_writes(lab, namespace, claim, folder=None):
     """Acknowledged writes that the claim's present folder lacks. Writers may be running."""
     acknowledged = acknowledged_writes(lab, namespace, claim)
     if not acknowledged:
         raise AssertionError(f"nothing was ever written to {namespace}/{claim}")
-    log = folder_of(lab, namespace, claim) / WRITES_FILE
+    log = (folder or folder_of(lab, namespace, claim)) / WRITES_FILE
     present = set(log.read_text().splitlines()) if log.exists() else set()
     return [write for write in acknowledged if write.line not in present]
 

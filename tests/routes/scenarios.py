@@ -11,7 +11,7 @@ from tests.lab.scenes import legacy_install, legacy_volume, manifest
 from tests.lab.servers import FIRST_SERVER_ALIAS, NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
 from tests.lab.standins.provisioners import SUBDIR_IMAGE
 from tests.lab.writers import writing_deployment
-from tests.standins.launch import start_csi, start_ganesha
+from tests.standins.launch import LOCAL_CLASS, start_csi, start_ganesha, start_local
 
 NAMESPACE, CLAIM, WORKLOAD = "shop", "data", "web"
 FILES = {"kept.txt": "from before the move\n", "sub/nested.bin": b"\x00\x01\x02"}
@@ -91,6 +91,7 @@ SCENARIOS = {
     "copy-ganesha": Scenario("copy", ("--to", "ganesha", "--mover", "job", *_BACKING), _ganesha),
     "copy-job": Scenario("copy", ("--mover", "job", *_SECOND)),
     "copy-server-to-server": Scenario("copy", (*_SECOND, "--dest-ssh", f"root@{SECOND_SERVER}")),
+    "copy-class": Scenario("copy", ("--to", "class", "--dest-class", LOCAL_CLASS), start_local),
     "copy-helm": Scenario("copy", ("--install", "helm", "--chart", str(CHART), *_ELSEWHERE), _helm),
     "copy-in-house": Scenario(
         "copy",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab import scenes, trees, writers
+from tests.standins.launch import LOCAL_CLASS
 
 PV, CLAIM = "PersistentVolume", "PersistentVolumeClaim"
 _MAY_BEAR_MARKS = (PV, CLAIM, "StorageClass", "Deployment", "Job", "Pod", "Secret")
@@ -21,7 +22,7 @@ class Before:
     files: dict
 
 
-def _files(folder):
+def files_in(folder):
     """The writer's own file changes, and with it the folder's time."""
     state = trees.tree_state(folder, ignore=[writers.WRITES_FILE])
     del state["."]["mtime_ns"]
@@ -73,7 +74,7 @@ class Judge:
             earlier.pv if earlier else scenes.pv_of(self._lab, self._namespace, claim),
             self._get("Deployment", workload),
             folder,
-            _files(folder),
+            files_in(folder),
         )
 
     def remember_others(self, objects):
@@ -117,7 +118,7 @@ class Judge:
         for claim, before in self._before.items():
             if not before.folder.exists():
                 complaints += [] if sources_may_go else [f"the source of {claim} is gone"]
-            elif _files(before.folder) != before.files:
+            elif files_in(before.folder) != before.files:
                 complaints.append(f"the source of {claim} was changed")
         return complaints
 
@@ -136,7 +137,7 @@ class Judge:
         for claim, before in self._before.items() if self._keeps_data else ():
             if lost := writers.lost_writes(self._lab, self._namespace, claim):
                 complaints.append(f"{claim} lacks {len(lost)} acknowledged writes")
-            if _files(scenes.folder_of(self._lab, self._namespace, claim)) != before.files:
+            if files_in(scenes.folder_of(self._lab, self._namespace, claim)) != before.files:
                 complaints.append(f"the files of {claim} differ")
         return complaints
 
@@ -160,7 +161,13 @@ class Judge:
                 for key in obj["metadata"].get(marks, {})
             )
         ]
-        left += [_name(pv) for pv in lab.api.list(PV) if pv["status"]["phase"] != "Bound"]
+        # After a rollback, a local PV stays, as nothing else would lead to its copy.
+        may_stay = self._new_class == LOCAL_CLASS and any(map(self.is_on_old_volume, self._before))
+        left += [
+            _name(pv)
+            for pv in lab.api.list(PV)
+            if pv["status"]["phase"] != "Bound" and not (may_stay and "local" in pv["spec"])
+        ]
         left += [f"Lease {_name(lease)}" for lease in lab.api.list("Lease", "nfs-migrator")]
         left += (lab.dir / "hosts").glob("*/tmp/nfs-migrator-*/*")
         return complaints + [f"{thing} is left over" for thing in left]
@@ -175,6 +182,8 @@ class Judge:
             and self._get(CLAIM, claim)
             and not self.is_on_old_volume(claim)
         ):
+            if self._new_class == LOCAL_CLASS:
+                text = text.replace("ReadWriteMany", "ReadWriteOnce")
             return text.replace(f'"{scenes.LEGACY_CLASS}"', f'"{self._new_class}"')
         return text
 

@@ -2,17 +2,19 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from tests.lab import scenes, writers
 from tests.lab.roles import shipped_logins
-from tests.lab.servers import NEW_EXPORT
+from tests.lab.servers import FIRST_SERVER, NEW_EXPORT
 from tests.routes.scenarios import FILES, NAMESPACE, SCENARIOS, Scenario
-from tests.safety.crowd import CROWDED, RENAMED_CLASS, add_crowd
+from tests.safety.crowd import CROWDED, add_crowd
 from tests.safety.judge import Judge
 from tests.safety.launcher import Launch
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
-EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED} | SCENARIOS
+INLINE = Scenario("inline", ("--from-server", FIRST_SERVER, "--nfs-path", NEW_EXPORT))
+EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE} | SCENARIOS
 BEYOND_THE_SHIPPED_ROLE = {"csi", "ganesha", "helm"}
 
 
@@ -28,7 +30,7 @@ class Scene:
         claims = {name.split("+")[0]: name.split("+") for name in names}
         self.names = list(claims)
         scenario.prepare(lab)
-        new_class = RENAMED_CLASS if scenario is CROWDED else None
+        new_class = dict(pairwise(scenario.arguments)).get("--dest-class")
         self.judge = Judge(lab, NAMESPACE, scenario.route != "empty", new_class)
         is_covered = not BEYOND_THE_SHIPPED_ROLE.intersection(scenario.arguments)
         self._login = shipped_logins(lab)[1] if shipped_role and is_covered else {}

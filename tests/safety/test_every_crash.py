@@ -18,7 +18,7 @@ from tests.safety.sweep import (
 )
 
 TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS", "changes")]
-WHOLE_SCENARIOS = ("copy", "crowded")
+WHOLE_SCENARIOS = ("copy", "crowded", "inline")
 STEPS_OF_THEIR_OWN = {
     *("deploy", "prove", "replace", "repoint", "pre-copy", "catch-up", "make-ready", "last-pass"),
     *("same-files", "swap", "assign", "unadopt", "new-writes", "last-writes", "delete-replaced"),

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tests.lab import images
 from tests.lab.host import CHECKOUT
+from tests.lab.scenes import manifest
 
 CSI_IMAGES = (
     *("nfsplugin:v4.13.4", "nfsplugin:v4.1.0", "csi-provisioner:v6.3.0", "csi-provisioner:v3.2.0"),
     *("csi-node-driver-registrar:v2.17.0", "csi-node-driver-registrar:v2.5.1"),
     *("livenessprobe:v2.19.0", "livenessprobe:v2.7.0", "csi-resizer:v2.2.0"),
 )
+LOCAL_CLASS = "node-local"
 GANESHA_IMAGE = "nfs-provisioner:v4.0.8"
 
 _IDLE = """#!/bin/sh
@@ -29,6 +31,20 @@ def start_csi(lab):
 
 def start_ganesha(lab):
     return _start(lab, "ganesha")
+
+
+def start_local(lab):
+    """With its class."""
+    lab.api.create(
+        manifest(
+            "storage.k8s.io/v1",
+            "StorageClass",
+            LOCAL_CLASS,
+            provisioner="example.com/node-local",
+            volumeBindingMode="WaitForFirstConsumer",
+        )
+    )
+    return lab.spawn([sys.executable, "-m", "tests.standins.local"], cwd=CHECKOUT)
 
 
 def _start(lab, module):

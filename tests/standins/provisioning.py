@@ -1,4 +1,4 @@
-"""The loop that both STAND-INS share: claims become PVs, and Released PVs go."""
+"""The loop that the STAND-INS share: claims become PVs, and Released PVs go."""
 
 import os
 import re

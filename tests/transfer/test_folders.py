@@ -64,7 +64,7 @@ def test_hostile_names_stay_names(mover, nas, other):
     for folder in folders:
         mover.make_folder(folder)
         assert nas.path(folder.path).stat().st_mode & 0o777 == 0o777
-    assert set(mover.children(old("").root)) == set(folders)
+    assert set(mover.listing(old("").root).folders) == set(folders)
     assert [facts.real_path for facts in mover.inspect(folders).values()] == [
         folder.path for folder in folders
     ]

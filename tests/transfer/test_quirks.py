@@ -56,7 +56,7 @@ def test_a_path_map(mover_with, volumes):
     volumes.sync(mover, final=True)
     volumes.assert_equal()
     assert mover.inspect([destination])[destination].real_path == "/new/volume"
-    assert mover.children(source.root) == [source]
+    assert mover.listing(source.root).folders == [source]
 
 
 def test_busybox(mover, nas, volumes):

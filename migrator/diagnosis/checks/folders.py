@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from migrator.diagnosis.leftovers import ARCHIVE_PREFIX
 from migrator.diagnosis.observed import Observed
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
@@ -14,9 +15,8 @@ from migrator.model.units import format_bytes, listed
 MISSING = Code("folder-missing", "error", "A Bound claim's folder is not on the server.")
 SHARED = Code("folder-in-common", "warning", "Several claims see the same files.")
 ORPHANED = Code("folder-orphaned", "info", "A folder on an export belongs to no PV.")
+LEFT_BY_A_RUN = Code("folder-left-by-migrate", "info", "A migration has made or left a folder.")
 ARCHIVED = Code("folder-archived", "info", "An archived-* folder holds a deleted claim's data.")
-
-ARCHIVE_PREFIX = "archived-"
 
 
 def check(observed: Observed) -> Iterator[Finding]:
@@ -30,12 +30,17 @@ def check(observed: Observed) -> Iterator[Finding]:
             "Set their PVs to Retain. `migrate plan` says which of them can move.",
             f"{_size(observed, folder)}; claims {listed([claim_key_of(pv) or '' for pv in pvs])}",
         )
+    known = {entry.folder.path: entry for entry in observed.run_folders}
     for folder in sorted(
         stray_folders(observed), key=lambda one: -(observed.disk.sizes.get(one) or 0)
     ):
-        if posixpath.basename(folder.path).startswith(ARCHIVE_PREFIX):
+        if entry := known.get(folder.path):
+            message = f"The plan {entry.plan_id} has left it, for {entry.claim}."
+            fix = "`migrate prune` says whether it can go."
+            yield LEFT_BY_A_RUN.at(folder, message, fix, _size(observed, folder))
+        elif posixpath.basename(folder.path).startswith(ARCHIVE_PREFIX):
             message = "It holds the data of a deleted claim, and nothing ever removes it."
-            fix = "Remove it on the server once nobody needs it."
+            fix = "`migrate restore` makes a claim of it, and `migrate prune` removes it."
             yield ARCHIVED.at(folder, message, fix, _size(observed, folder))
         else:
             message = "No PV or pod of this cluster uses it, and a migration leaves it behind."

@@ -5,7 +5,7 @@ from migrator.migration.storage.removal import remove
 from migrator.model import kinds
 from migrator.model.objects import Obj, Ref, labels_of, uid_of
 from migrator.model.plan import ClassMove
-from migrator.model.storage import class_of
+from migrator.model.storage import class_of, serves_alike
 from migrator.model.well_known import PLAN_LABEL
 
 _OLD_PARAMETERS = {
@@ -18,10 +18,10 @@ _OLD_PARAMETERS = {
 def put_back(run: Run, move: ClassMove) -> None:
     ref = kinds.STORAGE_CLASS.ref(move.name)
     live, known = run.cluster.get(ref), run.store.run().old_classes
-    if live and live["provisioner"] != move.manifest["provisioner"]:
+    if live and not serves_alike(live, move.manifest):
         return
     if old := known[move.name] if move.name in known else _reconstructed(run, move):
-        if live and live["provisioner"] != old["provisioner"]:
+        if live and not serves_alike(live, old):
             run.cluster.create(old, dry_run=True)
             remove(run.cluster, run.waiter.uninterruptible(), ref, uid_of(live))
         run.cluster.create(old)

@@ -1,9 +1,15 @@
 """Deletes the folders that the run has made, where they hold nothing unique."""
 
 from migrator.migration.context import Run
+from migrator.migration.finalize.finalizing import bound_claim
 from migrator.migration.finalize.source_deletion import Neighbours
+from migrator.migration.storage.removal import wait_until_gone
+from migrator.model.kinds import PV
+from migrator.model.objects import Ref
 from migrator.model.plan import Volume
+from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
+from migrator.model.well_known import is_scratch
 from migrator.routes import Does, route_does
 from migrator.state.records import VolumeRecord
 
@@ -14,7 +20,7 @@ def remaining(run: Run) -> dict[str, VolumeRecord]:
     return {
         name: record
         for name, record in records
-        if record and route_does(record.route, Does.PROVISION) and not record.is_deleted
+        if record and route_does(record.route, Does.NEW_FOLDER) and not record.is_deleted
     }
 
 
@@ -39,7 +45,9 @@ def delete(run: Run) -> None:
         if doubt := _doubt(run, volumes.get(old), record, neighbours):
             run.warn("abort", f"The copy {record.folder} stays: {doubt}.")
             continue
-        if run.destination.is_server:  # Each is an export, which no client can remove.
+        if not record.folder.is_on_nfs:
+            words = _reclaim(run, record)
+        elif run.destination.has_own_storage:  # Each is an export, which no client can remove.
             words = f"{record.folder} is not needed, and goes when the server's disk is deleted"
         else:
             run.cluster.before_write()
@@ -49,6 +57,19 @@ def delete(run: Run) -> None:
         run.reporter.note("abort", words)
 
 
+def _reclaim(run: Run, record: VolumeRecord) -> str:
+    ref = PV.ref(record.pv)
+    pv = run.cluster.get(ref)
+    if pv and not provisioner_of(pv):
+        return f"{ref} is not needed, and has no provisioner that could erase it"
+    if pv:
+        run.cluster.patch(
+            ref, {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}, uid=record.pv_uid
+        )
+        wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
+    return f"deleted {ref}"
+
+
 def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighbours) -> str | None:
     if volume is None or volume.app is None:
         return "the plan no longer has its source"
@@ -56,6 +77,12 @@ def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighb
     for name in run.store.names("app"):
         if (app := run.store.app(name)).stopped_at and volume.pv in app.claim_uids:
             return f"{name} has run on it"
+    if not record.folder.is_on_nfs:
+        pv = run.cluster.get(PV.ref(record.pv))
+        if pv is None or reclaim_policy_of(pv) == "Delete":
+            return None
+        if (claim := bound_claim(run, pv)) and not is_scratch(claim):
+            return f"{Ref.of(claim)} has taken it"
     facts = run.mover.inspect([volume.folder, record.folder])
     source, copy = facts[volume.folder], facts[record.folder]
     if copy.problem or copy.exists is None:

@@ -25,6 +25,8 @@ def delete(run: Run) -> None:
         pv = run.cluster.require(ref, record.pv_uid)
         holder = claim_key_of(pv) or ""
         is_temporary = holder.endswith(temporary_claim_name("", run.plan.id))
+        if not record.folder.is_on_nfs:
+            return  # Only through its PV can the copy be found and freed.
         if bound_claim(run, pv) or not (is_temporary or holder in ("", claims.get(old))):
             run.warn("abort", f"{ref} and its folder stay: the PVC {holder} has taken it.")
             hand_back(run, record.pv, record.pv_uid, None)

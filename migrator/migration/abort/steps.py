@@ -35,6 +35,7 @@ def opening_steps(plan: Plan) -> list[Step[Run]]:
                 _has_ended,
             )
             for move in plan.classes
+            if plan.options.to != "class"
         ),
     ]
 

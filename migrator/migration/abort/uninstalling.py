@@ -10,16 +10,11 @@ from migrator.model.objects import Obj, Ref, dig, uid_of
 from migrator.model.plan import Install, Plan
 from migrator.model.storage import folder_of, provisioner_of
 from migrator.provisioners.catalog import DESTINATIONS
-from migrator.state.in_cluster import ClusterStore, stored_plan_ids
-from migrator.state.store import Store
+from migrator.state.store import Store, stored_runs
 
 
 def uninstall(run: Run) -> None:
-    others = [
-        Store(ClusterStore(run.cluster, plan_id), None)
-        for plan_id in stored_plan_ids(run.cluster)
-        if plan_id != run.plan.id
-    ]
+    others = [store for found, store in stored_runs(run.cluster).items() if found != run.plan.id]
     doomed, needed = [], set()
     for install in run.plan.installs:
         if user := next(_users(run, install, others), None):
@@ -41,7 +36,7 @@ def uninstall(run: Run) -> None:
 
 
 def _users(run: Run, install: Install, others: list[Store]) -> Iterator[str]:
-    is_server = run.destination.is_server
+    is_server = run.destination.has_own_storage
     for storage_class in run.cluster.items(kinds.STORAGE_CLASS):
         if storage_class["provisioner"] == install.provisioner:
             yield f"{Ref.of(storage_class)} names it"
@@ -70,7 +65,7 @@ def _remove(run: Run, live: Obj) -> None:
     by_hand = f"`kubectl delete {ref.kubectl}`"
     if not run.store.is_younger_than_the_run(live):
         run.warn("abort", f"{ref} stays: it was there before this run.")
-    elif ref.kind == kinds.PVC and run.destination.is_server:
+    elif ref.kind == kinds.PVC and run.destination.has_own_storage:
         run.warn("abort", f"{ref} stays: it is the server's disk. To free it, run {by_hand}.")
     elif not run.cluster.may("delete", ref.kind, ref.namespace):
         run.warn("abort", f"{ref} is not needed, but this login may not delete it. Run {by_hand}.")

@@ -4,7 +4,9 @@ import json
 
 from migrator.migration.context import AppRun
 from migrator.migration.storage.removal import wait_until_gone
+from migrator.migration.storage.templates import patch_towards
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, uid_of
+from migrator.model.patches import combine
 
 
 def fresh_pod(pod: Obj) -> Obj:
@@ -33,7 +35,7 @@ def recreate(job: AppRun) -> None:
         live = job.cluster.get(Ref.of(manifest))
         if live and is_terminating(live):
             wait_until_gone(job.cluster, job.waiter, Ref.of(live), uid_of(live))
-        job.cluster.create(manifest)
+        job.cluster.create(combine(manifest, patch_towards(job, job.landing, manifest) or {}))
 
 
 def forget(job: AppRun) -> None:

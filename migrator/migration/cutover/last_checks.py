@@ -7,7 +7,7 @@ from migrator.migration.context import AppRun, other_side
 from migrator.migration.live import drift
 from migrator.migration.preflight.admission import admission_findings
 from migrator.migration.preflight.quota import charge, quota_findings, total
-from migrator.migration.stage import repointing
+from migrator.migration.stage import placing, repointing
 from migrator.migration.stage.replacements import temporary_claim
 from migrator.model.errors import BlockedError
 from migrator.model.findings import Finding
@@ -26,6 +26,7 @@ def check_before_stop(job: AppRun, towards: Side) -> None:
     if towards == "new":
         drift.check_membership(job, assessment)
         drift.check_neighbours(job, job.run.view())
+        placing.check_nodes(job, assessment)
     # A rollout that hangs may be the very reason for going back.
     drift.refuse(
         drift.blockers(job, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
@@ -68,7 +69,7 @@ def check_old_pvs(job: AppRun) -> None:
             )
     if phases.is_between_sides(job.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
-    left = [volume.folder for volume in job.volumes(Does.PROVISION)]
+    left = [volume.folder for volume in job.volumes(Does.NEW_FOLDER)]
     seen = repointing.old_folders(job) | (job.run.mover.inspect(left) if left else {})
     for folder, facts in seen.items():
         if not facts.exists:

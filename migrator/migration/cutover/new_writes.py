@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from migrator.migration.context import AppRun, other_side
 from migrator.migration.cutover import replaced_files, stopping, syncing
 from migrator.migration.cutover.late_writes import UncheckedError, require_still
-from migrator.migration.cutover.switching import is_bound_on
+from migrator.migration.cutover.switching import has_arrived, is_bound_on
 from migrator.migration.fingerprints import recheck
+from migrator.migration.storage import templates
 from migrator.model.cancel import Cancel
 from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
 from migrator.model.kinds import PV
@@ -19,12 +20,17 @@ from migrator.model.pulse import Pulse
 from migrator.model.storage import claim_key_of
 from migrator.model.units import format_duration
 from migrator.routes import Does
+from migrator.state import phases
 
 
 def exposed_volumes(job: AppRun, that: Does = Does.COPY_DATA) -> list[Volume]:
     """The volumes that a pod may have written to on the new side, and are not back."""
 
     def is_exposed(volume: Volume) -> bool:
+        if volume.is_inline:
+            # A template that someone has pointed back does not undo the writes.
+            has_run = job.landing == "new" and not phases.is_between_sides(job.record.cutover)
+            return has_run or bool(templates.users_on(job, "new", volume))
         if is_bound_on(job, "old", volume, job.cluster.get(volume.claim_ref)):
             return False
         pv = job.cluster.get(PV.ref(job.replacement(volume).pv))
@@ -150,20 +156,21 @@ def _require_untouched_source(job: AppRun, volume: Volume) -> None:
 def guard_late_writes(job: AppRun) -> None:
     """Between a commit and its resume, someone may have started the app where it was."""
     cutover = job.cutover
-    claims = {volume.pv: job.cluster.get(volume.claim_ref) for volume in job.rebound}
-    if cutover.started or all(
-        is_bound_on(job, cutover.towards, v, claims[v.pv]) for v in job.rebound
-    ):
+    if cutover.started:
         return
+    volumes = job.volumes(Does.RESTART)
+    arrived = {volume.pv for volume in volumes if has_arrived(job, cutover.towards, volume)}
+    if len(arrived) == len(volumes):
+        return
+    unmoved = {v.pv for v in volumes if has_arrived(job, other_side(cutover.towards), v)}
     stopping.stop_workloads(job, cutover.towards)
     stopping.wait_until_vacant(job)
 
     def check(volume: Volume) -> None:
         try:
-            is_exposed = is_bound_on(job, cutover.towards, volume, claims[volume.pv])
-            require_still(job, volume, is_exposed=is_exposed)
+            require_still(job, volume, is_exposed=volume.pv in arrived)
         except UncheckedError as error:
-            if is_bound_on(job, other_side(cutover.towards), volume, claims[volume.pv]):
+            if volume.pv in unmoved:
                 raise
             job.warn(f"{error.message} Going on, as its claim has left it already.")
 

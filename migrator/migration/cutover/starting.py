@@ -74,6 +74,7 @@ def close_cutover(job: AppRun) -> None:
             "side": side,
             "moves": record.moves + 1,
             "source_fingerprints": cutover.fingerprints if side == "new" else {},
+            "copy_fingerprints": cutover.fingerprints if side == "old" else {},
             "sync_back_begun": False,
             "stopped_at": cutover.stopped_at,
             "error": record.going_back,

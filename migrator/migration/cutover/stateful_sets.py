@@ -4,7 +4,7 @@ import copy
 import json
 
 from migrator.migration.context import AppRun, other_side
-from migrator.migration.storage.claims import set_class
+from migrator.migration.storage.claims import fit_to
 from migrator.migration.storage.removal import remove
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, owners_of, uid_of
 from migrator.model.storage import class_of
@@ -44,7 +44,7 @@ def renamed_set(job: AppRun, live: Obj, side: Side) -> Obj | None:
             if is_its_claim and class_of(template) == volume.class_on(
                 other_side(side)
             ) != volume.class_on(side):
-                set_class(template, volume.class_on(side))
+                fit_to(template, volume, side)
                 changed = True
     return stateful_set if changed else None
 

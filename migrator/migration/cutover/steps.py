@@ -23,6 +23,7 @@ from migrator.migration.cutover import (
 )
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements, repointing
+from migrator.migration.storage import templates
 from migrator.model.plan import App, Plan
 from migrator.model.units import count, listed
 from migrator.routes import Does
@@ -34,6 +35,13 @@ CATCH_UP_STEP = Step[AppRun](
     "Copy what changed since staging",
     syncing.catch_up,
     lambda job: job.record.cutover is not None,
+    is_bookkeeping=True,
+)
+_JOBS_STEP = Step[AppRun](
+    "await-jobs",
+    "Wait for the Jobs that mount an inline volume",
+    templates.wait_for_jobs,
+    lambda job: bool(job.record.cutover and job.cutover.stopped_at),
     is_bookkeeping=True,
 )
 _TURN_STEP = Step[AppRun](
@@ -124,11 +132,15 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
         ),
         (True, _commit_step("new", "migrated")),
     )
-    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "new"), Phase.SYNCING: last}
+    return {
+        Phase.RUNNING: running,
+        Phase.STOPPING: _stop_steps(plan, app, "new"),
+        Phase.SYNCING: last,
+    }
 
 
 def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
-    copied = plan.volumes_of(app, Does.PROVISION)
+    copied = plan.volumes_of(app, Does.NEW_FOLDER)
     before, after = {
         "refuse": (
             "Check that nothing was written since the cutover",
@@ -164,12 +176,20 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         ),
         (True, _commit_step("old", ends_as)),
     )
-    return {Phase.RUNNING: running, Phase.STOPPING: _stop_steps(app, "old"), Phase.SYNCING: last}
+    return {
+        Phase.RUNNING: running,
+        Phase.STOPPING: _stop_steps(plan, app, "old"),
+        Phase.SYNCING: last,
+    }
 
 
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
     """Or back from before it."""
-    claims = count(sum(v.does(Does.REBIND) for v in plan.volumes_of(app)), "PVC")
+    claims = count(len(plan.volumes_of(app, Does.REBIND)), "PVC")
+    switch = f"Bind {claims} to the {side} PVs"
+    if inline := plan.volumes_of(app, Does.EDIT_TEMPLATES):
+        edit = f"point {count(len(inline), 'inline volume')} at the {side} folders"
+        switch = f"{switch}, and {edit}" if plan.volumes_of(app, Does.REBIND) else edit.capitalize()
     hook = ", after the start hook" if app.has_stop_hook else ""
     start = f"Start {listed(app.workloads) or 'nothing: no workload uses them'}{hook}"
     start = f"Re-create {app.workloads[0]}, which starts {app.pod}" if app.pod else start
@@ -194,7 +214,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
                 True,
                 Step(
                     "swap",
-                    f"Bind {claims} to the {side} PVs",
+                    switch,
                     switching.swap_claims,
                     is_bookkeeping=True,
                 ),
@@ -312,10 +332,11 @@ def _check_step(towards: Side) -> Step[AppRun]:
     )
 
 
-def _stop_steps(app: App, towards: Side) -> AppSteps:
+def _stop_steps(plan: Plan, app: App, towards: Side) -> AppSteps:
     hook = "Run the stop hook. " if app.has_stop_hook else ""
     stop = f"Stop {listed(app.workloads)}" if app.workloads else "Check that no pod uses the PVCs"
     stop = f"Delete {app.workloads[0]} with Orphan, then the pod {app.pod}" if app.pod else stop
+    has_inline = plan.volumes_of(app, Does.EDIT_TEMPLATES)
     are_cron_jobs = app.pauses and all(name.startswith("CronJob/") for name in app.pauses)
     pause = "Suspend" if are_cron_jobs else "Pause"
     return [
@@ -324,6 +345,9 @@ def _stop_steps(app: App, towards: Side) -> AppSteps:
             f"{pause} {listed(app.pauses) or 'whatever would restart the app'}",
             partial(stopping.pause_controllers, towards=towards),
             stopping.has_nothing_to_pause,
+        ),
+        *those_needed(
+            (has_inline and any(name.startswith("CronJob/") for name in app.workloads), _JOBS_STEP)
         ),
         Step(
             "stop",

@@ -211,8 +211,9 @@ def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
         fingerprints=dict(job.fingerprints),
         copy_fingerprints=dict(job.copy_fingerprints),
     )
+    what, old = ("PVCs", "PVs") if job.rebound else ("inline volumes", "folders")
     job.say(
-        "Switching PVCs; going back now needs a rollback"
+        f"Switching {what}; going back now needs a rollback"
         if towards == "new"
-        else "Switching PVCs back to the old PVs"
+        else f"Switching {what} back to the old {old}"
     )

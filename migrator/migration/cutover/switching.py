@@ -7,7 +7,8 @@ from migrator.migration.context import AppRun, other_side
 from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.live.occupancy import pods_of
 from migrator.migration.stage.replacements import reservation, temporary_claim
-from migrator.migration.storage.claims import is_pending, rebound_claim
+from migrator.migration.storage import templates
+from migrator.migration.storage.claims import is_pending, is_the_movers, rebound_claim
 from migrator.migration.storage.removal import wait_until_gone
 from migrator.migration.storage.retention import retain
 from migrator.model.errors import MigrateError
@@ -36,6 +37,14 @@ def is_bound_on(job: AppRun, side: Side, volume: Volume, claim: Obj | None) -> b
 def swap_claims(job: AppRun) -> None:
     saved = job.cutover.claims
     each(lambda volume: _Swap(job, volume).run(), (v for v in job.rebound if v.pv in saved), 16)
+    if job.inline and job.cutover.committed:
+        templates.edit_templates(job)
+
+
+def has_arrived(job: AppRun, side: Side, volume: Volume) -> bool:
+    if volume.is_inline:
+        return not templates.users_on(job, other_side(side), volume)
+    return is_bound_on(job, side, volume, job.cluster.get(volume.claim_ref))
 
 
 class _Swap:
@@ -89,7 +98,7 @@ class _Swap:
 
         def change(pv: Obj) -> Obj | None:
             holder, uid = claim_key_of(pv), dig(pv, "spec", "claimRef", "uid")
-            if holder and holder not in ours:
+            if holder and holder not in ours and not is_the_movers(holder):
                 raise MigrateError(
                     f"{PV.ref(self._target)} was meant for {self._volume.claim}, but someone gave "
                     f"it to {holder}.",
@@ -127,7 +136,7 @@ class _Swap:
 
     def _create(self) -> None:
         saved = self._job.cutover.claims[self._volume.pv]
-        manifest = rebound_claim(saved, self._target, self._volume.class_on(self._side))
+        manifest = rebound_claim(saved, self._target, self._volume, self._side)
 
         def obstacle() -> str | None:
             try:

@@ -52,6 +52,9 @@ def delete_unused_pvs(job: AppRun) -> None:
                 "is in use.",
                 "Find out who bound it. Once that claim is gone, finalize again.",
             )
+        if name != volume.pv and not job.replacement(volume).folder.is_on_nfs:
+            job.warn(how_to_free(name))
+            return
         remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
         if volume.does(Does.PROVISION) and volume.pv not in job.record.sources_deleted:
             folder = folder_of(pv["spec"])
@@ -62,12 +65,21 @@ def delete_unused_pvs(job: AppRun) -> None:
     each(one, job.rebound)
 
 
+def how_to_free(pv_name: str) -> str:
+    """Deleting a Retain PV would leave its disk behind with nothing to find it by."""
+    return (
+        f"The unused PV {pv_name} stays, Released, with its copy. To free its storage, run "
+        f"`kubectl patch pv {pv_name} -p "
+        """'{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`."""
+    )
+
+
 def restore_policies(job: AppRun) -> None:
     def one(volume: Volume) -> None:
         name, uid = job.pv_on(job.record.side, volume)
         hand_back(job.run, name, uid, job.record.claim_uids.get(volume.pv) or volume.claim_uid)
 
-    each(one, job.volumes())
+    each(one, job.volumes(Does.HAS_CLAIM))
 
 
 def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from migrator.migration.context import AppRun, Run
 from migrator.migration.cutover.late_writes import CANNOT_TELL
 from migrator.migration.fingerprints import recheck
+from migrator.migration.storage import templates
 from migrator.model.errors import BlockedError
 from migrator.model.folders import Folder, FolderIndex, is_within
 from migrator.model.kinds import PV
@@ -34,7 +35,8 @@ class Neighbours:
         named += [(w.name, f) for f, w in view.consumers.inline_mounts if not w.is_spent]
         folders = [(name, folder) for name, folder in named if folder]
         exports = {volume.folder.root for volume in run.plan.volumes if volume.does(Does.COPY_DATA)}
-        exports |= {i.root for i in run.plan.installs if not run.destination.is_server}
+        exports |= {i.root for i in run.plan.installs if not run.destination.has_own_storage}
+        exports |= {volume.new_folder.root for volume in run.plan.volumes if volume.new_folder}
         # A link can only lead to the data from an export that the mover reaches.
         reachable = {
             folder: folder._replace(export=export.path)
@@ -78,9 +80,13 @@ def check_deletable(job: AppRun, volume: Volume, neighbours: Neighbours) -> None
 
 def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
     mover, replacement = job.run.mover, job.replacement(volume)
-    claim = job.cluster.get(volume.claim_ref)
-    if dig(claim, "spec", "volumeName") != replacement.pv or phase_of(claim or {}) != "Bound":
-        return "the claim is no longer bound to the copy"
+    if volume.is_inline:
+        if not templates.users_on(job, "new", volume):
+            return "no workload mounts the copy any more"
+    else:
+        claim = job.cluster.get(volume.claim_ref)
+        if dig(claim, "spec", "volumeName") != replacement.pv or phase_of(claim or {}) != "Bound":
+            return "the claim is no longer bound to the copy"
     # A busy controller leaves a PV Bound for a while to the claim that it has lost.
     old = job.cluster.get(PV.ref(volume.pv))
     if old and phase_of(old) == "Bound" and claim_key_of(old) != volume.claim:

@@ -6,7 +6,7 @@ from migrator.engine.step import Step
 from migrator.migration import passes
 from migrator.migration.context import AppRun, Run
 from migrator.migration.cutover import replaced_files
-from migrator.migration.finalize import finalizing, source_deletion
+from migrator.migration.finalize import finalizing, idle_provisioners, source_deletion
 from migrator.migration.prepare import smoke_test, storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements
@@ -92,7 +92,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             ),
         ),
         (
-            plan.restarts(app),
+            plan.volumes_of(app, Does.REBIND),
             Step(
                 "delete-spare-pvs",
                 "Delete the unused PV objects, while they are Retain",
@@ -137,6 +137,12 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
                 partial(finalizing.retire, legacy=old),
             )
             for old in plan.legacy
+        ),
+        Step(
+            "name-idle",
+            "Name the provisioners that serve nothing",
+            idle_provisioners.name_them,
+            is_bookkeeping=True,
         ),
         Step(
             "finalized",

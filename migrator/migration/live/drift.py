@@ -15,6 +15,7 @@ from migrator.planning.assessment import Assessment, assess
 from migrator.planning.checks import check_app
 from migrator.planning.sharing import sharers_of
 from migrator.planning.view import View
+from migrator.routes import Does
 from migrator.workloads.pods import is_finished
 
 _REFRESH = "Run `migrate plan --refresh`, read what changed, then repeat this command."
@@ -31,7 +32,7 @@ def check_identity(job: AppRun, view: View | None = None) -> None:
         if problem:
             raise ConflictError(f"{volume.claim_ref} {problem}.", _REFRESH)
 
-    each(one, job.volumes(), workers=1 if view else 8)
+    each(one, job.volumes(Does.HAS_CLAIM), workers=1 if view else 8)
 
 
 def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | None) -> str | None:
@@ -89,7 +90,7 @@ def check_membership(job: AppRun, assessment: Assessment) -> None:
 def check_neighbours(job: AppRun, view: View) -> None:
     """Users that the app's own namespaces do not show."""
     known = {*job.app.claims, *job.app.shared_claims}
-    for volume in job.rebound:
+    for volume in job.volumes(Does.RESTART):
         sharers = sharers_of(view, volume)
         strangers = [f"The claim {key}" for key in sharers.claims if key not in known]
         strangers += [w.name for w in sharers.inline if w.name not in job.app.workloads]

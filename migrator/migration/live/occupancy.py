@@ -5,9 +5,11 @@ from collections.abc import Callable
 from migrator.migration.context import AppRun
 from migrator.model.folders import FolderIndex
 from migrator.model.kinds import POD
-from migrator.model.objects import Obj, Ref
-from migrator.model.well_known import is_scratch
+from migrator.model.objects import Obj, Ref, labels_of
+from migrator.model.well_known import SCRATCH_LABEL, is_scratch
 from migrator.provisioners.legacy import runs_provisioner
+from migrator.routes import Does
+from migrator.transfer.job.objects import PURPOSE
 from migrator.workloads.pods import inline_folders_in, trouble_of
 
 
@@ -29,12 +31,12 @@ def glance_at_pods(job: AppRun) -> Callable[[], list[Obj]]:
 
 def _holds_a_volume_of(job: AppRun) -> Callable[[Obj], bool]:
     claims = {*(volume.claim for volume in job.rebound), *job.app.shared_claims}
-    folders = FolderIndex((volume.folder, volume.pv) for volume in job.rebound)
+    folders = FolderIndex((f, v.pv) for v in job.volumes(Does.RESTART) for f in v.known_folders)
 
     def holds_a_volume(pod: Obj) -> bool:
         outline = job.run.snapshots.outlines.of(pod)
         if not outline.claims.isdisjoint(claims):
-            return True
+            return labels_of(pod).get(SCRATCH_LABEL) != PURPOSE
         if not outline.may_see_any_folder:
             return False
         inline = any(any(folders.overlapping(folder)) for folder in inline_folders_in(pod))

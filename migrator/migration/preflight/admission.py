@@ -10,6 +10,7 @@ from migrator.migration.cutover.bare_pods import fresh_pod
 from migrator.migration.cutover.stateful_sets import renamed_set
 from migrator.migration.stage.replacements import temporary_claim_manifest
 from migrator.migration.storage.claims import rebound_claim
+from migrator.migration.storage.templates import patch_towards
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, uid_of
 from migrator.model.patches import is_applied
@@ -77,7 +78,7 @@ def _writes(
             yield create(temporary_claim_manifest(job, volume, claim))
         pv = replacement.pv if replacement and towards == "new" else volume.pv
         yield delete(claim)
-        yield create(rebound_claim(claim, pv, volume.class_on(towards)))
+        yield create(rebound_claim(claim, pv, volume, towards))
     for workload in assessment.workloads:
         if workload.is_bare_pod:
             yield delete(workload.obj)
@@ -89,5 +90,7 @@ def _writes(
             yield delete(workload.obj)
             if renamed := renamed_set(job, workload.obj, towards):
                 yield create(renamed)
+        if not workload.is_bare_pod and (patch := patch_towards(job, towards, workload.obj)):
+            yield workload.ref, partial(job.cluster.patch, workload.ref, patch, dry_run=True)
     if spent := next((pod for w in assessment.spent for pod in w.pods), None):
         yield delete(spent)

@@ -11,12 +11,14 @@ from migrator.migration.preflight.quota import charge, quota_findings, total
 from migrator.migration.preflight.source_folders import folder_findings
 from migrator.migration.prepare import storage_classes
 from migrator.migration.prepare.helm import require_helm
-from migrator.migration.stage.replacements import temporary_claim
+from migrator.migration.stage.replacements import temporary_claim, temporary_claim_manifest
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.folders import Folder
 from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
+from migrator.model.storage import class_of
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.planning.checks import check_app
 from migrator.planning.inventory import replacements_made_by, take_inventory
@@ -33,7 +35,7 @@ def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> lis
     if missing := list(_missing_rights(run, jobs)):
         return missing
     view = run.view()
-    findings = [*_about_install(run), *_new_volumes(run, view), *_about_quota(run, view, jobs)]
+    findings = [*_about_install(run), *_new_volumes(run, view)]
     for found in each(lambda job: _about_app(job, view), jobs):
         findings += found
     if probe_server:
@@ -41,6 +43,7 @@ def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> lis
             run, [volume for job in jobs for volume in job.volumes(Does.COPY_DATA)]
         )
         findings += _about_room(run, jobs)
+    findings += _about_quota(run, view, jobs)
     return by_severity(waive(findings, run.plan.options.accept))
 
 
@@ -52,13 +55,22 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         *((verb, kinds.CONFIG_MAP, STATE_NAMESPACE) for verb in ("list", "create", "patch")),
         *((verb, kinds.LEASE, STATE_NAMESPACE) for verb in ("create", "patch", "delete")),
     ]
-    namespaces = {name for job in jobs if job.rebound for name in job.app.namespaces}
+    namespaces = {name for job in jobs if job.volumes(Does.RESTART) for name in job.app.namespaces}
     needed += [
         (verb, kind, name)
         for name in namespaces
         for verb, kind in (("patch", kinds.PVC), ("delete", kinds.POD))
     ]
-    untested = [i for i in run.plan.installs if i.name not in run.store.run().proven]
+    if run.options.to == "class":
+        needed += [
+            (verb, kind, name)
+            for name in namespaces
+            for verb in ("create", "delete")
+            for kind in (kinds.JOB, kinds.POD)
+        ]
+    untested = [
+        i for i in run.plan.installs if i.root.is_on_nfs and i.name not in run.store.run().proven
+    ]
     needed += [("create", kinds.PVC, install.namespace) for install in untested]
     if any(job.volumes(Does.WRITE_STATIC_PV) for job in jobs):
         needed.append(("create", kinds.PV, ""))
@@ -146,7 +158,10 @@ def _about_quota(run: Run, view: View, jobs: list[AppRun]) -> Iterator[Finding]:
             claim = view.snapshot.get(volume.claim_ref)
             made = run.store.volume(volume.pv) or view.snapshot.get(temporary_claim(job, volume))
             if claim and not made:
-                charges.setdefault(volume.claim_ref.namespace, []).append((1, charge(claim)))
+                temporary = temporary_claim_manifest(job, volume, claim)
+                charges.setdefault(volume.claim_ref.namespace, []).extend(
+                    (1, charge(temporary, name)) for name in (None, class_of(temporary))
+                )
                 apps.setdefault(volume.claim_ref.namespace, set()).add(job.app.name)
     for namespace, needed in charges.items():
         findings = list(quota_findings(run.cluster, namespace, total(needed)))
@@ -166,7 +181,9 @@ def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
         seen = facts[volume.folder]
         if seen.exists and not seen.problem:
             run.sizes[volume.pv] = seen.bytes
-            root = run.plan.install_named(volume.install).root
+            run.file_counts[volume.pv] = seen.files
+            root = run.plan.destination_of(volume)
+            root = root if root.is_on_nfs else Folder.of_volume(volume.claim_ref.namespace, "new")
             size, files = seen.bytes, seen.files
             if volume.pv in begun:  # What has arrived has taken its space already.
                 there = facts[begun[volume.pv]]

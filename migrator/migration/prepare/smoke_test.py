@@ -20,7 +20,7 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.plan import Install
-from migrator.model.storage import claim_key_of
+from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.routes import Does
 from migrator.transfer.movers import remove_leftover_jobs
 from migrator.workloads.pods import claim_names_in
@@ -123,17 +123,23 @@ def _remove_late_test_volumes(run: Run) -> None:
 
 def _let_it_be_reclaimed(run: Run, install: Install, pv: Obj) -> None:
     """The provisioner removes the folder too, which is safe only for a folder of its own."""
-    provisioning.own_folder(run, install, pv)
+    if folder_of(pv["spec"]) or not provisioner_of(pv):
+        provisioning.own_folder(run, install, pv)
     policy = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
     run.cluster.patch(Ref.of(pv), policy, uid=uid_of(pv))
 
 
 def sweep(run: Run) -> None:
-    for install in run.plan.installs:
+    for install in (install for install in run.plan.installs if install.root.is_on_nfs):
         remove_test_claim(run, install)
     _remove_late_test_volumes(run)
     provisioning.remove_staging_classes(run)
-    remove_leftover_jobs(run.options, run.cluster, run.waiter)
+    namespaces = {run.options.install_namespace}
+    if run.options.to == "class":
+        namespaces |= {v.claim_ref.namespace for v in run.plan.volumes if v.does(Does.PROVISION)}
+    for namespace in sorted(namespaces):
+        options = run.options.model_copy(update={"install_namespace": namespace})
+        remove_leftover_jobs(options, run.cluster, run.waiter)
 
 
 def check_path_map(run: Run) -> None:

@@ -21,6 +21,8 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
             retention.retain_legacy_volumes,
         )
     ]
+    if options.to == "class":  # It is there, and each app's staging shows whether it works.
+        return steps
     for target in plan.installs:
         checked = partial(_is_checked, target.name)
         where = "" if options.to == "ganesha" else f" for {target.root}"

@@ -10,10 +10,11 @@ from migrator.model.errors import ConflictError
 from migrator.model.objects import Obj, Ref, manifest_of, name_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import ClassMove
-from migrator.model.storage import class_of
+from migrator.model.storage import class_of, serves_alike
 from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.classes import ClassPlanner, pending_claims
+from migrator.planning.exports import deletion_to_keep
 from migrator.planning.targets import Targets
 from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.store import Store
@@ -25,7 +26,7 @@ def is_recreated(run: Run, move: ClassMove) -> bool:
 
 
 def _is_new(live: Obj | None, move: ClassMove) -> bool:
-    return live is not None and live["provisioner"] == move.manifest["provisioner"]
+    return live is not None and serves_alike(live, move.manifest)
 
 
 def check_class(run: Run, move: ClassMove) -> Obj | None:
@@ -52,7 +53,7 @@ def check_class(run: Run, move: ClassMove) -> Obj | None:
     deletion = (
         move.deletion
         if move.source_uid
-        else run.view().provisioners.deletion(live["provisioner"], live)
+        else deletion_to_keep(run.view(), live["provisioner"], live)
     )
     unchanged = planner.successor(live, move.name, install, deletion) == _manifest(run, move)
     if move.source_uid is None or move.source_uid not in (uid_of(live), "") or not unchanged:

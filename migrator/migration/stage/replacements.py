@@ -1,6 +1,7 @@
 """Makes the PV that each claim will move to, and keeps it reserved until then."""
 
 from migrator.migration.context import AppRun
+from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
 from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
@@ -47,12 +48,18 @@ def temporary_claim(job: AppRun, volume: Volume) -> Ref:
 
 
 def temporary_claim_manifest(job: AppRun, volume: Volume, claim: Obj) -> Obj:
-    install = job.plan.install_named(volume.install)
+    install, like = job.plan.install_named(volume.install), claim["spec"]
+    storage_class = provisioning.staging_class_name(job.run, install, volume.deletion)
+    if not install.root.is_on_nfs:
+        size = placing.size_for(job, volume, like["resources"]["requests"]["storage"])
+        modes = volume.access_modes.get("new", like["accessModes"])
+        like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
+        storage_class = volume.dest_class
     return provisioning.claim_manifest(
         temporary_claim(job, volume),
         _untracked(labels_of(claim)) | provisioning.scratch_labels(job.run, "replacement"),
-        provisioning.staging_class_name(job.run, install, volume.deletion),
-        claim["spec"],
+        storage_class,
+        like,
     )
 
 
@@ -94,9 +101,15 @@ def _drop_outdated(job: AppRun, volume: Volume) -> None:
 
 def provision(job: AppRun) -> None:
     volumes = lacking_replacement(job, Does.PROVISION)
-    for install, deletion in {(volume.install, volume.deletion) for volume in volumes}:
-        provisioning.ensure_staging_class(job.run, job.plan.install_named(install), deletion)
-    records = each(lambda volume: _provision_one(job, volume), volumes)
+    for name, deletion in {(volume.install, volume.deletion) for volume in volumes}:
+        if (install := job.plan.install_named(name)).root.is_on_nfs:
+            provisioning.ensure_staging_class(job.run, install, deletion)
+        else:
+            each(lambda v: placing.report_size(job, v, job.cluster.require(v.claim_ref)), volumes)
+    each(lambda volume: _make_temporary_claim(job, volume), volumes)
+    with placing.first_consumers(job, {v.claim or "": temporary_claim(job, v) for v in volumes}):
+        records = each(lambda volume: _await_volume(job, volume), volumes)
+    each(job.run.mover.make_folder, [r.folder for r in records if not r.folder.is_on_nfs])
     copied = [r.folder for v, r in zip(volumes, records, strict=True) if v.does(Does.COPY_DATA)]
     if copied:
         provisioning.require_empty(job.run, copied)
@@ -104,7 +117,19 @@ def provision(job: AppRun) -> None:
         job.save_replacement(volume, record)
 
 
-def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
+def make_inline_folders(job: AppRun) -> None:
+    for volume in job.inline:
+        if volume.new_folder and not job.run.store.volume(volume.pv):
+            job.cluster.before_write()
+            job.run.mover.make_folder(volume.new_folder)
+            provisioning.require_empty(job.run, [volume.new_folder])
+            record = VolumeRecord(
+                pv=volume.pv, pv_uid="", folder=volume.new_folder, route=volume.route
+            )
+            job.save_replacement(volume, record)
+
+
+def _make_temporary_claim(job: AppRun, volume: Volume) -> None:
     _drop_outdated(job, volume)
     manifest = temporary_claim_manifest(job, volume, job.cluster.require(volume.claim_ref))
     claim = job.cluster.create(manifest)
@@ -115,9 +140,14 @@ def _provision_one(job: AppRun, volume: Volume) -> VolumeRecord:
     if phase_of(claim) == "Lost" or claim["metadata"].get("deletionTimestamp"):
         remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
         job.cluster.create(manifest)
+
+
+def _await_volume(job: AppRun, volume: Volume) -> VolumeRecord:
     install = job.plan.install_named(volume.install)
-    pv = provisioning.wait_for_volume(job.run, job.waiter, Ref.of(claim), install)
-    retain(job.run, name_of(pv), uid_of(pv), _policy_to_inherit(job, volume))
+    pv = provisioning.wait_for_volume(job.run, job.waiter, temporary_claim(job, volume), install)
+    is_kept_by_its_class = not install.root.is_on_nfs and policy_before(pv) == "Retain"
+    policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(job, volume)
+    retain(job.run, name_of(pv), uid_of(pv), policy)
     folder = provisioning.own_folder(job.run, install, pv)
     return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
 
@@ -193,8 +223,10 @@ def make_ready(job: AppRun) -> None:
             if key in old["spec"]
         }
         spec["storageClassName"] = volume.dest_class
-        if volume.mount_options or not job.run.destination.is_server:
+        if volume.mount_options or not job.run.destination.has_own_storage:
             spec["mountOptions"] = volume.mount_options or None
+        if not job.replacement(volume).folder.is_on_nfs:
+            spec = {}  # Its size, modes and node are its own.
         job.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
 
     each(one, job.rebound)
@@ -221,7 +253,10 @@ def _record_stray(job: AppRun, volume: Volume) -> None:
     """A crash can leave a claim whose PV is not on record yet, and would be left behind."""
     patient, job.waiter = job.waiter, job.waiter.at_most(_PATIENCE_WITH_A_STRAY_CLAIM)
     try:
-        record = _provision_one(job, volume)
+        _make_temporary_claim(job, volume)
+        record = _await_volume(job, volume)
+        if not record.folder.is_on_nfs:
+            job.run.mover.make_folder(record.folder)
         if volume.does(Does.COPY_DATA):
             provisioning.require_empty(job.run, [record.folder])
         job.save_replacement(volume, record)

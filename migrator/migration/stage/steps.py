@@ -2,8 +2,9 @@
 
 from migrator.engine.step import Step
 from migrator.migration.context import AppRun
+from migrator.migration.live import drift
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
-from migrator.migration.stage import first_copy, replacements, repointing
+from migrator.migration.stage import first_copy, placing, replacements, repointing
 from migrator.model.plan import App, Plan
 from migrator.model.units import count
 from migrator.routes import Does
@@ -25,6 +26,24 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 f"Create {count(len(provisioned), 'temporary PVC')}",
                 replacements.provision,
                 lambda job: not replacements.lacking_replacement(job, Does.PROVISION),
+                is_bookkeeping=True,
+            ),
+        ),
+        (
+            provisioned and plan.options.to == "class",
+            Step(
+                "nodes",
+                "Check that the pods can run where their new volumes are",
+                lambda job: placing.check_nodes(job, drift.assess_now(job)),
+                is_bookkeeping=True,
+            ),
+        ),
+        (
+            plan.volumes_of(app, Does.EDIT_TEMPLATES),
+            Step(
+                "make-folders",
+                "Make the new folders of the inline volumes",
+                replacements.make_inline_folders,
                 is_bookkeeping=True,
             ),
         ),

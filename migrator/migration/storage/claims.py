@@ -3,8 +3,10 @@
 import copy
 
 from migrator.model.objects import Obj, annotations_of, manifest_of, phase_of
+from migrator.model.plan import Volume
 from migrator.model.storage import BETA_CLASS, class_of
-from migrator.model.well_known import NUDGE_ANNOTATION
+from migrator.model.well_known import MOVER_PREFIX, NUDGE_ANNOTATION
+from migrator.state.records import Side
 
 # With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
 _BINDING_ANNOTATIONS = (
@@ -18,16 +20,27 @@ _BINDING_ANNOTATIONS = (
 )
 
 
-def rebound_claim(saved: Obj, pv_name: str, storage_class: str) -> Obj:
+def rebound_claim(saved: Obj, pv_name: str, volume: Volume, side: Side) -> Obj:
     claim = copy.deepcopy(manifest_of(saved))
     notes = annotations_of(claim)
     claim["metadata"]["annotations"] = {k: notes[k] for k in notes if k not in _BINDING_ANNOTATIONS}
     claim["spec"]["volumeName"] = pv_name
-    set_class(claim, storage_class)
+    fit_to(claim, volume, side)
     return claim
 
 
-def set_class(claim: Obj, storage_class: str) -> None:
+def fit_to(claim: Obj, volume: Volume, side: Side) -> None:
+    """Gives a claim, or a claim template, the class and access modes of that side."""
+    _set_class(claim, volume.class_on(side))
+    if modes := volume.access_modes.get(side):
+        claim["spec"]["accessModes"] = modes
+
+
+def is_the_movers(claim_key: str) -> bool:
+    return claim_key.partition("/")[2].startswith(MOVER_PREFIX)
+
+
+def _set_class(claim: Obj, storage_class: str) -> None:
     """In whichever way the claim names it. With no class at all, it would be given the default."""
     by_annotation = BETA_CLASS in annotations_of(claim)
     if by_annotation and class_of(claim) == storage_class:

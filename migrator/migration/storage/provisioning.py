@@ -76,7 +76,9 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
     waiter.until(
         f"{install.provisioner} to provision {claim}",
         obstacle,
-        f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it.",
+        f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it."
+        if install.root.is_on_nfs
+        else f"See `kubectl describe {claim.kubectl}`.",
         futile=lambda: is_pending(run.cluster.glance(kinds.PVC, claim.namespace).get(claim.name)),
     )
     return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
@@ -87,8 +89,11 @@ def own_folder(run: Run, install: Install, pv: Obj) -> Folder:
     folder = run.destination.volume_folder(install, pv)
     fix = "Check the provisioner and its parameters: each volume needs a folder of its own."
     if folder is None:
-        raise MigrateError(f"{Ref.of(pv)} from {install.provisioner} is no NFS volume.", fix)
-    if run.destination.is_server:
+        raise MigrateError(
+            f"{Ref.of(pv)} from {install.provisioner} is no NFS volume.",
+            "Run `migrate abort`, then plan again with --to class --dest-class NAME.",
+        )
+    if run.destination.has_own_storage:
         return folder
     if is_within(install.path, folder.path):
         raise MigrateError(f"{Ref.of(pv)} was given {folder}, the root of the export.", fix)

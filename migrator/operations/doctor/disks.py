@@ -46,7 +46,7 @@ def look_at_folders(
                     observed, mover, [folder for _, folder in bound if folder.server == server]
                 )
                 for export in sorted(export for export in exports if export.server == server):
-                    observed.disk.children += mover.children(export)
+                    observed.disk.children += mover.listing(export).folders
             except UsageError:
                 raise
             except MigrateError as error:

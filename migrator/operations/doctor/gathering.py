@@ -13,10 +13,10 @@ from migrator.model.objects import Kind, Obj, Ref, dig, name_of, phase_of
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
+from migrator.operations.leftovers.recorded import note_runs
 from migrator.planning.view import View
-from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.phases import is_in_flight
-from migrator.state.store import Store
+from migrator.state.store import stored_runs
 
 _EVENTS = ("involvedObject.kind=PersistentVolumeClaim", "involvedObject.kind=Pod,type=Warning")
 _CRASHING_READ = 40
@@ -24,26 +24,34 @@ _LOG_LINES = 500
 
 
 def gather(cluster: Cluster) -> Observed:
+    observed = gather_objects(cluster)
+    _add_optional(cluster, observed.view.snapshot)
+    _add_logs(cluster, observed)
+    return observed
+
+
+def gather_objects(cluster: Cluster) -> Observed:
+    """Without the events, rights and logs that only explain a failure."""
     try:
         snapshot = SnapshotReader(cluster).whole_cluster()
     except MigrateError as error:
         raise UsageError(error.message, error.fix) from None
-    _add_optional(cluster, snapshot)
     observed = Observed(View(snapshot), is_dump=False)
-    _add_logs(cluster, observed)
-    _add_runs(cluster, observed)
+    try:
+        _add_runs(cluster, observed)
+    except MigrateError as error:  # A login that may only plan. The checks then go by labels.
+        observed.records_unread = error.message
     return observed
 
 
 def _add_runs(cluster: Cluster, observed: Observed) -> None:
-    """A login that may only plan cannot read the records; the check then goes by labels."""
-    with suppress(MigrateError):
-        holder = holder_of_lock(cluster)
-        observed.lock_holder = holder and holder.identity
-        for plan_id in stored_plan_ids(cluster):
-            store = Store(ClusterStore(cluster, plan_id), None)
-            apps = (name for name in store.names("app") if is_in_flight(store.app(name)))
-            observed.open_cutovers += [(plan_id, name) for name in apps]
+    holder = holder_of_lock(cluster)
+    observed.lock_holder = holder and holder.identity
+    stores = stored_runs(cluster)
+    for plan_id, store in stores.items():
+        apps = (name for name in store.names("app") if is_in_flight(store.app(name)))
+        observed.open_cutovers += [(plan_id, name) for name in apps]
+    note_runs(observed, list(stores.values()))
 
 
 def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:

@@ -1,18 +1,22 @@
 """The runbook as Markdown, the one source of its words."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.model.plan import Plan, Volume
 from migrator.model.plan_file import read_plan
-from migrator.model.units import listed
+from migrator.model.units import count, listed
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.choosing import choose_apps
+from migrator.operations.git_changes import git_changes
 from migrator.operations.runbook import folding
 from migrator.operations.runbook.markdown import environment
 from migrator.operations.runbook.timeline import Slot, lengths_of_waves, timeline
 from migrator.operations.session import progress_of
 from migrator.operations.status import status_of
+from migrator.planning.checks.claims import VOLUME_PINNED
+from migrator.planning.checks.inline import EDIT_INLINE_PATH, INLINE_UNDER_MANAGER
 from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAGER
 from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LEFT
 from migrator.planning.inventory import STATIC_VOLUME
@@ -27,6 +31,9 @@ _FOLLOW_UPS = (
     CLASS_IN_HELM,
     CLASS_LEFT,
     EDIT_CLASS_NAME,
+    EDIT_INLINE_PATH,
+    INLINE_UNDER_MANAGER,
+    VOLUME_PINNED,
     FOLDER_SHARED,
     RENAME_UNDER_MANAGER,
     STATIC_VOLUME,
@@ -64,6 +71,7 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
         return [volume for app in apps for volume in plan.volumes_of(app, that)]
 
     title = _title(plan) + (f", wave {wave}" if wave else "")
+    actions = Counter(change.action for change in git_changes(plan, store))
     sizes = [volume.bytes for volume in taking(Does.COPY_DATA)]
     markdown = (
         environment()
@@ -98,6 +106,11 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
                 {f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}
             ),
             follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
+            git_changes=[
+                f"{count(number, 'object')} to {action}" for action, number in actions.items()
+            ],
+            edits_apps=bool(actions["edit"]),
+            changes_modes=any(volume.access_modes for volume in plan.volumes),
             cautions=cautions,
             more_cautions=more_cautions,
             helm_releases=_legacy_releases(plan),

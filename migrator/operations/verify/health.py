@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppRun, Run, other_side
 from migrator.migration.cutover import late_writes
+from migrator.migration.storage.templates import folder_on
 from migrator.model import kinds
 from migrator.model.errors import InterruptError, MigrateError, WaitTimeoutError
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
@@ -14,9 +15,11 @@ from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
 from migrator.model.units import count
 from migrator.model.well_known import PLAN_LABEL
 from migrator.operations.verify.results import Check, failed, passed, skipped
+from migrator.planning.assessment import workloads_using
 from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
+from migrator.workloads.inline import mounts_of
 from migrator.workloads.pods import is_finished, is_ready, trouble_of
 
 # Pods whose claims were Pending until their class was re-created may still be starting.
@@ -78,13 +81,14 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
         yield skipped("state", name, why)
         return
     for volume in job.volumes():
-        yield _check_binding(job, view, volume)
+        yield (_check_templates if volume.is_inline else _check_binding)(job, view, volume)
     workloads = {
         workload.name: workload
         for claim in job.app.claims
         for workload in view.consumers.of_claim(claim)
         if not workload.is_spent
     }
+    workloads |= {w.name: w for w in workloads_using(view, job.inline, []) if not w.is_spent}
     for workload in workloads.values():
         yield _check_workload(job, workload)
     inline = {workload.name for _, workload in view.consumers.inline_mounts}
@@ -97,6 +101,24 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
     for pause in job.run.store.pauses().pauses:
         if name in pause.apps:
             yield failed("workload", pause.hold.ref, "It is still paused.", _ASK_STATUS)
+
+
+def _check_templates(job: AppRun, view: View, volume: Volume) -> Check:
+    side = job.record.side
+    right, stale = folder_on(side, volume), folder_on(other_side(side), volume)
+    for workload in view.consumers.inline.at_or_inside(stale):
+        if mounts_of(workload.obj, stale) and not workload.is_spent:
+            return failed(
+                "template",
+                workload.ref,
+                f"It points back at {stale}, so it runs on stale data. The current data is in "
+                f"{right}.",
+                "Stop it, copy over what it has written since, and make the edits that `migrate "
+                "manifests --git` lists."
+                if side == "new"
+                else f"Point it at {right}.",
+            )
+    return passed("template", volume.claim_ref, f"mounted from {right}")
 
 
 def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:

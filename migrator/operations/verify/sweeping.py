@@ -125,7 +125,7 @@ def _remove_folders(
     for export in {*exports, *(folder.root for folder in known)}:
         doomed |= {
             child
-            for child in bench.mover.children(export)
+            for child in bench.mover.listing(export).folders
             if child in known or objects.TEST_CLAIM.search(child.relative)
         }
     each(bench.mover.remove_folder, sorted(doomed), workers=4)

@@ -40,8 +40,7 @@ def check(app: Assessment) -> Iterator[Finding]:
                 ref,
                 "It was applied with spec.volumeName, which will name the old PV, so applying "
                 "that manifest again will fail.",
-                "Drop volumeName from the manifest, and run `kubectl apply set-last-applied -f` "
-                "on it.",
+                "After the cutover, set volumeName as `migrate manifests --git` says.",
             )
     for volume in app.volumes:
         pv = app.view.snapshot.get(kinds.PV.ref(volume.pv))

@@ -3,14 +3,14 @@
 import posixpath
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from migrator.cluster.client import Cluster
 from migrator.model.errors import BlockedError, InterruptError, MigrateError
 from migrator.model.findings import Finding
-from migrator.model.folders import Folder
+from migrator.model.folders import NO_SERVER, Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync
@@ -19,6 +19,7 @@ from migrator.transfer.job import answers, preflight
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
 from migrator.transfer.job.task import Answer, Task, batches, short_hash
 from migrator.transfer.mover import (
+    Contents,
     Copy,
     FolderFacts,
     Intent,
@@ -40,6 +41,8 @@ class GaveWayError(Exception):
 
 
 class JobMover:
+    name = "job"
+
     def __init__(
         self,
         options: Options,
@@ -50,13 +53,28 @@ class JobMover:
     ) -> None:
         """`mount_options` is by server. The labels go on the namespace, if this makes it."""
         self._namespace = options.install_namespace
-        self._runner = Runner(options, cluster, waiter, mount_options, namespace_labels or {})
+        self._new_runner: Callable[[str], Runner] = lambda namespace: Runner(
+            options.model_copy(update={"install_namespace": namespace}),
+            cluster,
+            waiter,
+            mount_options,
+            namespace_labels or {},
+        )
+        self._runners: dict[str, Runner] = {}
         limit = rsync.bandwidth_kib(options.bwlimit)
         self._queue = Turns() if limit else None
         self._rsync_options = rsync.shell_options(limit)
         self._rsync_options["copy_options"] += f" {_TO_THE_NANOSECOND}"
 
+    def _runner_for(self, folders: Iterable[Folder]) -> Runner:
+        """Only a pod in its claim's namespace can mount a PV that is not NFS."""
+        homes = (folder.namespace_and_pv[0] for folder in folders if not folder.is_on_nfs)
+        namespace = next(homes, self._namespace)
+        return self._runners.setdefault(namespace, self._new_runner(namespace))
+
     def describe(self, server: str) -> str:
+        if server == NO_SERVER:
+            return "the new volumes, by Jobs in the apps' namespaces"
         return f"NFS mounts of {server}, by Jobs in namespace {self._namespace}"
 
     def inspect(
@@ -80,25 +98,46 @@ class JobMover:
                     facts[folder] = answers.folder_facts(folder, line)
         return facts
 
-    def children(self, export: Folder) -> list[Folder]:
-        task = Task("children", f"Listing {export}")
-        task.add_folder(export)
-        names = answers.decoded("".join(self._ask(task).all("names"))).split("\0")
-        paths = (posixpath.join(export.path, name) for name in sorted(names) if name)
-        return [Folder.at(export.server, path, export.export) for path in paths]
+    def listing(self, folder: Folder) -> Contents:
+        task = Task("children", f"Contents {folder}")
+        task.add_folder(folder)
+        answer = self._ask(task)
+        folders, files = (
+            sorted(
+                name.removeprefix("./")
+                for name in answers.decoded("".join(answer.all(word))).split("\0")
+                if name
+            )
+            for word in ("folders", "files")
+        )
+        return Contents(
+            [folder._replace(path=posixpath.join(folder.path, name)) for name in folders], files
+        )
+
+    def look_at_server(self, server: str) -> None:
+        """An NFS client sees nothing of the others."""
+
+    def clients_using(self, folder: Folder) -> list[str]:
+        return []
 
     def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
         return dict.fromkeys(folders, Outlook("read-all", "job"))
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
-        return preflight.check(intents, self._ask)
+        elsewhere = (intent for intent in intents if not intent.destination.is_on_nfs)
+        refusals = [
+            finding
+            for intent in elsewhere
+            for finding in preflight.check_admission(intent, self._runner_for([intent.destination]))
+        ]
+        return refusals + preflight.check(intents, self._ask)
 
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
     ) -> PassResult:
         source, destination = copy.source, copy.destination
         # An export that a server made for one volume is named after its PV.
-        if not posixpath.basename(destination.path).startswith("pvc-"):
+        if destination.is_on_nfs and not posixpath.basename(destination.path).startswith("pvc-"):
             _refuse_root(destination, "copy into")
         variables = {**variables_for(copy, final=final), **self._rsync_options, "tool": JOB_TOOL}
         subject = f"Copying {source} to {destination}"
@@ -128,7 +167,8 @@ class JobMover:
     ) -> tuple[Answer, float]:
         """The answer, and how long the copy waited for its turn."""
         # A final pass is never adopted: the app may have run since that one began.
-        run = partial(self._runner.run, task, name=name, adopt=not final, cancel=cancel)
+        runner = self._runner_for(mount.export for mount in task.mounts)
+        run = partial(runner.run, task, name=name, adopt=not final, cancel=cancel)
         if (queue := self._queue) is None:
             return run(on_log=report), 0.0
 
@@ -146,7 +186,7 @@ class JobMover:
             try:
                 return run(on_log=report_and_share), queued
             except GaveWayError:
-                self._runner.stop(name)
+                runner.stop(name)
             finally:
                 queue.leave(ticket)
 
@@ -181,9 +221,14 @@ class JobMover:
         """There is no watcher to stop."""
 
     def forget(self, copy: Copy) -> None:
-        self._runner.stop(_job_name(copy))
+        self._runner_for([copy.source, copy.destination]).stop(_job_name(copy))
 
     def make_folder(self, folder: Folder) -> None:
+        if not folder.is_on_nfs:
+            task = Task("clear-volume", f"Preparing {folder}")
+            task.add_folder(folder, writable=True)
+            self._ask(task)
+            return
         task = Task("make-folder", f"Making {folder}")
         task.arguments = [task.mount(folder, writable=True), *folder.relative.split("/")]
         self._ask(task)
@@ -195,10 +240,11 @@ class JobMover:
         self._ask(task)
 
     def close(self) -> None:
-        self._runner.close()
+        for runner in list(self._runners.values()):
+            runner.close()
 
     def _ask(self, task: Task, cancel: threading.Event | None = None) -> Answer:
-        answer = self._runner.run(task, cancel=cancel)
+        answer = self._runner_for(mount.export for mount in task.mounts).run(task, cancel=cancel)
         if not answer.is_complete:
             raise answers.failure(task, answer)
         return answer

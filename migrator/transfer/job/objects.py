@@ -20,7 +20,9 @@ _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "MKNOD", "SETFCAP"
 _TOKEN_SIZE = {"storage": "1Mi"}
 
 
-def job(name: str, task: Task, claims: Mapping[Folder, str], options: Options) -> Obj:
+def job(
+    name: str, task: Task, claims: Mapping[Folder, str], options: Options, placement: Obj
+) -> Obj:
     """`claims` names the claim of each export that is not mounted inline."""
     exports = list(dict.fromkeys(mount.export for mount in task.mounts))
     written = {mount.export for mount in task.mounts if mount.writable}
@@ -81,7 +83,7 @@ def job(name: str, task: Task, claims: Mapping[Folder, str], options: Options) -
         "metadata": {
             "name": name,
             "namespace": options.install_namespace,
-            "labels": _labels(name),
+            "labels": labels_for(name),
             "annotations": {TASK_ANNOTATION: task.digest},
         },
         "spec": {
@@ -89,8 +91,8 @@ def job(name: str, task: Task, claims: Mapping[Folder, str], options: Options) -
             # For when no later run comes to tidy up.
             "ttlSecondsAfterFinished": 86400,
             "template": {
-                "metadata": {"labels": _labels(name), "annotations": undisturbed},
-                "spec": pod,
+                "metadata": {"labels": labels_for(name), "annotations": undisturbed},
+                "spec": pod | placement,
             },
         },
     }
@@ -101,7 +103,7 @@ def export_volume(
 ) -> tuple[Obj, Obj]:
     """A PV on an export and its claim: an inline nfs volume takes no mount options."""
     shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-    metadata = {"name": name, "labels": _labels(job_name)}
+    metadata = {"name": name, "labels": labels_for(job_name)}
     pv = shared | {
         "capacity": _TOKEN_SIZE,
         "persistentVolumeReclaimPolicy": "Retain",
@@ -121,11 +123,17 @@ def export_volume(
     )
 
 
-def _labels(job_name: str) -> dict[str, str]:
+def labels_for(job_name: str) -> dict[str, str]:
     return {SCRATCH_LABEL: PURPOSE, JOB_LABEL: job_name}
 
 
 def _source(export: Folder, claim: str | None, read_only: bool) -> Obj:
     if claim:
-        return {"persistentVolumeClaim": {"claimName": claim, "readOnly": read_only}}
+        # A disk cannot be attached read-only while an app writes to it. The mount still is.
+        return {
+            "persistentVolumeClaim": {
+                "claimName": claim,
+                "readOnly": read_only and export.is_on_nfs,
+            }
+        }
     return {"nfs": {"server": export.server, "path": export.path, "readOnly": read_only}}

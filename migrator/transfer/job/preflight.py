@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from migrator.cluster.errors import ApiError
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.transfer import rsync
 from migrator.transfer.job import answers
+from migrator.transfer.job.runner import Runner
 from migrator.transfer.job.startup import PodRefusedError
 from migrator.transfer.job.task import Answer, Task, batches
 from migrator.transfer.mover import Intent
@@ -37,7 +39,7 @@ def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
                 measured[intent] = _read_source(intent, line, findings)
     for destination in dict.fromkeys(intent.destination for intent in intents):
         # A server that migrate has yet to start has only a Service's name, which no node resolves.
-        if destination.server.endswith(".svc"):
+        if destination.server.endswith(".svc") or not destination.is_on_nfs:
             continue
         task = Task("check-destination", f"Trying {destination}")
         task.add_folder(destination, writable=True)
@@ -46,6 +48,22 @@ def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
             findings += _check_tools_and_owners(destination, answer)
             findings += _check_room(destination, answer, arriving)
     return list(dict.fromkeys(findings))
+
+
+def check_admission(intent: Intent, runner: Runner) -> Iterator[Finding]:
+    """For a copy whose Job runs in its app's namespace."""
+    task = Task("sync", "")
+    task.add_folder(intent.source)
+    try:
+        runner.try_pod(task)
+    except ApiError as error:
+        namespace = intent.destination.namespace_and_pv[0]
+        yield POD_REFUSED.at(
+            intent.subject,
+            f"Its copy runs as root in namespace {namespace}, which refuses that. {error.message}",
+            f"Until `migrate finalize`, allow it: `kubectl label --overwrite ns {namespace} "
+            "pod-security.kubernetes.io/enforce=baseline`.",
+        )
 
 
 def _attempt(task: Task, server: str, ask: Ask, findings: list[Finding]) -> Answer | None:

@@ -29,11 +29,13 @@ from migrator.model.objects import (
 from migrator.model.options import Options
 from migrator.model.storage import split_mount_options
 from migrator.model.waiting import Waiter
+from migrator.model.well_known import MOVER_PREFIX
 from migrator.transfer.job import objects, startup
 from migrator.transfer.job.image import mover_image
 from migrator.transfer.job.task import Answer, Task
+from migrator.transfer.job.volumes import Volumes
 
-COPY_PREFIX = "nfs-mover-copy-"
+COPY_PREFIX = f"{MOVER_PREFIX}copy-"
 _LOG_LINES = 50_000
 _TIDY_SECONDS = 30
 # With nocto the client trusts its cache, which would void the check. The pod sets ro or rw.
@@ -61,6 +63,7 @@ class Runner:
         self._mount_options = mount_options
         self._namespace = options.install_namespace
         self._namespace_labels = dict(namespace_labels)
+        self._volumes = Volumes(cluster)
         self._preparing = threading.Lock()
         self._prepared = False
         self._has_acted = False
@@ -85,7 +88,7 @@ class Runner:
         job = self._adoptable(name, task) if name and adopt else None
         if name and not job:
             self.stop(name, waiter)
-        name = name or f"nfs-mover-{task.script}-{secrets.token_hex(4)}"
+        name = name or f"{MOVER_PREFIX}{task.script}-{secrets.token_hex(4)}"
         _IN_HAND.add(name)
         try:
             job = job or self._create(name, task, waiter)
@@ -95,6 +98,16 @@ class Runner:
             # With the lock lost or the cluster away this fails, and the next run tidies up.
             with suppress(MigrateError):
                 self._remove(name)
+
+    def try_pod(self, task: Task) -> None:
+        """Raises if admission would refuse the task's pod. Changes nothing."""
+        name = f"{MOVER_PREFIX}dry-run"
+        pod = objects.job(name, task, {}, self._options, {})["spec"]["template"]
+        metadata = pod["metadata"] | {"name": name, "namespace": self._namespace}
+        self._cluster.create(
+            {"apiVersion": "v1", "kind": POD.name, "metadata": metadata, "spec": pod["spec"]},
+            dry_run=True,
+        )
 
     def stop(self, name: str, waiter: Waiter | None = None) -> None:
         """Returns once no pod of that Job can write any more."""
@@ -159,25 +172,34 @@ class Runner:
 
     def _create(self, name: str, task: Task, waiter: Waiter) -> Obj:
         claims: dict[Folder, str] = {}
+        placement: Obj = {}
         for export in dict.fromkeys(mount.export for mount in task.mounts):
+            if not export.is_on_nfs:
+                own = {"name": f"{name}-{secrets.token_hex(3)}", "labels": objects.labels_for(name)}
+                claims[export], placement = self._volumes.reach(export, own, waiter)
+                if claims[export] == own["name"]:
+                    self._wait_until_bound(PVC.ref(claims[export], self._namespace), waiter)
+                continue
             given = split_mount_options(self._mount_options.get(export.server, []))
             if kept := [option for option in given if option not in _DROPPED_OPTIONS]:
                 claims[export] = self._bind(name, export, kept, waiter)
-        job = self._cluster.create(objects.job(name, task, claims, self._options))
+        job = self._cluster.create(objects.job(name, task, claims, self._options, placement))
         if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:
-            raise _lost(job, "another command took its name")
+            raise _lost(Ref.of(job), "another command took its name")
         return job
 
     def _bind(self, job_name: str, export: Folder, options: list[str], waiter: Waiter) -> str:
         name = f"{job_name}-{secrets.token_hex(3)}"
         pv, claim = objects.export_volume(name, job_name, self._namespace, export, options)
         self._cluster.create(pv)
-        ref = Ref.of(self._cluster.create(claim))
+        self._wait_until_bound(Ref.of(self._cluster.create(claim)), waiter)
+        return name
 
+    def _wait_until_bound(self, ref: Ref, waiter: Waiter) -> None:
         def obstacle() -> str | None:
             live = self._cluster.get(ref)
             if not live or is_terminating(live):
-                raise _lost(claim, "it was deleted")
+                raise _lost(ref, "it was deleted")
             if phase_of(live) == "Bound":
                 return None
             # Untouched, a claim that lost the race with its PV waits for the next 15 s resync.
@@ -186,7 +208,6 @@ class Runner:
             return "it is not Bound"
 
         waiter.until(str(ref), obstacle, f"See `kubectl describe {ref.kubectl}`.")
-        return name
 
     def _follow(
         self, job: Obj, task: Task, waiter: Waiter, on_log: Callable[[Answer], None] | None
@@ -214,7 +235,7 @@ class Runner:
                 if pod:
                     reason = startup.why_not_running(self._cluster, pod, exports)
                 elif self._cluster.is_gone(ref, uid_of(job)):
-                    raise _lost(job, "it was deleted")
+                    raise _lost(Ref.of(job), "it was deleted")
                 else:
                     reason = startup.why_no_pod(self._cluster, job)
             return reason
@@ -255,9 +276,9 @@ class Runner:
             if is_ours and not own and (not known or uid_of(pod) == uid_of(known)):
                 own = pod
             elif not _has_ended(pod):
-                raise _lost(job, f"a second pod, {name_of(pod)}, appeared")
+                raise _lost(Ref.of(job), f"a second pod, {name_of(pod)}, appeared")
         if (known and not own) or (own and is_terminating(own)):
-            raise _lost(job, "its pod was deleted")
+            raise _lost(Ref.of(job), "its pod was deleted")
         return own
 
     def _remove(self, name: str) -> list[Obj]:
@@ -293,8 +314,8 @@ def _is_running_copy(obj: Obj) -> bool:
     return obj["kind"] == JOB.name and name_of(obj).startswith(COPY_PREFIX) and not ended
 
 
-def _lost(obj: Obj, cause: str) -> JobLostError:
+def _lost(ref: Ref, cause: str) -> JobLostError:
     return JobLostError(
-        f"{Ref.of(obj)} could not do its work: {cause}.",
+        f"{ref} could not do its work: {cause}.",
         "Find out what removes or evicts the mover's pods, then run the command again.",
     )

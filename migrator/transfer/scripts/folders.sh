@@ -43,7 +43,9 @@ inspect() { # EXPORT PATH ...
 children() { # EXPORT PATH
   enter "$1" "$2"
   for name in * .[!.]* ..?*; do
-    if [ -d "./$name" ] && [ ! -L "./$name" ]; then say child "$name"; fi
+    [ ! -L "./$name" ] || continue
+    if [ -d "./$name" ]; then say child "$name"; fi
+    if [ -f "./$name" ]; then say file "$name"; fi
   done
 }
 

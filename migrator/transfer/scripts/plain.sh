@@ -10,7 +10,10 @@ is_empty() { # of the current folder
   [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 1 | head -n 1)" ]
 }
 
-say_if_empty() { if is_empty; then echo empty; fi; }
+# As a file system does that has just been made.
+holds_nothing() { [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 2 ! -path ./lost+found 2>/dev/null | head -n 1)" ]; }
+
+say_if_empty() { if holds_nothing; then echo empty; fi; }
 
 say_lines() { head -n 5 "$2" | while IFS= read -r line; do say "$1" "$line"; done; } # NAME FILE
 
@@ -19,7 +22,7 @@ say_lines() { head -n 5 "$2" | while IFS= read -r line; do say "$1" "$line"; don
 guard_pass() {
   inode=$(stat -c %i .)
   say source_inode "$inode"
-  if is_empty && { [ "$keep" ] || [ "$inode" != "$known_inode" ]; } &&
+  if holds_nothing && { [ "$keep" ] || [ "$inode" != "$known_inode" ]; } &&
     [ -z "$(on_destination say_if_empty)" ]; then
     fix="Mount the source. If it is meant to be empty, empty the destination by hand."
     [ -z "$keep" ] || fix="Restore the source, or roll back with --discard-new-writes."

@@ -11,10 +11,12 @@ from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.options import Options
+from migrator.model.servers import ServerFacts
 from migrator.model.waiting import Waiter
 from migrator.transfer import preflight, rsync
 from migrator.transfer.fingerprints import Fingerprint, judge, request_for_new
 from migrator.transfer.mover import (
+    Contents,
     Copy,
     FolderFacts,
     Intent,
@@ -27,6 +29,7 @@ from migrator.transfer.mover import (
 from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, paths_in, printable
 from migrator.transfer.ssh.agent_loader import agent_variables
+from migrator.transfer.ssh.clients import server_facts, users_in
 from migrator.transfer.ssh.probes import ask_about, folder_facts, outlooks
 from migrator.transfer.ssh.remote import Call
 from migrator.transfer.ssh.servers import Servers
@@ -35,6 +38,8 @@ from migrator.transfer.turns import Turns
 
 
 class SshMover:
+    name = "ssh"
+
     def __init__(self, options: Options, waiter: Waiter) -> None:
         self._servers = Servers(options, waiter)
         self._waiter = waiter
@@ -55,12 +60,25 @@ class SshMover:
             for folder, answers in ask_about(self._servers, folders, call).items()
         }
 
-    def children(self, export: Folder) -> list[Folder]:
-        return [
-            Folder(export.server, posixpath.join(export.path, value), export.export)
-            for name, value in sorted(self._run_on(export, "Listing", "children"))
-            if name == "child"
-        ]
+    def listing(self, folder: Folder) -> Contents:
+        records = sorted(self._run_on(folder, "Contents", "children"))
+        return Contents(
+            [
+                folder._replace(path=posixpath.join(folder.path, v))
+                for k, v in records
+                if k == "child"
+            ],
+            [value for name, value in records if name == "file"],
+        )
+
+    def look_at_server(self, server: str) -> ServerFacts:
+        call = Call(f"Looking at {server}", ["look_at_server"])
+        return server_facts(self._servers.at(server).run(call))
+
+    def clients_using(self, folder: Folder) -> list[str]:
+        return users_in(
+            self._run_on(folder, "Looking for clients of", "clients_using", self._waiter.cancel)
+        )
 
     def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
         return outlooks(self._servers, folders)

@@ -127,7 +127,7 @@ def test_inspect_tells_folders_apart_through_a_pv_with_mount_options(lab, new_mo
     assert "out of its export" in facts[old("outer")].problem
     assert facts[unreachable].exists is None
     assert "No route to host" in facts[unreachable].problem
-    assert mover.children(old("").root) == [old(HOSTILE), old("empty")]
+    assert mover.listing(old("").root).folders == [old(HOSTILE), old("empty")]
     mover.close()
     assert scratch(lab) == []
 

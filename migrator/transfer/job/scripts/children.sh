@@ -1,7 +1,9 @@
 # shellcheck shell=sh disable=SC2034,SC2154
-# FOLDER: the names of the folders in it.
+# FOLDER: the names of the folders and the files in it.
 main() {
   require folder "$1" "$2"
   (cd "$real" && find . -mindepth 1 -maxdepth 1 -type d -print0) >names
-  base64 names | sed 's/^/@names /'
+  base64 names | sed 's/^/@folders /'
+  (cd "$real" && find . -mindepth 1 -maxdepth 1 -type f -print0) >names
+  base64 names | sed 's/^/@files /'
 }

@@ -1,0 +1,165 @@
+"""For --to class: each new volume is large enough, and lies where its pods can run."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from migrator.migration.context import AppRun
+from migrator.migration.live import drift
+from migrator.migration.storage.removal import remove
+from migrator.model import kinds
+from migrator.model.errors import BlockedError
+from migrator.model.findings import errors
+from migrator.model.nodes import can_mount, can_run, pinned_to
+from migrator.model.objects import Obj, Ref, dig, name_of, uid_of
+from migrator.model.plan import Volume
+from migrator.model.units import format_bytes, listed, parse_quantity
+from migrator.model.well_known import SCRATCH_LABEL
+from migrator.planning.assessment import Assessment
+from migrator.planning.grouping import connected_groups
+from migrator.provisioners.any_class import one_node_findings
+from migrator.routes import Does
+from migrator.transfer.job.image import mover_image
+from migrator.transfer.job.objects import PURPOSE
+from migrator.workloads.pods import claim_names_in, claim_prefixes_in, is_finished
+
+_GIB = 1 << 30
+_HEADROOM = 1.25
+_BYTES_AN_INODE = 16384  # What mkfs.ext4 provides.
+_NOBODY = 65534
+
+
+def size_for(job: AppRun, volume: Volume, requested: str) -> str:
+    """NFS never held a claim to its request. The PV grows; the claim keeps what it asks for."""
+    size, files = job.run.sizes.get(volume.pv) or 0, job.run.file_counts.get(volume.pv) or 0
+    needed = _HEADROOM * max(size, files * _BYTES_AN_INODE)
+    return requested if needed <= parse_quantity(requested) else f"{math.ceil(needed / _GIB)}Gi"
+
+
+def report_size(job: AppRun, volume: Volume, claim: Obj) -> None:
+    size, requested = (
+        job.run.sizes.get(volume.pv),
+        claim["spec"]["resources"]["requests"]["storage"],
+    )
+    if size is None and volume.does(Does.COPY_DATA):
+        raise BlockedError(
+            f"{volume.source} could not be measured, so no size is known for {volume.claim_ref}.",
+            "Check that a pod's root can read all of it, then run the command again.",
+        )
+    if (grown := size_for(job, volume, requested)) != requested:
+        job.warn(
+            f"{volume.claim} asks for {requested} and holds {format_bytes(size)}, so its new PV "
+            f"gets {grown}."
+        )
+
+
+@contextmanager
+def first_consumers(job: AppRun, claims: dict[str, Ref]) -> Iterator[None]:
+    """Pods that have the scheduler bind these temporary claims, given by the real ones' keys."""
+    storage_class = job.run.view().storage_class(job.run.options.dest_class or "")
+    if (
+        job.run.options.to != "class"
+        or dig(storage_class, "volumeBindingMode") != "WaitForFirstConsumer"
+    ):
+        yield
+        return
+    with ExitStack() as removals:
+        assessment = drift.assess_now(job)
+        users = {key: _users_of(assessment, key) for key in claims}
+        for keys in connected_groups({key: [(name,) for name in users[key]] for key in claims}):
+            specs = [spec for key in keys for spec in users[key].values()]
+            manifest = _consumer(job, [claims[key] for key in keys], specs)
+            if stale := job.cluster.get(Ref.of(manifest)):
+                remove(job.cluster, job.waiter, Ref.of(stale), uid_of(stale))
+            pod = job.cluster.create(manifest)
+            removals.callback(job.cluster.delete, Ref.of(pod), uid_of(pod))
+        yield
+
+
+def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
+    """By a name for each pod that mounts the claim, running or not: its template, with the node
+    that it has now under `node`."""
+    name, users = key.partition("/")[2], {}
+    for workload in assessment.view.consumers.of_claim(key):
+        if workload.is_spent:
+            continue
+        is_own = key.rpartition("-")[0] in claim_prefixes_in(workload.obj)
+        pods = (
+            pod for pod in workload.pods if name in claim_names_in(pod) and not is_finished(pod)
+        )
+        node = next(filter(None, (dig(pod, "spec", "nodeName") for pod in pods)), None)
+        users[f"{workload.name}-{key.rpartition('-')[2]}" if is_own else workload.name] = (
+            workload.pod_spec | {"node": node}
+        )
+    return users
+
+
+def _consumer(job: AppRun, claims: list[Ref], specs: list[Obj]) -> Obj:
+    """It goes where the app runs now or, for one that is scaled down, where it could."""
+    spec = max(specs, key=lambda spec: bool(spec["node"]), default={})
+    labels = {SCRATCH_LABEL: PURPOSE}
+    apart = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
+    affinity = {
+        "nodeAffinity": dig(spec, "affinity", "nodeAffinity"),
+        "podAntiAffinity": {
+            "preferredDuringSchedulingIgnoredDuringExecution": [
+                {"weight": 100, "podAffinityTerm": apart}
+            ]
+        },
+    }
+    resources = {"cpu": "10m", "memory": "16Mi"}
+    container = {
+        "name": "place",
+        "image": mover_image(job.run.options),
+        "command": ["true"],
+        "resources": {"requests": resources, "limits": resources},
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": kinds.POD.name,
+        "metadata": {"name": claims[0].name, "namespace": claims[0].namespace, "labels": labels},
+        "spec": {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": 1,
+            "nodeSelector": spec.get("nodeSelector"),
+            "tolerations": spec.get("tolerations"),
+            "affinity": pinned_to(spec["node"]) if spec.get("node") else affinity,
+            "securityContext": {
+                "runAsUser": _NOBODY,
+                "runAsNonRoot": True,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [container],
+            "volumes": [
+                {"name": f"claim-{index}", "persistentVolumeClaim": {"claimName": claim.name}}
+                for index, claim in enumerate(claims)
+            ],
+        },
+    }
+
+
+def check_nodes(job: AppRun, assessment: Assessment) -> None:
+    """Raises unless each pod has a node from which it can mount all of its new volumes."""
+    if job.run.options.to != "class":
+        return
+    pods: dict[str, tuple[Obj, list[Obj]]] = {}
+    for volume in job.volumes(Does.PROVISION):
+        pv = job.cluster.require(kinds.PV.ref(job.replacement(volume).pv))
+        if "ReadWriteMany" not in pv["spec"]["accessModes"]:
+            drift.refuse(errors(one_node_findings(volume, assessment.workloads)))
+        for name, spec in _users_of(assessment, volume.claim or "").items():
+            pods.setdefault(name, (spec, []))[1].append(pv)
+    nodes = list(job.cluster.items(kinds.NODE))
+    for name, (spec, pvs) in pods.items():
+        if not any(
+            can_run(node, spec) and all(can_mount(node, pv) for pv in pvs) for node in nodes
+        ):
+            names = [name_of(pv) for pv in pvs]
+            raise BlockedError(
+                f"No node on which {name} can be scheduled can mount {listed(names)}.",
+                "Compare its selectors and tolerations with `kubectl describe pv "
+                f"{names[0]}`, and uncordon that node. To place the volume anew, run `migrate "
+                "abort --delete-copies` and plan again.",
+            )

@@ -1,0 +1,79 @@
+"""Points the pod templates that mount an inline volume at one of its folders."""
+
+from functools import partial
+
+from migrator.migration.context import AppRun, other_side
+from migrator.model import kinds
+from migrator.model.errors import MigrateError
+from migrator.model.folders import Folder
+from migrator.model.objects import Kind, Obj, Ref, uid_of
+from migrator.model.plan import Volume
+from migrator.planning.view import View
+from migrator.state.records import Side
+from migrator.workloads.consumers import Workload
+from migrator.workloads.inline import mounts_of, patch_for
+from migrator.workloads.pods import is_finished
+from migrator.workloads.recipes import is_finished_job
+
+
+def folder_on(side: Side, volume: Volume) -> Folder:
+    assert volume.new_folder, "the plan gives each inline volume one"
+    return volume.new_folder if side == "new" else volume.folder
+
+
+def patch_towards(job: AppRun, side: Side, obj: Obj) -> Obj | None:
+    return patch_for(
+        obj, ((folder_on(other_side(side), v), folder_on(side, v)) for v in job.inline)
+    )
+
+
+def users_on(job: AppRun, side: Side, volume: Volume) -> list[Workload]:
+    """Those that mount the folder of that side right now, by their template or by a pod."""
+    folder = folder_on(side, volume)
+    view = View(job.run.snapshots.around([], job.app.namespaces), job.plan.id)
+    return [
+        workload
+        for workload in dict.fromkeys(view.consumers.inline.at_or_inside(folder))
+        if any(mounts_of(member, folder) and not _is_over(member) for member in workload.members)
+    ]
+
+
+def _is_over(obj: Obj) -> bool:
+    return is_finished(obj) or is_finished_job(obj)
+
+
+def edit_templates(job: AppRun) -> None:
+    """A bare pod is edited as it is made again."""
+    side = job.landing
+    behind = {w.ref: w for v in job.inline for w in users_on(job, other_side(side), v)}
+    for ref, workload in behind.items():
+        if ref.kind != kinds.POD:
+            edited = job.cluster.update(
+                ref, uid_of(workload.obj), partial(patch_towards, job, side)
+            )
+            if patch_towards(job, side, edited):
+                raise MigrateError(
+                    f"{ref} reads back with its {other_side(side)} folder after it was edited.",
+                    "Find the admission webhook that resets it, and exempt this workload.",
+                )
+
+
+def wait_for_jobs(job: AppRun) -> None:
+    """A CronJob's running Job cannot be edited, and would restart on the folder that is left."""
+
+    def obstacle() -> str | None:
+        running = (
+            member
+            for volume in job.inline
+            for workload in users_on(job, job.record.side, volume)
+            for member in workload.members
+            if Kind.of(member) == kinds.JOB and not is_finished_job(member)
+        )
+        return next((f"{Ref.of(one)} still runs" for one in running), None)
+
+    job.waiter.until(
+        f"the Jobs of {job.app.name} to finish",
+        obstacle,
+        "Let it finish or delete it, then run the command again.",
+    )
+    job.assessment = None

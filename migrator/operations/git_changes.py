@@ -1,0 +1,106 @@
+"""`manifests --git`: what a plan means for the manifests that people keep."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from migrator.model import kinds
+from migrator.model.objects import Obj, Ref
+from migrator.model.plan import App, Plan
+from migrator.operations.manifests import manifests_of
+from migrator.planning.checks.claims import VOLUME_PINNED
+from migrator.planning.checks.renames import EDIT_CLASS_NAME
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.routes import Does
+from migrator.state.store import Store
+
+UNKNOWN_PV = "(the new PV's name, known once the app is staged)"
+
+
+class GitChange(BaseModel):
+    action: Literal["add", "replace", "edit", "remove"]
+    object: str
+    when: str
+    manifest: Obj | None = None
+    fields: dict[str, Any] = {}
+    """For an edit: each field's new value."""
+    note: str | None = None
+
+
+def git_changes(plan: Plan, store: Store) -> list[GitChange]:
+    return [*_of_the_install(plan), *_of_the_apps(plan, store), *_removals(plan, store)]
+
+
+def _of_the_install(plan: Plan) -> Iterator[GitChange]:
+    when = "after `migrate apply --until prepared`"
+    replaced = {Ref.of(move.manifest) for move in plan.classes if move.source_uid is not None}
+    for manifest in manifests_of(plan, plan.options):
+        ref = Ref.of(manifest)
+        if ref in replaced:
+            note = "Its provisioner and parameters cannot change, so the old manifest is refused."
+            yield GitChange(
+                action="replace", object=str(ref), when=when, manifest=manifest, note=note
+            )
+        elif ref.kind == kinds.STORAGE_CLASS or plan.options.install == "manifests":
+            yield GitChange(action="add", object=str(ref), when=when, manifest=manifest)
+    for install in plan.installs if plan.options.install == "helm" else []:
+        release = DESTINATIONS[plan.options.to].helm_release(
+            install, plan.options, plan.cluster.version
+        )
+        note = (
+            f"Chart {release.chart} {release.version} of {release.repository}, with these values."
+        )
+        name = f"Helm release {release.namespace}/{release.name}"
+        yield GitChange(action="add", object=name, when=when, fields=release.values, note=note)
+
+
+def _moving(plan: Plan, store: Store) -> list[App]:
+    """Without those that stay where they are."""
+
+    def stays(app: App) -> bool:
+        records = [store.app(name) for name in app.part_names]
+        return all(r.side == "old" and (r.finalizing or r.state == "rolled-back") for r in records)
+
+    return [app for app in plan.apps if not (plan.is_blocked(app) or stays(app))]
+
+
+def _of_the_apps(plan: Plan, store: Store) -> Iterator[GitChange]:
+    for app in _moving(plan, store):
+        when = f"after the cutover of {app.name}"
+        by_object: dict[Ref, dict[str, Any]] = {}
+        for edit in app.edits:
+            made = store.volume(edit.replacement_of or "")
+            value = (made.pv if made else UNKNOWN_PV) if edit.replacement_of else edit.value
+            by_object.setdefault(edit.ref, {})[edit.field] = value
+        for ref, fields in by_object.items():
+            yield GitChange(action="edit", object=str(ref), when=when, fields=fields)
+        # Format 1 has only the findings.
+        for finding in plan.findings if not app.edits else []:
+            if finding.app == app.name and finding.code in (
+                EDIT_CLASS_NAME.name,
+                VOLUME_PINNED.name,
+            ):
+                yield GitChange(
+                    action="edit",
+                    object=finding.object,
+                    when=when,
+                    note=f"{finding.message} {finding.fix}",
+                )
+
+
+def _removals(plan: Plan, store: Store) -> Iterator[GitChange]:
+    for app in _moving(plan, store):
+        for volume in plan.volumes_of(app, Does.REBIND):
+            if volume.provisioner is None:
+                yield GitChange(
+                    action="remove",
+                    object=str(kinds.PV.ref(volume.pv)),
+                    when="with `migrate finalize`",
+                    note="Until then a rollback needs it, so let nothing prune it.",
+                )
+    for old in plan.legacy:
+        note = "With its ServiceAccount and roles, unless `migrate finalize` says that it stays."
+        yield GitChange(
+            action="remove", object=str(old.ref), when="with `migrate finalize`", note=note
+        )

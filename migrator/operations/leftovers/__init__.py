@@ -1,0 +1,1 @@
+"""What lies on a server that nothing mounts: finding it, `prune` and `restore`."""

@@ -1,0 +1,43 @@
+"""A mover for a command that has no plan."""
+
+from collections.abc import Iterable
+
+from migrator.cluster.client import Cluster
+from migrator.model.errors import UsageError
+from migrator.model.folders import Folder, is_within, server_key
+from migrator.model.options import Options
+from migrator.model.storage import folder_of, mount_options_of
+from migrator.model.waiting import Waiter
+from migrator.planning.view import View
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.transfer.mover import Mover
+from migrator.transfer.movers import open_mover
+
+
+def mover_for(view: View, options: Options, cluster: "Cluster | None", waiter: Waiter) -> Mover:
+    labels = DESTINATIONS[options.to].namespace_labels()
+    return open_mover(options, cluster, waiter, mount_options_by_server(view), labels)
+
+
+def mount_options_by_server(view: View) -> dict[str, list[str]]:
+    located = ((folder_of(pv["spec"]), mount_options_of(pv)) for pv in view.user_pvs)
+    return {folder.server: options for folder, options in located if folder and options}
+
+
+def folder_named(text: str, exports: Iterable[Folder]) -> tuple[Folder, bool]:
+    """And whether it lies on one of the exports."""
+    server, colon, path = text.partition(":/")
+    if not (server and colon) or ".." in path.split("/"):
+        raise UsageError(
+            f"{text!r} is not a folder's name.",
+            "Write it as SERVER:/PATH, with no `..`, as `migrate prune` lists it.",
+        )
+    folder = Folder.at(server, path)
+    holding = [
+        e
+        for e in exports
+        if server_key(e.server) == server_key(server) and is_within(folder.path, e.path)
+    ]
+    if export := max(holding, key=lambda export: len(export.path), default=None):
+        return Folder(export.server, folder.path, export.path), True
+    return folder, False

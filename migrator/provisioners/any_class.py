@@ -1,0 +1,190 @@
+"""`--to class`: a StorageClass that is there already, on whatever storage."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.findings import Code, Finding
+from migrator.model.folders import NO_SERVER, Folder
+from migrator.model.objects import Obj, dig, name_of
+from migrator.model.options import Options
+from migrator.model.plan import Deletion, Install, Volume
+from migrator.model.snapshot import Snapshot
+from migrator.model.storage import class_of
+from migrator.model.units import listed
+from migrator.provisioners.destination import Destination, HelmRelease
+from migrator.routes import Does
+from migrator.workloads.consumers import Workload
+from migrator.workloads.pods import claim_names_in, is_finished
+
+MODES_CHANGE = Code("access-mode-changes", "warning", "A claim becomes ReadWriteOnce.")
+NEEDS_SEVERAL_NODES = Code(
+    "needs-several-nodes", "error", "Several nodes need a claim that only one could mount."
+)
+FS_GROUP = Code(
+    "class-fs-group",
+    "error",
+    "The kubelet would rewrite a volume's groups and modes for fsGroup.",
+    True,
+)
+
+_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
+_SHARED_STORAGE = re.compile(r"nfs|cephfs|\befs\b|file|smb|gluster|juicefs|lustre")
+_UNIQUE_TOKEN = re.compile(r"\.PVC\.name\b|pvc?\.metadata\.name\b|\.PVName\b", re.IGNORECASE)
+_NOT_FOR_A_CLASS = ("nfs_server", "nfs_path", "mount_option", "class_parameter", "dest_provisioner")
+
+
+def existing_class(snapshot: Snapshot, options: Options) -> Obj:
+    if found := snapshot.get(kinds.STORAGE_CLASS.ref(options.dest_class or "")):
+        return found
+    names = listed(sorted(map(name_of, snapshot.all(kinds.STORAGE_CLASS))), 8)
+    raise UsageError(
+        f"There is no class {options.dest_class}.", f"Give --dest-class one of: {names or 'none'}."
+    )
+
+
+class AnyClass(Destination):
+    name = "class"
+    has_own_storage = True
+    images = ()
+
+    def install(self, export: Folder, mount_options: list[str], options: Options) -> Install:
+        return Install(
+            name=f"class-{options.dest_class}",
+            namespace=options.install_namespace,
+            provisioner=options.dest_provisioner or "",
+            server=NO_SERVER,
+            path="/",
+        )
+
+    def manifests(self, install: Install, options: Options, version: str | None) -> list[Obj]:
+        return []
+
+    def helm_release(self, install: Install, options: Options, version: str | None) -> HelmRelease:
+        raise UsageError("--to class installs nothing.", "Leave --install out.")
+
+    def class_parameters(
+        self, install: Install, deletion: Deletion, kept: dict[str, str], version: str | None = None
+    ) -> dict[str, str]:
+        return {}
+
+    def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
+        return Folder.of_volume(pv["spec"]["claimRef"]["namespace"], name_of(pv))
+
+    def check_options(self, options: Options) -> None:
+        if not options.dest_class:
+            raise UsageError("--to class needs the class's name.", "Add --dest-class NAME.")
+        if options.mover != "job":
+            raise UsageError(
+                "--to class reaches its volumes only through Jobs.", "Use --mover job."
+            )
+        given = [key for key in _NOT_FOR_A_CLASS if getattr(options, key)]
+        if given := given + ["install"] * (options.install != "none"):
+            raise UsageError(
+                f"--to class takes the class as it is, so --{given[0].replace('_', '-')} cannot "
+                "apply.",
+                "Leave it out.",
+            )
+
+    def access_modes(
+        self, snapshot: Snapshot, options: Options, volume: Volume
+    ) -> dict[str, list[str]]:
+        modes = dig(snapshot.get(volume.claim_ref), "spec", "accessModes", default=[])
+        if _SHARED_MODES.isdisjoint(modes) or _can_share(
+            snapshot, existing_class(snapshot, options)
+        ):
+            return {}
+        return {"old": modes, "new": ["ReadWriteOnce"]}
+
+    def check_plan(
+        self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
+    ) -> list[Finding]:
+        name = options.dest_class
+        if own := next((volume for volume in volumes if volume.storage_class == name), None):
+            raise UsageError(
+                f"{own.claim} is of the class {name} already.",
+                "Give --dest-class the class to move to.",
+            )
+        for key, pattern in dig(
+            existing_class(snapshot, options), "parameters", default={}
+        ).items():
+            if key.lower() in ("pathpattern", "subdir") and not _UNIQUE_TOKEN.search(pattern):
+                raise UsageError(
+                    f"The class {name} has {key} {pattern!r}, which can give two claims one "
+                    "folder.",
+                    "Choose a class that names each folder after its claim or its PV.",
+                )
+        return []
+
+    def check_app(
+        self,
+        snapshot: Snapshot,
+        options: Options,
+        volumes: Sequence[Volume],
+        workloads: list[Workload],
+    ) -> list[Finding]:
+        can_share = _can_share(snapshot, existing_class(snapshot, options))
+        findings = (
+            [] if can_share else [f for v in volumes for f in one_node_findings(v, workloads)]
+        )
+        if any(volume.does(Does.COPY_DATA) for volume in volumes):
+            findings += _fs_group_findings(workloads, options)
+        return findings
+
+
+@lru_cache(maxsize=1)
+def _classes_with_shared_pvs(snapshot: Snapshot) -> set[str]:
+    return {
+        class_of(pv)
+        for pv in snapshot.all(kinds.PV)
+        if "ReadWriteMany" in dig(pv, "spec", "accessModes", default=[])
+        and "nodeAffinity" not in pv["spec"]
+    }
+
+
+def _can_share(snapshot: Snapshot, storage_class: Obj) -> bool:
+    """No class says so. Its provisioner's name, or a PV that it has, may show it."""
+    is_known = _SHARED_STORAGE.search(storage_class["provisioner"].lower())
+    return bool(is_known) or name_of(storage_class) in _classes_with_shared_pvs(snapshot)
+
+
+def one_node_findings(volume: Volume, workloads: list[Workload]) -> Iterator[Finding]:
+    """For a volume that only one node at a time can mount."""
+    claim = volume.claim_ref
+    pods = [
+        pod
+        for w in workloads
+        for pod in w.pods
+        if claim.name in claim_names_in(pod) and not is_finished(pod)
+    ]
+    nodes = sorted({node for pod in pods if (node := dig(pod, "spec", "nodeName"))})
+    if nodes[1:]:
+        yield NEEDS_SEVERAL_NODES.at(
+            claim,
+            f"Its pods run on {listed(nodes)}, and nothing shows that the class "
+            f"{volume.dest_class} offers more than ReadWriteOnce.",
+            f"Set `{volume.claim}: skip` under claim-routes, and move it to NFS with another plan. "
+            "If the class does offer ReadWriteMany, bind one such PVC of it and plan again.",
+        )
+    elif volume.access_modes:
+        yield MODES_CHANGE.at(
+            claim,
+            f"It changes from {', '.join(volume.access_modes['old'])} to ReadWriteOnce, so all its "
+            "pods must run on one node, during a rollout too.",
+            "After the cutover, make the edits that `migrate manifests --git` lists.",
+        )
+
+
+def _fs_group_findings(workloads: list[Workload], options: Options) -> Iterator[Finding]:
+    for workload in workloads:
+        if (group := dig(workload.pod_spec, "securityContext", "fsGroup")) is not None:
+            yield FS_GROUP.at(
+                workload.name,
+                f"It sets fsGroup {group}, which a plain NFS volume ignores. On "
+                f"{options.dest_class} "
+                "the kubelet may give the copied files to that group and make them group-writable, "
+                "and PostgreSQL and sshd refuse such modes.",
+                f"Drop fsGroup, or allow the change with --accept {FS_GROUP.name}.",
+            )

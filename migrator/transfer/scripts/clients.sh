@@ -1,0 +1,44 @@
+# shellcheck shell=sh disable=SC2034,SC2154
+# The server's names, exports and NFS clients. A file that is missing or private tells nothing.
+
+say_each() { while IFS= read -r line; do say "$1" "$line"; done; } # NAME
+
+say_mounts() { cat /var/lib/nfs/rmtab 2>/dev/null | say_each mounted; }
+
+address_of_client() { sed -n 's/^address: "\(.*\):[0-9]*"$/\1/p' "$1/info" 2>/dev/null; }
+
+# The server keeps the state of a client that fell silent, until it is in the way.
+is_present() { [ -r "$1/info" ] && ! grep -qE '^status: (courtesy|expirable)' "$1/info"; }
+
+look_at_server() {
+  { uname -n && hostname -f; } 2>/dev/null | say_each name
+  ip -o addr 2>/dev/null | awk '$2 != "lo" { sub(/\/.*/, "", $4); print $4 }' | say_each name
+  cat /var/lib/nfs/etab 2>/dev/null | awk '{ print $1 }' | say_each export
+  # Port 2049 is 0801. State 01 is a connection, and 0A the listener.
+  cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+    awk '$2 ~ /:0801$/ && $4 ~ /^0[1A]$/ { sub(/:.*/, "", $3); print $4, $3 }' | say_each socket
+  for client in /proc/fs/nfsd/clients/*; do
+    if is_present "$client"; then say session "$(address_of_client "$client")"; fi
+  done
+  say_mounts
+}
+
+clients_using() { # EXPORT PATH
+  enter "$1" "$2"
+  say here "$PWD"
+  say_mounts
+  device=$(stat -c %d .)
+  major=$(((device >> 8) & 4095)) minor=$(((device & 255) | ((device >> 12) & 1048320)))
+  disk=$(printf '%02x:%02x' $major $minor)
+  # btrfs and ZFS show stat another device than nfsd names.
+  [ $major != 0 ] || disk='[0-9a-f:]*'
+  for client in /proc/fs/nfsd/clients/*; do
+    is_present "$client" || continue
+    inodes=$(sed -n "s/.*type: open,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states")
+    [ "$inodes" ] || continue
+    if { echo "$inodes" && echo - && find . -xdev -type f -exec stat -c %i {} +; } 2>/dev/null |
+      awk '$0 == "-" { ours = 1 } !ours { held[$0] } ours && $0 in held { found = 1 } END { exit !found }'; then
+      say opened "$(address_of_client "$client")"
+    fi
+  done
+}
