@@ -30,8 +30,9 @@ For completion, add `eval "$(_MIGRATE_COMPLETE=bash_source migrate)"` to `~/.bas
 With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped.
 
 - `plan`: `format`; `volumes[]` with `pv`, `claim` (`ns/name` or null), `source` (`server:/path`),
-  `route` (`copy`, `adopt`, `repoint`, `empty`, `skip`, `blocked`), `reason` and `app`; `apps[]`
-  with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `findings[]`; `checksums`.
+  `route` (`copy`, `adopt`, `repoint`, `empty`, `inline`, `skip`, `blocked`), `reason` and `app`;
+  `apps[]` with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `left_behind[]` with `server`
+  and `things[]`; `findings[]`; `checksums`.
 - `doctor`: `findings[]` with `code`, `severity`, `object`, `message`, `fix` and `evidence`.
 - `status`, `apply`, `rollback`, `abort`, `finalize` and `pull`: `next`, `lock_holder`, `cluster`,
   `old_servers[]`, `new_servers[]` and `aborted`; `apps[]` with `name`, `wave`, `state` (`planned`,
@@ -39,6 +40,11 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   (`old`, `new`), `switching`, `down`, `down_since`, `outages[]` and their sum, `downtime_seconds`.
   A rolling app may be `half-moved`, and has the same keys for each of its `pods[]`.
   Only `status` reads the pods: it sets `is_live`, and each app's `ready_pods` and `wanted_pods`.
+- `finalize` adds `servers[]`, each as `doctor --server` prints it.
+- `prune`: `folders[]` with `folder`, `kind`, `bytes`, `is_unique`, `why`, `outcome` and `obstacle`;
+  `unchecked[]`.
+- `restore`: `claim`, `pv`, `folder` and `is_bound`.
+- `manifests --git`: `changes[]` with `action`, `object`, `when`, `fields`, `manifest` and `note`.
 - `history`: `commands[]` with `number`, `started`, `ended`, `login`, `host`, `kubernetes_user`,
   `command`, `reason`, `exit_code` and `error`; their `apps[]` with `name`, `outcome` (a state, or
   `not done`), `side`, `downtime_seconds` and `error`.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.lab import install
+from tests.lab.host import LAB_HOME
 from tests.lab.images import BUSYBOX_IMAGE, CTR_IMAGES
 from tests.lab.standins.toolbox import MOVER_IMAGE
 
@@ -14,7 +14,7 @@ def add_second_node(lab):
     lab.run([*CTR_IMAGES, "export", images, BUSYBOX_IMAGE, MOVER_IMAGE])
     script = Path(__file__).parent / "node/second-node.sh"
     private = ["unshare", "--mount", "--propagation", "slave"]
-    node = lab.spawn([*private, "bash", script, images], env={"LAB_HOME": install.TOOLS.parent})
+    node = lab.spawn([*private, "bash", script, images], env={"LAB_HOME": LAB_HOME})
 
     def takes_pods():
         assert node.running, node.wait()

@@ -118,13 +118,14 @@ class Restorer:
         if claim or not self.pv:
             return
         ref, holder = Ref.of(self.pv), claim_key_of(self.pv) or ""
-        if phase_of(self.pv) == "Bound" or view.claim_bound_to(self.pv):
+        plan_id, claim = labels_of(self.pv).get(PLAN_LABEL), view.claim_bound_to(self.pv)
+        # First, since a PV stays Bound for a while to the claim that it has lost.
+        if plan_id and not claim and self._is_of_an_app(plan_id):
+            raise _needed(ref, plan_id)
+        if claim or phase_of(self.pv) == "Bound":
             raise BlockedError(f"{ref} is in use: it is bound to {holder}.", "Use that PVC.")
         if is_terminating(self.pv):
             raise BlockedError(f"{ref} is being deleted.", "Once it is gone, restore its folder.")
-        plan_id = labels_of(self.pv).get(PLAN_LABEL)
-        if plan_id and self._is_of_an_app(plan_id):
-            raise _needed(ref, plan_id)
 
     def _is_of_an_app(self, plan_id: str) -> bool:
         """A plan also labels the PVs that it only sets to Retain."""

@@ -1,5 +1,7 @@
 """`prune` and `restore`."""
 
+import re
+
 import pytest
 
 from tests.lab import scenes
@@ -115,7 +117,9 @@ def test_restore_goes_on_after_a_crash_at_each_write(lab, kind):
         return ["restore", source, "--as", f"shop/{name}", "--yes"]
 
     recording = Launch(lab, command("recorded")).expect(0).passed
-    for number, point in enumerate(filter(changes_the_world, points_of(recording, RUN))):
+    points = filter(changes_the_world, points_of(recording, RUN))
+    # How often the binder is nudged varies from run to run.
+    for number, point in enumerate(p for p in points if not re.search("PATCH.*claims", str(p))):
         words = command(name := f"try{number}")
         Launch(lab, words, kills={RUN: [point]}).expect(KILLED)
         lab.migrate(*words)

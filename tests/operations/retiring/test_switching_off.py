@@ -79,7 +79,7 @@ def test_the_verdict_turns_and_every_app_restarts_without_the_server(lab):
     assert f"Do not switch {FIRST_SERVER} off: it is needed for 1 thing" in ended.stdout
     assert f"migrate prune --delete {orphan}" in ended.stdout
     assert "Another cluster" in lab.migrate("prune", "--delete", orphan, "--yes").stderr
-    assert set(verdict(lab, expect=0)) == {"not-checked"}
+    assert set(verdict(lab, expect=0)) == {"not-checked", "server-old-revision"}
 
     (released.folder / "late").write_text("after the move")
     assert verdict(lab, expect=3)["server-data"] == {f"{FIRST_SERVER}:{released.nfs_path}"}
