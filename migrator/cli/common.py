@@ -124,7 +124,7 @@ dump_option: Decorator = click.option(
     metavar="FILE",
     type=click.Path(allow_dash=True, readable=False),
     envvar="MIGRATE_FILENAME",
-    help="Read `kubectl get -o yaml|json` output instead of a cluster; - is stdin.",
+    help="Read `kubectl get -o yaml|json` output, or a folder of it; - is stdin.",
 )
 
 yes_option: Decorator = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")

@@ -43,6 +43,12 @@ class _Commands(click.Group):
         ctx.with_resource(sturdy_streams())
         try:
             return super().invoke(ctx)
+        except click.UsageError as misuse:
+            options = [param.name for param in misuse.ctx.command.params] if misuse.ctx else []
+            if "filename" in options and "unexpected extra argument" in misuse.message:
+                hint = "Give each file its own -f, or give -f their folder."
+                raise click.UsageError(f"{misuse.message}. {hint}", misuse.ctx) from None
+            raise
         except (KeyboardInterrupt, MigrateError) as raised:
             from migrator.cli.failures import show_failure
 

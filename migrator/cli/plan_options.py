@@ -97,6 +97,15 @@ mover_options = stacked(
     _many("--image", metavar="NAME=REF", help="Replace an image: provisioner, mover, ..."),
     _option("--registry", metavar="HOST[/PATH]", help="Pull all images from this mirror."),
     _many("--image-pull-secret", metavar="NAME", help="A pull secret in the install namespace."),
+    _many(
+        "--toleration",
+        metavar="KEY[=VALUE][:EFFECT]",
+        help="For migrate's pods; * is any key. Default: the old provisioner's.",
+    ),
+    _many(
+        "--node-selector", metavar="KEY=VALUE", help="For migrate's pods, with the same default."
+    ),
+    _option("--priority-class", metavar="NAME", help="For migrate's pods, with the same default."),
 )
 
 config_option: Decorator = _option(

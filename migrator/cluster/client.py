@@ -18,8 +18,8 @@ from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.cluster.markers import MARKER_SPECS, marker
 from migrator.cluster.watches import Listing, Mirror, Watches
 from migrator.model.errors import ConflictError, MigrateError, UnreachableError
-from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, POD
-from migrator.model.objects import Kind, Obj, Ref, uid_of
+from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, OTHERS_ACCESS_REVIEW, POD
+from migrator.model.objects import Kind, Obj, Ref, name_of, namespace_of, uid_of
 from migrator.model.plan import ClusterIdentity
 from migrator.model.well_known import STATE_NAMESPACE
 
@@ -140,11 +140,21 @@ class Cluster:
         if resource is None:
             return
         query = {"limit": str(_PAGE), "labelSelector": labels, "fieldSelector": fields}
+        seen: set[tuple[str, str]] = set()
         while True:
             asked = {key: value for key, value in query.items() if value}
             path = resource.path(namespace)
-            page = self._json(f"list {kind}", "GET", path, query=asked, patience=patience)
-            items = page.get("items") or []
+            try:
+                page = self._json(f"list {kind}", "GET", path, query=asked, patience=patience)
+            except ApiError as error:
+                if error.status != 410 or "continue" not in asked:
+                    raise
+                query["limit"] = query["continue"] = ""  # The token has expired: all in one reply.
+                continue
+            items = [
+                o for o in page.get("items") or [] if (namespace_of(o), name_of(o)) not in seen
+            ]
+            seen.update((namespace_of(item), name_of(item)) for item in items)
             for item in items:
                 item["apiVersion"], item["kind"] = resource.api_version, kind.name
             yield Listing(items, page["metadata"].get("resourceVersion", ""))
@@ -272,18 +282,28 @@ class Cluster:
         live = self.get(ref)
         return live is None or bool(uid and uid_of(live) != uid)
 
-    def may(self, verb: str, kind: Kind, namespace: str = "") -> bool:
+    def may(
+        self,
+        verb: str,
+        kind: Kind,
+        namespace: str = "",
+        name: str = "",
+        user_and_groups: tuple[str, list[str]] | None = None,
+    ) -> bool:
         attributes = {
             "verb": verb,
             "group": kind.group,
             "resource": self.resource(kind).plural,
             "namespace": namespace,
+            "name": name,
         }
-        reviews = self.resource(ACCESS_REVIEW)
+        asking = OTHERS_ACCESS_REVIEW if user_and_groups else ACCESS_REVIEW
+        who = dict(zip(("user", "groups"), user_and_groups or (), strict=False))
+        reviews = self.resource(asking)
         review = {
             "apiVersion": reviews.api_version,
-            "kind": ACCESS_REVIEW.name,
-            "spec": {"resourceAttributes": attributes},
+            "kind": asking.name,
+            "spec": {"resourceAttributes": attributes, **who},
         }
         answer = self._json("check access rights", "POST", reviews.path(), body=review)
         return bool(answer["status"]["allowed"])

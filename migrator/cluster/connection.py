@@ -10,7 +10,14 @@ from typing import Any
 
 import urllib3
 from kubernetes.client import ApiClient, ApiException
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_delay,
+    wait_random_exponential,
+)
+from tenacity.wait import wait_base
 
 from migrator.cluster.credentials import Credentials
 from migrator.cluster.errors import ApiError
@@ -19,10 +26,17 @@ from migrator.model.errors import UnreachableError
 from migrator.model.units import format_duration
 
 _CONNECT_AND_READ_SECONDS = (10.0, 70.0)
+_LONGEST_RETRY_AFTER = 30
 _TRANSIENT = frozenset({429, 500, 502, 503, 504})
 _NO_ANSWER = (urllib3.exceptions.HTTPError, ApiException, OSError)
 
 log = logging.getLogger(__name__)
+
+
+class _AsAsked(wait_base):
+    def __call__(self, retry_state: RetryCallState) -> float:
+        error = retry_state.outcome and retry_state.outcome.exception()
+        return min(error.retry_after, _LONGEST_RETRY_AFTER) if isinstance(error, ApiError) else 0
 
 
 class Connection:
@@ -52,7 +66,7 @@ class Connection:
         """A write may arrive more than once, so each caller's must be safe to repeat."""
         retrying = Retrying(
             retry=retry_if_exception(self._is_transient),
-            wait=wait_random_exponential(multiplier=0.1, max=3),
+            wait=wait_random_exponential(multiplier=0.1, max=3) + _AsAsked(),
             stop=stop_after_delay(self.patience if patience is None else patience),
             before=lambda _state: before_each_try(),
             before_sleep=lambda state: log.info("retrying: %s", action),
@@ -98,6 +112,7 @@ class Connection:
             header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
             auth_settings=["BearerToken"],
         )
+        headers = urllib3.HTTPHeaderDict([*headers.items(), *self.credentials.impersonation()])
         return client.call_api(verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS)
 
     def _send_once(
@@ -135,7 +150,9 @@ class Connection:
         with suppress(ValueError, TypeError):
             status |= json.loads(data)
         detail = status["message"] or f"HTTP {response.status}"
-        raise ApiError(action, response.status, status.get("reason", ""), detail)
+        asked = response.response.headers.get("Retry-After", "")
+        pause = int(asked) if asked.isdecimal() else 0
+        raise ApiError(action, response.status, status.get("reason", ""), detail, pause)
 
 
 def _cause(error: BaseException) -> str:

@@ -2,17 +2,20 @@
 
 import base64
 import math
+import ssl
 import threading
 import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import quote
 
 import kubernetes.config
 from cryptography import x509
 from kubernetes.client import ApiClient, Configuration
 from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import ConfigNode
+from urllib3.util import create_urllib3_context
 
 from migrator.cluster import oidc
 from migrator.cluster.errors import LOG_IN_AGAIN
@@ -60,8 +63,19 @@ class Credentials:
                     self.trouble, self._expires = str(error), time.time() + _MARGIN
             return self._client is not stale
 
+    def impersonation(self) -> list[tuple[str, str]]:
+        """The headers for the kubeconfig's `as` and its like."""
+        user = self._kubeconfig.user
+        values = {"User": [user.get("as")], "Uid": [user.get("as-uid")]}
+        values["Group"] = user.get("as-groups") or []
+        for key, extra in (user.get("as-user-extra") or {}).items():
+            values[f"Extra-{quote(key, safe='')}"] = extra
+        return [(f"Impersonate-{k}", str(v)) for k, some in values.items() for v in some if v]
+
     def claimed_name(self) -> str:
         """For an API server too old to say who the user is."""
+        if name := self._kubeconfig.user.get("as"):
+            return str(name)
         user, certificate = self._user or {}, self._client.configuration.cert_file
         with suppress(OSError, ValueError, IndexError):
             if certificate:
@@ -92,6 +106,7 @@ class Credentials:
         configuration.retries = False
         configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
         client = ApiClient(configuration)
+        _verify_as_kubectl(client)
         client.user_agent = "nfs-migrator"
         self._user, self._client = user, client
 
@@ -129,3 +144,17 @@ class Credentials:
             issued |= {key: base64.b64encode(text.encode()).decode() for key, text in pair.items()}
         until = status.get("expirationTimestamp")
         return issued, datetime.fromisoformat(until).timestamp() if until else math.inf
+
+
+def _verify_as_kubectl(client: ApiClient) -> None:
+    """From Python 3.13 on, the default wants extensions that an old kubeadm's CA lacks."""
+    settings = client.rest_client.pool_manager.connection_pool_kw
+    context = create_urllib3_context(cert_reqs=settings["cert_reqs"])
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if authority := settings.pop("ca_certs", None):
+        context.load_verify_locations(authority)
+    else:
+        context.load_default_certs()
+    if certificate := settings.pop("cert_file", None):
+        context.load_cert_chain(certificate, settings.pop("key_file", None))
+    settings["ssl_context"] = context

@@ -10,11 +10,14 @@ LOG_IN_AGAIN = (
 class ApiError(MigrateError):
     """The API server answered, and said no."""
 
-    def __init__(self, action: str, status: int, reason: str, detail: str) -> None:
+    def __init__(
+        self, action: str, status: int, reason: str, detail: str, retry_after: int = 0
+    ) -> None:
         super().__init__(f"Cannot {action}: {detail}", _fix(status, detail))
         self.status = status
         self.reason = reason
         self.detail = detail
+        self.retry_after = retry_after
 
     @property
     def over_quota(self) -> bool:

@@ -82,6 +82,8 @@ class Run:
         self.sizes: dict[str, int | None] = {}
         """By PV, as preflight measured them."""
         self.file_counts: dict[str, int | None] = {}
+        self.removed_copies: set[str] = set()
+        """The old PVs' names of the staged copies that preflight did not find."""
         self.cancel = Cancel()
         self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
         self.snapshots = SnapshotReader(cluster)

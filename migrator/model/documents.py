@@ -25,10 +25,24 @@ _WORDS: dict[str, bool | None] = {"": None, "~": None} | {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
+_AGAIN = "Fix the file, or make it again."
+_SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
+# Each of these starts an entry. What kubectl writes has ten bytes or more for each.
+_MARKS = (b",", b"{", b"[", b"\n")
+_FEWEST_BYTES_PER_MARK = 6
+_MARKS_OF_A_SMALL_FILE = 500_000
+_CHARACTERS_PER_VALUE = 100
+
+
 class _RefusedError(Exception):
+    pass
+
+
+class NotYamlError(UsageError):
     pass
 
 
@@ -51,6 +65,12 @@ def read_bytes(name: str, what: str, limit: int) -> bytes:
             f"The {what} {name} is larger than the limit of {format_bytes(limit)}.",
             "Check that it is the right file, or work on fewer namespaces at a time.",
         )
+    marks = sum(map(data.count, _MARKS))
+    if marks > max(_MARKS_OF_A_SMALL_FILE, len(data) // _FEWEST_BYTES_PER_MARK):
+        raise UsageError(
+            f"The {what} {name} has {marks:,} lines and entries with next to nothing in them.",
+            "Check that it is the right file.",
+        )
     return data
 
 
@@ -65,21 +85,31 @@ def parse_documents(data: bytes, name: str, *, drop: str | None = None) -> list[
     except yaml.reader.ReaderError as error:
         cause = f"byte {error.position} is not UTF-8 text ({error.reason})"
     except _RefusedError as error:
-        cause = str(error)
-    raise UsageError(f"Cannot read {name}: {cause}.", "Fix the file, or make it again.")
+        raise UsageError(f"Cannot read {name}: {error}.", _AGAIN) from None
+    raise NotYamlError(f"Cannot read {name}: {cause}.", _AGAIN)
 
 
-def parse_dump(data: bytes, name: str) -> list[Any]:
-    """kubectl writes JSON or YAML, and the JSON parser is ten times as fast."""
+def parse_json_values(text: str, name: str) -> list[Any]:
+    """One, or several in a row. Raises JSONDecodeError."""
+    decoder, values = json.JSONDecoder(object_hook=_without_managed_fields), []
+    position = len(text) - len(text.lstrip())
     try:
-        document = json.loads(data, object_hook=_without_managed_fields)
-    except ValueError:
-        return parse_documents(data, name, drop="managedFields")
+        while position < len(text):
+            value, end = decoder.raw_decode(text, position)
+            values.append(value)
+            position = space.end() if (space := _SPACE.match(text, end)) else end
+        if any(map(_nests_too_deep, values)):
+            raise RecursionError
+        if _SURROGATE.search(text):
+            json.dumps(values, ensure_ascii=False).encode()
     except RecursionError:
-        document = None
-    if document is None or _nests_too_deep(document):
-        raise UsageError(f"Cannot read {name}: {_TOO_DEEP}.", "Check that it is kubectl's output.")
-    return [document]
+        cause = _TOO_DEEP
+    except UnicodeEncodeError as error:
+        near = ascii(error.object[max(error.start - 40, 0) : error.end])
+        cause = f"it has half of a surrogate pair, which is no character, at the end of {near}"
+    else:
+        return values
+    raise UsageError(f"Cannot read {name}: {cause}.", "Check that it is kubectl's output.")
 
 
 def to_yaml(value: Any) -> str:
@@ -135,6 +165,7 @@ class _Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
+            self._values += len(event.value) // _CHARACTERS_PER_VALUE
         elif depth > MAX_DEPTH:
             raise _RefusedError(_TOO_DEEP)
         elif isinstance(event, yaml.MappingStartEvent):
@@ -156,7 +187,10 @@ class _Builder:
         self._values += size
         self._aliased += size
         if self._aliased > MAX_ALIASED_VALUES:
-            raise _RefusedError(f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+            raise _RefusedError(
+                f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values, or "
+                f"{_CHARACTERS_PER_VALUE} times as many characters"
+            )
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -169,6 +203,7 @@ class _Builder:
                     f"{_line(event)}: the key {event.value!r} is given twice "
                     "(documents in one file need a line of --- between them)"
                 )
+            self._values += len(event.value) // _CHARACTERS_PER_VALUE
             value = self._value(next(self._events), depth + 1)
             if event.value != self._drop:
                 mapping[sys.intern(event.value)] = value

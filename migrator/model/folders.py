@@ -105,6 +105,9 @@ class FolderIndex(Generic[Item]):
     def around(self, folder: Folder) -> Iterator[Item]:
         return chain.from_iterable(self._at.get(parent, ()) for parent in _places(folder)[1:])
 
+    def at_or_around(self, folder: Folder) -> Iterator[Item]:
+        return chain(self._at.get(_places(folder)[0], ()), self.around(folder))
+
     def overlapping(self, folder: Folder) -> Iterator[Item]:
         return chain(self.at_or_inside(folder), self.around(folder))
 

@@ -23,6 +23,7 @@ CRON_JOB = Kind("batch", "CronJob")
 JOB = Kind("batch", "Job")
 
 ACCESS_REVIEW = Kind("authorization.k8s.io", "SelfSubjectAccessReview")
+OTHERS_ACCESS_REVIEW = Kind("authorization.k8s.io", "SubjectAccessReview")
 BUDGET = Kind("policy", "PodDisruptionBudget")
 CRD = Kind("apiextensions.k8s.io", "CustomResourceDefinition")
 CSI_DRIVER = Kind("storage.k8s.io", "CSIDriver")

@@ -1,6 +1,13 @@
 """Which nodes a pod or a PV can be on."""
 
-from migrator.model.objects import Obj, dig, has_condition, is_selected, labels_of, name_of
+from migrator.model.objects import (
+    Obj,
+    condition_of,
+    dig,
+    is_selected,
+    labels_of,
+    name_of,
+)
 
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
@@ -41,6 +48,11 @@ def _tolerates(toleration: Obj, taint: Obj) -> bool:
     )
 
 
+def is_not_ready(node: Obj) -> bool:
+    """A dump may have lost its `status`."""
+    return bool(condition_of(node, "Ready").get("status", "True") != "True")
+
+
 def can_run(node: Obj, pod_spec: Obj) -> bool:
     """By selectors and taints. Room, and affinity to other pods, are not looked at."""
     if pod_spec.get("nodeName"):
@@ -48,7 +60,7 @@ def can_run(node: Obj, pod_spec: Obj) -> bool:
     required = "requiredDuringSchedulingIgnoredDuringExecution"
     tolerations = pod_spec.get("tolerations") or []
     return (
-        has_condition(node, "Ready")
+        not is_not_ready(node)
         and not dig(node, "spec", "unschedulable")
         and dig(pod_spec, "nodeSelector", default={}).items() <= labels_of(node).items()
         and _matches(node, dig(pod_spec, "affinity", "nodeAffinity", required))

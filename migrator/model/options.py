@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from migrator.model.errors import UsageError
+from migrator.model.patterns import is_pattern, named_by
 from migrator.model.validation import explain
 
 Target = Literal["subdir", "csi", "ganesha", "class"]
@@ -44,10 +45,15 @@ def _matching(pattern: str) -> StringConstraints:
 _NAME = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
 Name = Annotated[str, _matching(_NAME)]
 ClaimKey = Annotated[str, _matching(f"{_NAME}/{_NAME}")]
-VolumeKey = Annotated[str, _matching(f"{_NAME}/{_NAME}(:{_NAME})?")]
-"""A claim's key, or `NS/WORKLOAD:VOLUME` for an inline volume."""
+_WILD = r"[a-z0-9*?]([a-z0-9.*?-]*[a-z0-9*?])?"
+VolumeKey = Annotated[str, _matching(f"{_WILD}/{_WILD}(:{_WILD})?")]
+"""A claim's key, `NS/WORKLOAD:VOLUME` for an inline volume, or a pattern of either."""
 Host = Annotated[str, _matching(r"[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]*")]
 AbsolutePath = Annotated[str, _matching(r"/[^\n]*")]
+_LABEL = r"[A-Za-z0-9][A-Za-z0-9_./-]*"
+_EFFECT = "NoSchedule|PreferNoSchedule|NoExecute"
+Toleration = Annotated[str, _matching(rf"((\*|{_LABEL}(=({_LABEL})?)?)(:({_EFFECT}))?)?")]
+NodeLabel = Annotated[str, _matching(f"({_LABEL}=({_LABEL})?)?")]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Pairs = Annotated[dict[str, Text], BeforeValidator(_as_pairs)]
@@ -82,6 +88,8 @@ class Hooks(Settings):
     stop: str | None = None
     start: str | None = None
     check: str | None = None
+    scale: bool = True
+    """Whether migrate still scales the app's workloads down, after the stop hook."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -89,6 +97,8 @@ class Hooks(Settings):
             raise ValueError("`stop` and `start` go together")
         if self.stop is None and not self.check:
             raise ValueError("give `stop` and `start`, or `check`")
+        if self.stop is None and not self.scale:
+            raise ValueError("`scale: false` needs `stop` and `start`")
         return self
 
 
@@ -106,6 +116,9 @@ class MoverOptions(Settings):
     image: Pairs = {}
     registry: str | None = None
     image_pull_secret: Annotated[list[Name], BeforeValidator(_as_list)] = []
+    toleration: Annotated[list[Toleration], BeforeValidator(_as_list)] = []
+    node_selector: Annotated[list[NodeLabel], BeforeValidator(_as_list)] = []
+    priority_class: Annotated[str, _matching(f"({_NAME})?")] | None = None
 
     @property
     def bwlimit_bytes(self) -> float | None:
@@ -154,6 +167,11 @@ class Options(MoverOptions):
         "alone and `empty` gives disposable data a new, empty volume. An inline volume is "
         "`NS/WORKLOAD:VOLUME`, and takes only `skip`.",
     )
+    node_affinity: dict[str, Any] = Field(
+        default={},
+        description="For the pods that migrate makes, as under a pod's `affinity.nodeAffinity`. "
+        "Default: the old provisioner's, unless `node-selector` is given.",
+    )
     order: Texts = Field(
         default=[],
         description="Apps, by name or `NS/CLAIM`, that are cut over one after the other. An app "
@@ -163,13 +181,24 @@ class Options(MoverOptions):
         default={},
         description="`APP: {stop: COMMAND, start: COMMAND, check: COMMAND}`. Shell commands, run "
         "on your machine. `check` may stand alone, and must pass once the app is Ready on its new "
-        "volumes. They are stored in the plan, so keep secrets out of them.",
+        "volumes. With `scale: false`, `stop` and `start` replace all scaling. They are stored in "
+        "the plan, so keep secrets out of them.",
     )
     waves: dict[Annotated[str, _matching(r"\w[\w.-]*")], Texts] = Field(
         default={},
         description="`NAME: [APP, ...]`, in the order in which the waves move. Apps that none "
         "names form a last wave, `unassigned`.",
     )
+
+    def route_of(self, claim: str | None) -> ClaimRoute | None:
+        """What `claim-routes` says: by the claim's own key, or else by the first pattern."""
+        key = claim or ""
+        if key in self.claim_routes:
+            return self.claim_routes[key]
+        routes = self.claim_routes.items()
+        return next(
+            (route for word, route in routes if is_pattern(word) and named_by(word, [key])), None
+        )
 
     @model_validator(mode="after")
     def _with_what_a_class_implies(self) -> Self:

@@ -168,6 +168,8 @@ class App(Record):
     workload_uids: dict[str, str] = {}
     shared_claims: list[str] = []
     """Claims that stay as they are, but see the same files: their workloads stop too."""
+    held: list[str] = []
+    """The workloads among them that may write anywhere on the export, and belong to no one app."""
     namespaces: list[str] = []
     pauses: list[str] = []
     """The controllers that are paused around the cutover."""

@@ -41,6 +41,8 @@ def find_edit(plan: Plan, checksums: Any) -> Edit | None:
     if not isinstance(checksums, dict):
         return Edit("result", "its `checksums:` are missing")
     found = checksums_of(plan)
+    if any(len(str(checksums.get(part))) != len(found[part]) for part in found):
+        return Edit("result", "its `checksums:` are cut short")
     if checksums.get("result") != found["result"]:
         return Edit("result", "something outside `options:` no longer matches its checksum")
     if checksums.get("options") != found["options"]:

@@ -11,7 +11,7 @@ from migrator.migration.context import AppRun, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.steps import CATCH_UP_STEP
-from migrator.migration.finalize.steps import SWEEP_STEP
+from migrator.migration.finalize.steps import ABANDONED_STEP, SWEEP_STEP
 from migrator.migration.live import drift
 from migrator.migration.preflight.checks import preflight
 from migrator.migration.prepare.steps import prepare_steps
@@ -257,7 +257,7 @@ class Apply:
             self._look_once_more()
         if not run.cancel.is_set():
             with suppress(MigrateError) if self._failures else ExitStack():
-                run_steps(run, [SWEEP_STEP], "clean up")
+                run_steps(run, [ABANDONED_STEP, SWEEP_STEP], "clean up")
         if not self._failures:
             run.store.update_run(unfinished=None)
             return

@@ -1,9 +1,10 @@
 """--only, --exclude and --wave."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from migrator.model.errors import UsageError
+from migrator.model.patterns import named_by
 from migrator.model.plan import App, Plan
 from migrator.model.units import listed
 
@@ -23,15 +24,18 @@ def choose_apps(
         for word in (app.name, app.whole, *app.claims):
             by_word.setdefault(word, set()).add(app.name)
     for word in (*only, *exclude):
-        if word not in by_word:
+        if not named_by(word, by_word):
             near = get_close_matches(word, by_word, n=1)
             raise UsageError(
                 f"The plan has no app or claim called {word}."
                 + (f" Did you mean {near[0]}?" if near else ""),
                 "`migrate status` lists the apps.",
             )
-    wanted = {name for word in only or by_word for name in by_word[word]}
-    wanted -= {name for word in exclude for name in by_word[word]}
+
+    def apps_named(words: Iterable[str]) -> set[str]:
+        return {name for word in words for key in named_by(word, by_word) for name in by_word[key]}
+
+    wanted = apps_named(only or by_word) - apps_named(exclude)
     chosen = [app for app in plan.apps if app.name in wanted]
     if only and wave and (other := next((app for app in chosen if app.wave != wave), None)):
         raise UsageError(
@@ -45,7 +49,7 @@ def widenings(apps: list[App], only: Sequence[str]) -> list[str]:
     return [
         f"--only {named[0]} selects all of {app.name}, which has {listed(others)} too."
         for app in apps
-        if (named := [word for word in only if word in app.claims])
-        and (others := [claim for claim in app.claims if claim not in only])
-        and app.whole not in only
+        if (named := [word for word in only if named_by(word, app.claims)])
+        and (others := [c for c in app.claims if not any(named_by(word, [c]) for word in only)])
+        and not any(named_by(word, [app.whole]) for word in only)
     ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import place_workloads
 from migrator.model.plan import App, Plan
 from migrator.model.units import listed
 from migrator.model.well_known import JOB_VARIABLE, STATE_NAMESPACE
@@ -34,7 +35,7 @@ def job_manifests(
     """`flags` are for `apply`."""
     apply = ["apply", "plan.yaml", "--yes", "--rollback-on-failure", *flags]
     apply += ["--skip-blocked"] * any(map(plan.is_blocked, apps))
-    return render_manifests(
+    manifests = render_manifests(
         "job/apply.yaml.j2",
         name=f"nfs-migrator-{plan.id}" + (f"-{_as_a_name(wave)}" if wave else ""),
         namespace=STATE_NAMESPACE,
@@ -50,6 +51,7 @@ def job_manifests(
         notify_secret=NOTIFY_SECRET,
         webhook=webhook,
     )
+    return place_workloads(manifests, options)
 
 
 def prerequisites(

@@ -21,6 +21,7 @@ from migrator.operations.access import Access
 from migrator.operations.doctor.gathering import gather
 from migrator.operations.session import before_any_change
 from migrator.operations.unlocked import Ask, refuse_during_a_run
+from migrator.planning.placement import inherit_placement
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.state.journal import Journal
 from migrator.transfer.mover import Mover
@@ -118,7 +119,8 @@ class Rescuer:
             if rescue.folder
         }
         labels = DESTINATIONS[self._options.to].namespace_labels()
-        return open_mover(self._options, self._cluster, self._waiter, mount_options, labels)
+        options = inherit_placement(self._observed.view, self._options)[0]
+        return open_mover(options, self._cluster, self._waiter, mount_options, labels)
 
     def _open_journal(self) -> Journal:
         try:

@@ -5,9 +5,11 @@ from itertools import pairwise
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Finding, for_app
-from migrator.model.objects import Ref, uid_of
+from migrator.model.objects import Obj, Ref, uid_of
 from migrator.model.options import Hooks, Options
+from migrator.model.patterns import named_by
 from migrator.model.plan import App, Estimate, Volume
+from migrator.model.storage import claim_key_of
 from migrator.planning.assessment import assess, workloads_using
 from migrator.planning.checks import check_app
 from migrator.planning.checks.other_plans import held_by_other_plans
@@ -15,11 +17,18 @@ from migrator.planning.estimates import restart_seconds
 from migrator.planning.grouping import Group, connected_groups, name_groups
 from migrator.planning.manifest_edits import manifest_edits
 from migrator.planning.rolling import plan_rolling
-from migrator.planning.sharing import Sharers, sharers_of, sharing_findings
+from migrator.planning.sharing import (
+    Sharers,
+    looks_on,
+    reader_findings,
+    sharers_of,
+    sharing_findings,
+)
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
-from migrator.workloads.consumers import Workload
+from migrator.workloads.consumers import Workload, controlling_owner
+from migrator.workloads.managers import GITOPS
 
 _PASSING_KINDS = (kinds.CRON_JOB, kinds.JOB, kinds.POD)
 
@@ -34,13 +43,25 @@ def plan_apps(
         claim: [w for w in workloads_using(view, [volume], sharers[claim].claims) if not w.is_spent]
         for claim, volume in by_claim.items()
     }
-    links = {c: [*sharers[c].claims, *((w.name,) for w in users[c])] for c in by_claim}
+    held = _onlookers(view, by_claim, sharers, users)
+    links = {
+        claim: [
+            *(claim_key_of(pv) for pv in sharers[claim].pvs if not looks_on(pv, volume)),
+            *(key for key in sharers[claim].claims if key in by_claim),
+            *((w.name,) for w in users[claim] if w not in held),
+            *((w.owner or w.ref,) for w in users[claim] if w not in held),
+            *filter(None, [_operator_of(view.snapshot.get(volume.claim_ref))]),
+        ]
+        for claim, volume in by_claim.items()
+    }
     members = [
         (claims, _best_first({w for claim in claims for w in users[claim]}))
         for claims in connected_groups(links)
     ]
-    groups = [Group(claims, _lasting(found)) for claims, found in members]
-    apps, findings = [], []
+    groups = [
+        Group(claims, _lasting([w for w in found if w not in held])) for claims, found in members
+    ]
+    apps, findings = [], list(reader_findings(sharers.values()))
     for (claims, found), name in zip(members, name_groups(groups, earlier, taken), strict=True):
         shared = sorted({key for claim in claims for key in sharers[claim].claims} - set(claims))
         app = App(
@@ -49,6 +70,7 @@ def plan_apps(
             workloads=sorted({workload.name for workload in found}),
             workload_uids={w.name: uid_of(w.obj) for w in found if w.name == str(w.ref)},
             shared_claims=shared,
+            held=sorted(workload.name for workload in found if workload in held),
             namespaces=sorted(
                 {key.partition("/")[0] for key in (*claims, *shared)}
                 | {workload.ref.namespace for workload in found}
@@ -59,6 +81,28 @@ def plan_apps(
         findings += for_app(name, _describe(view, options, app, volumes, sharers))
         apps.append(app)
     return apps, findings
+
+
+def _operator_of(claim: Obj | None) -> tuple[Ref] | None:
+    owner = claim and controlling_owner(claim)
+    return (owner,) if owner and "." in owner.kind.group and owner.kind not in GITOPS else None
+
+
+def _onlookers(
+    view: View,
+    volumes: dict[str, Volume],
+    sharers: dict[str, Sharers],
+    users: dict[str, list[Workload]],
+) -> set[Workload]:
+    """The workloads that reach moving volumes only through a folder above them, and that a patch
+    can stop. Several apps can hold such a one together."""
+    direct: set[Workload] = set()
+    for claim, volume in volumes.items():
+        near = [claim_key_of(pv) or "" for pv in sharers[claim].pvs if not looks_on(pv, volume)]
+        direct.update(w for key in (claim, *near) for w in view.consumers.of_claim(key))
+        direct.update(view.consumers.inline.at_or_inside(volume.folder))
+    everyone = {workload for found in users.values() for workload in found}
+    return {w for w in everyone - direct if not (w.operator or w.is_bare_pod)}
 
 
 def _best_first(workloads: set[Workload]) -> list[Workload]:
@@ -77,6 +121,7 @@ def _lasting(workloads: list[Workload]) -> list[Ref]:
 
 def hooks_for(name: str, claims: list[str], options: Options) -> Hooks | None:
     keys = [key for key in (name, *claims) if key in options.hooks]
+    keys = keys or [key for key in options.hooks if named_by(key, (name, *claims))][:1]
     if others := [key for key in keys if options.hooks[key] != options.hooks[keys[0]]]:
         raise UsageError(
             f"The config's `hooks` for {keys[0]} and {others[0]} differ, and both mean the app "
@@ -94,10 +139,10 @@ def _describe(
     for volume in volumes:
         volume.app = app.name
         findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)
-    assessment = assess(view, volumes, app.shared_claims, app.has_stop_hook)
+    assessment = assess(view, app, volumes)
     findings += plan_rolling(app, assessment, options)
     if app.pods:
-        assessment = assess(view, volumes, [], hooked=False, rolls=True)
+        assessment = assess(view, app, volumes)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
     app.recreates = [str(ref) for ref in assessment.recreated]
     app.edits = list(manifest_edits(assessment))
@@ -118,12 +163,13 @@ def put_in_order(apps: list[App], options: Options) -> list[App]:
     named_by_key += [] if isinstance(options.rolling, bool) else [("rolling", options.rolling)]
     named_by_key += [("waves", words) for words in options.waves.values()]
     for key, words in named_by_key:
-        if unknown := [word for word in words if word not in by_word]:
+        if unknown := [word for word in words if not named_by(word, by_word)]:
             raise UsageError(
                 f"The config's `{key}` names {unknown[0]}, which is no app or claim of this plan.",
                 "Run `migrate plan` without that entry to see the apps' names.",
             )
-    named = {by_word[word].name: by_word[word] for word in options.order}
+    keys = (key for word in options.order for key in named_by(word, by_word))
+    named = {by_word[key].name: by_word[key] for key in keys}
     for app in apps:
         app.after = []
     for before, app in pairwise(named.values()):

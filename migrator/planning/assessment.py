@@ -1,18 +1,23 @@
 """An app as a snapshot shows it. Planning and the cutover judge it with the same code."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from migrator.model import kinds
 from migrator.model.folders import FolderIndex
 from migrator.model.objects import Kind, Obj, Ref, dig, key_of, namespace_of
-from migrator.model.plan import Volume
+from migrator.model.plan import App, Volume
 from migrator.model.storage import class_of
 from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.holds import Holds
-from migrator.workloads.pods import claim_names_in, claim_templates_in, inline_folders_in
+from migrator.workloads.pods import (
+    claim_names_in,
+    claim_templates_in,
+    uses_inline,
+)
 
 
 @dataclass
@@ -29,6 +34,8 @@ class Assessment:
     shared_claims: list[str]
     rolls: bool = False
     """Whether only one pod is stopped at a time."""
+    held: Collection[str] = ()
+    """The names of the workloads that are no part of the app, and are paused around its move."""
 
     @property
     def pods(self) -> list[Obj]:
@@ -37,9 +44,7 @@ class Assessment:
     def holds_a_volume(self, pod: Obj) -> bool:
         """Not every pod of a workload does: some of a StatefulSet's claims may stay behind."""
         keys = (f"{namespace_of(pod)}/{name}" for name in claim_names_in(pod))
-        return any(key in self._claim_keys for key in keys) or any(
-            any(self._folders.overlapping(folder)) for folder in inline_folders_in(pod)
-        )
+        return any(key in self._claim_keys for key in keys) or uses_inline(pod, self._folders)
 
     @cached_property
     def _claim_keys(self) -> set[str | None]:
@@ -79,20 +84,23 @@ def workloads_using(view: View, volumes: list[Volume], shared_claims: list[str])
     keys = [*(volume.claim or "" for volume in volumes), *shared_claims]
     by_claim = (workload for key in keys for workload in view.consumers.of_claim(key))
     folders = (folder for volume in volumes for folder in volume.known_folders)
-    inline = (w for folder in folders for w in view.consumers.inline.overlapping(folder))
+    inline = (w for folder in folders for w in view.consumers.of_folder(folder))
     return sorted({*by_claim, *inline}, key=lambda workload: workload.ref)
 
 
-def assess(
-    view: View, volumes: list[Volume], shared_claims: list[str], hooked: bool, rolls: bool = False
-) -> Assessment:
+def assess(view: View, app: App, volumes: list[Volume]) -> Assessment:
     rebound = [volume for volume in volumes if volume.does(Does.RESTART)]
-    found = workloads_using(view, rebound, shared_claims if rebound else [])
+    found = workloads_using(view, rebound, app.shared_claims if rebound else [])
     workloads = [workload for workload in found if not workload.is_spent]
     claims = [claim for volume in rebound if (claim := view.snapshot.get(volume.claim_ref))]
-    holds = view.holds.holds_for(workloads, claims)
-    if rolls:
+    own = [workload for workload in workloads if workload.name not in app.held]
+    holds = view.holds.holds_for(own, claims, app.hooks)
+    if rolls := bool(app.pods or app.pod):
         holds.stops.clear()
+    # As pauses, which apps share: it starts again when the last of them is done.
+    shared = view.holds.holds_for([w for w in workloads if w.name in app.held], [], None)
+    holds.pauses |= shared.pauses | shared.stops
+    holds.unreachable += shared.unreachable
     return Assessment(
         view=view,
         volumes=rebound,
@@ -100,7 +108,8 @@ def assess(
         workloads=workloads,
         spent=[workload for workload in found if workload.is_spent],
         holds=holds,
-        hooked=hooked,
-        shared_claims=shared_claims,
+        hooked=app.has_stop_hook,
+        shared_claims=app.shared_claims,
         rolls=rolls,
+        held=app.held,
     )

@@ -7,16 +7,12 @@ from pydantic import AfterValidator, StringConstraints, TypeAdapter, ValidationE
 from typing_extensions import TypedDict
 
 from migrator.model import kinds
-from migrator.model.documents import MAX_DUMP_BYTES, parse_dump, read_bytes
 from migrator.model.errors import UsageError
 from migrator.model.objects import Kind, Obj, dig, uid_of
 from migrator.model.plan import ClusterIdentity
 from migrator.model.snapshot import Snapshot
 from migrator.model.validation import explain
-
-DUMP_COMMAND = (
-    "kubectl get pv,pvc,sc,nodes,ns,pods,deploy,rs,rc,sts,ds,jobs,cronjobs,hpa,pdb -A -o json"
-)
+from migrator.planning.dump_files import MAKE_A_DUMP, documents_in
 
 
 def _spelled_right(kind: str) -> str:
@@ -30,7 +26,7 @@ _KNOWN_KINDS = {k.name.lower(): k.name for k in vars(kinds).values() if isinstan
 _KindName = Annotated[
     str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9-]*$"), AfterValidator(_spelled_right)
 ]
-# Wider than a DNS name, for the sake of roles and events.
+# Wider than a DNS name, for the sake of events.
 _Name = Annotated[str, StringConstraints(pattern="^[A-Za-z0-9.:_@-]*$")]
 _ApiVersion = Annotated[str, StringConstraints(pattern="^([a-z0-9.-]+/)?[a-z0-9-]+$")]
 
@@ -74,6 +70,17 @@ class _Object(TypedDict):
     metadata: _Metadata
 
 
+class _FreeName(TypedDict):
+    name: str
+
+
+class _Grant(TypedDict):
+    """Roles and their bindings may have almost any name."""
+
+    apiVersion: _ApiVersion
+    metadata: _FreeName
+
+
 class _Volume(_Object):
     spec: _VolumeSpec
 
@@ -99,14 +106,14 @@ _SHAPES: dict[str, TypeAdapter[Any]] = {
     kinds.POD.name: TypeAdapter(_Pod),
     kinds.STORAGE_CLASS.name: TypeAdapter(_Class),
 }
+_SHAPES |= dict.fromkeys(
+    ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"), TypeAdapter(_Grant)
+)
 
 
 def read_dumps(names: Sequence[str]) -> Snapshot:
     snapshot = Snapshot(ClusterIdentity())
-    for name in names:
-        documents = parse_dump(read_bytes(name, "dump", MAX_DUMP_BYTES), name)
-        if not documents:
-            raise UsageError(f"The dump {name} is empty.", f"Make one with `{DUMP_COMMAND}`.")
+    for name, documents in documents_in(names):
         snapshot.add(_objects_in(documents, name))
     system = snapshot.get(kinds.NAMESPACE.ref("kube-system"))
     # No kubelet is newer than its API server, so this errs on the old side.
@@ -140,7 +147,9 @@ def _checked(document: Any, name: str) -> Obj:
         what = f"{kind} {dig(document, 'metadata', 'name', default='')}" if kind else "an entry"
         raise UsageError(
             f"In {name}, {what} is not as kubectl writes it: {explain(error)}.",
-            f"Make the dump with `{DUMP_COMMAND}`.",
+            MAKE_A_DUMP
+            if kind in _KNOWN_KINDS.values()
+            else f"Leave out any file that holds no Kubernetes objects. {MAKE_A_DUMP}",
         ) from None
     obj: Obj = document
     return obj

@@ -33,7 +33,7 @@ def take_inline_volumes(view: View, options: Options, left_out: set[str]) -> lis
             continue
         if not any(selection.takes_claim(key, labels_of(obj)) for key, obj in users.items()):
             continue
-        is_skipped = any(options.claim_routes.get(key) == "skip" for key in users)
+        is_skipped = any(options.route_of(key) == "skip" for key in users)
         reason = "skipped in the config" if is_skipped else obstacles[folder]
         taken = {volume.claim for volume in volumes.values()}
         volumes[name] = Volume(

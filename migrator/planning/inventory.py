@@ -17,6 +17,7 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.options import Options
+from migrator.model.patterns import is_pattern, named_by
 from migrator.model.plan import Volume
 from migrator.model.storage import (
     claim_key_of,
@@ -112,7 +113,7 @@ def _policy_to_keep(pv: Obj) -> str:
 def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -> str | None:
     """Why the plan leaves the PV wholly alone."""
     key, origin = claim_key_of(pv), origin_of(pv)
-    if options.claim_routes.get(key or "") == "skip":
+    if options.route_of(key) == "skip":
         return "skipped in the config"
     if (other := view.other_plan_of(pv)) and not view.claim_bound_to(pv):
         return f"kept by the plan {other}, which is not finalized"
@@ -131,7 +132,7 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
         return None
     lineage = view.provisioners.lineage_of(origin)
     if lineage == "successor":
-        return f"healthy: {origin} runs the maintained image"
+        return f"healthy: {origin} runs the maintained image; see --source-provisioner"
     if lineage is None:
         return f"made by {origin}, which is no nfs-client-provisioner; see --source-provisioner"
     return None
@@ -171,7 +172,12 @@ def path_findings(view: View, volume: Volume) -> list[Finding]:
 def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> Iterator[Finding]:
     claims = {volume.claim for volume in volumes}
     for key in (*options.claim, *options.claim_routes):
-        if key not in claims and not view.snapshot.get(claim_ref(key)):
+        if is_pattern(key):
+            if not named_by(key, set(filter(None, claims))):
+                yield NOTHING_MATCHES.at(
+                    f"claim-routes {key}", "No selected NFS volume matches.", "Check the spelling."
+                )
+        elif key not in claims and not view.snapshot.get(claim_ref(key)):
             raise UsageError(f"There is no claim {key}.", "`kubectl get pvc -A` lists them.")
     seen: dict[str, tuple[Container[object], list[str]]] = {
         "--namespace": ({(key or "").partition("/")[0] for key in claims}, options.namespace),

@@ -46,7 +46,7 @@ def neighbours_of(
     planned = PlannedFolders(
         volume
         for volume in volumes
-        if (volume.retain or options.claim_routes.get(volume.claim or "") == "skip")
+        if (volume.retain or options.route_of(volume.claim) == "skip")
         and view.snapshot.get(kinds.PV.ref(volume.pv))
     )
     for pv in view.snapshot.all(kinds.PV):

@@ -7,6 +7,7 @@ from datetime import datetime
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import CODES, Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.objects import name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
@@ -21,7 +22,7 @@ from migrator.planning.class_checks import (
     unserved_findings,
 )
 from migrator.planning.classes import ClassPlanner
-from migrator.planning.dumps import DUMP_COMMAND
+from migrator.planning.dump_files import MAKE_A_DUMP, add_to_dump
 from migrator.planning.estimates import estimate
 from migrator.planning.inline_volumes import take_inline_volumes
 from migrator.planning.inventory import (
@@ -32,6 +33,7 @@ from migrator.planning.inventory import (
 )
 from migrator.planning.leaving import left_behind, server_findings
 from migrator.planning.neighbours import retain_neighbours
+from migrator.planning.placement import inherit_placement
 from migrator.planning.retirement import plan_retirement
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
@@ -39,9 +41,19 @@ from migrator.planning.unnamed import unnamed_findings
 from migrator.planning.view import View
 from migrator.planning.waves import assign_waves
 from migrator.provisioners.combinations import check_combination
+from migrator.workloads.autoscalers import SCALED_OBJECT
+from migrator.workloads.managers import APPLICATION, APPLICATION_SET, KUSTOMIZATION
+from migrator.workloads.recipes import SCALED_JOB
 
 DUMP_INCOMPLETE = Code("dump-incomplete", "warning", "A dump lacks kinds that planning needs.")
 KIND_UNREADABLE = Code("kind-unreadable", "warning", "A kind of object cannot be listed.")
+
+
+_KINDS_OF_CONTROLLERS = {
+    "argocd": (APPLICATION, APPLICATION_SET),
+    "kustomize-controller": (KUSTOMIZATION,),
+    "keda": (SCALED_OBJECT, SCALED_JOB),
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,7 @@ def draft_plan(
     volumes = take_inventory(view, options, left_out)
     volumes += take_inline_volumes(view, options, left_out)
     moving = [volume for volume in volumes if volume.route != "skip"]
+    options, inherited = inherit_placement(view, options, {volume.provisioner for volume in moving})
     targets = Targets(view, options)
     router = Router(view, options, targets)
     # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
@@ -112,7 +125,8 @@ def draft_plan(
         *doubts,
         *classes_of_other_plans(view, fresh_classes),
         *export_findings(class_planner, fresh_classes, installs),
-        *_about_snapshot(snapshot),
+        *_about_snapshot(view),
+        *inherited,
         *inventory_findings(view, options, volumes),
         *unnamed_findings(view, options, volumes),
         *class_findings(view, fresh_classes),
@@ -178,7 +192,8 @@ def _check_accepted(options: Options) -> None:
         )
 
 
-def _about_snapshot(snapshot: Snapshot) -> Iterator[Finding]:
+def _about_snapshot(view: View) -> Iterator[Finding]:
+    snapshot = view.snapshot
     for kind, why in snapshot.unreadable.items():
         yield KIND_UNREADABLE.at(
             kind, why.reason, "Grant the right to list it, if any of them uses or manages a claim."
@@ -189,5 +204,15 @@ def _about_snapshot(snapshot: Snapshot) -> Iterator[Finding]:
             yield DUMP_INCOMPLETE.at(
                 "the dump",
                 f"It holds no {' and no '.join(missing)}, so the plan may miss something.",
-                f"Make it with `{DUMP_COMMAND}`.",
+                MAKE_A_DUMP,
             )
+        for program, its_kinds in _KINDS_OF_CONTROLLERS.items():
+            runs = next((image for image in sorted(view.images) if program in image), None)
+            named = (w for w in snapshot.all(kinds.DEPLOYMENT) if name_of(w).startswith(program))
+            if (runs or any(named)) and not snapshot.all(its_kinds[0]):
+                yield DUMP_INCOMPLETE.at(
+                    "the dump",
+                    f"The cluster runs {program}, and the dump holds no {its_kinds[0].name}. So "
+                    "the plan may miss what would undo its changes; `migrate apply` checks again.",
+                    f"To see it now, {add_to_dump(its_kinds)}",
+                )

@@ -7,6 +7,7 @@ from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, dig, labels_of
 from migrator.model.options import Options
+from migrator.model.patterns import named_by
 from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.model.well_known import SET_FINALIZER
@@ -21,7 +22,8 @@ NOT_ROLLED = Code("not-rolled", "warning", "An app cannot move one pod at a time
 
 def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Finding]:
     """Sets the app's `pods`, if it is to roll and can."""
-    is_named = isinstance(options.rolling, list) and {app.name, *app.claims} & {*options.rolling}
+    words = options.rolling if isinstance(options.rolling, list) else []
+    is_named = any(named_by(word, (app.name, *app.claims)) for word in words)
     has_a_set = any(w.ref.kind.name == kinds.STATEFUL_SET.name for w in assessment.workloads)
     findings = []
     if assessment.workloads and (is_named or (options.rolling is True and has_a_set)):

@@ -71,7 +71,7 @@ class Router:
         return bool(named) or volume.export in exports
 
     def _choose(self, volume: Volume, install: Install) -> Iterator[Finding]:
-        asked = self._options.claim_routes.get(volume.claim or "", self._options.route)
+        asked = self._options.route_of(volume.claim) or self._options.route
         placement = self._placement(volume, install)
         gentlest, why = _gentlest(placement)
         if asked == "auto":

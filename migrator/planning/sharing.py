@@ -1,12 +1,12 @@
 """Who else sees a volume's files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from migrator.model.findings import Code, Finding
-from migrator.model.folders import Folder
-from migrator.model.objects import Obj, name_of
+from migrator.model.folders import Folder, is_within
+from migrator.model.objects import Obj, dig, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of
@@ -14,6 +14,7 @@ from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of
+from migrator.workloads.pods import is_read_only, volumes_in
 
 FOLDER_OVERLAP = Code(
     "folder-overlap", "error", "A volume is its export's root, or overlaps another provisioned one."
@@ -25,6 +26,9 @@ FOLDER_SHARED = Code(
     waivable=True,
 )
 
+FOLDER_READ = Code(
+    "folder-read", "warning", "A workload reads a folder above the volumes, and is left running."
+)
 # One overlap blocks a volume. Listing them all would be quadratic where thousands share a folder.
 _OVERLAPS_LISTED = 20
 
@@ -33,6 +37,8 @@ _OVERLAPS_LISTED = 20
 class Sharers:
     pvs: list[Obj] = field(default_factory=list)
     inline: list[Workload] = field(default_factory=list)
+    readers: list[Workload] = field(default_factory=list)
+    """Those that only read a folder above it. They are left running."""
 
     @property
     def claims(self) -> list[str]:
@@ -45,8 +51,47 @@ def sharers_of(view: View, volume: Volume) -> Sharers:
         for pv in view.bound_pvs.overlapping(volume.folder)
         if name_of(pv) != volume.pv and claim_key_of(pv) != volume.claim
     )
-    inline = (w for w in view.consumers.inline.overlapping(volume.folder) if not w.is_spent)
-    return Sharers(list(islice(others, _OVERLAPS_LISTED)), list(dict.fromkeys(inline)))
+    inline = dict.fromkeys(w for w in view.consumers.of_folder(volume.folder) if not w.is_spent)
+    pvs, readers = [], [w for w in view.consumers.inline.around(volume.folder) if w not in inline]
+    for pv in islice(others, _OVERLAPS_LISTED):
+        if looks_on(pv, volume) and _is_only_read(view, pv):
+            readers += view.consumers.of_claim(claim_key_of(pv) or "")
+        else:
+            pvs.append(pv)
+    return Sharers(pvs, list(inline), [reader for reader in readers if not reader.is_spent])
+
+
+def looks_on(pv: Obj, volume: Volume) -> bool:
+    """A hand-written PV above the folder, as for a backup of the export."""
+    folder = folder_of(pv["spec"])
+    return bool(
+        folder and not provisioner_of(pv) and not is_within(folder.path, volume.folder.path)
+    )
+
+
+def _is_only_read(view: View, pv: Obj) -> bool:
+    key = claim_key_of(pv) or ""
+    users = view.consumers.of_claim(key)
+    return any(dig(pv, "spec", source, "readOnly") for source in ("nfs", "csi")) or (
+        bool(users)
+        and all(
+            is_read_only(member, volume)
+            for workload in users
+            for member in workload.members
+            for volume in volumes_in(member)
+            if dig(volume, "persistentVolumeClaim", "claimName") == key.partition("/")[2]
+        )
+    )
+
+
+def reader_findings(sharers: Iterable[Sharers]) -> Iterator[Finding]:
+    for name in sorted({workload.name for one in sharers for workload in one.readers}):
+        yield FOLDER_READ.at(
+            name,
+            "It reads a folder above the volumes, and is left running. It will see each old "
+            "folder, and sees a copy only if that lies under its mount too.",
+            "If it is a backup, check after the move that it covers the new folders.",
+        )
 
 
 def other_user_of(view: View, folder: Folder, pv_name: str) -> str | None:
@@ -64,7 +109,7 @@ def sharing_findings(
         pv
         for pv in sharers.pvs
         if (provisioner_of(pv) or name_of(pv) in copied)
-        and options.claim_routes.get(claim_key_of(pv) or "") != "skip"
+        and options.route_of(claim_key_of(pv)) != "skip"
     ]
     leave_it = f"Set `{volume.claim}: skip` under claim-routes: it stays where it is, on Retain."
     if volume.folder.path == volume.export:

@@ -1,6 +1,7 @@
 """A snapshot with the indexes that planning asks of it, each built when first needed."""
 
 from functools import cached_property
+from os.path import commonprefix
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, FolderIndex
@@ -9,8 +10,9 @@ from migrator.model.snapshot import Snapshot
 from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
 from migrator.model.well_known import PLAN_LABEL, is_scratch
 from migrator.provisioners.legacy import Provisioners
-from migrator.workloads.consumers import Consumers
+from migrator.workloads.consumers import Consumers, controlling_owner
 from migrator.workloads.holds import HoldPlanner
+from migrator.workloads.pods import pod_spec_of
 
 
 class View:
@@ -60,6 +62,31 @@ class View:
         """Every user PV's name and folder, bound or not."""
         located = ((name_of(pv), folder_of(pv["spec"])) for pv in self.user_pvs)
         return FolderIndex((folder, (name, folder)) for name, folder in located if folder)
+
+    @cached_property
+    def images(self) -> set[str]:
+        """Of the Deployments and StatefulSets, which is how controllers run."""
+        running = (*self.snapshot.all(kinds.DEPLOYMENT), *self.snapshot.all(kinds.STATEFUL_SET))
+        containers = (one for obj in running for one in pod_spec_of(obj).get("containers") or [])
+        return {str(dig(container, "image")) for container in containers}
+
+    @cached_property
+    def owned_claim_patterns(self) -> dict[tuple[str, Kind], str]:
+        """By namespace and owner's kind: a pattern that names those claims and no others."""
+        names: dict[str, dict[Kind | None, list[str]]] = {}
+        for claim in self.snapshot.all(kinds.PVC):
+            owner = controlling_owner(claim)
+            by_kind = names.setdefault(namespace_of(claim), {})
+            by_kind.setdefault(owner.kind if owner else None, []).append(name_of(claim))
+        patterns = {}
+        for namespace, by_kind in names.items():
+            for kind, own in by_kind.items():
+                shared = commonprefix(own)  # noqa: RUF071
+                prefix = shared[: shared.rfind("-") + 1]
+                others = (name for key, rest in by_kind.items() if key != kind for name in rest)
+                if kind and prefix and not any(name.startswith(prefix) for name in others):
+                    patterns[namespace, kind] = f"{namespace}/{prefix}*"
+        return patterns
 
     @cached_property
     def budgets(self) -> dict[str, list[Obj]]:

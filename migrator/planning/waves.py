@@ -3,6 +3,7 @@
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.options import Options
+from migrator.model.patterns import is_pattern, named_by
 from migrator.model.plan import App
 from migrator.model.units import listed
 
@@ -19,6 +20,8 @@ def assign_waves(apps: list[App], options: Options) -> tuple[list[str], list[Fin
         if not words:
             raise UsageError(f"The config's wave {wave} names no app.", "Fill it, or remove it.")
         for word in words:
+            if is_pattern(word):
+                continue
             app = by_word[word]
             if app.wave not in (None, wave):
                 raise UsageError(
@@ -26,6 +29,9 @@ def assign_waves(apps: list[App], options: Options) -> tuple[list[str], list[Fin
                     f"Name it in one: an app moves as a whole, with {listed(app.claims)}.",
                 )
             app.wave = wave
+    for wave, words in options.waves.items():  # A pattern takes only what has no wave yet.
+        for key in (key for word in words for key in named_by(word, by_word)):
+            by_word[key].wave = by_word[key].wave or wave
     left = [app for app in apps if options.waves and app.wave is None]
     for app in left:
         app.wave = UNASSIGNED

@@ -7,6 +7,7 @@ from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import limits_system_priorities, place_workloads, placed
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import NFS_CSI_DRIVER
@@ -77,22 +78,29 @@ class Csi(Destination):
             "sidecar_flags": release.sidecar_flags,
             "secret_name": options.class_parameter.get(_SECRET_NAME),
             "pull_secrets": pull_secrets(options),
+            "is_critical": not limits_system_priorities(version, install.namespace),
             "fs_group_policy": "None" if options.ignore_fs_group else "File",
         }
         parts = ("driver", "controller", "node")
-        return [obj for part in parts for obj in render_manifests(f"csi/{part}.yaml.j2", **values)]
+        made = [obj for part in parts for obj in render_manifests(f"csi/{part}.yaml.j2", **values)]
+        return place_workloads(made, options)
 
     def helm_release(self, install: Install, options: Options, version: str | None) -> HelmRelease:
         release = release_for(version)
         images = release.images(options)
-        values = {
+        plain = (
+            {"priorityClassName": ""}
+            if limits_system_priorities(version, install.namespace)
+            else {}
+        )
+        values: Obj = {
             "image": {IMAGES[name][1]: image_values(image) for name, image in images.items()},
             "imagePullSecrets": pull_secrets(options),
             "driver": {"mountPermissions": 0},
-            "controller": {"enableSnapshotter": False},
+            "controller": {"enableSnapshotter": False} | plain | placed({}, options),
             "feature": {"enableFSGroupPolicy": not options.ignore_fs_group},
             "storageClass": {"create": False},
-        }
+        } | ({"node": plain} if plain else {})
         name, chart = csi_checks.RELEASE, "csi-driver-nfs"
         return HelmRelease(name, install.namespace, chart, _CHARTS, release.chart_version, values)
 

@@ -9,6 +9,7 @@ from migrator.model.images import image_for
 from migrator.model.kinds import PV, STORAGE_CLASS
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import place_workloads, placed
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import class_of, folder_of
@@ -62,7 +63,7 @@ class Ganesha(Destination):
         )
 
     def manifests(self, install: Install, options: Options, version: str | None) -> list[Obj]:
-        return render_manifests(
+        manifests = render_manifests(
             "ganesha/server.yaml.j2",
             install=install,
             image=image_for("provisioner", IMAGE, options),
@@ -75,6 +76,7 @@ class Ganesha(Destination):
                 for protocol in ("TCP", "UDP")
             ],
         )
+        return place_workloads(manifests, options)
 
     def helm_release(self, install: Install, options: Options, version: str | None) -> HelmRelease:
         values = {
@@ -87,7 +89,8 @@ class Ganesha(Destination):
                 "size": options.backing_size,
             },
             "storageClass": {"create": False, "provisionerName": install.provisioner},
-        }
+            "extraArgs": {"device-based-fsids": False},
+        } | placed({}, options)
         chart = "nfs-server-provisioner"
         return HelmRelease(install.name, install.namespace, chart, _CHARTS, "1.8.0", values)
 

@@ -12,6 +12,7 @@ from migrator.model.folders import Folder
 from migrator.model.images import image_for
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import place_workloads, placed
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.provisioners.destination import (
@@ -57,12 +58,13 @@ class Subdir(Destination):
         )
 
     def manifests(self, install: Install, options: Options, version: str | None) -> list[Obj]:
-        return render_manifests(
+        manifests = render_manifests(
             "subdir/provisioner.yaml.j2",
             install=install,
             image=image_for("provisioner", IMAGE, options),
             pull_secrets=pull_secrets(options),
         )
+        return place_workloads(manifests, options)
 
     def helm_release(self, install: Install, options: Options, version: str | None) -> HelmRelease:
         values = {
@@ -75,7 +77,7 @@ class Subdir(Destination):
                 "mountOptions": [_scalar(option) for option in install.mount_options],
             },
             "storageClass": {"create": False, "provisionerName": install.provisioner},
-        }
+        } | placed({}, options)
         repository = f"https://kubernetes-sigs.github.io/{_CHART}/"
         return HelmRelease(install.name, install.namespace, _CHART, repository, "4.0.18", values)
 

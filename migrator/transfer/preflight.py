@@ -1,5 +1,6 @@
 """Finds beforehand what would make a copy over SSH fail."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from heapq import nlargest
@@ -9,6 +10,7 @@ from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.model.units import format_bytes
 from migrator.transfer import rsync
+from migrator.transfer.acls import acl_findings
 from migrator.transfer.mover import Intent
 from migrator.transfer.outlooks import outlook_findings
 from migrator.transfer.ssh.probes import Answers, ask_about, outlooks
@@ -52,6 +54,10 @@ def check(servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
     exports = [each.source.root for each in intents] + [each.destination for each in intents]
     by_export = ask_about(servers, exports, Call("Looking at the exports", ["inspect_exports"]))
     findings += _check_exports(intents, by_export)
+    looking = Call("Looking for NFSv4 ACLs", ["inspect_acls"], cancel=threading.Event())
+    acls = ask_about(servers, [each.source for each in intents], looking)
+    for each in intents:
+        findings += acl_findings(each.subject, each.source, acls[each.source].get("acls", ""))
     ends = [end for each in intents for end in (each.source, each.destination)]
     seen = outlooks(servers, ends)
     findings += outlook_findings(seen)

@@ -27,10 +27,13 @@ def quote(text: str) -> str:
     return shlex.quote(text)
 
 
-def login_command(*, sudo: bool) -> str:
-    """All that the login shell sees, so it may be csh or fish. The script comes on stdin."""
+def login_command(*, sudo: bool, with_password: bool = False) -> str:
+    """All that the login shell sees, so it may be csh or fish. The script comes on stdin, after
+    the password's line. With -k, sudo is sure to take that line."""
     if sudo:
-        return "sh -c 'exec sudo -n env SSH_AUTH_SOCK=\"$SSH_AUTH_SOCK\" sh -s'"
+        flags = '-k -S -p ""' if with_password else "-n"
+        agent = 'SSH_AUTH_SOCK="$SSH_AUTH_SOCK"'
+        return f"sh -c 'exec env LC_ALL=C sudo {flags} env {agent} sh -s'"
     return "sh -s"
 
 

@@ -1,10 +1,11 @@
 """Who mounts what: from claims and folders up to the workloads that can be stopped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.kinds import DEPLOYMENT, POD, REPLICA_SET
+from migrator.model.kinds import DEPLOYMENT, POD, REPLICA_SET, REPLICATION_CONTROLLER
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -12,19 +13,24 @@ from migrator.model.objects import (
     controller_of,
     dig,
     is_terminating,
+    labels_of,
     namespace_of,
     owner_ref,
     owners_of,
 )
 from migrator.model.snapshot import Snapshot
+from migrator.model.storage import folder_of
 from migrator.model.well_known import is_scratch
-from migrator.workloads.managers import MANAGERS
+from migrator.workloads.managers import GITOPS, MANAGERS
+from migrator.workloads.operators import KAFKA, KAFKA_LABEL, KAFKA_NODE_POOL, KAFKA_POD_SET
 from migrator.workloads.pods import (
     claim_names_in,
     claim_prefixes_in,
     inline_folders_in,
     is_finished,
+    is_read_only,
     pod_spec_of,
+    volumes_in,
 )
 from migrator.workloads.recipes import RECIPES, Cookbook, is_finished_job
 
@@ -54,6 +60,12 @@ class Workload:
         return pod_spec_of(self.obj) or pod_spec_of(self.members[0])
 
     @property
+    def owner(self) -> Ref | None:
+        """What runs it, and may run others that work with it. A GitOps tool does not count."""
+        owner = controlling_owner(self.obj)
+        return owner if owner and "." in owner.kind.group and owner.kind not in GITOPS else None
+
+    @property
     def is_bare_pod(self) -> bool:
         return self.ref.kind == POD and self.operator is None
 
@@ -81,6 +93,7 @@ class Consumers:
         self._by_claim: dict[str, dict[Workload, None]] = {}
         self._by_prefix: dict[str, dict[Workload, None]] = {}
         self.inline_mounts: dict[tuple[Folder, Workload], None] = {}
+        self._written: FolderIndex[Workload] = FolderIndex()
         skipped = set(ignored)
         for kind in snapshot.kinds():
             if kind == POD or (self.cookbook.knows(kind) and kind not in MANAGERS):
@@ -93,6 +106,10 @@ class Consumers:
         prefix, _, ordinal = key.rpartition("-")
         from_templates = self._by_prefix.get(prefix, {}) if ordinal.isdigit() else {}
         return list(self._by_claim.get(key, {}) | from_templates)
+
+    def of_folder(self, folder: Folder) -> Iterator[Workload]:
+        """Those that mount it inline, less those that only read a folder above it."""
+        return chain(self.inline.at_or_inside(folder), self._written.around(folder))
 
     def _add(self, obj: Obj) -> None:
         namespace = namespace_of(obj)
@@ -108,7 +125,11 @@ class Consumers:
             self._by_claim.setdefault(claim, {})[workload] = None
         for prefix in prefixes:
             self._by_prefix.setdefault(prefix, {})[workload] = None
-        self.inline_mounts |= dict.fromkeys((folder, workload) for folder in folders)
+        for volume in volumes_in(obj) if folders else ():
+            if folder := folder_of(volume):
+                self.inline_mounts[folder, workload] = None
+                if not is_read_only(obj, volume):
+                    self._written.add(folder, workload)
 
     def _outermost(self, obj: Obj) -> tuple[Obj, Ref | None]:
         for _ in range(_LONGEST_CHAIN):
@@ -119,7 +140,8 @@ class Consumers:
             if parent is None or not self.cookbook.knows(owner.kind):
                 return obj, owner
             obj = parent
-        return obj, None
+        # Only a Kafka puts a pod set back.
+        return obj, Ref.of(obj) if Kind.of(obj) == KAFKA_POD_SET else None
 
 
 def find_owner(snapshot: Snapshot, owner: Ref) -> Obj | None:
@@ -134,10 +156,15 @@ def controlling_owner(obj: Obj) -> Ref | None:
     """Some operators do not flag themselves as the controller, so any custom owner counts."""
     custom = (owner for owner in owners_of(obj) if "." in Kind.of(owner).group)
     owner = controller_of(obj) or next(custom, None)
+    if owner and Kind.of(owner) == KAFKA_NODE_POOL and KAFKA_LABEL in labels_of(obj):
+        # A pool is not paused by itself, and names its cluster only in a label.
+        return KAFKA.ref(labels_of(obj)[KAFKA_LABEL], namespace_of(obj))
     return owner_ref(obj, owner) if owner else None
 
 
 def is_old_revision(obj: Obj) -> bool:
     """A Deployment's past ReplicaSets may name claims that it no longer uses."""
-    idle = Kind.of(obj) == REPLICA_SET and dig(obj, "spec", "replicas") == 0
+    idle = (
+        Kind.of(obj) in (REPLICA_SET, REPLICATION_CONTROLLER) and dig(obj, "spec", "replicas") == 0
+    )
     return idle and controller_of(obj) is not None

@@ -1,10 +1,10 @@
 """The patches that keep a set of workloads stopped, and the ones that undo them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from migrator.model.kinds import HPA, JOB, POD
 from migrator.model.objects import Kind, Obj, Ref, dig, uid_of
+from migrator.model.options import Hooks
 from migrator.model.patches import combine, inverse
 from migrator.model.snapshot import Snapshot
 from migrator.model.well_known import PLAN_LABEL
@@ -12,6 +12,9 @@ from migrator.state.records import Hold
 from migrator.workloads import autoscalers
 from migrator.workloads.consumers import Consumers, Workload, controlling_owner
 from migrator.workloads.managers import MANAGERS, ManagerIndex
+from migrator.workloads.operators import KAFKA_POD_SET
+from migrator.workloads.pods import claim_templates_in
+from migrator.workloads.recipes import RECIPES
 
 
 @dataclass
@@ -22,6 +25,8 @@ class Holds:
     """Applied, and undone, in this order."""
     unreachable: list[Ref] = field(default_factory=list)
     """Managers that are named on the objects but are not to be found."""
+    scaled_blindly: list[Workload] = field(default_factory=list)
+    """Custom resources with no recipe, which are stopped through their scale subresource."""
     overruled: dict[Ref, Ref] = field(default_factory=dict)
     """Managers and autoscalers whose own owner, an unknown operator, would undo their pause."""
 
@@ -34,14 +39,23 @@ class HoldPlanner:
         self._autoscalers = autoscalers.AutoscalerIndex(snapshot)
         self._mark = {"metadata": {"labels": {PLAN_LABEL: plan_id}}}
 
-    def holds_for(self, workloads: list[Workload], claims: Iterable[Obj]) -> Holds:
+    def holds_for(self, workloads: list[Workload], claims: list[Obj], hooks: Hooks | None) -> Holds:
         holds = Holds()
         for obj in (*claims, *(workload.obj for workload in workloads)):
             self._pause_managers_of(obj, holds)
         for workload in workloads:
-            if workload.ref.kind != POD:
-                self._hold_autoscalers(workload.ref, holds)
-                self._hold_workload(workload, holds)
+            if workload.ref.kind == POD:
+                continue
+            is_unknown = workload.ref.kind not in RECIPES
+            if is_unknown and hooks and hooks.stop and may_delete_claims(workload, claims):
+                self._hold_children(workload, holds)
+                continue
+            self._hold_autoscalers(workload.ref, holds)
+            self._hold_workload(workload, holds)
+            holds.scaled_blindly += [workload] * is_unknown
+        if hooks and not hooks.scale:
+            holds.stops.clear()
+            holds.scaled_blindly.clear()
         return holds
 
     def _pause_managers_of(self, obj: Obj, holds: Holds) -> None:
@@ -69,6 +83,15 @@ class HoldPlanner:
             if Kind.of(member) == JOB:  # Jobs outlive a suspended CronJob.
                 self._follow_recipe(member, holds)
         self._follow_recipe(workload.obj, holds)
+        if self._cookbook.recipe_for(workload.obj).stops_children:
+            self._hold_children(workload, holds)
+
+    def _hold_children(self, workload: Workload, holds: Holds) -> None:
+        owners = (controlling_owner(member) for member in workload.members)
+        between = filter(None, (self._snapshot.get(ref) for ref in owners if ref))
+        for child in (*workload.members, *between):
+            if Kind.of(child) in RECIPES and controlling_owner(child) == workload.ref:
+                self._follow_recipe(child, holds)
 
     def _follow_recipe(self, obj: Obj, holds: Holds) -> None:
         recipe = self._cookbook.recipe_for(obj)
@@ -76,6 +99,8 @@ class HoldPlanner:
             self._add(holds.pauses, obj, recipe.pause)
         if recipe.stop:
             self._add(holds.stops, obj, recipe.stop)
+        if recipe.is_undone_by_owner:
+            del holds.stops[Ref.of(obj)].undo["spec"]
 
     def _add(self, holds: dict[Ref, Hold], obj: Obj, patch: Obj) -> None:
         undo = inverse(patch, obj)
@@ -90,11 +115,21 @@ class HoldPlanner:
         )
 
 
+def may_delete_claims(workload: Workload, claims: list[Obj]) -> bool:
+    """An operator that has made a claim may take it away again when it scales down."""
+    templated = any(map(claim_templates_in, workload.members))
+    return templated or workload.ref in map(controlling_owner, claims)
+
+
 def describe_stop(hold: Hold) -> str:
     """Such as `Scale Deployment shop/web 3 -> 0`."""
     subject = f"{hold.ref.kind.name} {hold.ref.namespace}/{hold.ref.name}"
     if hold.ref.kind == autoscalers.SCALED_OBJECT:
         return f"Pause {subject} at 0 replicas"
+    if notes := dig(hold.patch, "metadata", "annotations"):
+        return f"Annotate {subject} with {', '.join(map('='.join, notes.items()))}"
+    if hold.ref.kind == KAFKA_POD_SET:
+        return f"Remove the pods from {subject}"
     path = _path_to_zero(hold.patch.get("spec", {}))
     if not path:
         return f"Stop {subject} with a nodeSelector that matches no node"

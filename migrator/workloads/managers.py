@@ -16,11 +16,18 @@ from migrator.model.objects import (
     owners_of,
 )
 from migrator.model.snapshot import Snapshot
+from migrator.workloads.operators import ELASTIC_KINDS
 
 APPLICATION = Kind("argoproj.io", "Application")
 APPLICATION_SET = Kind("argoproj.io", "ApplicationSet")
 KUSTOMIZATION = Kind("kustomize.toolkit.fluxcd.io", "Kustomization")
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io", "HelmRelease")
+FLEET_BUNDLE = Kind("fleet.cattle.io", "Bundle")
+FLEET_REPO = Kind("fleet.cattle.io", "GitRepo")
+GITOPS = (APPLICATION, APPLICATION_SET, KUSTOMIZATION, HELM_RELEASE, FLEET_BUNDLE, FLEET_REPO)
+ARGO_FIELD_MANAGERS = ("argocd-controller", "argocd-application-controller")
+# The bundles in other namespaces are for other clusters.
+_FLEET_NAMESPACE = "fleet-local"
 PROMETHEUS_KINDS = tuple(
     Kind("monitoring.coreos.com", name)
     for name in ("Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler")
@@ -51,6 +58,17 @@ def _suspend(_manager: Obj) -> Obj:
     return {"spec": {"suspend": True}}
 
 
+def _set_paused(_manager: Obj) -> Obj:
+    return {"spec": {"paused": True}}
+
+
+_UNMANAGED = "eck.k8s.elastic.co/managed"
+_ELASTIC = Manager(
+    lambda _resource: {"metadata": {"annotations": {_UNMANAGED: "false"}}},
+    f"annotate {{name}} with {_UNMANAGED}=false",
+)
+_FLEET = Manager(_set_paused, "in Fleet's cluster, set spec.paused on the GitRepo of {name}")
+
 MANAGERS: dict[Kind, Manager] = {
     APPLICATION: Manager(_stop_auto_sync, "argocd app set {name} --sync-policy none"),
     APPLICATION_SET: Manager(
@@ -59,10 +77,11 @@ MANAGERS: dict[Kind, Manager] = {
     ),
     KUSTOMIZATION: Manager(_suspend, "flux suspend kustomization {name} -n {namespace}"),
     HELM_RELEASE: Manager(_suspend, "flux suspend helmrelease {name} -n {namespace}"),
-} | dict.fromkeys(
-    PROMETHEUS_KINDS,
-    Manager(lambda _manager: {"spec": {"paused": True}}, "set spec.paused on {name}"),
-)
+    FLEET_BUNDLE: _FLEET,
+    FLEET_REPO: _FLEET,
+    **dict.fromkeys(PROMETHEUS_KINDS, Manager(_set_paused, "set spec.paused on {name}")),
+    **dict.fromkeys(ELASTIC_KINDS, _ELASTIC),
+}
 
 
 def helm_release_of(obj: Obj) -> str | None:
@@ -117,7 +136,8 @@ class ManagerIndex:
         for kind in (KUSTOMIZATION, HELM_RELEASE):
             if name := labels.get(f"{kind.group}/name"):
                 yield kind.ref(name, labels.get(f"{kind.group}/namespace", namespace_of(obj)))
-        yield from self._applications_of(obj)
+        yield from self._applications_of(obj) or _argo_elsewhere(obj)
+        yield from _fleet_above(obj)
 
     def _applications_of(self, obj: Obj) -> list[Ref]:
         labels = labels_of(obj)
@@ -134,6 +154,25 @@ class ManagerIndex:
             *(ref for ref in listing if ref in named or _deploys_here(self._snapshot.get(ref))),
             *(ref for ref in named if not dig(self._snapshot.get(ref), "status", "resources")),
         ]
+
+
+def _argo_elsewhere(obj: Obj) -> list[Ref]:
+    """Under label tracking, only the field manager gives away an Argo CD on another cluster."""
+    writers = (entry.get("manager") for entry in dig(obj, "metadata", "managedFields", default=[]))
+    name = labels_of(obj).get("app.kubernetes.io/instance", "unknown")
+    return [APPLICATION.ref(name)] if set(writers) & set(ARGO_FIELD_MANAGERS) else []
+
+
+def _fleet_above(obj: Obj) -> Iterator[Ref]:
+    if Kind.of(obj) == FLEET_BUNDLE:
+        if repo := labels_of(obj).get("fleet.cattle.io/repo-name"):
+            yield FLEET_REPO.ref(repo, namespace_of(obj))
+        return
+    # `default-BUNDLE`, and for some agents their namespace. Rancher's other tools use no Helm.
+    set_id = annotations_of(obj).get("objectset.rio.cattle.io/id", "")
+    if set_id.startswith("default-") and helm_release_of(obj):
+        name = set_id.removeprefix("default-").removesuffix("-cattle-fleet-local-system")
+        yield FLEET_BUNDLE.ref(name, _FLEET_NAMESPACE)
 
 
 def _resources_of(application: Obj) -> Iterator[Ref]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.model.folders import Folder
+from migrator.model.folders import Folder, FolderIndex
 from migrator.model.kinds import POD
 from migrator.model.objects import (
     Kind,
@@ -51,6 +51,30 @@ def claim_names_in(obj: Obj) -> Iterator[str]:
 
 def inline_folders_in(obj: Obj) -> Iterator[Folder]:
     return filter(None, map(folder_of, volumes_in(obj)))
+
+
+def is_read_only(obj: Obj, volume: Obj) -> bool:
+    """Whether no container can write to this volume of the object."""
+    if any(dig(volume, source, "readOnly") for source in ("nfs", "csi", "persistentVolumeClaim")):
+        return True
+    spec = pod_spec_of(obj)
+    mounts = [
+        mount
+        for key in ("initContainers", "containers", "ephemeralContainers")
+        for container in _objects_in(spec.get(key))
+        for mount in _objects_in(container.get("volumeMounts"))
+        if mount.get("name") == volume.get("name")
+    ]
+    return bool(mounts) and all(mount.get("readOnly") for mount in mounts)
+
+
+def uses_inline(obj: Obj, folders: FolderIndex[str]) -> bool:
+    """One that only reads a folder above them, as a backup does, does not."""
+    return any(
+        any(folders.at_or_around(f) if is_read_only(obj, volume) else folders.overlapping(f))
+        for volume in volumes_in(obj)
+        if (f := folder_of(volume))
+    )
 
 
 def claim_templates_in(obj: Obj) -> list[Obj]:

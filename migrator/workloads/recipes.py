@@ -7,6 +7,7 @@ from typing import NamedTuple
 from migrator.model import kinds
 from migrator.model.objects import Kind, Obj, dig, has_condition
 from migrator.model.snapshot import Snapshot
+from migrator.workloads import operators
 
 KRUISE_STATEFUL_SET = Kind("apps.kruise.io", "StatefulSet")
 KRUISE_CLONE_SET = Kind("apps.kruise.io", "CloneSet")
@@ -28,6 +29,10 @@ class Recipe(NamedTuple):
     """The patch that makes its pods go."""
     pause: Obj | None = None
     """The patch that keeps it from starting new work, applied before the stop."""
+    stops_children: bool = False
+    """Whether the workloads that it owns must be stopped too, after it."""
+    is_undone_by_owner: bool = False
+    """Whether its operator puts it back, so that what the stop replaced is never stored."""
 
 
 def deletes_claims_when_scaled(obj: Obj) -> bool:
@@ -62,6 +67,20 @@ def _pause_scaled_job(scaled_job: Obj) -> Recipe:
     return Recipe(pause={"metadata": {"annotations": {"autoscaling.keda.sh/paused": "true"}}})
 
 
+def _hibernate(_cluster: Obj) -> Recipe:
+    # It refuses fewer than one instance, and deletes the claims of those that are scaled away.
+    return Recipe(stop={"metadata": {"annotations": {"cnpg.io/hibernation": "on"}}})
+
+
+def _pause_kafka(_kafka: Obj) -> Recipe:
+    paused = {"metadata": {"annotations": {"strimzi.io/pause-reconciliation": "true"}}}
+    return Recipe(stop=paused, stops_children=True)
+
+
+def _list_no_pods(_pod_set: Obj) -> Recipe:
+    return Recipe(stop={"spec": {"pods": []}}, is_undone_by_owner=True)
+
+
 RECIPES: dict[Kind, Callable[[Obj], Recipe]] = {
     kinds.DEPLOYMENT: _scale_to_zero,
     kinds.STATEFUL_SET: _scale_to_zero,
@@ -74,6 +93,10 @@ RECIPES: dict[Kind, Callable[[Obj], Recipe]] = {
     KRUISE_CLONE_SET: _scale_to_zero,
     KRUISE_DAEMON_SET: _select_no_node,
     SCALED_JOB: _pause_scaled_job,
+    operators.DEPLOYMENT_CONFIG: _scale_to_zero,
+    operators.POSTGRES_CLUSTER: _hibernate,
+    operators.KAFKA: _pause_kafka,
+    operators.KAFKA_POD_SET: _list_no_pods,
 }
 
 
@@ -90,6 +113,7 @@ def scalable_kinds(crds: list[Obj]) -> dict[Kind, str]:
             path = dig(version, "subresources", "scale", "specReplicasPath", default="")
             if match := _PATH_TO_REPLICAS.fullmatch(path):
                 fields[Kind(crd["spec"]["group"], crd["spec"]["names"]["kind"])] = match[1]
+    fields.pop(operators.KAFKA_NODE_POOL, None)
     return fields
 
 

@@ -71,7 +71,7 @@ def test_every_way_of_saving_a_dump_gives_the_same_plan(tmp_path, content):
     ("content", "cause"),
     [
         ("", "is empty"),
-        ("NAME   CAPACITY\npvc-1  1Gi\n", "not as kubectl writes it"),
+        ("NAME   CAPACITY\npvc-1  1Gi\n", "a table"),
         (yaml.safe_dump(AS_LIST) * 2, "need a line of ---"),
         (AS_JSON[:-40], "line "),
         (b"kind: caf\xe9\n", "not UTF-8"),

@@ -250,6 +250,15 @@ TROUBLES = {
     ),
     "no such PV": (static(volumeName="typo"), "volume-missing", "typo"),
     "lost": ([*healthy(), claim(phase="Lost", volumeName="gone")], "volume-missing", "Lost"),
+    "lost to another claim": (
+        [
+            *healthy(),
+            volume(phase="Bound", claimRef={"namespace": "prod", "name": "data"}),
+            claim(phase="Lost", volumeName="static"),
+        ],
+        "volume-taken",
+        "prod/data",
+    ),
     "a free PV is not blamed for a provisioner": ([*legacy(), volume(), claim()], "selflink", ""),
     "waits for its pod": (
         [storage_class(volumeBindingMode="WaitForFirstConsumer"), provisioner(), claim()],

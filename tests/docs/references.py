@@ -111,7 +111,11 @@ def config_page():
             _table(["Key", "Value", "Variable", "Meaning"], rows),
             "## Input files\n\nDumps, configs and plans are UTF-8, or UTF-16 with a byte order "
             "mark. "
-            "A key given twice is an error.\nPast these limits a file is refused.\n",
+            "A key given twice is an error.\nA dump may be several JSON values in a row, or a "
+            "folder, whose `.json`, `.yaml` and `.yml` files are read\nat any depth. Unpack an "
+            "archive first. Past these limits a file is refused, as is one with over\n500,000 "
+            "lines and entries of under 6 bytes on average. In aliases, 100 characters count as "
+            "a value.\n",
             _table(["What", "Limit"], limits),
         ]
     )

@@ -200,7 +200,7 @@ def test_a_custom_resource_that_scales_replicas_is_the_workload(cluster, path):
     cluster.volume(CLAIM)
     cluster.stateful_set("db", owner=scalable(cluster, path))
 
-    plan = cluster.plan()
+    plan = cluster.plan("--accept", "scaling-may-delete-claims")
 
     assert (plan.errors, plan.apps["cache"]["workloads"]) == (set(), ["Cache/shop/cache"])
 
@@ -229,4 +229,4 @@ def test_a_manifest_that_pins_the_old_pv_is_pointed_out(cluster):
     notes = cluster.volume(CLAIM)[0]["metadata"]["annotations"]
     notes["kubectl.kubernetes.io/last-applied-configuration"] = '{"spec":{"volumeName":"pvc-1"}}'
 
-    assert "set-last-applied" in cluster.plan().said("volume-pinned")
+    assert "manifests --git" in cluster.plan().said("volume-pinned")

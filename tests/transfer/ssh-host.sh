@@ -15,18 +15,24 @@ mount --bind tmp /var/tmp
 mount --bind bin /usr/local/bin
 mount --bind home /run/home
 
+password=$(openssl passwd -6 -salt lab "a \"secret\" \$word")
 cat >/etc/passwd <<END
 root:*:0:0::/run/home:/bin/bash
 sshd:*:4998:65534::/run/sshd:/bin/false
 plain:*:4001:65534::/run/home:/bin/bash
 sudoer:*:4002:65534::/run/home:/bin/bash
+nasuser:$password:4004:65534::/run/home:/bin/bash
 closed:*:4003:65534::/run/home:/bin/false
 END
 rm -f /etc/sudoers
 install -m 440 /dev/stdin /etc/sudoers <<END
 Defaults !pam_acct_mgmt, !pam_session, !pam_setcred, !fqdn, secure_path="/usr/local/bin:/usr/bin"
 sudoer ALL=(ALL) NOPASSWD: ALL
+nasuser ALL=(ALL) ALL
 END
+mkdir -p /etc/pam.d
+rm -f /etc/pam.d/sudo
+echo 'auth required pam_unix.so nodelay' >/etc/pam.d/sudo
 install -m 644 authorized_keys /run/authorized_keys
 
 /usr/sbin/sshd -D -e -f "$PWD/sshd_config" </dev/null &

@@ -1,12 +1,13 @@
 """Servers that are not a plain Linux with a root login, and copies between two servers."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from migrator.model.errors import UnreachableError
 from migrator.model.folders import Folder
-from migrator.transfer.mover import Copy
+from migrator.transfer.mover import Copy, Intent
 from tests.lab import install
 from tests.lab.servers_like import FREEZING, WITHOUT_PYTHON, put_programs
 from tests.lab.trees import make_awkward_tree
@@ -15,6 +16,9 @@ from tests.transfer.rigs import NEVER
 
 PLATFORM_PYTHON = "/usr/libexec/platform-python"
 NOISE = "echo Welcome; printf 'no newline\\0'; head -c 3000000 /dev/zero | tr '\\0' x >&2"
+
+
+FAREWELL = "trap 'echo Goodbye; echo Session closed >&2' EXIT"
 
 
 def migrate(mover, volumes, sealed=False):
@@ -114,7 +118,9 @@ def test_a_noisy_profile_and_rsync_off_the_path(mover, nas, volumes):
 
 @pytest.mark.parametrize("user", ["root", "sudoer"])
 def test_from_server_to_server(mover_with, nas, other, operator, user):
-    other.path("/run/home/.bashrc").write_text("echo Welcome; printf 'no newline'; echo hi >&2")
+    other.path("/run/home/.bashrc").write_text(
+        f"echo Welcome; printf 'no newline'; echo hi >&2; {FAREWELL}"
+    )
     volumes = Volumes(nas, other)
     logins = {"ssh": f"{user}@nas", "dest_ssh": f"{user}@other", "nfs_server": "other"}
     mover = mover_with(**logins, sudo=user != "root")
@@ -140,3 +146,31 @@ def test_two_logins_to_one_host_copy_locally(mover_with, nas, volumes):
     volumes.copy = replace(volumes.copy, destination=Folder.at("alias", "/srv/new/volume"))
     volumes.sync(mover_with(nfs_server="alias", dest_ssh=f"alias:{nas.port}"), final=True)
     volumes.assert_equal()
+
+
+def test_a_line_after_each_command_does_not_pass_for_an_answer(mover, nas, other):
+    use_busybox(other)
+    other.path("/run/home/.bashrc").write_text(FAREWELL)
+    volumes = Volumes(nas, other)
+    migrate(mover, volumes)
+
+    shutil.rmtree(volumes.destination)
+    volumes.destination.mkdir()
+    volumes.edit("find . -mindepth 1 -delete")
+    volumes.sync(mover, final=True)
+    volumes.assert_equal()
+
+
+def test_nfs4_acls_that_say_more_than_a_mode_are_found(mover, nas, volumes):
+    """ZFS and its attributes are stand-ins here. tests/kernel has real ones."""
+    nas.put_program("stat", '[ "$*" = "-f -c %T ." ] && echo zfs || exec /usr/bin/stat "$@"')
+    intent = Intent("it", volumes.copy.source, volumes.copy.destination.root, 1, 1)
+
+    def found(program):
+        nas.put_program("getfattr", program)
+        return {f.code: f.message for f in mover.preflight([intent]) if "acls" in f.code}
+
+    assert found("true") == {}
+    assert list(found("false")) == ["nfs4-acls-unknown"]
+    listing = r"printf '# file: a b\nsystem.nfs4_acl_xdr=0x00\n'"
+    assert "as on a b," in found(listing)["nfs4-acls"]

@@ -21,14 +21,27 @@ SCALED_OBJECT = "keda.sh/v1alpha1/ScaledObject"
 KRUISE_SET = "apps.kruise.io/v1beta1/StatefulSet"
 SCALABLE = "example.com/v1/Cache"
 UNKNOWN = "example.com/v1/GraphCluster"
+POSTGRES = "postgresql.cnpg.io/v1/Cluster"
+KAFKA_POOL = "kafka.strimzi.io/v1beta2/KafkaNodePool"
+QUORUM = "example.com/v1/Quorum"
 
-_SCALE_PATHS = {PROMETHEUS: ".spec.shards", KRUISE_SET: ".spec.replicas", SCALABLE: ".spec.size"}
+PLURALS = {"SecurityContextConstraints": "securitycontextconstraints"}
+_SCALE_PATHS = {
+    POSTGRES: ".spec.instances",
+    KAFKA_POOL: ".spec.replicas",
+    QUORUM: ".spec.replicas",
+    PROMETHEUS: ".spec.shards",
+    KRUISE_SET: ".spec.replicas",
+    SCALABLE: ".spec.size",
+}
 
 
-def define(lab, kind):
+def define(lab, kind, spec_schema=None, scope="Namespaced"):
     group, version, name = kind.split("/")
-    plural = name.lower() + ("es" if name.endswith("s") else "s")
+    plural = PLURALS.get(name) or name.lower() + ("es" if name.endswith(("s", "ch")) else "s")
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    if spec_schema:
+        schema["properties"] = {"spec": schema | {"properties": spec_schema}}
     served = {
         "name": version,
         "served": True,
@@ -39,7 +52,7 @@ def define(lab, kind):
         scale = {"specReplicasPath": path, "statusReplicasPath": ".status.replicas"}
         served["subresources"] = {"scale": scale}
     names = {"kind": name, "plural": plural}
-    spec = {"group": group, "names": names, "scope": "Namespaced", "versions": [served]}
+    spec = {"group": group, "names": names, "scope": scope, "versions": [served]}
     lab.api.create(
         manifest(
             "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec
@@ -113,14 +126,14 @@ RULES = {
 
 
 @contextmanager
-def running(lab, objects):
+def running(lab, objects, rules=RULES):
     """Reconciles those of the objects that have a rule, a few times a second."""
     done = threading.Event()
 
     def reconcile():
         while not done.wait(0.3):
             for obj in objects:
-                if rule := RULES.get(kind_of(obj)):
+                if rule := rules.get(kind_of(obj)):
                     try:
                         rule(lab, live(lab, obj))
                     except ApiError as error:

@@ -49,7 +49,23 @@ def check(observed: Observed) -> Iterator[Finding]:
         if bound and _mode(pv) == "Block" and phase_of(bound) == "Bound":
             yield _block(bound, f"{Ref.of(pv)} is NFS with volumeMode Block")
     for claim in observed.claims:
-        if phase_of(claim) == "Lost":
+        if phase_of(claim) != "Lost":
+            continue
+        name = dig(claim, "spec", "volumeName", default="")
+        if (found := observed.view.snapshot.get(kinds.PV.ref(name))) and claim_key_of(found):
+            own = json.dumps({"spec": {"claimRef": {"uid": uid_of(claim)}}})
+            is_namesake = claim_key_of(found) == key_of(claim)
+            yield TAKEN.at(
+                Ref.of(claim),
+                f"It is Lost: its PV {name} belongs to "
+                f"{'an earlier' if is_namesake else 'the'} claim {claim_key_of(found)}.",
+                f"To give it that PV, run `kubectl patch pv {name} --type merge -p '{own}'`."
+                if is_namesake
+                else "Leave that PV alone. Create this claim again without volumeName, and copy "
+                "into it what it needs.",
+                f"claimRef names {claim_key_of(found)}",
+            )
+        else:
             yield NO_VOLUME.at(
                 Ref.of(claim),
                 "It is Lost: its PV was deleted, or given to another claim.",

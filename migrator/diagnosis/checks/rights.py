@@ -10,6 +10,7 @@ from migrator.diagnosis.observed import (
     Observed,
 )
 from migrator.model.findings import Code, Finding
+from migrator.model.kinds import STORAGE_CLASS
 from migrator.model.objects import Obj, Ref, dig, namespace_of
 from migrator.provisioners.legacy import Instance
 from migrator.workloads.pods import pod_spec_of
@@ -22,6 +23,7 @@ _TO_PROVISION: _Needs = {
     ("", "persistentvolumeclaims"): ("list", "watch"),
     ("storage.k8s.io", "storageclasses"): ("get", "list", "watch"),
 }
+_TO_FOLLOW_A_POD: _Needs = {("", "nodes"): ("get",)}
 _TO_LEAD: _Needs = {("", "endpoints"): ("get", "create", "update")}
 _REFUSAL = r"is forbidden: User \S+ cannot .*"
 
@@ -48,7 +50,13 @@ def _about(observed: Observed, instance: Instance) -> Iterator[Finding]:
             )
         return
     everywhere = _rules(observed, observed.all(CLUSTER_ROLE_BINDING), namespace, account)
-    wanted = [("clusterrole", "", _lacking(_TO_PROVISION, everywhere))]
+    waits_for_pods = any(
+        one["provisioner"] == instance.name
+        and one.get("volumeBindingMode") == "WaitForFirstConsumer"
+        for one in observed.all(STORAGE_CLASS)
+    )
+    needs = _TO_PROVISION | (_TO_FOLLOW_A_POD if waits_for_pods else {})
+    wanted = [("clusterrole", "", _lacking(needs, everywhere))]
     if _elects_a_leader(instance) and observed.knows(ROLE) and observed.knows(ROLE_BINDING):
         # One legacy release keeps its lock in kube-system.
         home = "kube-system" if ":v3.0." in instance.image else namespace

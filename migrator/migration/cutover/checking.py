@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 
+from migrator.cluster.scheduling import awaits_room
 from migrator.migration.context import AppRun
 from migrator.migration.cutover.hooks import HookError, run_hook
 from migrator.migration.live import readiness
@@ -84,7 +85,7 @@ class _Wait:
             self._stuck_since[Ref.of(pod)] = time.monotonic()
             self._job.warn(f"{Ref.of(pod)} {cause}.")
         is_overdue = time.monotonic() - self._stuck_since[Ref.of(pod)] > _PATIENCE_WITH_A_STUCK_POD
-        return is_overdue and not readiness.awaits_room(self._job.cluster, pod)
+        return is_overdue and not awaits_room(self._job.cluster, pod)
 
     def _given_up(self, pod: Obj) -> WaitTimeoutError:
         return WaitTimeoutError(

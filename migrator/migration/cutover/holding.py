@@ -10,6 +10,8 @@ from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
 from migrator.model.patches import is_applied
 from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
+from migrator.workloads.managers import MANAGERS
+from migrator.workloads.recipes import RECIPES
 
 _FIELD_MANAGER = "nfs-migrator"
 
@@ -18,10 +20,17 @@ def apply_hold(job: AppRun, hold: Hold) -> bool:
     """Whether it took effect."""
     try:
         return is_applied(hold.patch, job.cluster.patch(hold.ref, hold.patch, uid=hold.uid))
-    except ApiError:
-        if not job.cluster.is_gone(hold.ref, hold.uid):
+    except ApiError as error:
+        if not (is_left_to_the_hook(job, hold, error) or job.cluster.is_gone(hold.ref, hold.uid)):
             raise
     return False
+
+
+def is_left_to_the_hook(job: AppRun, hold: Hold, error: ApiError) -> bool:
+    """As where a custom resource must keep one instance."""
+    is_unknown = "." in hold.ref.kind.group and hold.ref.kind not in (*RECIPES, *MANAGERS)
+    is_invalid = error.status in (400, 422) or "denied the request" in error.detail
+    return job.app.has_stop_hook and is_unknown and is_invalid
 
 
 def require_held(job: AppRun, hold: Hold) -> None:

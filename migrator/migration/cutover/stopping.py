@@ -55,6 +55,9 @@ def has_nothing_to_pause(job: AppRun) -> bool:
 def pause_controllers(job: AppRun, towards: Side) -> None:
     job.update(state="cutting-over", error=None, cutover=_open_cutover(job, towards))
     holding.pause(job, lambda: list(drift.assess_now(job).holds.pauses.values()))
+    if job.app.held and job.assessment:
+        for ref in job.assessment.holds.pauses:
+            jobs.disown_pods(job, job.assessment, ref)
     job.assessment = None  # A CronJob may have started one more Job.
 
 

@@ -74,8 +74,13 @@ def _anywhere(path: str) -> Folder:
 def check_deletable(job: AppRun, volume: Volume, neighbours: Neighbours) -> None:
     if doubt := _doubt(job, volume, neighbours):
         raise BlockedError(
-            f"{volume.source} of {volume.claim_ref} will not be deleted: {doubt}.", _KEEP
+            f"{volume.source} of {volume.claim_ref} will not be deleted: {doubt}.",
+            f"{_KEEP} {_the_others(job)}",
         )
+
+
+def _the_others(job: AppRun) -> str:
+    return f"To delete the other apps' sources first, add --exclude {job.app.whole}."
 
 
 def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
@@ -106,7 +111,8 @@ def _doubt(job: AppRun, volume: Volume, neighbours: Neighbours) -> str | None:
             raise BlockedError(
                 f"{volume.source} of {volume.claim_ref} will not be deleted: it overlaps the "
                 f"folder of {other}.",
-                "Finalize without --delete-source-data, and keep the folder: it is in use.",
+                "Finalize without --delete-source-data, and keep the folder: it is in use. "
+                + _the_others(job),
             )
     if late := job.record.late_writes.get(volume.pv):
         return late.removesuffix(".")

@@ -10,6 +10,7 @@ from migrator.migration.finalize import finalizing, idle_provisioners, source_de
 from migrator.migration.prepare import smoke_test, storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements
+from migrator.migration.stage.abandoned import remove_abandoned
 from migrator.model.plan import App, Plan
 from migrator.model.units import listed
 from migrator.routes import Does
@@ -125,6 +126,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
 def retire_steps(plan: Plan) -> list[Step[Run]]:
     """Once every app is finalized."""
     return [
+        ABANDONED_STEP,
         Step(
             "release",
             "Remove migrate's labels from the remaining PVs",
@@ -153,6 +155,13 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
     ]
 
 
+ABANDONED_STEP = Step(
+    "abandoned",
+    "Remove what was staged for claims that are gone",
+    remove_abandoned,
+    lambda run: set(run.store.names("volume")) <= {v.pv for v in run.plan.volumes if v.app},
+    is_bookkeeping=True,
+)
 RESTORE_CLASSES_STEP = Step(
     "restore-classes", "Put back any class that is missing", storage_classes.restore_missing_classes
 )

@@ -53,9 +53,7 @@ def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | 
 
 
 def assess_in(job: AppRun, view: View) -> Assessment:
-    return assess(
-        view, job.volumes(), job.app.shared_claims, job.app.has_stop_hook, bool(job.app.pod)
-    )
+    return assess(view, job.app, job.volumes())
 
 
 def assess_now(job: AppRun) -> Assessment:

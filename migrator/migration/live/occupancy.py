@@ -10,7 +10,7 @@ from migrator.model.well_known import SCRATCH_LABEL, is_scratch
 from migrator.provisioners.legacy import runs_provisioner
 from migrator.routes import Does
 from migrator.transfer.job.objects import PURPOSE
-from migrator.workloads.pods import inline_folders_in, trouble_of
+from migrator.workloads.pods import trouble_of, uses_inline
 
 
 def pods_of(job: AppRun) -> list[Obj]:
@@ -39,8 +39,7 @@ def _holds_a_volume_of(job: AppRun) -> Callable[[Obj], bool]:
             return labels_of(pod).get(SCRATCH_LABEL) != PURPOSE
         if not outline.may_see_any_folder:
             return False
-        inline = any(any(folders.overlapping(folder)) for folder in inline_folders_in(pod))
-        return inline and not is_scratch(pod) and not runs_provisioner(pod)
+        return uses_inline(pod, folders) and not is_scratch(pod) and not runs_provisioner(pod)
 
     return holds_a_volume
 

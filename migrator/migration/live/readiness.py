@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from migrator.cluster.client import Cluster
 from migrator.model.images import IMAGE_FAULTS
-from migrator.model.kinds import EVENT, JOB, STATEFUL_SET
+from migrator.model.kinds import JOB, STATEFUL_SET
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -16,7 +15,6 @@ from migrator.model.objects import (
     dig,
     is_terminating,
     namespace_of,
-    uid_of,
 )
 from migrator.model.plan import App, Plan
 from migrator.planning.assessment import Assessment, workloads_using
@@ -24,14 +22,13 @@ from migrator.planning.view import View
 from migrator.workloads.pods import claim_names_in, inline_folders_in, is_finished, is_ready
 from migrator.workloads.stateful_sets import pod_names
 
-_NODE_ON_ITS_WAY = ("TriggeredScaleUp", "Nominated")
-
 
 def ready_pods(assessment: Assessment) -> Counter[str]:
     """By workload. A Job's pods do not count: they may well be done before anyone looks."""
     return Counter(
         workload.name
         for workload in assessment.workloads
+        if workload.name not in assessment.held
         for pod in workload.pods
         if is_ready(pod) and assessment.holds_a_volume(pod) and not is_of_a_job(pod)
     )
@@ -54,6 +51,8 @@ def readiness_of(view: View, plan: Plan, app: App) -> Readiness:
 
     pods, wanted = [], 0
     for workload in workloads_using(view, plan.volumes_of(app), app.shared_claims):
+        if workload.name in app.held:
+            continue
         its_own = list(filter(counts, workload.pods))
         pods += its_own
         if app.pod:
@@ -91,11 +90,3 @@ def why_it_cannot_start(pod: Obj) -> str | None:
     if scheduled.get("reason") == "Unschedulable" and "persistentvolumeclaim" not in said.lower():
         return f"cannot be scheduled ({said.rstrip('.')})"
     return None
-
-
-def awaits_room(cluster: Cluster, pod: Obj) -> bool:
-    """Whether a preemption or a node autoscaler is at work for it."""
-    events = cluster.items(EVENT, namespace_of(pod), fields=f"involvedObject.uid={uid_of(pod)}")
-    return bool(dig(pod, "status", "nominatedNodeName")) or any(
-        event.get("reason") in _NODE_ON_ITS_WAY for event in events
-    )

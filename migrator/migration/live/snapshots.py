@@ -12,7 +12,8 @@ from migrator.model.objects import Kind, Obj, Ref, dig
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.workloads.autoscalers import SCALED_OBJECT
-from migrator.workloads.managers import MANAGERS
+from migrator.workloads.managers import ARGO_FIELD_MANAGERS, MANAGERS
+from migrator.workloads.operators import SHOWN_BY_OWNERS
 from migrator.workloads.recipes import RECIPES, scalable_kinds
 
 _BUILT_IN_GROUPS = ("", "apps", "batch")
@@ -72,7 +73,8 @@ class SnapshotReader:
                 return _collect(found, slim)
             except ApiError as error:
                 # No role can name every custom kind; pods' owners still give away those in use.
-                harmless = kind in extras or (kind in scalable and error.status == 403)
+                is_shown = kind in scalable or kind in SHOWN_BY_OWNERS
+                harmless = kind in extras or (is_shown and error.status == 403)
                 snapshot.unreadable[kind] = Unreadable(error.message, matters=not harmless)
                 return []
 
@@ -95,7 +97,9 @@ def _collect(objects: Iterable[Obj], slim: bool) -> list[Obj]:
     collected = []
     for obj in objects:
         if slim:
-            obj["metadata"].pop("managedFields", None)
+            writers = {entry.get("manager") for entry in obj["metadata"].pop("managedFields", [])}
+            if argo := writers.intersection(ARGO_FIELD_MANAGERS):
+                obj["metadata"]["managedFields"] = [{"manager": argo.pop()}]
         collected.append(obj)
     return collected
 

@@ -7,6 +7,7 @@ from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import rolling
 from migrator.migration.cutover.bare_pods import fresh_pod
+from migrator.migration.cutover.holding import is_left_to_the_hook
 from migrator.migration.cutover.stateful_sets import renamed_set
 from migrator.migration.stage.replacements import temporary_claim_manifest
 from migrator.migration.storage.claims import rebound_claim
@@ -43,7 +44,7 @@ def _try_hold(job: AppRun, hold: Hold) -> Iterator[Finding]:
     try:
         result = job.cluster.patch(hold.ref, hold.patch, dry_run=True)
     except ApiError as error:
-        if error.status != 404:
+        if error.status != 404 and not is_left_to_the_hook(job, hold, error):
             yield _refused(hold.ref, error)
         return
     if not is_applied(hold.patch, result) and not job.app.has_stop_hook:

@@ -7,7 +7,9 @@ from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun, Run
 from migrator.migration.live import drift
 from migrator.migration.preflight.admission import WRITE_REFUSED, admission_findings
+from migrator.migration.preflight.own_pods import own_pod_findings
 from migrator.migration.preflight.quota import charge, quota_findings, total
+from migrator.migration.preflight.replanning import live_plan_findings
 from migrator.migration.preflight.source_folders import folder_findings
 from migrator.migration.prepare import storage_classes
 from migrator.migration.prepare.helm import require_helm
@@ -35,7 +37,13 @@ def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> lis
     if missing := list(_missing_rights(run, jobs)):
         return missing
     view = run.view()
-    findings = [*_about_install(run), *_new_volumes(run, view)]
+    findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, jobs)]
+    runs_jobs = run.options.to != "class" and any(
+        job.volumes(Does.WRITE_STATIC_PV)
+        or (run.options.mover == "job" and job.volumes(Does.COPY_DATA))
+        for job in jobs
+    )
+    findings += own_pod_findings(run, _to_install(run, ("manifests", "helm")), runs_jobs)
     for found in each(lambda job: _about_app(job, view), jobs):
         findings += found
     if probe_server:
@@ -103,12 +111,12 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         )
 
 
-def _to_install(run: Run) -> list[Obj]:
+def _to_install(run: Run, ways: tuple[str, ...] = ("manifests",)) -> list[Obj]:
     checked, version = run.store.run().proven, run.cluster.identity.version
     return [
         manifest
         for install in run.plan.installs
-        if run.options.install == "manifests" and install.name not in checked
+        if run.options.install in ways and install.name not in checked
         for manifest in run.destination.manifests(install, run.options, version)
     ]
 
@@ -187,6 +195,8 @@ def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
             size, files = seen.bytes, seen.files
             if volume.pv in begun:  # What has arrived has taken its space already.
                 there = facts[begun[volume.pv]]
+                if there.exists is False and not there.problem:
+                    run.removed_copies.add(volume.pv)
                 size = size and max(size - (there.bytes or 0), 0)
                 files = files and max(files - (there.files or 0), 0)
             subject = str(volume.claim_ref)

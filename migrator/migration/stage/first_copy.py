@@ -15,6 +15,18 @@ def is_staged(job: AppRun) -> bool:
     return job.run.request.until != "staged" and all(r and r.staged for r in records)
 
 
+def remake_removed(job: AppRun) -> None:
+    """The app is on its old volumes, and preflight has found their folders."""
+    for volume in job.volumes(Does.COPY_DATA):
+        if volume.pv in job.run.removed_copies:
+            record = job.replacement(volume)
+            job.warn(f"The staged copy {record.folder} was removed, so it is made again.")
+            job.save_replacement(volume, record.model_copy(update={"staged": False}))
+            job.run.mover.forget(job.copy_towards("new", volume))
+            job.run.mover.make_folder(record.folder)
+            job.run.removed_copies.discard(volume.pv)
+
+
 def pre_copy(job: AppRun) -> None:
     def one(volume: Volume) -> None:
         if not job.replacement(volume).staged:

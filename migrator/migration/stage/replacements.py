@@ -1,5 +1,8 @@
 """Makes the PV that each claim will move to, and keeps it reserved until then."""
 
+import math
+from collections.abc import Container
+
 from migrator.migration.context import AppRun
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
@@ -23,6 +26,7 @@ from migrator.model.storage import PROVISIONED_BY
 from migrator.model.well_known import PLAN_LABEL, temporary_claim_name
 from migrator.routes import Does, route_does
 from migrator.state.records import VolumeRecord
+from migrator.workloads.managers import APPLICATION
 
 # With one of these, a GitOps controller or Helm would take the temporary claim for its own.
 _TRACKING_LABELS = (
@@ -57,17 +61,26 @@ def temporary_claim_manifest(job: AppRun, volume: Volume, claim: Obj) -> Obj:
         storage_class = volume.dest_class
     return provisioning.claim_manifest(
         temporary_claim(job, volume),
-        _untracked(labels_of(claim)) | provisioning.scratch_labels(job.run, "replacement"),
+        _untracked(labels_of(claim), _applications_of(job, claim))
+        | provisioning.scratch_labels(job.run, "replacement"),
         storage_class,
         like,
     )
 
 
-def _untracked(entries: dict[str, str]) -> dict[str, str]:
+def _applications_of(job: AppRun, claim: Obj) -> set[str]:
+    """Argo CD tracks by a label with such a value, under any key that it is given."""
+    managers = job.run.view(max_age=math.inf).holds.managers.above(claim)
+    found = [ref for ref in managers if ref.kind == APPLICATION]
+    return {name for ref in found for name in (ref.name, f"{ref.namespace}_{ref.name}")}
+
+
+def _untracked(entries: dict[str, str], applications: Container[str] = ()) -> dict[str, str]:
     return {
         key: value
         for key, value in entries.items()
         if key not in _TRACKING_LABELS
+        and value not in applications
         and not key.partition("/")[0].endswith(_TRACKING_DOMAINS)
         and key.partition("/")[0] not in _SYSTEM_DOMAINS
     }
@@ -214,7 +227,7 @@ def make_ready(job: AppRun) -> None:
         old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
         name, uid = job.pv_on("new", volume)
         metadata = {
-            "labels": _untracked(labels_of(old)),
+            "labels": _untracked(labels_of(old), _applications_of(job, old)),
             "annotations": _untracked(annotations_of(old)),
         }
         spec = {

@@ -59,6 +59,16 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
         (
             copied,
             Step(
+                "remake",
+                "Make the folders of removed copies again",
+                first_copy.remake_removed,
+                lambda job: job.run.removed_copies.isdisjoint(v.pv for v in job.volumes()),
+                is_bookkeeping=True,
+            ),
+        ),
+        (
+            copied,
+            Step(
                 "pre-copy",
                 "Copy and compare the data while the app runs",
                 first_copy.pre_copy,

@@ -8,6 +8,7 @@ from migrator.model.folders import Folder, is_within, server_key
 from migrator.model.options import Options
 from migrator.model.storage import folder_of, mount_options_of
 from migrator.model.waiting import Waiter
+from migrator.planning.placement import inherit_placement
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.transfer.mover import Mover
@@ -16,6 +17,7 @@ from migrator.transfer.movers import open_mover
 
 def mover_for(view: View, options: Options, cluster: "Cluster | None", waiter: Waiter) -> Mover:
     labels = DESTINATIONS[options.to].namespace_labels()
+    options = inherit_placement(view, options, {i.name for i in view.provisioners.instances})[0]
     return open_mover(options, cluster, waiter, mount_options_by_server(view), labels)
 
 

@@ -26,6 +26,7 @@ from migrator.operations.verify.results import Check, failed, passed
 from migrator.operations.verify.sweeping import leftovers, sweep
 from migrator.operations.verify.trial import Trial
 from migrator.planning.exports import export_of_class
+from migrator.planning.placement import inherit_placement
 from migrator.planning.view import View
 from migrator.transfer.movers import open_mover
 
@@ -81,6 +82,8 @@ def verify_classes(
         refuse_during_a_run(cluster)
         view = View(SnapshotReader(cluster).whole_cluster())
         options.install_namespace = _existing(cluster, namespace or "default")
+    serving = {one["provisioner"] for one in _classes(view, class_names)}
+    options = inherit_placement(view, options, serving)[0]
     classes = _classes(view, class_names)
     waiter = Waiter(access.timeout, tell=lambda text: reporter.note("", text))
     mount_options = {

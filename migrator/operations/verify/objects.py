@@ -7,6 +7,7 @@ from migrator.model import kinds
 from migrator.model.folders import Folder, is_within
 from migrator.model.objects import Obj, Ref, annotations_of, dig, name_of
 from migrator.model.options import Options
+from migrator.model.placement import placed
 from migrator.model.storage import class_of, folder_of, provisioner_of
 from migrator.model.well_known import SCRATCH_LABEL
 from migrator.planning.exports import parameters_of
@@ -104,7 +105,7 @@ def pod_manifest(
             {"fsGroup": _NOBODY} if script else {}
         )
     no_sidecars = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
-    return {
+    pod: Obj = {
         "apiVersion": "v1",
         "kind": kinds.POD.name,
         "metadata": {
@@ -127,3 +128,4 @@ def pod_manifest(
             ],
         },
     }
+    return pod | {"spec": placed(pod["spec"], options)}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from math import inf
 
 from migrator.cluster.errors import ApiError
+from migrator.cluster.scheduling import refuse_if_unplaceable
 from migrator.diagnosis.checks.images import pull_failure
 from migrator.diagnosis.checks.selflink import SELFLINK_ERROR
 from migrator.diagnosis.observed import Observed, container_statuses
@@ -178,6 +179,7 @@ class Trial:
                 )
             if is_finished(pod):
                 return None
+            refuse_if_unplaceable(self._cluster, pod)
             return self._cluster.last_warning(pod) or f"it {trouble_of(pod)}"
 
         fix = "Check that the nodes can mount the volume."

@@ -6,6 +6,7 @@ from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Ref
 from migrator.planning.assessment import Assessment
+from migrator.planning.dump_files import add_to_dump
 from migrator.workloads.autoscalers import SCALED_OBJECT
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.managers import MANAGERS
@@ -47,11 +48,15 @@ def check(app: Assessment) -> Iterator[Finding]:
             else "it is not in this cluster or dump."
         )
         by_hand = MANAGERS[ref.kind].by_hand.format(name=ref.name, namespace=ref.namespace)
+        if app.view.snapshot.identity.server is None:
+            by_hand_or_dump = f"If it is in the cluster, {add_to_dump([ref.kind])} Else pause"
+        else:
+            by_hand_or_dump = "Pause"
         yield MANAGER_UNREACHABLE.at(
             ref,
             f"It manages this app and would undo the stop, but cannot be paused: {cause}",
-            f"Pause it yourself ({by_hand}) and pass --accept {MANAGER_UNREACHABLE.name}, "
-            "or give the app stop and start hooks in the config.",
+            f"{by_hand_or_dump} it yourself ({by_hand}) and pass --accept "
+            f"{MANAGER_UNREACHABLE.name}, or give the app stop and start hooks in the config.",
         )
 
 
@@ -71,8 +76,18 @@ def _unknown(app: Assessment, subject: Ref, operator: Ref) -> Finding:
         return UNKNOWN_OPERATOR.at(
             subject,
             f"It belongs to {operator}, which is not in this cluster or dump.",
-            "Add that kind to the dump; or, if the owner was just deleted, plan again once its "
-            "pods are gone.",
+            f"With a dump, {add_to_dump([operator.kind])} If the owner was just deleted, plan "
+            "again once its pods are gone.",
+        )
+    if subject.kind == kinds.PVC and not app.workloads:
+        key = f"{subject.namespace}/{subject.name}"
+        word = app.view.owned_claim_patterns.get((subject.namespace, operator.kind), key)
+        return UNKNOWN_OPERATOR.at(
+            subject,
+            f"It belongs to {operator} ({operator.kind}), which may make it again during the "
+            "switch. Nothing runs on it.",
+            f'If it is left from a finished run, add `claim-routes: {{"{word}": skip}}` to the '
+            "config. To move it, use --route adopt, or give it stop and start hooks.",
         )
     if operator.kind == kinds.NODE:
         cause, action = "is a static pod", "move its manifest out of the kubelet's folder"

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
+from migrator.model.nodes import is_not_ready
 from migrator.model.objects import (
     Ref,
     dig,
-    has_condition,
     is_terminating,
     labels_of,
     name_of,
@@ -89,7 +89,7 @@ def check(app: Assessment) -> Iterator[Finding]:
     for pod in app.pods:
         name = dig(pod, "spec", "nodeName", default="")
         node = app.view.snapshot.get(kinds.NODE.ref(name))
-        if node and not has_condition(node, "Ready") and not is_finished(pod):
+        if node and is_not_ready(node) and not is_finished(pod):
             yield NODE_NOT_READY.at(
                 Ref.of(pod),
                 f"Its node {name} is not Ready, so nothing could confirm that it has stopped "

@@ -6,6 +6,7 @@ from migrator.model.findings import Code, Finding
 from migrator.model.objects import Ref, owner_ref, owners_of
 from migrator.planning.assessment import Assessment
 from migrator.workloads.autoscalers import SCALED_OBJECT, target_of
+from migrator.workloads.holds import may_delete_claims
 from migrator.workloads.pods import claim_templates_in
 from migrator.workloads.recipes import KRUISE_CLONE_SET, deletes_claims_when_scaled
 
@@ -15,7 +16,36 @@ SCALING_DELETES = Code(
 )
 
 
+CUSTOM_SCALED = Code(
+    "custom-resource-scaled", "warning", "A custom resource with no recipe is scaled to 0."
+)
+CUSTOM_MAY_DELETE = Code(
+    "scaling-may-delete-claims",
+    "error",
+    "Scaling an unknown custom resource to 0 may delete its claims.",
+    waivable=True,
+)
+
+
 def check(app: Assessment) -> Iterator[Finding]:
+    for custom in app.holds.scaled_blindly:
+        # One that has moved has been through it.
+        if any(map(deletes_claims_when_scaled, custom.members)):
+            continue  # That is sure to, and is reported below.
+        if may_delete_claims(custom, app.claims) and not app.has_moved:
+            yield CUSTOM_MAY_DELETE.at(
+                custom.ref,
+                f"migrate does not know {custom.ref.kind}, and would scale it to 0. Its operator "
+                "made these claims, and may then delete them.",
+                "Give the app stop and start hooks, which replace that. Or, if its docs say that "
+                f"scaling down keeps the claims, pass --accept {CUSTOM_MAY_DELETE.name}.",
+            )
+        else:
+            yield CUSTOM_SCALED.at(
+                custom.ref,
+                f"migrate does not know {custom.ref.kind}, and will scale it to 0 and back.",
+                "To stop it in another way, give the app hooks with `scale: false`.",
+            )
     for clone_set in _clone_sets_with_claims(app):
         yield CLONESET_CLAIM.at(
             clone_set,

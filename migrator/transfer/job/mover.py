@@ -13,7 +13,7 @@ from migrator.model.findings import Finding
 from migrator.model.folders import NO_SERVER, Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
-from migrator.transfer import rsync
+from migrator.transfer import acls, rsync
 from migrator.transfer.fingerprints import JOB_TOOL, Fingerprint, judge, request_for_new
 from migrator.transfer.job import answers, preflight
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
@@ -61,6 +61,7 @@ class JobMover:
             namespace_labels or {},
         )
         self._runners: dict[str, Runner] = {}
+        self._drops_acls = acls.ACLS_DROPPED.name in options.accept
         limit = rsync.bandwidth_kib(options.bwlimit)
         self._queue = Turns() if limit else None
         self._rsync_options = rsync.shell_options(limit)
@@ -140,6 +141,8 @@ class JobMover:
         if destination.is_on_nfs and not posixpath.basename(destination.path).startswith("pvc-"):
             _refuse_root(destination, "copy into")
         variables = {**variables_for(copy, final=final), **self._rsync_options, "tool": JOB_TOOL}
+        if acls.keeps_acls(source, destination) and not self._drops_acls:
+            variables["xattr_filters"] = f"{acls.COPY_FILTER} {variables['xattr_filters']}"
         subject = f"Copying {source} to {destination}"
         task = Task("sync", subject, environment=as_text(variables), walks=True)
         task.add_folder(source)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import placed
 from migrator.model.well_known import SCRATCH_LABEL
 from migrator.transfer.job.image import mover_image
 from migrator.transfer.job.task import Task, mount_point
@@ -92,7 +93,7 @@ def job(
             "ttlSecondsAfterFinished": 86400,
             "template": {
                 "metadata": {"labels": labels_for(name), "annotations": undisturbed},
-                "spec": pod | placement,
+                "spec": pod | placement if placement else placed(pod, options),
             },
         },
     }

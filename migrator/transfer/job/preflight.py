@@ -8,12 +8,14 @@ from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.transfer import rsync
+from migrator.transfer.acls import acl_findings, keeps_acls
 from migrator.transfer.job import answers
 from migrator.transfer.job.runner import Runner
 from migrator.transfer.job.startup import PodRefusedError
 from migrator.transfer.job.task import Answer, Task, batches
 from migrator.transfer.mover import Intent
 from migrator.transfer.preflight import DESTINATION_UNUSABLE, RSYNC_UNABLE, room_findings
+from migrator.transfer.script import as_text
 
 POD_REFUSED = Code("mover-pod-refused", "error", "Admission refuses the Job mover's pods.")
 JOB_FAILED = Code("mover-job-failed", "error", "A Job cannot mount an export or run its tools.")
@@ -31,12 +33,18 @@ def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
     findings: list[Finding] = []
     measured = {intent: intent for intent in intents}
     for batch in batches(intents, lambda intent: intent.source.root):
-        task = Task("check-sources", f"Reading {batch[0].source.root}", walks=True)
+        dropping = [one for one in batch if not keeps_acls(one.source, one.destination)]
+        variables = as_text({"look_for_acls": bool(dropping)})
+        task = Task(
+            "check-sources", f"Reading {batch[0].source.root}", environment=variables, walks=True
+        )
         for intent in batch:
             task.add_folder(intent.source)
         if answer := _attempt(task, batch[0].source.server, ask, findings):
             for intent, line in zip(batch, answer.all("source"), strict=True):
                 measured[intent] = _read_source(intent, line, findings)
+            for intent, said in zip(batch, answer.all("acls"), strict=True):
+                findings += acl_findings(intent.subject, intent.source, said * (intent in dropping))
     for destination in dict.fromkeys(intent.destination for intent in intents):
         # A server that migrate has yet to start has only a Service's name, which no node resolves.
         if destination.server.endswith(".svc") or not destination.is_on_nfs:

@@ -1,10 +1,12 @@
 """Why a Job's pod has not started, and whether waiting could help."""
 
 from migrator.cluster.client import Cluster
+from migrator.cluster.scheduling import refuse_if_unplaceable
 from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.images import IMAGE_FAULTS
 from migrator.model.kinds import EVENT
 from migrator.model.objects import Obj, condition_of, dig, namespace_of, uid_of
+from migrator.model.placement import scc_command
 
 _MOUNT_ATTEMPTS = 3
 _PASSING_REFUSALS = ("exceeded quota", "serviceaccount", "service account", "being terminated")
@@ -34,7 +36,9 @@ def why_no_pod(cluster: Cluster, job: Obj) -> str:
             f"The cluster refuses the mover's pod in namespace {namespace}: {warning}",
             "It must run as root with an NFS volume, which Pod Security allows at `baseline`: "
             f"`kubectl label --overwrite ns {namespace} pod-security.kubernetes.io/enforce="
-            "baseline`. Or plan with another --install-namespace.",
+            "baseline`. Or plan with another --install-namespace."
+            if "security context constraint" not in warning
+            else f"Run `{scc_command('default', namespace)}`.",
         )
     return warning
 
@@ -49,6 +53,7 @@ def why_not_running(cluster: Cluster, pod: Obj, exports: str) -> str:
         )
     node = pod["spec"].get("nodeName")
     if not node:
+        refuse_if_unplaceable(cluster, pod)
         return str(condition_of(pod, "PodScheduled").get("message") or "its pod has no node yet")
     about = f"involvedObject.uid={uid_of(pod)},type=Warning"
     warnings = list(cluster.items(EVENT, namespace_of(pod), fields=about))

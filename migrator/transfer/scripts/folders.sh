@@ -75,6 +75,15 @@ identify() {
   say host "$(cat /proc/sys/kernel/random/boot_id) $(uname -n) $(readlink /proc/self/ns/mnt || :)"
 }
 
+inspect_acls() { # EXPORT PATH ...
+  while [ $# -gt 0 ]; do
+    locate "$1" "$2"
+    say folder "$trouble"
+    [ -n "$trouble" ] || say acls "$(find_acls)"
+    shift 2
+  done
+}
+
 inspect_server() {
   say uid "$(id -u)"
   say rsync "$(rsync --version 2>/dev/null || :)"

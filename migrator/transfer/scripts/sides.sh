@@ -2,6 +2,7 @@
 # The two sides of a copy. The source's server does the work, standing in the source folder.
 # With `peer` set, the destination is on another server, which holds a run of the same id.
 MARK=migrate-output-begins
+END_MARK=migrate-output-ends
 
 # The entry point of a run's program.
 work() {
@@ -64,9 +65,16 @@ remote_shell() { # HOST WORD..., as rsync calls it
   call_peer "$@"
 }
 
+with_end_mark() {
+  "$@"
+  echo $END_MARK
+}
+
 on_destination() { # FUNCTION WORD...
   if [ "$peer" ]; then
-    call_peer "$@" || abort
+    # A login may print something after each command too.
+    peer_said=$(call_peer with_end_mark "$@") || abort
+    printf %s "${peer_said%%"$END_MARK"*}"
   else
     (cd "$target" && "$@") || abort
   fi

@@ -6,11 +6,12 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import paramiko
 
 from migrator.model.errors import UnreachableError
+from migrator.transfer.ssh import passwords
 from migrator.transfer.ssh.config import HostConfig
 from migrator.transfer.ssh.host_keys import KnownKeys
 from migrator.transfer.ssh.identities import Identities
@@ -29,6 +30,16 @@ class NoAnswerError(UnreachableError):
     """Unlike a refused key, this may pass."""
 
 
+class _Transport(paramiko.Transport):
+    server_extensions: dict[str, bytes]
+
+    def _parse_ext_info(self, msg: paramiko.Message) -> None:
+        """OpenSSH 7.4, as on CentOS 7, takes RSA keys with SHA-2 but announces only SHA-1."""
+        super()._parse_ext_info(msg)  # type: ignore[misc]
+        if "OpenSSH_7.4" in self.remote_version and "server-sig-algs" in self.server_extensions:
+            self.server_extensions["server-sig-algs"] += b",rsa-sha2-512,rsa-sha2-256"
+
+
 class Connection:
     def __init__(self, config: HostConfig, jumps: int = 0) -> None:
         self.config = config
@@ -37,7 +48,7 @@ class Connection:
         known = KnownKeys.of(config)
         with ExitStack() as parts:
             try:
-                self.transport = paramiko.Transport(self._dial(parts, jumps))
+                self.transport = _Transport(self._dial(parts, jumps))
                 parts.callback(self.transport.close)
                 security = self.transport.get_security_options()
                 security.key_types = known.preferred(security.key_types)
@@ -45,7 +56,8 @@ class Connection:
                 self.transport.start_client(timeout=self._timeout * 2)
                 self.host_key = self.transport.get_remote_server_key()
                 known.check(self.host_key)
-                self.identity = self._log_in(parts)
+                self.identity = self._log_in(parts, is_jump_host=jumps > 0)
+                """None after a login by password."""
             except paramiko.ssh_exception.IncompatiblePeer as error:
                 raise UnreachableError(
                     f"The SSH server of {config.login} offers only outdated algorithms: {error}.",
@@ -109,7 +121,7 @@ class Connection:
         self._proxy_complaint = complaint
         return parts.enter_context(ours)
 
-    def _log_in(self, parts: ExitStack) -> paramiko.PKey:
+    def _log_in(self, parts: ExitStack, is_jump_host: bool) -> paramiko.PKey | None:
         config, identities = self.config, Identities(self.config)
         parts.callback(identities.close)
         offered = 0
@@ -122,14 +134,43 @@ class Connection:
                     break
             if self.transport.is_authenticated():
                 return key
+        subject = f"Password of {config.user}@{config.hostname} port {config.port}"
+        takes_one = self._takes_a_password()
+        # The variable is meant for the file servers.
+        variables = () if is_jump_host else (passwords.SSH_VARIABLE,)
+        if takes_one and passwords.find_password(subject, variables, self._try_password):
+            return None
+        if takes_one and passwords.was_refused(subject):
+            raise UnreachableError(
+                f"{config.hostname} refused the password of {config.user}.",
+                f"Check it, and {passwords.SSH_VARIABLE} if that is set.",
+            )
         if identities.locked:
             fix = f"Run `ssh-add {shlex.quote(str(identities.locked[0]))}`: it needs a passphrase."
         else:
             fix = (
                 f"Run `ssh-copy-id {shlex.join(config.login.ssh_arguments)}`, or name another user "
-                "with --ssh or --dest-ssh. migrate never asks for a password."
+                "with --ssh or --dest-ssh."
             )
+        if takes_one:
+            fix += f" For a password, use a terminal or set {passwords.SSH_VARIABLE}."
         raise UnreachableError(
             f"{config.hostname} refused the SSH login of {config.user} (keys offered: {offered}).",
-            fix,
+            f"{fix} With no login at all, use --mover job.",
         )
+
+    def _takes_a_password(self) -> bool:
+        if self.config.get("passwordauthentication") == "no" or not self.transport.is_active():
+            return False
+        try:
+            self.transport.auth_none(self.config.user)
+        except paramiko.BadAuthenticationType as refusal:
+            return bool({"password", "keyboard-interactive"} & set(refusal.allowed_types))
+        except paramiko.SSHException:
+            pass
+        return False
+
+    def _try_password(self, password: str) -> bool:
+        with suppress(paramiko.AuthenticationException):
+            self.transport.auth_password(self.config.user, password)
+        return self.transport.is_authenticated()

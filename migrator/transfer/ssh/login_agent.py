@@ -20,6 +20,7 @@ class LoginAgent:
     """Offers only the key that made `connection`, and signs only logins as that user."""
 
     def __init__(self, connection: Connection) -> None:
+        assert connection.identity, "a password is never lent"
         self._key = connection.identity
         self._user = connection.config.user
 

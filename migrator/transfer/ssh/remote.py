@@ -22,6 +22,7 @@ from migrator.model.units import format_duration
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync, script
 from migrator.transfer.script import Record, Variables, printable
+from migrator.transfer.ssh import passwords
 from migrator.transfer.ssh.connection import NETWORK_ERRORS, NoAnswerError
 from migrator.transfer.ssh.login_agent import LoginAgent
 from migrator.transfer.ssh.logins import Login
@@ -68,6 +69,7 @@ class Server:
         self.pool = Pool(login)
         self._waiter = waiter
         self._sudo = sudo
+        self.sudo_password: str | None = None
 
     @property
     def needs_sudo(self) -> bool:
@@ -105,13 +107,16 @@ class Server:
         if call.cancel and call.cancel.is_set():
             raise InterruptError(f"{call.subject} was interrupted.")
         variables = {"patience": round(self._waiter.timeout), **call.variables}
-        text = script.build(call.words, variables)
+        password = self.sudo_password
+        text = _line(password) + script.build(call.words, variables)
         try:
             with self.pool.session() as channel:
                 channel.settimeout(_LONGEST_SILENCE)
                 if call.agent:
                     channel.request_forward_agent(call.agent)
-                channel.exec_command(script.login_command(sudo=self.needs_sudo))
+                channel.exec_command(
+                    script.login_command(sudo=self.needs_sudo, with_password=bool(password))
+                )
                 # A login that ends at once, as when sudo refuses, has said why on stderr.
                 with suppress(OSError):
                     channel.sendall(text)
@@ -134,9 +139,35 @@ class Server:
                 f"({str(error) or 'closed'}).",
                 "Run the command again once the server answers.",
             ) from error
+        if not (records or password) and "a password is required" in stderr:
+            self._find_sudo_password()
+            yield from self.talk(call)
+            return
         if Record("exit", "0") not in records:
             raise self._failure(call, dict(reversed(records)), stderr)
         yield records
+
+    def _find_sudo_password(self) -> None:
+        def is_right(password: str) -> bool:
+            """With nothing after it, which sudo would take for further tries."""
+            with self.pool.session() as channel:
+                channel.exec_command(script.login_command(sudo=True, with_password=True))
+                channel.sendall(_line(password))
+                channel.shutdown_write()
+                return channel.status_event.wait(_LONGEST_SILENCE) and not channel.exit_status
+
+        config = self.pool.config
+        subject = f"sudo password of {config.user}@{config.hostname} port {config.port}"
+        variables = (passwords.SUDO_VARIABLE, passwords.SSH_VARIABLE)
+        with suppress(*NETWORK_ERRORS):
+            self.sudo_password = passwords.find_password(subject, variables, is_right)
+        if not self.sudo_password:
+            cause = "refused the password" if passwords.was_refused(subject) else "needs a password"
+            raise UnreachableError(
+                f"sudo on {self.login} {cause}, or does not allow this user.",
+                f"Use a terminal or set {passwords.SUDO_VARIABLE}. Or allow sudo with no password, "
+                "or use a root login or --mover job.",
+            )
 
     def _converse(
         self,
@@ -194,7 +225,7 @@ class Server:
             sudo = self._sudo and "sudo" in stderr
             return UnreachableError(
                 f"{self.login} does not run commands: {last_words or 'its shell ends at once'}.",
-                "Allow this user sudo with no password and no terminal, or use a root login."
+                "Allow this user sudo with no terminal, or use a root login."
                 if sudo
                 else "Use a login with a shell, or --mover job.",
             )
@@ -236,6 +267,10 @@ class Server:
             if rsync.was_refused(stderr)
             else "Remove the cause, then run the command again.",
         )
+
+
+def _line(password: str | None) -> bytes:
+    return f"{password}\n".encode(errors="surrogateescape") if password else b""
 
 
 def _hang_up(channel: paramiko.Channel) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from migrator.model.errors import MigrateError
+from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
@@ -134,6 +134,14 @@ class Servers:
     ) -> Talk:
         receiver = self.at(destination)
         with receiver.pool.connection() as connection:
+            if not connection.identity or receiver.sudo_password:
+                what = "sudo" if connection.identity else "SSH"
+                raise UnreachableError(
+                    f"{what} on {receiver.login} needs a password, and migrate gives none to "
+                    f"another server, as {source} is.",
+                    "Give it a login by key, as root or with sudo that needs no password. Or use "
+                    "--mover job.",
+                )
             variables: Variables = {
                 **call.variables,
                 "peer": address[0],

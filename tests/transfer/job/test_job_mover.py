@@ -3,6 +3,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -269,3 +270,20 @@ def test_an_image_that_cannot_be_pulled_is_named(lab, new_mover):
     facts = new_mover(registry="localhost/absent").inspect([old("a")])[old("a")]
     assert facts.exists is None
     assert "localhost/absent/instrumentisto/rsync-ssh" in facts.problem
+
+
+def test_a_server_that_rounds_times_is_not_copied_to_again(lab, new_mover):
+    """A stand-in for EFS: with inodes of 128 bytes, ext4 keeps whole seconds."""
+    image = lab.servers.backing_folder("/srv") / "coarse.ext4"
+    lab.run(["truncate", "-s", "16M", image])
+    lab.run(["mkfs.ext4", "-q", "-I", "128", image])
+    lab.mount(image, NEW_EXPORT, "-o", "loop")
+    copy = slow_copy(lab, MIB)
+    copied = lab.path(copy.destination.path) / "big"
+
+    with closing(new_mover()) as mover:
+        mover.copy(copy, final=False)
+        inode = copied.stat().st_ino
+        mover.copy(copy, final=True)
+
+    assert copied.stat().st_ino == inode

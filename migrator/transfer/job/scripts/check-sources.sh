@@ -11,6 +11,11 @@ main() {
       measure "$real"
       say source readable "$bytes" "$files" "$largest"
     fi
+    if [ "$state" = folder ] && [ "$look_for_acls" ]; then
+      say acls "$(cd "$real" && find_acls)"
+    else
+      say acls none
+    fi
     shift 2
   done
 }

@@ -58,8 +58,13 @@ run=/scratch
 abort() { exit 1; }
 fail() { say cause "$1" && say fix "$2" && abort; }
 on_destination() { (cd "$target" && "$@") || abort; }
-# shellcheck disable=SC2086
-exec_rsync() { exec rsync "$@" $xattr_filters ./ "$target/"; }
+# A server that rounds times, as EFS does, would have every file differ. Content is compared anyway.
+time_window() {
+  case $(stat -c %z "$target") in *000000\ *) ;; *) return 0 ;; esac
+  case $(stat -c %z /scratch) in *000000\ *) ;; *) echo --modify-window=1 ;; esac
+}
+# shellcheck disable=SC2086,SC2046
+exec_rsync() { exec rsync "$@" $xattr_filters $(time_window) ./ "$target/"; }
 
 # Process 1 gets only the signals that it traps, and a shell runs a trap only while it waits.
 start() {

@@ -1,0 +1,37 @@
+"""Makes the checks of `plan` again, since a dump may lack things and a cluster may change."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from migrator.migration.context import AppRun, Run
+from migrator.model import kinds
+from migrator.model.errors import UsageError
+from migrator.model.findings import Code, Finding, errors, for_app
+from migrator.planning.planner import Earlier, draft_plan
+
+PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these options on the cluster.")
+
+
+def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
+    plan, record = run.as_planned, run.store.run()
+    earlier = Earlier(plan, set(run.store.settled_apps()), record.handed_over)
+    try:
+        fresh = draft_plan(run.view().snapshot, plan.options, plan.id, datetime.now(UTC), earlier)
+    except UsageError as error:
+        if not record.proven:  # Later, it would hold up the rest for one claim that has gone.
+            yield PLAN_OUTDATED.at("the plan", error.message, error.fix)
+        return
+    planned = {move.source for move in plan.classes} | {move.name for move in plan.classes}
+    unplanned = {
+        str(kinds.STORAGE_CLASS.ref(move.source))
+        for move in fresh.classes
+        if move.source not in planned
+    }
+    parts: dict[str | None, list[str]] = {}
+    for job in jobs:
+        parts.setdefault(job.app.whole, []).append(job.app.name)
+    for finding in errors(fresh.findings):
+        if finding.app is None and finding.object not in unplanned:
+            yield finding
+        for name in parts.get(finding.app, []):
+            yield from for_app(name, [finding])

@@ -1,0 +1,17 @@
+"""The kinds of the operators and platforms that have a recipe or are paused."""
+
+from migrator.model.objects import Kind
+
+DEPLOYMENT_CONFIG = Kind("apps.openshift.io", "DeploymentConfig")
+POSTGRES_CLUSTER = Kind("postgresql.cnpg.io", "Cluster")
+KAFKA = Kind("kafka.strimzi.io", "Kafka")
+KAFKA_NODE_POOL = Kind("kafka.strimzi.io", "KafkaNodePool")
+KAFKA_POD_SET = Kind("core.strimzi.io", "StrimziPodSet")
+KAFKA_LABEL = "strimzi.io/cluster"
+ELASTIC_KINDS = (
+    Kind("elasticsearch.k8s.elastic.co", "Elasticsearch"),
+    Kind("logstash.k8s.elastic.co", "Logstash"),
+)
+
+SHOWN_BY_OWNERS = (DEPLOYMENT_CONFIG, POSTGRES_CLUSTER, KAFKA, KAFKA_POD_SET, *ELASTIC_KINDS)
+"""Where one of these cannot be listed, the objects that it owns still give it away."""
