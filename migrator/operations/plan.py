@@ -3,10 +3,12 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from migrator.model.errors import ConflictError, MigrateError, UsageError
+from migrator.model.findings import CODES
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_edit, write_plan
@@ -14,6 +16,7 @@ from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
 from migrator.operations.measuring import measure
 from migrator.operations.server_names import with_aliases
+from migrator.planning.checks import check_modules
 from migrator.planning.dumps import read_dumps
 from migrator.planning.leaving import servers_in
 from migrator.planning.planner import Earlier, conclude, draft_plan
@@ -23,6 +26,7 @@ from migrator.provisioners.combinations import check_combination
 if TYPE_CHECKING:
     from migrator.cluster.client import Cluster
 
+_CHECKS_OF_PREFLIGHT = ("migrator.migration.preflight.checks", "migrator.transfer.preflight")
 _FIXED_ONCE_STARTED = (
     "to",
     "nfs_server",
@@ -52,6 +56,7 @@ def make_plan(
     if options.chart:
         options.chart = str(Path(options.chart).absolute())
     check_combination(options)
+    _check_accepted(options)
     cluster = None if dumps else access.connect()
     earlier = _earlier(out, previous, cluster, options, refresh) if previous else None
     snapshot = _read_cluster(cluster) if cluster else read_dumps(dumps)
@@ -66,6 +71,20 @@ def make_plan(
     )
     write_plan(conclude(plan), out)
     return plan
+
+
+def _check_accepted(options: Options) -> None:
+    check_modules()  # Loading a check declares its codes.
+    if not set(options.accept) <= set(CODES):
+        for module in _CHECKS_OF_PREFLIGHT:
+            import_module(module)
+    waivable = sorted(name for name, code in CODES.items() if code.waivable)
+    if refused := [name for name in options.accept if name not in waivable]:
+        cause = "waiving it would not be safe" if refused[0] in CODES else "there is no such code"
+        raise UsageError(
+            f"Cannot accept {refused[0]}: {cause}.",
+            f"These can be accepted: {', '.join(waivable)}.",
+        )
 
 
 def _plan_to_refresh(path: Path) -> Plan:

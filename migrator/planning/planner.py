@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from migrator.model import kinds
-from migrator.model.errors import UsageError
-from migrator.model.findings import CODES, Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
 from migrator.model.objects import name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
-from migrator.planning.checks import check_modules
 from migrator.planning.checks.other_plans import classes_of_other_plans
 from migrator.planning.checks.renames import leftover_findings
 from migrator.planning.class_checks import (
@@ -75,7 +73,6 @@ def draft_plan(
 ) -> Plan:
     """A plan whose findings have yet to block anything: `conclude` does that."""
     check_combination(options)
-    _check_accepted(options)
     view = View(snapshot, plan_id)
     before = earlier.plan if earlier else None
     kept_apps = (
@@ -179,17 +176,6 @@ def conclude(plan: Plan) -> Plan:
         times = [estimate(parts, p, {}).downtime_seconds for p in parts.apps if p.whole == app.name]
         app.estimate.downtime_seconds = None if None in times else max(filter(None, times))
     return plan
-
-
-def _check_accepted(options: Options) -> None:
-    check_modules()  # Loading them declares their codes.
-    waivable = sorted(name for name, code in CODES.items() if code.waivable)
-    if refused := [name for name in options.accept if name not in waivable]:
-        cause = "waiving it would not be safe" if refused[0] in CODES else "there is no such code"
-        raise UsageError(
-            f"Cannot accept {refused[0]}: {cause}.",
-            f"These can be accepted: {', '.join(waivable)}.",
-        )
 
 
 def _about_snapshot(view: View) -> Iterator[Finding]:

@@ -30,6 +30,7 @@ def edited_kubeconfig(lab, edit):
     return "--kubeconfig", "edited"
 
 
+@pytest.mark.exhaustive
 def test_trouble_with_the_cluster(lab):
     assert "`migrate plan`" in refusal(lab, "apply", "--yes", code=2)
     planned_scene(lab)

@@ -1,8 +1,11 @@
 """A hand edit of the plan is honoured or refused. Saving it in another layout is no edit."""
 
 import json
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -125,3 +128,11 @@ def test_the_advice_leads_to_the_wanted_change_once_the_run_has_started(lab):
 
     moved = {n for n, v in volumes.items() if scenes.folder_of(lab, "shop", n) != v.folder}
     assert moved == {"moves"}
+
+
+def test_each_code_that_the_manual_offers_can_be_accepted_by_a_new_process(tmp_path):
+    codes = re.findall(r"`([\w-]+)` \| \w+ \| yes", (ROOT / "docs/findings.md").read_text())
+    accepting = [f"--accept={code}" for code in codes]
+    command = [Path(sys.executable).with_name("migrate"), "plan", "-f", EXAMPLE_DUMP, *accepting]
+    assert {"nfs4-acls", "no-node-fits"} < set(codes)
+    subprocess.run([*command, "--out", tmp_path / "plan.yaml"], check=True)

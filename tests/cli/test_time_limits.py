@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from migrator.cli.apply import parse_deadline
+from migrator.cli.window import parse_deadline
 from tests.cli.offline import migrate
 from tests.lab import scenes, writers
 

@@ -59,9 +59,8 @@ def by_plugin(lab, token, **status):
     return log_in(lab, {"exec": {"apiVersion": EXEC_API, "command": "sh", "args": ["-c", script]}})
 
 
-@pytest.mark.parametrize(
-    "login", [by_plugin, *(pytest.param(by, marks=SLOW) for by in (by_token, by_file))]
-)
+@SLOW
+@pytest.mark.parametrize("login", [by_plugin, by_token, by_file])
 def test_a_token_that_is_replaced_during_the_stop(lab, scene_of, login):
     scene = scene_of("web")
     first, second = (admin_token(lab, name) for name in ("first", "second"))

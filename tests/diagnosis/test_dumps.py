@@ -122,6 +122,7 @@ NO_LOCK = [
 ]
 ROLES = [manifest(f"{RBAC}/v1", kind, "x", "shop") for kind in ("Role", "RoleBinding")]
 
+FOR_CLAIMS = ["persistentvolumes", "persistentvolumeclaims", "storageclasses", "endpoints"]
 # The objects; all the errors and warnings that they give; words that those must hold.
 TROUBLES = {
     "healthy": ([*healthy(), *bound(), *grant(ACCOUNT, ALL), *ROLES], "", ""),
@@ -198,6 +199,15 @@ TROUBLES = {
         "--serviceaccount=storage:nfs",
     ),
     "verbs missing": ([*healthy(), *grant(ACCOUNT, ONE_RULE)], "rbac-missing", "watch, create"),
+    "may not get nodes": (
+        [
+            storage_class(volumeBindingMode="WaitForFirstConsumer"),
+            provisioner(),
+            *grant(ACCOUNT, [{"apiGroups": ["*"], "resources": FOR_CLAIMS, "verbs": ["*"]}]),
+        ],
+        "rbac-missing",
+        "get on nodes",
+    ),
     "no lock": ([*healthy(), *grant(ACCOUNT, NO_LOCK), *ROLES], "rbac-missing", "on endpoints"),
     "granted to a group": (
         [*healthy(), *grant({"kind": "Group", "name": "system:serviceaccounts:storage"}, ALL)],

@@ -10,6 +10,7 @@ from tests.operations.webhook import SECRET, dead_webhook
 from tests.safety.scene import app
 
 
+@pytest.mark.exhaustive
 def test_a_full_pipe_and_a_dead_webhook_keep_no_app_down(lab, scene_of):
     hooks = {"stop": "head -c 300000 /dev/zero | tr '\\0' x", "start": "echo starting"}
     scene = scene_of("web", **configured({"hooks": {app("web"): hooks}}))

@@ -15,13 +15,17 @@ from migrator.model.storage import folder_of
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.provisioners.combinations import check_combination
 from migrator.provisioners.destination import image_values
+from migrator.workloads.consumers import Workload
 from tests.lab.scenes import manifest
 
 CSI, GANESHA = DESTINATIONS["csi"], DESTINATIONS["ganesha"]
 EXPORT = Folder.at("nas", "/srv/nfs", "/srv/nfs")
 INSTALL = CSI.install(EXPORT, [], Options(to="csi"))
 TO_GANESHA = {"to": "ganesha", "mover": "job", "backing_class": "disk", "backing_size": "5Gi"}
-WITH_FS_GROUP = {"Deployment/shop/web": {"securityContext": {"fsGroup": 0}}, "Pod/shop/other": {}}
+WITH_FS_GROUP = [
+    Workload(manifest("v1", "Pod", name, "shop", spec={"securityContext": context}))
+    for name, context in (("web", {"fsGroup": 0}), ("other", {}))
+]
 
 
 def cluster(*objects, version="v1.34.3"):
@@ -134,7 +138,7 @@ def test_fs_group_blocks_unless_the_policy_is_off(objects, options, route, way_o
     options = Options(to="csi", **options)
     found = CSI.check_app(cluster(*objects), options, [volume(route=route)], WITH_FS_GROUP)
     seen = [(f.code, f.severity, f.object, way_out in f.fix) for f in found]
-    assert seen == ([("csi-fs-group", "error", "Deployment/shop/web", True)] if way_out else [])
+    assert seen == ([("csi-fs-group", "error", "Pod/shop/web", True)] if way_out else [])
 
 
 def test_a_csi_release_that_cannot_archive_blocks_only_where_that_loses_files():

@@ -113,6 +113,7 @@ def test_a_path_map_to_a_stale_copy_is_caught_through_a_mount(lab):
     assert folder_of(lab, NAMESPACE, CLAIM) == volume.folder
 
 
+@pytest.mark.exhaustive
 def test_a_disposable_volume_starts_empty_under_an_in_house_provisioner(lab):
     SCENARIOS["empty"].prepare(lab)
     volume = SCENARIOS["copy-in-house"].build(lab)

@@ -3,6 +3,8 @@
 import copy
 import json
 
+import pytest
+
 from migrator.model.plan_file import read_plan, stored_form, with_checksums
 from tests.lab import scenes
 from tests.lab.images import BUSYBOX_IMAGE
@@ -75,6 +77,7 @@ def test_deleting_a_clone_never_erases_the_folder_that_it_shares(lab):
     assert (volume.folder / "kept").read_text() == "yes"
 
 
+@pytest.mark.exhaustive
 def test_a_second_plan_cannot_take_the_class_of_the_first(lab):
     scenes.legacy_install(lab)
     scenes.legacy_volume(lab, "shop", "data", files={"kept": "yes"})

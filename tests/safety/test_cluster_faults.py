@@ -65,6 +65,7 @@ def test_quota_admission_and_a_dead_provisioner_stop_nothing(lab, scene_of):
     assert scene.judge.at_rest() == []
 
 
+@pytest.mark.exhaustive
 def test_a_claim_that_is_rejected_in_mid_swap_goes_back(lab, scene_of):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=beginning_of("swap"))

@@ -33,7 +33,7 @@ def sample(points, count, salt):
     ("scenario", "sweeps", "count"),
     [
         ("copy", "apply-resume finalize-finalize", 4),
-        ("copy", "apply-rollback", 4),
+        pytest.param("copy", "apply-rollback", 4, marks=pytest.mark.exhaustive),
         pytest.param("adopt", "apply-rollback", 2, marks=pytest.mark.exhaustive),
     ],
 )

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.routes.scenarios import NAMESPACE
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED
@@ -36,6 +38,7 @@ def test_writes_between_a_crash_and_its_resume_are_kept(scene_of):
     assert scene.judge.at_rest() == []
 
 
+@pytest.mark.exhaustive
 def test_writes_between_a_crashed_rollback_and_its_repeat_are_kept(scene_of):
     scene = scene_of("web")
     scene.run("apply")
@@ -66,6 +69,7 @@ def test_writes_to_a_half_swapped_app_are_kept_on_both_sides(lab, scene_of):
     end_the_run(scene)
 
 
+@pytest.mark.exhaustive
 def test_writes_during_a_stall_after_the_commit_are_kept(scene_of):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=beginning_of("swap"))

@@ -18,6 +18,7 @@ def said(launch):
     return " ".join(launch.stderr.split())
 
 
+@pytest.mark.exhaustive
 def test_a_stop_hook_that_hangs_is_ended_at_the_limit(lab, scene_of):
     scene = scene_of("web")
     (lab.workdir / "hooks.yaml").write_text(

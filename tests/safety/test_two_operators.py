@@ -46,6 +46,7 @@ def test_another_operator_is_locked_out_and_then_takes_over(lab, scene_of, elsew
     end_the_run(scene)
 
 
+@pytest.mark.exhaustive
 def test_a_run_that_slept_through_a_takeover_writes_no_more(lab, scene_of, elsewhere):
     scene = scene_of("web")
     sleeper = scene.hold(["apply"], web=beginning_of("commit"))

@@ -125,6 +125,13 @@ def test_a_watcher_that_fails_says_so_and_loses_nothing(relay, mover, nas, watch
     assert cause in result.warnings[0]
 
 
+def test_a_neighbour_that_reuses_inodes_does_not_end_the_watch(mover, nas, watched):
+    churn = "for i in $(seq 300); do mkdir $0; (cd $0; touch $(seq 10)); rm -r $0; done"
+    nas.run(f"cd /srv; for name in a b c; do sh -c '{churn}' $name & done; wait")
+    result = watched.sync(mover, final=True)
+    assert (result.method, result.warnings) == ("changes only", ())
+
+
 def test_a_watcher_that_overflowed_before_the_stop_is_replaced(relay, mover, nas, watched):
     watched.stage(mover)
     overflow("/srv/old/neighbour")(nas, relay)

@@ -31,6 +31,7 @@ _READ_SIZE, _LONGEST_EVENT = 1 << 21, 1 << 12
 _KERNEL_THREAD = 0x00200000
 # The kernel merges the events of one file while they wait.
 _PAUSE = 0.005
+_TRIES = 400
 
 
 def _open_group(root: int) -> int:
@@ -146,12 +147,16 @@ class Watcher:
             if inode and inode in self._known:
                 self._changed[inode] = self._changed.get(inode) or is_written
 
-    def _inode_behind(self, handle: bytes) -> Optional[int]:
+    def _inode_behind(self, handle: bytes, tries: int = _TRIES) -> Optional[int]:
         try:
             opened = system.call("open_by_handle_at", self._root, handle, system.O_PATH)
         except OSError as error:
             if error.errno in (errno.ESTALE, errno.ENOENT):
                 return None  # It is gone, of which its folder has an event.
+            # ext4 says this while the inode's number is being given to a new file.
+            if error.errno == errno.ENOMEM and tries:
+                time.sleep(_PAUSE / 10)
+                return self._inode_behind(handle, tries - 1)
             raise
         try:
             return os.fstat(opened).st_ino

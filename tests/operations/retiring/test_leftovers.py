@@ -14,6 +14,7 @@ from tests.safety.scene import app
 from tests.safety.sweep import changes_the_world, points_of
 
 
+@pytest.mark.exhaustive
 def test_they_refuse_what_is_in_use_and_remove_only_what_is_named(lab):
     scenes.legacy_install(lab, running=False)
     bound = scenes.legacy_volume(lab, "shop", "web", files={"sub/file": "x"})
@@ -89,7 +90,10 @@ def test_only_own_copies_with_nothing_unique_go_unnamed(lab, scene_of):
     scene.run("rollback", "--only", app("discarded"), "--discard-new-writes")
     scene.run("abort")
 
-    codes = {finding["code"] for finding in lab.migrate("doctor", "-o", "json").json["findings"]}
+    codes = {
+        finding["code"]
+        for finding in lab.migrate("doctor", "-o", "json", expect=3).json["findings"]
+    }
     assert "folder-left-by-migrate" in codes
     assert "folder-orphaned" not in codes
     outcomes = fates(lab.migrate("prune", "--delete", "--yes", "-o", "json"))
