@@ -26,7 +26,7 @@ from migrator.provisioners.combinations import check_combination
 if TYPE_CHECKING:
     from migrator.cluster.client import Cluster
 
-_CHECKS_OF_PREFLIGHT = ("migrator.migration.preflight.checks", "migrator.transfer.preflight")
+_CHECKS_OF_PREFLIGHT = ("migrator.operations.apply", "migrator.transfer.preflight")
 _FIXED_ONCE_STARTED = (
     "to",
     "nfs_server",

@@ -98,7 +98,7 @@ def assess(view: View, app: App, volumes: list[Volume]) -> Assessment:
     if rolls := bool(app.pods or app.pod):
         holds.stops.clear()
     # As pauses, which apps share: it starts again when the last of them is done.
-    shared = view.holds.holds_for([w for w in workloads if w.name in app.held], [], None)
+    shared = view.holds.holds_for([w for w in workloads if w.name in app.held], [])
     holds.pauses |= shared.pauses | shared.stops
     holds.unreachable += shared.unreachable
     return Assessment(

@@ -39,7 +39,9 @@ class HoldPlanner:
         self._autoscalers = autoscalers.AutoscalerIndex(snapshot)
         self._mark = {"metadata": {"labels": {PLAN_LABEL: plan_id}}}
 
-    def holds_for(self, workloads: list[Workload], claims: list[Obj], hooks: Hooks | None) -> Holds:
+    def holds_for(
+        self, workloads: list[Workload], claims: list[Obj], hooks: Hooks | None = None
+    ) -> Holds:
         holds = Holds()
         for obj in (*claims, *(workload.obj for workload in workloads)):
             self._pause_managers_of(obj, holds)

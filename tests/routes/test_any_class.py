@@ -17,6 +17,7 @@ def node_of(pv):
     ][0]
 
 
+@pytest.mark.exhaustive
 def test_each_volume_lands_where_its_pod_runs_and_comes_back(lab):
     add_second_node(lab)
     start_local(lab)

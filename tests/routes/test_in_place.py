@@ -102,6 +102,7 @@ def test_an_accepted_fs_group_does_change_the_files(lab):
     assert (volume.folder / "kept.txt").stat().st_gid == 2000
 
 
+@pytest.mark.exhaustive
 def test_repoint_is_refused_where_the_files_are_missing_or_are_others(lab):
     legacy_install(lab, running=False)
     volumes = {

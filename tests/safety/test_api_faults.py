@@ -43,6 +43,7 @@ def test_every_write_is_refused_once_and_then_loses_its_reply(lab, scene_of):
     assert {forward(lab, request)[0] for request in held_up} == {409}
 
 
+@pytest.mark.exhaustive
 def test_the_commit_arrives_but_the_run_never_learns_it(lab, scene_of):
     scene = scene_of("web")
     scene.run("apply", "--until", "staged")

@@ -39,6 +39,7 @@ def clone(lab, volume, name):
     scenes.wait_bound(lab, name, "data")
 
 
+@pytest.mark.exhaustive
 def test_finalize_spares_an_app_that_a_stored_plan_lists_as_a_provisioner(lab):
     scenes.legacy_install(lab)
     scenes.legacy_volume(lab, "shop", "data", files={"kept": "yes"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.servers import OLD_EXPORT
+from tests.lab.servers import NEW_EXPORT, OLD_EXPORT
 from tests.lab.servers_like import FREEZING, frozen, make_servers
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED
@@ -19,7 +19,9 @@ def have_the_write(scene):
     return [name for name in scene.names if (scene.folder(name) / "late").exists()]
 
 
-def test_a_write_before_the_start_is_synced_and_one_after_it_is_named(scene_of):
+def test_a_write_before_the_start_is_synced_and_one_after_it_is_named(lab, scene_of):
+    for export in (OLD_EXPORT, NEW_EXPORT):  # Other tests' writes must not flood the watchers.
+        lab.small_disk(export, "64m")
     scene = scene_of("early", "switched", "started")
     launch = scene.hold(
         ["apply"],

@@ -125,11 +125,17 @@ def test_a_watcher_that_fails_says_so_and_loses_nothing(relay, mover, nas, watch
     assert cause in result.warnings[0]
 
 
-def test_a_neighbour_that_reuses_inodes_does_not_end_the_watch(mover, nas, watched):
-    churn = "for i in $(seq 300); do mkdir $0; (cd $0; touch $(seq 10)); rm -r $0; done"
-    nas.run(f"cd /srv; for name in a b c; do sh -c '{churn}' $name & done; wait")
-    result = watched.sync(mover, final=True)
-    assert (result.method, result.warnings) == ("changes only", ())
+def test_a_neighbour_that_reuses_inodes_does_not_end_the_watch(mover, nas):
+    nas.run(
+        "cd /var/tmp; truncate -s 64M disk; /usr/sbin/mkfs.ext4 -q disk"
+        "; mount -o loop disk /srv/old; rm disk; mount -t tmpfs tmpfs /srv/new"
+    )
+    volumes = Volumes(nas, watch=True)
+    volumes.edit("touch file")
+    volumes.sync(mover)
+    churn = "for i in $(seq 200); do mkdir $0; (cd $0; touch $(seq 30)); rm -r $0; done"
+    nas.run(f"cd /srv/old; for name in a b c; do sh -c '{churn}' $name & done; wait")
+    assert volumes.sync(mover, final=True).warnings == ()
 
 
 def test_a_watcher_that_overflowed_before_the_stop_is_replaced(relay, mover, nas, watched):

@@ -8,6 +8,7 @@ from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding, errors, for_app
 from migrator.planning.planner import Earlier, draft_plan
+from migrator.planning.sharing import FOLDER_OVERLAP
 
 PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these options on the cluster.")
 
@@ -30,7 +31,8 @@ def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
     parts: dict[str | None, list[str]] = {}
     for job in jobs:
         parts.setdefault(job.app.whole, []).append(job.app.name)
-    for finding in errors(fresh.findings):
+    # A new neighbour is the drift check's business, and refusing would keep it from being retained.
+    for finding in (f for f in errors(fresh.findings) if f.code != FOLDER_OVERLAP.name):
         if finding.app is None and finding.object not in unplanned:
             yield finding
         for name in parts.get(finding.app, []):
