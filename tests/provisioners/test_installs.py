@@ -15,6 +15,9 @@ EXPORT = Folder.at(FIRST_SERVER, NEW_EXPORT, NEW_EXPORT)
 GANESHA = {"backing_class": BACKING_CLASS, "backing_size": "10Gi", "mover": "job"}
 
 
+INSTALLED = ("subdir", "csi", "ganesha")
+
+
 def installed(lab, options, deletion, mount_options):
     destination, version = DESTINATIONS[options.to], f"v{lab.version}"
     install = destination.install(EXPORT, mount_options, options)
@@ -59,10 +62,10 @@ def test_every_destination_provisions_mounts_and_reclaims(lab):
     installed(lab, Options(to="csi", **secret), "archive", [])
     installed(lab, Options(to="subdir", **secret), "archive", ["vers=4.1"])
     installed(lab, Options(to="ganesha", **GANESHA, **secret), "archive", [])
-    for name in DESTINATIONS:
+    for name in INSTALLED:
         claim_and_write(lab, name)
-    folders = {name: folder_of(lab, "default", name) for name in DESTINATIONS}
-    pvs = [pv_of(lab, "default", name)["metadata"]["name"] for name in DESTINATIONS]
+    folders = {name: folder_of(lab, "default", name) for name in INSTALLED}
+    pvs = [pv_of(lab, "default", name)["metadata"]["name"] for name in INSTALLED]
     assert folders["csi"].name == f"default-csi-{pvs[1]}"
     for name, folder in folders.items():
         lab.wait(f"a write to the {name} volume", (folder / "written").exists)

@@ -16,7 +16,7 @@ from tests.routes.scenarios import SCENARIOS
 BLOCK = re.compile(r"```sh\n(.*?)```\n\nIt should (?:print `([^`]+)`|end with exit code 0)", re.S)
 # Stands in for the operator's "y" at each question.
 AGREEING = """migrate() {
-  case $1 in status) command migrate "$@";; *) command migrate "$@" --yes;; esac
+  case $1 in status | manifests) command migrate "$@";; *) command migrate "$@" --yes;; esac
 }"""
 
 
