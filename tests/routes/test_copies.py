@@ -172,7 +172,7 @@ def test_a_namespace_that_would_refuse_the_driver_is_named_at_once(lab):
     lab.kubectl("create", "namespace", "nfs-provisioner")
     lab.kubectl("label", "ns", "nfs-provisioner", "pod-security.kubernetes.io/enforce=baseline")
     lab.migrate("plan", *SCENARIOS["copy-csi"].arguments)
-    assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=1).stderr
+    assert "enforce=privileged" in lab.migrate("apply", "--yes", expect=3).stderr
 
 
 @exhaustive
