@@ -23,6 +23,7 @@ from migrator.model.objects import (
     Ref,
     dig,
     is_terminating,
+    labels_of,
     manifest_of,
     name_of,
     owners_of,
@@ -62,10 +63,12 @@ def detach_set(job: AppRun, cutover: Cutover) -> None:
     live = job.cluster.require(ref)
     if hold is None or hold.uid != uid_of(live):
         hold = _hold_on(job, live)
-        _save(job, manifest_of(live), _owner_entries(job, hold.uid))
     job.update(
         state="cutting-over", error=None, cutover=cutover.model_copy(update={"stops": [hold]})
     )
+    # After the record, so that a crash leaves no Secret that nothing would remove.
+    if PLAN_LABEL not in labels_of(live):
+        _save(job, manifest_of(live), _owner_entries(job, hold.uid))
     job.say(f"Delete {ref.kind.name} {ref.namespace}/{ref.name}, keeping its pods and PVCs")
     if not holding.apply_hold(job, hold):
         raise MigrateError(f"{ref} did not take migrate's finalizer.", "Plan with --no-rolling.")

@@ -17,6 +17,7 @@ from migrator.migration.cutover import (
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.migration.live import drift, readiness
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
+from migrator.migration.storage.removal import remove_movers_on
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.objects import (
     Obj,
@@ -188,6 +189,8 @@ def wait_until_vacant(job: AppRun) -> None:
 
 def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
     wait_until_vacant(job)
+    for volume in job.rebound if job.run.options.to == "class" else ():
+        remove_movers_on(job.cluster, volume.claim_ref)
     late_writes.check_before_commit(job, towards)
     cutover = job.cutover
     claims = dict(cutover.claims)

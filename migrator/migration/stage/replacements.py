@@ -6,7 +6,7 @@ from collections.abc import Container
 from migrator.migration.context import AppRun
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
-from migrator.migration.storage.removal import remove
+from migrator.migration.storage.removal import remove, remove_movers_on
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
@@ -251,6 +251,8 @@ def _remove_temporary_claim(job: AppRun, volume: Volume) -> None:
     if claim and labels_of(claim).get(PLAN_LABEL) == job.plan.id:
         if pv := job.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
             retain(job.run, name_of(pv), uid_of(pv))
+        if job.run.options.to == "class":
+            remove_movers_on(job.cluster, Ref.of(claim))
         remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
 
 

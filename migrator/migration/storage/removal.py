@@ -3,9 +3,19 @@
 from collections.abc import Callable
 
 from migrator.cluster.client import Cluster
-from migrator.model.kinds import PVC
-from migrator.model.objects import Ref, dig, is_terminating, phase_of, uid_of
+from migrator.model.kinds import POD, PVC
+from migrator.model.objects import (
+    Ref,
+    controller_of,
+    dig,
+    is_terminating,
+    owner_ref,
+    phase_of,
+    uid_of,
+)
 from migrator.model.waiting import Waiter
+from migrator.transfer.job.objects import EVERYTHING
+from migrator.workloads.pods import claim_names_in
 
 
 def wait_until_gone(
@@ -35,3 +45,12 @@ def wait_until_gone(
 def remove(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str, *, orphan: bool = False) -> None:
     cluster.delete(ref, uid, orphan=orphan)
     wait_until_gone(cluster, waiter, ref, uid)
+
+
+def remove_movers_on(cluster: Cluster, claim: Ref) -> None:
+    """A Job that a crashed run left would keep the claim from being deleted."""
+    for pod in list(cluster.items(POD, claim.namespace, labels=EVERYTHING)):
+        if claim.name in claim_names_in(pod):
+            if owner := controller_of(pod):
+                cluster.delete(owner_ref(pod, owner), owner["uid"])
+            cluster.delete(Ref.of(pod), uid_of(pod))
