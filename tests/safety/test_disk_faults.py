@@ -25,7 +25,9 @@ def test_a_disk_that_fills_in_the_downtime_restarts_the_app_where_it_was(lab, sc
     launch = scene.hold(["apply"], web=beginning_of("stop"))
     scene.wait_up("web")
     fill(lab.path(f"{NEW_EXPORT}/filler"))
+    (grown := scene.volumes["web"].folder / "grown").write_bytes(b"x" * 65536)
     assert "full" in launch.release().expect(1).stderr
+    grown.unlink()
     assert scene.on_old_volumes() == ["web"]
     assert scene.judge.at_rest() == []
 

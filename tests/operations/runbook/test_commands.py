@@ -72,7 +72,14 @@ def test_each_command_prints_what_the_runbook_says(lab):
             rehearse_the_endings(lab)
 
     verbs = [script.split()[1] for script, _ in blocks if script.startswith("migrate")]
-    assert list(dict.fromkeys(verbs)) == ["apply", "status", "verify", "rollback", "finalize"]
+    assert list(dict.fromkeys(verbs)) == [
+        "apply",
+        "status",
+        "verify",
+        "rollback",
+        "manifests",
+        "finalize",
+    ]
     assert scenes.pv_of(lab, "shop", "uploads")["metadata"]["name"] == uploads.pv
     assert writers.lost_writes(lab, "shop", "uploads") == []
     page = measure_page(record, lab.workdir)
