@@ -174,3 +174,14 @@ def test_nfs4_acls_that_say_more_than_a_mode_are_found(mover, nas, volumes):
     assert list(found("false")) == ["nfs4-acls-unknown"]
     listing = r"printf '# file: a b\nsystem.nfs4_acl_xdr=0x00\n'"
     assert "as on a b," in found(listing)["nfs4-acls"]
+
+
+def test_an_empty_line_before_a_vanished_file_is_no_fault(mover, nas, volumes):
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON)
+    complaint = r"printf '\nrsync: llistxattr failed: No such file or directory (2)\n' >&2"
+    nas.put_program(
+        "rsync", f'/usr/bin/rsync "$@"; [ "$1" = --version ] && exit; {complaint}; exit 23'
+    )
+    volumes.edit("touch file")
+    volumes.sync(mover)
+    assert (volumes.destination / "file").exists()

@@ -94,7 +94,8 @@ run_rsync() { # OUTPUT OPTION...
   wait $! || status=$?
   : >"$run/sender"
   [ $status != 0 ] || return 0
-  grep -v '^rsync error:' "$run/errors" >"$run/complaints" || :
+  # rsync ends a line of progress on the stream of its complaint, which leaves an empty one there.
+  grep -vE '^(rsync error:|[[:space:]]*$)' "$run/errors" >"$run/complaints" || :
   grep -vE "$vanished" "$run/complaints" >"$run/faults" || :
   if [ "$live" ] && [ $status = 24 ]; then return; fi
   if [ "$live" ] && [ $status = 23 ] && [ -s "$run/complaints" ] && [ ! -s "$run/faults" ]; then
