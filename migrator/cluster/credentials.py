@@ -22,6 +22,7 @@ from migrator.cluster.errors import LOG_IN_AGAIN
 from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.model.errors import MigrateError, UsageError
 from migrator.model.objects import Obj, dig
+from migrator.model.well_known import FIELD_MANAGER
 
 _PARALLEL_REQUESTS = 64
 _TOKEN_FILE_LIFETIME = 60.0
@@ -107,7 +108,7 @@ class Credentials:
         configuration.connection_pool_maxsize = _PARALLEL_REQUESTS
         client = ApiClient(configuration)
         _verify_as_kubectl(client)
-        client.user_agent = "nfs-migrator"
+        client.user_agent = FIELD_MANAGER
         self._user, self._client = user, client
 
     def _resolved(self) -> tuple[Obj, float]:

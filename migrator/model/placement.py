@@ -3,6 +3,9 @@
 from migrator.model.objects import Obj
 from migrator.model.options import Options
 
+NFS_SCC = "hostmount-anyuid"
+"""OpenShift's narrowest SecurityContextConstraints that lets root mount an inline NFS volume."""
+
 
 def placed(pod_spec: Obj, options: Options) -> Obj:
     """The pod's spec, with the options' placement added to its own."""
@@ -46,5 +49,5 @@ def limits_system_priorities(version: str | None, namespace: str) -> bool:
     return "-gke" in (version or "") and namespace != "kube-system"
 
 
-def scc_command(account: str, namespace: str, constraint: str = "hostmount-anyuid") -> str:
+def scc_command(account: str, namespace: str, constraint: str = NFS_SCC) -> str:
     return f"oc adm policy add-scc-to-user {constraint} -z {account} -n {namespace}"

@@ -7,6 +7,9 @@ from migrator.model.objects import Obj, labels_of
 STATE_NAMESPACE = "nfs-migrator"
 """Holds the lock and the recovery records, whatever the plan."""
 
+FIELD_MANAGER = "nfs-migrator"
+"""The API server takes it from the user agent."""
+
 PLAN_LABEL = "nfs-migrator/plan"
 """On an object that a plan has changed and must still put back. The value is the plan's id."""
 

@@ -27,8 +27,7 @@ from migrator.planning.sharing import (
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
-from migrator.workloads.consumers import Workload, controlling_owner
-from migrator.workloads.managers import GITOPS
+from migrator.workloads.consumers import Workload, custom_owner
 
 _PASSING_KINDS = (kinds.CRON_JOB, kinds.JOB, kinds.POD)
 
@@ -49,7 +48,7 @@ def plan_apps(
             *(claim_key_of(pv) for pv in sharers[claim].pvs if not looks_on(pv, volume)),
             *(key for key in sharers[claim].claims if key in by_claim),
             *((w.name,) for w in users[claim] if w not in held),
-            *((w.owner or w.ref,) for w in users[claim] if w not in held),
+            *((custom_owner(w.obj) or w.ref,) for w in users[claim] if w not in held),
             *filter(None, [_operator_of(view.snapshot.get(volume.claim_ref))]),
         ]
         for claim, volume in by_claim.items()
@@ -84,8 +83,8 @@ def plan_apps(
 
 
 def _operator_of(claim: Obj | None) -> tuple[Ref] | None:
-    owner = claim and controlling_owner(claim)
-    return (owner,) if owner and "." in owner.kind.group and owner.kind not in GITOPS else None
+    owner = claim and custom_owner(claim)
+    return (owner,) if owner else None
 
 
 def _onlookers(

@@ -9,6 +9,7 @@ from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj
 from migrator.model.options import Options
+from migrator.model.placement import NFS_SCC
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import folder_of
@@ -72,6 +73,11 @@ class Destination(ABC):
     def namespace_labels(self) -> dict[str, str]:
         """Labels that its namespace needs, where migrate makes it."""
         return {POD_SECURITY_LABEL: "privileged" if self.is_privileged else "baseline"}
+
+    @property
+    def scc(self) -> str:
+        """The SecurityContextConstraints that its pods need on OpenShift."""
+        return "privileged" if self.is_privileged else NFS_SCC
 
     def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
         """The folder of a PV that it provisioned."""

@@ -60,12 +60,6 @@ class Workload:
         return pod_spec_of(self.obj) or pod_spec_of(self.members[0])
 
     @property
-    def owner(self) -> Ref | None:
-        """What runs it, and may run others that work with it. A GitOps tool does not count."""
-        owner = controlling_owner(self.obj)
-        return owner if owner and "." in owner.kind.group and owner.kind not in GITOPS else None
-
-    @property
     def is_bare_pod(self) -> bool:
         return self.ref.kind == POD and self.operator is None
 
@@ -160,6 +154,12 @@ def controlling_owner(obj: Obj) -> Ref | None:
         # A pool is not paused by itself, and names its cluster only in a label.
         return KAFKA.ref(labels_of(obj)[KAFKA_LABEL], namespace_of(obj))
     return owner_ref(obj, owner) if owner else None
+
+
+def custom_owner(obj: Obj) -> Ref | None:
+    """An operator's resource, which may run others that work with it. GitOps does not count."""
+    owner = controlling_owner(obj)
+    return owner if owner and "." in owner.kind.group and owner.kind not in GITOPS else None
 
 
 def is_old_revision(obj: Obj) -> bool:

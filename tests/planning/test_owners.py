@@ -4,6 +4,9 @@ import pytest
 
 from migrator.model.plan_file import read_plan
 from migrator.operations.choosing import choose_apps
+from migrator.planning.assessment import assess
+from migrator.planning.dumps import read_dumps
+from migrator.planning.view import View
 from tests.planning.clusters import EXPORT, SERVER, mounting, own
 
 CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
@@ -160,3 +163,18 @@ def test_a_dump_without_the_objects_of_a_controller_that_runs_is_called_incomple
     assert cluster.plan().findings("dump-incomplete") == []
     cluster.workload("argocd-server", namespace="argocd")
     assert "kubectl get application.argoproj.io," in cluster.plan().said("dump-incomplete")
+
+
+def test_hooks_with_scale_false_leave_nothing_to_scale(cluster):
+    cluster.install()
+    cluster.volume("plain")
+    cluster.workload("web", "plain", owner=scalable(cluster, "web.example.com/v1/Site"))
+
+    def stops(hooks):
+        cluster.plan(config={"hooks": {"shop/plain": hooks}})
+        plan = read_plan(cluster.folder / "plan.yaml")
+        view = View(read_dumps([str(cluster.dump())]))
+        return list(map(str, assess(view, plan.apps[0], plan.volumes).holds.stops))
+
+    assert stops(NOTHING) == ["Site/shop/it"]
+    assert stops(NOTHING | {"scale": False}) == []

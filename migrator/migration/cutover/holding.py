@@ -8,12 +8,10 @@ from migrator.migration.context import AppRun
 from migrator.model.errors import MigrateError
 from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
 from migrator.model.patches import is_applied
-from migrator.model.well_known import PLAN_LABEL
+from migrator.model.well_known import FIELD_MANAGER, PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
 from migrator.workloads.managers import MANAGERS
 from migrator.workloads.recipes import RECIPES
-
-_FIELD_MANAGER = "nfs-migrator"
 
 
 def apply_hold(job: AppRun, hold: Hold) -> bool:
@@ -69,10 +67,10 @@ def restore_field_owners(job: AppRun, ref: Ref, saved: list[Obj]) -> None:
     live = job.cluster.get(ref)
     if not live or not saved:
         return
-    theirs = [entry for entry in saved if entry.get("manager") != _FIELD_MANAGER]
+    theirs = [entry for entry in saved if entry.get("manager") != FIELD_MANAGER]
     known = {_identity(entry) for entry in theirs}
     now = live["metadata"].get("managedFields") or []
-    newcomers = [e for e in now if e.get("manager") != _FIELD_MANAGER and _identity(e) not in known]
+    newcomers = [e for e in now if e.get("manager") != FIELD_MANAGER and _identity(e) not in known]
     if theirs:
         job.cluster.patch(
             ref, {"metadata": {"managedFields": theirs + newcomers}}, uid=uid_of(live)

@@ -11,7 +11,7 @@ from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.nodes import can_run
 from migrator.model.objects import Kind, Obj, Ref, name_of
-from migrator.model.placement import placed, scc_command
+from migrator.model.placement import NFS_SCC, placed, scc_command
 from migrator.workloads.pods import pod_spec_of
 
 NO_NODE = Code("no-node-fits", "error", "migrate's own pods fit no node.", waivable=True)
@@ -30,11 +30,12 @@ def own_pod_findings(run: Run, to_install: list[Obj], runs_jobs: bool) -> Iterat
     namespace = run.cluster.get(kinds.NAMESPACE.ref(name)) if pods else None
     if namespace and (obstacle := why_not_admitted(run, namespace)):
         yield NOT_ADMITTED.at(Ref.of(namespace), *obstacle)
-    constraint = "privileged" if run.destination.is_privileged else "hostmount-anyuid"
-    accounts = {spec.get("serviceAccountName", "default"): constraint for spec in pods.values()}
+    accounts = {
+        spec.get("serviceAccountName", "default"): run.destination.scc for spec in pods.values()
+    }
     if runs_jobs:
         pods["the mover's Jobs"] = placed({}, run.options)
-        accounts.setdefault("default", "hostmount-anyuid")
+        accounts.setdefault("default", NFS_SCC)
     nodes = run.view().snapshot.all(kinds.NODE)
     for subject, spec in pods.items():
         if nodes and not any(can_run(node, spec) for node in nodes):

@@ -19,6 +19,7 @@ from migrator.model.objects import (
 )
 from migrator.model.placement import scc_command
 from migrator.model.plan import Install
+from migrator.model.well_known import FIELD_MANAGER
 from migrator.provisioners.destination import POD_SECURITY_LABEL
 from migrator.workloads.managers import helm_release_of
 from migrator.workloads.pods import is_ready, pod_spec_of, trouble_of
@@ -74,7 +75,7 @@ def _is_too_strict(run: Run, namespace: Obj) -> bool:
 def _is_own_level(namespace: Obj) -> bool:
     """Whether migrate set it, and nobody has changed it since."""
     return any(
-        entry.get("manager") == "nfs-migrator"
+        entry.get("manager") == FIELD_MANAGER
         and f"f:{POD_SECURITY_LABEL}"
         in dig(entry, "fieldsV1", "f:metadata", "f:labels", default={})
         for entry in dig(namespace, "metadata", "managedFields", default=[])
@@ -121,11 +122,10 @@ def _wait_until_running(run: Run, manifest: Obj) -> None:
         cause = next(iter(refusals), None) or run.cluster.last_warning(live)
         if cause and "security context constraint" in cause and not is_retried:
             account = pod_spec_of(live).get("serviceAccountName", "default")
-            constraint = "privileged" if run.destination.is_privileged else "hostmount-anyuid"
             raise MigrateError(
                 f"OpenShift refuses the pods of {ref}: {cause[:300]}",
-                f"Run `{scc_command(account, ref.namespace, constraint)}`, then repeat this "
-                "command.",
+                f"Run `{scc_command(account, ref.namespace, run.destination.scc)}`, then repeat "
+                "this command.",
             )
         return f"it has no pod ({cause})" if cause else "it has no pod yet"
 
