@@ -1,6 +1,7 @@
 """The agent between its passes, and each way in which its watcher can fail."""
 
 import os
+from threading import Timer
 
 import pytest
 
@@ -138,11 +139,15 @@ def test_a_neighbour_that_reuses_inodes_does_not_end_the_watch(mover, nas):
     assert volumes.sync(mover, final=True).warnings == ()
 
 
-def test_a_watcher_that_overflowed_before_the_stop_is_replaced(relay, mover, nas, watched):
+def test_a_watcher_that_overflowed_before_the_stop_is_replaced(mover, nas, watched):
     watched.stage(mover)
-    overflow("/srv/old/neighbour")(nas, relay)
+    [agent] = agents(nas)
+    nas.run(f"kill -STOP {agent}; {FLOOD.format('/srv/old/neighbour')}")
+    # It wakes with its next order waiting, before it has read of the overflow.
+    Timer(0.5, nas.run, [f"kill -CONT {agent}"]).start()
     assert watched.stage(mover).method == "full checksum (the server may freeze ctime)"
-    assert watched.sync(mover, final=True).method == "watched changes only"
+    result = watched.sync(mover, final=True)
+    assert (result.method, result.warnings) == ("watched changes only", ())
 
 
 def test_with_no_fanotify_the_final_pass_reads_everything_and_says_why(mover, nas, watched):

@@ -77,7 +77,7 @@ class Side:
 
     def lapse(self) -> Optional[str]:
         """Why no watcher vouches for it; None while one does."""
-        return self._watcher.lapse if self._watcher else "it was not watched"
+        return self._watcher.lapse() if self._watcher else "it was not watched"
 
     def refresh(self, also: Set[bytes], walk: bool = True) -> Tuple[Set[bytes], Set[bytes]]:
         """The paths that may have changed, and those of them that the watcher heard of.

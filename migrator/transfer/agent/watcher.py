@@ -69,8 +69,7 @@ class Watcher:
     """
 
     def __init__(self, root: int, known: Container[int]) -> None:
-        self.lapse: Optional[str] = None
-        """Why it vouches for nothing any more."""
+        self._lapse: Optional[str] = None
         self._root = root
         self._known = known
         self._changed: Dict[int, bool] = {}
@@ -79,10 +78,16 @@ class Watcher:
         try:
             self._group = _open_group(root)
         except (OSError, AttributeError) as error:
-            self.lapse = f"fanotify needs root, Linux 5.1 and a file system that has it: {error}"
+            self._lapse = f"fanotify needs root, Linux 5.1 and a file system that has it: {error}"
             return
         self._test_hearing()
         threading.Thread(target=self._listen, daemon=True).start()
+
+    def lapse(self) -> Optional[str]:
+        """Why it vouches for nothing any more. News of an overflow may still be in the queue."""
+        with self._turn:
+            self._drain()
+        return self._lapse
 
     def take(self) -> Optional[Dict[int, bool]]:
         """Those since the last call, each with whether it was more than closed; or None.
@@ -93,7 +98,7 @@ class Watcher:
         with self._turn:
             self._drain()
             changed, self._changed = self._changed, {}
-        return None if self.lapse else changed
+        return None if self._lapse else changed
 
     def _test_hearing(self) -> None:
         """With a file that has no name, and so changes no folder."""
@@ -111,7 +116,7 @@ class Watcher:
         self._known, self._own_pid = known, own_pid
 
     def _listen(self) -> None:
-        while not self.lapse:
+        while not self._lapse:
             select.select([self._group], [], [], 1)
             with self._turn:
                 self._drain()
@@ -120,7 +125,7 @@ class Watcher:
 
     def _drain(self) -> None:
         try:
-            while not self.lapse:
+            while not self._lapse:
                 events = os.read(self._group, _READ_SIZE)
                 self._note(events)
                 # Only a read that the queue could not fill has emptied it.
@@ -164,4 +169,4 @@ class Watcher:
             os.close(opened)
 
     def _give_up(self, cause: str) -> None:
-        self.lapse = self.lapse or cause
+        self._lapse = self._lapse or cause
