@@ -79,6 +79,8 @@ class Mirror:
         ordered = sorted(paths)
         for start in range(0, len(ordered), _BATCH):
             self._compare(ordered[start : start + _BATCH])
+        # A set keeps its table when it empties, and each loop in the downtime would cross all that.
+        self.pending = set(self.pending)
 
     def _compare(self, paths: List[bytes]) -> None:
         ours, theirs = self.source.stamps(paths), self.destination.stamps(paths)
