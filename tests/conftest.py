@@ -17,6 +17,7 @@ obstacle = cache(why_lab_cannot_run)
 
 
 def pytest_configure(config):
+    pytest.register_assert_rewrite("tests.safety.sweep")
     config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
 
 

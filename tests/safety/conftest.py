@@ -1,8 +1,3 @@
-import pytest
-
-pytest.register_assert_rewrite("tests.safety.sweep")
-
-
 def pytest_terminal_summary(terminalreporter):
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
     counts = [dict(report.user_properties).get("crash points") for report in reports]
