@@ -81,6 +81,7 @@ RATIOS = {
     ],
     "copying": [
         ("migrate with comparison", "rsync"),
+        ("migrate with comparison", "rsync, until it is on the disk"),
         ("final pass with no watcher", "rsync with no change"),
     ],
     "reflink": [("rsync", "migrate")],

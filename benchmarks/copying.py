@@ -8,9 +8,14 @@ import os
 import random
 import tempfile
 import time
+from collections import defaultdict, deque
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 
+from benchmarks.measuring import seconds_of
 from tests.transfer.hosts import Host, Operator, Volumes, ssh_mover
 
 MIB = 1 << 20
@@ -61,27 +66,55 @@ def file_server():
 
 def timed(action):
     os.sync()
-    start = time.monotonic()
-    action()
-    return time.monotonic() - start
+    return seconds_of(action)
 
 
-def first_copy(host, mover, volumes):
-    """`migrate` is the time until the comparison begins."""
-    source, comparing = volumes.copy.source.path, []
+def first_copy(host, mover, volumes, repeats=3):
+    """Medians. Each tool goes first once, since a copy is slowed by those before it."""
+    source, each = volumes.copy.source.path, defaultdict(list)
 
-    def note(progress):
-        if progress.phase == "comparing":
-            comparing.append(time.monotonic())
+    def by_command(name, command, target):
+        seconds = timed(lambda: host.run(f"{command} {source}/ {target}"))
+        each[name].append(seconds)
+        each[f"{name}, until it is on the disk"].append(seconds + seconds_of(os.sync))
 
+    def by_migrate(target):
+        comparing = []
+
+        def note(progress):
+            if progress.phase == "comparing":
+                comparing.append(time.monotonic())
+
+        destination = host.volume(target)
+        volumes.copy = replace(volumes.copy, key=Path(target).name, destination=destination)
+        seconds = timed(lambda: volumes.sync(mover, on_progress=note))
+        each["migrate with comparison"].append(seconds)
+        each["migrate"].append(seconds - (time.monotonic() - comparing[0]))
+
+    tools = deque(
+        [
+            partial(by_command, "rsync", "rsync -aHAXS"),
+            partial(by_command, "cp", "cp -a --reflink=never"),
+            by_migrate,
+        ]
+    )
     # Nothing is deleted in between: ext4 is slow to reuse the inodes that were just freed.
-    figures = {
-        "rsync": timed(lambda: host.run(f"rsync -aHAXS {source}/ /srv/new/by-rsync/")),
-        "cp": timed(lambda: host.run(f"cp -a --reflink=never {source} /srv/new/by-cp")),
-        "migrate with comparison": timed(lambda: volumes.sync(mover, on_progress=note)),
+    for round_ in range(repeats):
+        for place, tool in enumerate(tools):
+            tool(target := f"/srv/new/copy-{round_}-{place}")
+            _drop_from_cache(host.path(target))
+        tools.rotate()
+    return {
+        **{name: median(found) for name, found in each.items()},
+        **{f"{name}, each": each[name] for name in ("rsync", "migrate with comparison")},
     }
-    figures["migrate"] = figures["migrate with comparison"] - (time.monotonic() - comparing[0])
-    return figures
+
+
+def _drop_from_cache(copy):
+    """Else the last copies would have to make room, and the first would not."""
+    for path in copy.glob("large*"):
+        with path.open("rb") as large:
+            os.posix_fadvise(large.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def final_pass(host, mover, volumes, files, repeats=3):
@@ -94,8 +127,8 @@ def final_pass(host, mover, volumes, files, repeats=3):
         passes.append(timed(lambda: volumes.sync(mover, final=True)))
         baselines.append(timed(lambda: host.run(no_change)))
     return {
-        "final pass with no watcher": sorted(passes)[repeats // 2],
-        "rsync with no change": sorted(baselines)[repeats // 2],
+        "final pass with no watcher": median(passes),
+        "rsync with no change": median(baselines),
     }
 
 
@@ -112,4 +145,4 @@ def measure_reflink(large_bytes=2048 * MIB):
         host.mount_xfs("/srv", size=4 * large_bytes + 512 * MIB)
         volumes = Volumes(host)
         build_tree(volumes.source, 0, large_bytes)
-        return first_copy(host, mover, volumes)
+        return first_copy(host, mover, volumes, repeats=1)
