@@ -15,6 +15,16 @@ ODD_NAMES = (
 )
 
 
+def make_long_listing(root):
+    """Paths of over 2 MiB in all, with names that could pass for rsync's options or a host."""
+    deep = Path(root, *["d" * 250] * 12)
+    deep.mkdir(parents=True)
+    for number in range(800):
+        (deep / str(number)).write_text(str(number))
+    for name in (*ODD_NAMES, "--delete", "host:path", "host::module", "...", "*"):
+        Path(root, name).write_bytes(os.fsencode(name))
+
+
 def make_awkward_tree(root):
     """Fills `root` with everything that a careless copy loses. Needs root, for the owners."""
     root = Path(root)

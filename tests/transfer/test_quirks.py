@@ -99,7 +99,7 @@ def test_rsync_3_1_2(mover, nas, volumes):
     nas.put_program("rsync", f'{drop_acls}\nexec {install.program("rsync", "3.1.2")} "$@"')
     volumes.edit(
         "mkdir d; echo 1 >d/f; ln d/f g; truncate -s 4M sparse; setfattr -n user.a -v 1 g\n"
-        "touch -d 2020-01-01 . d d/f sparse"
+        "touch -d 2020-01-01 $(seq 600) . d d/f sparse"
     )
     volumes.stage(mover)
     volumes.edit("echo 2 >g; touch -d 2020-01-01 g; chmod 700 .")

@@ -10,7 +10,7 @@ from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy
 from tests.lab.servers_like import WITHOUT_PYTHON, put_programs
-from tests.lab.trees import MIB, make_awkward_tree, tree_state
+from tests.lab.trees import MIB, make_awkward_tree, make_long_listing, tree_state
 from tests.transfer.hosts import Volumes
 from tests.transfer.meddling import Meddler
 from tests.transfer.rigs import NEVER
@@ -18,6 +18,10 @@ from tests.transfer.rigs import NEVER
 QUIET_REWRITE = "touch -r {0} /srv/time; echo {1} >{0}; touch -r /srv/time {0}"
 TWINS = "mkdir a b; echo 1 >a/f; echo 2 >b/f; touch -r a/f b/f"
 SWAP = "mv a t; mv b a; mv t b"
+
+
+def bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def test_a_copy_keeps_everything_and_leaves_the_source_and_the_server_alone(mover, nas, volumes):
@@ -150,6 +154,30 @@ def test_damage_to_the_destination_is_repaired(mover, nas, volumes):
     volumes.assert_equal()
 
 
+@pytest.mark.parametrize("far", [False, True], ids=["one-server", "two-servers"])
+def test_more_names_than_a_command_line_holds(mover, nas, other, far):
+    volumes = Volumes(nas, other if far else nas)
+    make_long_listing(volumes.source)
+    before = tree_state(volumes.source)
+
+    first = volumes.stage(mover)
+
+    assert tree_state(volumes.destination) == tree_state(volumes.source) == before
+    assert (first.changed, first.bytes) == (len(before) - 1, bytes_in(volumes.source))
+
+
+def test_a_file_among_many_may_vanish_or_become_a_folder(mover, nas, volumes):
+    volumes.edit("touch $(seq 600)")
+    meddler = Meddler(nas, volumes.copy.source)
+    meddler.at("before-copy", "rm 1 2 598 599; mkdir 2 599; touch 2/unlisted 599/unlisted")
+
+    volumes.sync(mover)
+    assert (meddler.call_off(), list(volumes.destination.glob("*/unlisted"))) == ([], [])
+
+    volumes.sync(mover, final=True)
+    volumes.assert_equal()
+
+
 @pytest.mark.exhaustive
 def test_a_large_tree_is_shared_among_rsyncs_without_splitting_links(mover, nas, volumes):
     nas.run("mount -t tmpfs tmpfs /srv/old; mount -t tmpfs tmpfs /srv/new; mkdir /srv/old/volume")
@@ -256,7 +284,8 @@ def test_a_sync_back_keeps_no_version_that_it_wrote_itself(mover, nas):
 def test_a_login_that_owns_everything_can_copy_what_is_read_only(mover_with, volumes):
     mover = mover_with(ssh="plain@nas")
     volumes.copy = replace(volumes.copy, checksum=True)
-    own = "chmod 444 d/*; chmod 555 d; chown -R plain:nogroup . /srv/new/volume"
+    own = "chmod 444 d/*; chmod 555 . d; chown -R plain:nogroup . /srv/new/volume"
+    volumes.edit("mkdir d; cd d; touch $(seq 600)")
     for name in ("pack", "other"):
         volumes.edit(f"mkdir -p d; head -c 2M /dev/urandom >d/{name}; {own}")
         volumes.sync(mover, final=True)

@@ -8,7 +8,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from typing import BinaryIO, Container, List, Set, Tuple, cast
+from typing import BinaryIO, Container, Iterator, List, Set, Tuple, cast
 
 from . import entries, system
 from .reporting import say
@@ -23,7 +23,10 @@ _MOST_WORKERS = 4
 _VANISHED_FILES = 24
 _PARTIAL = 23
 # Each file is new there, so a temporary name protects nothing. --sparse writes 1 KiB at a time.
-_PLAIN = ["--inplace", "--no-sparse", "--no-hard-links"]
+_PLAIN = [b"--inplace", b"--no-sparse", b"--no-hard-links"]
+_AS_FROM_A_LIST = [b"--relative", b"--no-recursive", b"--dirs"]
+_ARGUMENT_BYTES = min(os.sysconf("SC_ARG_MAX") // 4, 1 << 19)
+_POINTER_AND_NUL = 9
 
 
 class RsyncError(Exception):
@@ -49,16 +52,24 @@ class Copier:
             else:
                 weights.append((path, listed.size + _FILE_COST))
         workers = 1 if self._settings.bytes_per_second else min(system.WORKERS, _MOST_WORKERS)
-        jobs: List[Tuple[List[bytes], List[str]]] = [(paths, [])]
-        if sum(weight for _, weight in weights) >= _WORTH_SHARING:
-            jobs = [(careful, []), *((share, _PLAIN) for share in _shares(weights, workers))]
+        if sum(weight for _, weight in weights) < _WORTH_SHARING:
+            careful, weights = paths, []
         with ThreadPoolExecutor(workers) as threads:
-            list(
-                threads.map(
-                    lambda job: self._run(job[0], job[1], live), [job for job in jobs if job[0]]
-                )
-            )
+            jobs = [threads.submit(self._copy_together, careful, live)]
+            jobs += [threads.submit(self._copy_plain, s, live) for s in _shares(weights, workers)]
+        for job in jobs:
+            job.result()
         return holey
+
+    def _copy_together(self, paths: List[bytes], live: bool) -> None:
+        """One rsync must see all the names of a hard link."""
+        if paths:
+            self._run([b"--files-from=-", b"--from0", b"./"], live, b"\0".join(paths) + b"\0")
+
+    def _copy_plain(self, paths: List[bytes], live: bool) -> None:
+        """As arguments: rsync reads --files-from with two system calls for each byte."""
+        for batch in _command_lines(paths):
+            self._run([*_PLAIN, *_AS_FROM_A_LIST, *batch], live)
 
     def _hole_bytes(self, path: bytes) -> int:
         try:
@@ -67,18 +78,18 @@ class Copier:
             return 0
         return max(status.st_size - status.st_blocks * 512, 0)
 
-    def _run(self, paths: List[bytes], options: List[str], live: bool) -> None:
+    def _run(self, arguments: List[bytes], live: bool, listed: bytes = b"") -> None:
         run, name = self._settings.run, f"rsync{next(self._runs)}"
-        command = ["sh", f"{run}/program", "exec_rsync", *self._settings.rsync_options, *options]
-        command += ["--files-from=-", "--from0", "--ignore-times", "--whole-file"]
+        command = ["sh", f"{run}/program", "exec_rsync_on", *self._settings.rsync_options]
+        command += ["--ignore-times", "--whole-file"]
         # A read-only folder must get its mode after its files, so the agent makes the folders.
         command += ["--no-implied-dirs"]
         command += ["--ignore-missing-args"] if live else []
         with tempfile.TemporaryFile(dir=run) as names, tempfile.TemporaryFile(dir=run) as errors:
-            names.write(b"\0".join(paths) + b"\0")
+            names.write(listed)
             names.seek(0)
             rsync = subprocess.Popen(
-                command,
+                [*map(os.fsencode, command), *arguments],
                 stdin=names,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -117,6 +128,20 @@ def _shares(weights: List[Tuple[bytes, int]], workers: int) -> List[List[bytes]]
         shares[least].append(path)
         loads[least] += weight
     return shares
+
+
+def _command_lines(paths: List[bytes]) -> Iterator[List[bytes]]:
+    """Each path starts with `./`, so none can pass for an option or a host."""
+    batch: List[bytes] = []
+    size = 0
+    for path in paths:
+        if size > _ARGUMENT_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(path)
+        size += len(path) + _POINTER_AND_NUL
+    if batch:
+        yield batch
 
 
 def _report_progress(name: str, output: BinaryIO) -> None:

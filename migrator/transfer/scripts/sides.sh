@@ -82,13 +82,15 @@ on_destination() { # FUNCTION WORD...
 
 # Runs rsync from the current folder to the destination. No path of a volume is ever part of a
 # remote command.
-exec_rsync() { # OPTION...
+exec_rsync_on() { # OPTION... SOURCE...
   # Both came with rsync 3.1.3.
   # shellcheck disable=SC2086
-  [ -z "$exact" ] || set -- "$@" "$exact" $xattr_filters
-  [ "$peer" ] || exec rsync "$@" --super ./ "$target/"
-  exec rsync "$@" --super --blocking-io --rsh="sh $run/program remote_shell" ./ peer:./
+  [ -z "$exact" ] || set -- "$exact" $xattr_filters "$@"
+  [ "$peer" ] || exec rsync --super "$@" "$target/"
+  exec rsync --super --blocking-io --rsh="sh $run/program remote_shell" "$@" peer:./
 }
+
+exec_rsync() { exec_rsync_on "$@" ./; }
 
 # One line: what a pass can go by there, and whether times have nanoseconds.
 describe_side() {
