@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import scenes, writers
+from tests.lab.admission import house_rule
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import RBAC, manifest
 from tests.routes.scenarios import SCENARIOS
@@ -47,6 +48,44 @@ def test_a_plan_from_a_dump_is_checked_again_and_so_are_migrates_own_pods(lab):
         "create", "clusterrolebinding", "scc", "--clusterrole=scc", "--group=system:serviceaccounts"
     )
     assert "pod-not-admitted" not in blockers(lab)
+
+
+@pytest.mark.exhaustive
+def test_a_pod_that_openshift_refuses_after_preflight_fails_at_once_with_the_command(lab):
+    scenes.legacy_install(lab, running=False)
+    scenes.legacy_volume(lab, NS, "web")
+    lab.migrate("plan")
+    prepare = ("apply", "--yes", "--until", "prepared")
+    # A stand-in for OpenShift's admission. Only a controller's pods have a generated name.
+    refusal = "unable to validate against any security context constraint"
+    pod = manifest("v1", "Pod", "probe", NS, spec=scenes.idle_pod("web"))
+    pod["metadata"]["generateName"] = "probe-"
+
+    with house_rule(lab, "pods", "!has(object.metadata.generateName)", pod, refusal):
+        failed = lab.migrate(*prepare, expect=1).stderr
+
+    assert "OpenShift refuses the pods of Deployment" in failed
+    assert "oc adm policy add-scc-to-user hostmount-anyuid -z nfs-subdir-" in failed
+    lab.migrate(*prepare)
+
+
+@pytest.mark.exhaustive
+def test_a_temporary_claim_lacks_the_label_that_argo_tracks_by_under_any_key(lab):
+    scenes.legacy_install(lab, running=False)
+    scenes.legacy_volume(lab, NS, "web")
+    standins.define(lab, standins.APPLICATION)
+    application = create(lab, standins.APPLICATION, "site", {"destination": {"name": "in-cluster"}})
+    listed = {"kind": "PersistentVolumeClaim", "name": "web", "namespace": NS}
+    scenery.patch(lab, application, {"status": {"resources": [listed]}})
+    lab.kubectl("label", "-n", NS, "pvc", "web", "example.com/app=site", "tier=gold")
+
+    lab.migrate("plan")
+    lab.migrate("apply", "--yes", "--until", "staged")
+
+    def claims_with(label):
+        return len(lab.api.list("PersistentVolumeClaim", NS, labels=label))
+
+    assert (claims_with("tier"), claims_with("example.com/app")) == (2, 1)
 
 
 @pytest.mark.exhaustive

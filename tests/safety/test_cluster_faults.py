@@ -1,46 +1,21 @@
 """The cluster will not go along. The app stays on, or returns to, its old volume."""
 
-from contextlib import contextmanager
-
 import pytest
 
 from tests.lab import scenes
-from tests.lab.api import ApiError
+from tests.lab.admission import house_rule
 from tests.lab.standins.provisioners import SUBDIR_IMAGE
 from tests.routes.scenarios import NAMESPACE
 from tests.safety.effects import Point, beginning_of
 from tests.safety.sweep import end_the_run
 
-ADMISSION = "admissionregistration.k8s.io/v1"
 
-
-@contextmanager
 def claims_must_satisfy(lab, expression):
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
-    policy = {
-        "matchConstraints": {"resourceRules": [rule | {"resources": ["persistentvolumeclaims"]}]},
-        "validations": [{"expression": expression, "message": "house rule"}],
-    }
-    binding = {"policyName": "house", "validationActions": ["Deny"]}
     spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1"}}}
-    probe = scenes.manifest("v1", "PersistentVolumeClaim", "probe", spec=spec | {"volumeName": "x"})
-
-    def is_refused():
-        path = f"/api/v1/namespaces/{NAMESPACE}/persistentvolumeclaims?dryRun=All"
-        try:
-            lab.api.request("POST", path, probe)
-        except ApiError as error:
-            return "house rule" in str(error)
-        return False
-
-    kinds = {"ValidatingAdmissionPolicy": policy, "ValidatingAdmissionPolicyBinding": binding}
-    for kind, body in kinds.items():
-        lab.api.create(scenes.manifest(ADMISSION, kind, "house", spec=body))
-    lab.wait("the policy to be in force", is_refused)
-    yield
-    for kind in kinds:
-        lab.api.delete(kind, "house")
-    lab.wait("the policy to be lifted", lambda: not is_refused())
+    probe = scenes.manifest(
+        "v1", "PersistentVolumeClaim", "probe", NAMESPACE, spec=spec | {"volumeName": "x"}
+    )
+    return house_rule(lab, "persistentvolumeclaims", expression, probe)
 
 
 @pytest.mark.exhaustive
