@@ -203,5 +203,35 @@ def test_a_chart_puts_an_image_together_as_it_was(reference):
     assert "{repository}:{tag}".format(**image_values(reference)) == reference
 
 
+@pytest.mark.parametrize(
+    ("given", "section"), [({}, None), ({"to": "csi"}, "controller"), (TO_GANESHA, None)]
+)
+def test_a_chart_is_given_the_placement(given, section):
+    options = Options(**given, toleration=["*"], node_selector=["nfs=yes"], priority_class="high")
+    destination = DESTINATIONS[options.to]
+    install = destination.install(EXPORT, [], options)
+
+    values = destination.helm_release(install, options, "v1.34.3").values
+
+    assert (values[section] if section else values).items() >= {
+        "tolerations": [{"operator": "Exists"}],
+        "nodeSelector": {"nfs": "yes"},
+        "priorityClassName": "high",
+    }.items()
+
+
+def test_ganeshas_file_handles_do_not_depend_on_its_disks_device_number():
+    options = Options(**TO_GANESHA)
+    install = GANESHA.install(EXPORT, [], options)
+    [server] = [
+        m for m in GANESHA.manifests(install, options, None) if "template" in m.get("spec", {})
+    ]
+
+    [container] = server["spec"]["template"]["spec"]["containers"]
+    assert "-device-based-fsids=false" in container["args"]
+    values = GANESHA.helm_release(install, options, None).values
+    assert values["extraArgs"] == {"device-based-fsids": False}
+
+
 def test_a_registry_port_is_no_tag():
     assert image_values("a.io:5000/b") == {"repository": "a.io:5000/b", "tag": "latest"}
