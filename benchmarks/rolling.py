@@ -1,19 +1,20 @@
 """What a client of three etcd members sees of a rolling move, beside a rolling restart."""
 
 import time
+from functools import partial
 from statistics import median
 
 from tests.lab import etcd, scenes
 from tests.lab.servers import NEW_EXPORT
 
-REPEATS = 5
+REPEATS = 9
 
 
 def measure_rolling(lab):
     scenes.legacy_install(lab, running=False)
     etcd.start_members(lab)
     lab.migrate("plan", "--rolling", "--nfs-path", NEW_EXPORT)
-    lab.migrate("apply", "--yes", "--until", "staged")
+    apply = partial(lab.migrate, "apply", "--yes", "--only", "kv.etcd")
 
     def restart():
         for verb in ("restart", "status"):
@@ -21,7 +22,8 @@ def measure_rolling(lab):
 
     methods = {
         "kubectl rollout restart": restart,
-        "migrate": lambda: lab.migrate("apply", "--yes", "--only", "kv.etcd"),
+        "migrate, staging": partial(apply, "--until", "staged"),
+        "migrate": apply,
         "migrate rollback": lambda: lab.migrate("rollback", "--yes", "--all", "--sync-back"),
     }
     gaps = {name: [] for name in methods}
