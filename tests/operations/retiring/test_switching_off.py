@@ -139,3 +139,16 @@ def test_another_address_of_the_server_is_found_and_another_server_is_not(lab, m
 
     assert found["server-volume"] == {f"PersistentVolume/{aliased.pv}"}
     assert found["server-data"] == {orphan, f"{FIRST_SERVER}:{OLD_EXPORT}"}
+
+
+def test_the_pod_of_the_provisioner_that_finalize_retires_is_not_held_against_the_server(lab):
+    scenes.legacy_install(lab)
+    scenes.legacy_volume(lab, "shop", "web", files={"kept.txt": "web"})
+    lab.migrate("plan", *TO_THE_SECOND)
+    lab.migrate("apply", "--yes")
+
+    ended = lab.migrate("finalize", "--yes")
+
+    assert "serves no class" not in ended.stderr
+    assert f"Nothing that could be checked needs {FIRST_SERVER}" in ended.stdout
+    assert lab.api.list("Pod", "default") == []
