@@ -116,7 +116,11 @@ def _sharer_of(run: Run, pv: Obj) -> str | None:
     if folder is None:
         return None
     live = (view.snapshot.get(kinds.PV.ref(name)) for name, _ in view.folders.at_or_inside(folder))
-    users = (str(Ref.of(other)) for other in live if other and claim_key_of(other) != key)
+    users = (
+        str(Ref.of(other))
+        for other in live
+        if other and claim_key_of(other) != key and not is_unused_static(other, run.plan.id)
+    )
     planned = (
         volume.source
         for volume in _planned_folders(run).shared_with(pv, folder)
