@@ -1,5 +1,6 @@
 """The process dies just before or just after an effect. The points come from a recorded run."""
 
+import json
 import os
 import random
 
@@ -11,6 +12,7 @@ from tests.safety.scene import EVERY_SCENARIO, app
 from tests.safety.sweep import (
     APPLY,
     FINALIZE,
+    ROLLBACK,
     SWEEPS,
     changes_the_world,
     end_the_run,
@@ -84,8 +86,7 @@ def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, scenario,
     end_the_run(scene)
 
 
-@pytest.mark.exhaustive
-def test_a_test_volume_that_outlived_its_claim_is_removed(scene_of):
+def with_a_test_volume_that_outlived_its_claim(scene_of):
     recording = scene_of("web").run("apply", "--until", "prepared").passed
     points = filter(changes_the_world, points_of(recording, RUN))
     (bound,) = [p for p in points if p.step.startswith("prove/") and p.effect == "ssh inspect"]
@@ -93,8 +94,32 @@ def test_a_test_volume_that_outlived_its_claim_is_removed(scene_of):
     scene.start(*APPLY, kills={RUN: [bound]}).expect(KILLED)
     ours = ("--all-namespaces", "--selector", "nfs-migrator/plan")
     assert "-test-" in scene.lab.kubectl("delete", "pvc,storageclass", *ours).stdout
+    return scene
+
+
+@pytest.mark.exhaustive
+def test_a_test_volume_that_outlived_its_claim_is_removed(scene_of):
+    scene = with_a_test_volume_that_outlived_its_claim(scene_of)
 
     SWEEPS["apply-rollback"].recover(scene, ["web"])
+    end_the_run(scene)
+
+
+@pytest.mark.exhaustive
+def test_a_test_volume_that_its_provisioner_reclaims_first_is_no_failure(scene_of):
+    scene = with_a_test_volume_that_outlived_its_claim(scene_of)
+    kubectl = scene.lab.kubectl
+    pvs = json.loads(kubectl("get", "pv", "--output=json").stdout)["items"]
+    (pv,) = [f"pv/{pv['metadata']['name']}" for pv in pvs if "-test-" in str(pv["spec"])]
+    kubectl("wait", pv, "--for=jsonpath={.status.phase}=Released", "--timeout=60s")
+
+    holds = {RUN: [Point("before", "sweep", "PATCH persistentvolumes")]}
+    launch = scene.start(*ROLLBACK, f"--only={app('web')}", holds=holds)
+    launch.wait_held(RUN)
+    kubectl("patch", pv, "--patch", '{"spec": {"persistentVolumeReclaimPolicy": "Delete"}}')
+    kubectl("wait", pv, "--for=delete", "--timeout=60s")
+
+    launch.release().expect(0)
     end_the_run(scene)
 
 

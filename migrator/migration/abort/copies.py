@@ -3,7 +3,7 @@
 from migrator.migration.context import Run
 from migrator.migration.finalize.finalizing import bound_claim
 from migrator.migration.finalize.source_deletion import Neighbours
-from migrator.migration.storage.removal import wait_until_gone
+from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
 from migrator.model.kinds import PV
 from migrator.model.objects import Ref
 from migrator.model.plan import Volume
@@ -63,9 +63,7 @@ def _reclaim(run: Run, record: VolumeRecord) -> str:
     if pv and not provisioner_of(pv):
         return f"{ref} is not needed, and has no provisioner that could erase it"
     if pv:
-        run.cluster.patch(
-            ref, {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}, uid=record.pv_uid
-        )
+        set_policy_unless_gone(run.cluster, ref, record.pv_uid, "Delete")
         wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
     return f"deleted {ref}"
 

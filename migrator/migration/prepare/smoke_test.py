@@ -3,7 +3,7 @@
 from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
 from migrator.migration.storage import provisioning
-from migrator.migration.storage.removal import wait_until_gone
+from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder, is_within
@@ -125,8 +125,7 @@ def _let_it_be_reclaimed(run: Run, install: Install, pv: Obj) -> None:
     """The provisioner removes the folder too, which is safe only for a folder of its own."""
     if folder_of(pv["spec"]) or not provisioner_of(pv):
         provisioning.own_folder(run, install, pv)
-    policy = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
-    run.cluster.patch(Ref.of(pv), policy, uid=uid_of(pv))
+    set_policy_unless_gone(run.cluster, Ref.of(pv), uid_of(pv), "Delete")
 
 
 def sweep(run: Run) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
 from migrator.model.kinds import POD, PVC
 from migrator.model.objects import (
     Ref,
@@ -45,6 +46,15 @@ def wait_until_gone(
 def remove(cluster: Cluster, waiter: Waiter, ref: Ref, uid: str, *, orphan: bool = False) -> None:
     cluster.delete(ref, uid, orphan=orphan)
     wait_until_gone(cluster, waiter, ref, uid)
+
+
+def set_policy_unless_gone(cluster: Cluster, pv: Ref, uid: str, policy: str) -> None:
+    """For a PV that is to go: its provisioner may reclaim it at any moment."""
+    try:
+        cluster.patch(pv, {"spec": {"persistentVolumeReclaimPolicy": policy}}, uid=uid)
+    except ApiError as error:
+        if error.status != 404:
+            raise
 
 
 def remove_movers_on(cluster: Cluster, claim: Ref) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from migrator.cluster.client import Cluster
 from migrator.diagnosis.observed import ASKED_OF
-from migrator.migration.storage.removal import remove, wait_until_gone
+from migrator.migration.storage.removal import remove, set_policy_unless_gone, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.folders import Folder
@@ -56,8 +56,7 @@ def sweep(bench: Bench, exports: Iterable[Folder]) -> None:
         ref, uid = Ref.of(pv), uid_of(pv)
         if uid in folders and not folders[uid]:
             # Only its provisioner can remove what is behind it.
-            if not cluster.is_gone(ref, uid):
-                _set_policy(cluster, pv, "Delete")
+            _set_policy(cluster, pv, "Delete")
             wait_until_gone(cluster, waiter, ref, uid)
         elif objects.was_made_for_its_claim(pv):
             remove(cluster, waiter, ref, uid)
@@ -109,7 +108,7 @@ def _let_reclaiming_end(bench: Bench, pv: Obj) -> None:
 
 
 def _set_policy(cluster: Cluster, pv: Obj, policy: str) -> None:
-    cluster.patch(Ref.of(pv), {"spec": {"persistentVolumeReclaimPolicy": policy}}, uid=uid_of(pv))
+    set_policy_unless_gone(cluster, Ref.of(pv), uid_of(pv), policy)
 
 
 def _remove_folders(
