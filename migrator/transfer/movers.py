@@ -30,6 +30,9 @@ def open_mover(
     return SshMover(options, waiter)
 
 
-def remove_leftover_jobs(options: Options, cluster: Cluster, waiter: Waiter) -> None:
+def remove_leftover_jobs(
+    options: Options, cluster: Cluster, waiter: Waiter, namespace: str
+) -> None:
     """A crashed command may have left some, and the one that recovers may need no Job itself."""
+    options = options.model_copy(update={"install_namespace": namespace})
     Runner(options, cluster, waiter, {}, {}).tidy()

@@ -105,8 +105,9 @@ class Judge:
         now, was = scenes.pv_of(self._lab, self._namespace, claim), self._before[claim].pv
         return (_name(now), _provisioner(now)) == (_name(was), _provisioner(was))
 
-    def at_any_instant(self, sources_may_go=False):
+    def at_any_instant(self, sources_may_go=False, copies_may_go=False):
         pvs = self._lab.api.list(PV)
+        sources = {_name(before.pv) for before in self._before.values()}
         complaints = [f"{name} is unreserved" for name in _unreserved(pvs) - self._free_at_first]
         complaints += [
             f"{_name(pv)} has lost its claim and is not Retain"
@@ -114,6 +115,7 @@ class Judge:
             if pv["spec"].get("claimRef", {}).get("namespace") == self._namespace
             and pv["status"]["phase"] != "Bound"
             and _policy(pv) != "Retain"
+            and (_name(pv) in sources or not copies_may_go)
         ]
         for claim, before in self._before.items():
             if not before.folder.exists():

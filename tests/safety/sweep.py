@@ -77,8 +77,10 @@ class Sweep:
             assert scene.judge.is_on_old_volume(name) == is_back, name
 
     def _judge_crash(self, scene, launch):
-        assert scene.judge.at_any_instant(self.command == FINALIZE) == []
-        return [passed.point for passed in launch.passed if passed.fatal]
+        fatal = [passed.point for passed in launch.passed if passed.fatal]
+        copies_may_go = any(point.step == "delete-copies" for point in fatal)
+        assert scene.judge.at_any_instant(self.command == FINALIZE, copies_may_go) == []
+        return fatal
 
 
 SWEEPS = {

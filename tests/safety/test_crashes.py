@@ -86,6 +86,18 @@ def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, scenario,
     end_the_run(scene)
 
 
+@pytest.mark.exhaustive
+def test_abort_deletes_a_copy_that_a_crashed_abort_had_mounted(scene_of):
+    scene = scene_of("web", scenario=EVERY_SCENARIO["copy-class"])
+    sweep = SWEEPS["abort-abort"]
+    sweep.prepare(scene)
+    borrowed = Point("after", "delete-copies", "POST persistentvolumeclaims")
+    scene.start(*sweep.command, kills={RUN: [borrowed]}).expect(KILLED)
+
+    sweep.recover(scene, ["web"])
+    end_the_run(scene)
+
+
 def with_a_test_volume_that_outlived_its_claim(scene_of):
     recording = scene_of("web").run("apply", "--until", "prepared").passed
     points = filter(changes_the_world, points_of(recording, RUN))

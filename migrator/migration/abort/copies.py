@@ -12,6 +12,7 @@ from migrator.model.units import listed
 from migrator.model.well_known import is_scratch
 from migrator.routes import Does, route_does
 from migrator.state.records import VolumeRecord
+from migrator.transfer.movers import remove_leftover_jobs
 
 
 def remaining(run: Run) -> dict[str, VolumeRecord]:
@@ -63,6 +64,9 @@ def _reclaim(run: Run, record: VolumeRecord) -> str:
     if pv and not provisioner_of(pv):
         return f"{ref} is not needed, and has no provisioner that could erase it"
     if pv:
+        # A claim through which a crashed command mounted the PV would keep it Bound.
+        namespace, _ = record.folder.namespace_and_pv
+        remove_leftover_jobs(run.options, run.cluster, run.waiter, namespace)
         set_policy_unless_gone(run.cluster, ref, record.pv_uid, "Delete")
         wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
     return f"deleted {ref}"

@@ -137,8 +137,7 @@ def sweep(run: Run) -> None:
     if run.options.to == "class":
         namespaces |= {v.claim_ref.namespace for v in run.plan.volumes if v.does(Does.PROVISION)}
     for namespace in sorted(namespaces):
-        options = run.options.model_copy(update={"install_namespace": namespace})
-        remove_leftover_jobs(options, run.cluster, run.waiter)
+        remove_leftover_jobs(run.options, run.cluster, run.waiter, namespace)
 
 
 def check_path_map(run: Run) -> None:
