@@ -42,7 +42,7 @@ def is_a_nudge(point):
     """Whether a claim needs one depends on timing, so a run may not come to that point."""
     is_its_removal = point.step == "tidy" and point.number > 1
     return point.effect == "PATCH persistentvolumeclaims" and (
-        point.step in ("swap", "last-pass") or is_its_removal
+        point.step in ("swap", "last-pass", "delete-copies") or is_its_removal
     )
 
 
