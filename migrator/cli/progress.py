@@ -92,7 +92,7 @@ class ConsoleReporter:
 def _figures(phase: str, size: int, files: int, total: int | None, seconds: float) -> str:
     parts = [format_bytes(size), count(files, "file")]
     if phase != "copying":
-        return ", ".join([phase, *parts])
+        return ", ".join([phase, *(parts if size else parts[1:])])
     if size and seconds > 0.5:
         parts.append(f"{format_bytes(size / seconds)}/s")
         if total and total > size:

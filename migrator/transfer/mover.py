@@ -1,8 +1,9 @@
 """What the rest of the product asks of a mover, whichever way it reaches the files."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
 from migrator.model.errors import MigrateError
@@ -28,6 +29,8 @@ class FolderFacts:
     largest_file: int | None = None
     busy_bytes: int | None = None
     """In large files that were written to lately, or that a client holds for writing."""
+    identity: str | None = None
+    """The same for every path, link and address that leads one mover to this folder."""
 
 
 class Contents(NamedTuple):
@@ -127,6 +130,29 @@ class Recheck:
     warnings: tuple[str, ...] = ()
 
 
+class Entries(NamedTuple):
+    number: int
+    examples: list[str]
+
+
+class Tally(NamedTuple):
+    """How a second folder differs from a first. A folder counts as an entry only if it is empty."""
+
+    files: int
+    """In the first, like `bytes` and `sha256`."""
+    bytes: int
+    sha256: str | None
+    """None if no content was read."""
+    equal: int
+    changed: Entries
+    added: Entries
+    removed: Entries
+    damaged: Entries
+    """Different or missing in the second, though the times there show no edit."""
+    newer: Entries
+    """Among the rest: those that the first got after the second's last edit there."""
+
+
 Moment = Literal["before-start", "after-start"]
 OnProgress = Callable[[Progress], None]
 
@@ -171,6 +197,21 @@ class Mover(Protocol):
 
     def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
         """The first few paths that differ, content included. Empty only when all is equal."""
+
+    def tally(
+        self,
+        first: Folder,
+        second: Folder,
+        *,
+        since: datetime | None,
+        quick: bool,
+        on_progress: OnProgress,
+        cancel: threading.Event,
+    ) -> Tally:
+        """Either may be in use. `since` is when they were equal. A `quick` one reads no content."""
+
+    def seek(self, folder: Folder, identities: Collection[str]) -> set[str]:
+        """Those that belong to the folder, or to one anywhere inside it."""
 
     def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
         """For `recheck`. It covers content where ctime may be frozen, unless it is `quick`."""

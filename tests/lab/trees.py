@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import struct
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -56,6 +57,20 @@ def make_awkward_tree(root):
     os.setxattr(root / "shared", "system.posix_acl_default", _acl_granting(user=4243))
     for name in ("plain", "empty", "relative-link"):
         os.utime(root / name, ns=(0, 1_000_000_000_123_456_789), follow_symlinks=False)
+
+
+def rewrite_quietly(path, content):
+    """Leaves the file's size and mtime as they were."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.write(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def sha256_by_coreutils(root):
+    """The line that the manual gives for a receipt."""
+    line = "find . -type f -exec sha256sum -z {} + | LC_ALL=C sort -z | sha256sum"
+    return subprocess.check_output(line, shell=True, cwd=root, text=True).split()[0]
 
 
 def tree_state(root, *, ignore=()):

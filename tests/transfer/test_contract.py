@@ -10,7 +10,7 @@ import pytest
 from migrator.model.errors import MigrateError
 from migrator.transfer.mover import NotStillError
 from tests.lab.servers_like import frozen
-from tests.lab.trees import MIB, make_awkward_tree, tree_state
+from tests.lab.trees import MIB, make_awkward_tree, rewrite_quietly, tree_state
 from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig
 
 EVERY_KIND = (*SSH_KINDS, "job")
@@ -25,13 +25,6 @@ def rig(request, tmp_path, kind, is_sync_back):
     if kind == "job":
         return JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back)
     return SshRig(fixture("nas"), fixture("mover"), kind, is_sync_back)
-
-
-def rewrite_quietly(path, content):
-    before = path.stat()
-    with path.open("r+b") as file:
-        file.write(content)
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 @every_kind

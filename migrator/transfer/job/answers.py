@@ -35,6 +35,7 @@ def folder_facts(folder: Folder, line: str) -> FolderFacts:
         real_path=clean_path(f"{folder.export}/{decoded(path)}"),
         empty=None if content == "private" else content == "empty",
         inode=int(inode),
+        identity=inode,
         bytes=number(size),
         files=number(files),
         largest_file=number(largest),

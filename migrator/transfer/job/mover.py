@@ -3,8 +3,9 @@
 import posixpath
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from migrator.cluster.client import Cluster
@@ -13,7 +14,7 @@ from migrator.model.findings import Finding
 from migrator.model.folders import NO_SERVER, Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
-from migrator.transfer import acls, rsync
+from migrator.transfer import acls, rsync, tallies
 from migrator.transfer.fingerprints import JOB_TOOL, Fingerprint, judge, request_for_new
 from migrator.transfer.job import answers, preflight
 from migrator.transfer.job.runner import COPY_PREFIX, Runner
@@ -28,6 +29,7 @@ from migrator.transfer.mover import (
     Outlook,
     PassResult,
     Recheck,
+    Tally,
 )
 from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, as_text, paths_in
@@ -200,6 +202,33 @@ class JobMover:
         task.add_folder(other)
         return paths_in(self._ask(task, cancel).records, "differs")
 
+    def tally(
+        self,
+        first: Folder,
+        second: Folder,
+        *,
+        since: datetime | None,
+        quick: bool,
+        on_progress: OnProgress,
+        cancel: threading.Event,
+    ) -> Tally:
+        task = Task("tally", f"Comparing {first} with {second}", walks=True)
+        task.environment = as_text(tallies.request(since, quick=quick))
+        task.add_folder(first)
+        task.add_folder(second)
+
+        def report(log: Answer) -> None:
+            for record in log.records:
+                tallies.report(record, on_progress)
+
+        return tallies.tally_in(self._ask(task, cancel, report).records)
+
+    def seek(self, folder: Folder, identities: Collection[str]) -> set[str]:
+        task = Task("seek", f"Looking into {folder}", walks=True)
+        task.add_folder(folder)
+        task.arguments += identities
+        return set(self._ask(task).all("found"))
+
     def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
         records = self._take_fingerprint(folder, request_for_new(JOB_TOOL, quick=quick), cancel)
         return dict(records)["fingerprint"]
@@ -246,8 +275,14 @@ class JobMover:
         for runner in list(self._runners.values()):
             runner.close()
 
-    def _ask(self, task: Task, cancel: threading.Event | None = None) -> Answer:
-        answer = self._runner_for(mount.export for mount in task.mounts).run(task, cancel=cancel)
+    def _ask(
+        self,
+        task: Task,
+        cancel: threading.Event | None = None,
+        on_log: Callable[[Answer], None] | None = None,
+    ) -> Answer:
+        runner = self._runner_for(mount.export for mount in task.mounts)
+        answer = runner.run(task, cancel=cancel, on_log=on_log)
         if not answer.is_complete:
             raise answers.failure(task, answer)
         return answer

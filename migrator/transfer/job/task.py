@@ -42,10 +42,9 @@ class Task:
     @property
     def command(self) -> list[str]:
         scripts = files(__package__) / "scripts"
-        plain = files("migrator.transfer") / "scripts/plain.sh"
-        parts = [
-            f.read_text() for f in (plain, scripts / "common.sh", scripts / f"{self.script}.sh")
-        ]
+        shared = files("migrator.transfer") / "scripts"
+        common = (shared / "plain.sh", shared / "tally.sh", scripts / "common.sh")
+        parts = [file.read_text() for file in (*common, scripts / f"{self.script}.sh")]
         return ["sh", "-c", "\n".join([*parts, 'start "$@"']), self.script, *self.arguments]
 
     @property

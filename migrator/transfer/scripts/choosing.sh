@@ -92,6 +92,11 @@ compare_folders() {
   say_differences
 }
 
+tally_folders() {
+  meet_sides
+  say_tally
+}
+
 # In the form of `tool`, to be compared with an earlier one; with none, in the best form here.
 take_fingerprint() { # EXPORT PATH
   enter "$1" "$2"
@@ -108,14 +113,7 @@ take_fingerprint() { # EXPORT PATH
       find_python || fail "its fingerprint needs Python, which is gone" "Install python3 there."
       run_agent fingerprint content="$content" since="$since"
       ;;
-    *)
-      find_base
-      run=$(mktemp -d "$base/nfs-migrator.XXXXXX")
-      (
-        trap 'rm -rf "$run"' EXIT
-        say_fingerprint
-      )
-      ;;
+    *) with_scratch_folder say_fingerprint ;;
   esac
 }
 

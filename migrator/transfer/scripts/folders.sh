@@ -26,18 +26,29 @@ measure() {
     END { if (!unknown) printf "%.0f %.0f %.0f %.0f", bytes, files, largest, busy }'
 }
 
+# For stat. Two machines may have the same numbers, as clones do.
+identity_format() { echo "$(cut -c -8 /proc/sys/kernel/random/boot_id):%d:%i"; }
+
 inspect() { # EXPORT PATH ...
+  format=$(identity_format)
   while [ $# -gt 0 ]; do
     locate "$1" "$2"
     say folder "$trouble"
     if [ -z "$trouble" ]; then
       say below "${PWD#"${top%/}"}"
       say inode "$(ls -di .)"
+      say identity "$(stat -c "$format" . || :)"
       if is_empty; then say empty 1; else say empty; fi
       [ -z "$measure" ] || say size "$(measure)"
     fi
     shift 2
   done
+}
+
+seek() { # EXPORT PATH
+  enter "$1" "$2"
+  # shellcheck disable=SC2086
+  with_scratch_folder say_found "$(identity_format)" $sought
 }
 
 children() { # EXPORT PATH

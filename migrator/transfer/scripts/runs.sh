@@ -8,6 +8,15 @@ find_base() {
   [ -d $base ] && [ -w $base ] || base=/tmp
 }
 
+with_scratch_folder() { # FUNCTION WORD...
+  find_base
+  run=$(mktemp -d "$base/nfs-migrator.XXXXXX")
+  (
+    trap 'rm -rf "$run"' EXIT
+    "$@"
+  )
+}
+
 find_state() {
   find_base
   home=$base/nfs-migrator-$(id -u)

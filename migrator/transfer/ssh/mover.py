@@ -3,9 +3,10 @@
 import posixpath
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
@@ -13,7 +14,7 @@ from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.servers import ServerFacts
 from migrator.model.waiting import Waiter
-from migrator.transfer import preflight, rsync
+from migrator.transfer import preflight, rsync, tallies
 from migrator.transfer.fingerprints import Fingerprint, judge, request_for_new
 from migrator.transfer.mover import (
     Contents,
@@ -25,6 +26,7 @@ from migrator.transfer.mover import (
     Outlook,
     PassResult,
     Recheck,
+    Tally,
 )
 from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, paths_in, printable
@@ -121,17 +123,44 @@ class SshMover:
         return records
 
     def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
-        key = secrets.token_hex()
         variables = {"live": "", "vanished": rsync.PATH_CHANGED, **rsync.shell_options(0)}
         subject = printable(f"Comparing {one} with {other}")
         call = Call(subject, ["compare_folders"], variables, cancel)
+        return paths_in(self._run_between(one, other, call), "differs")
+
+    def tally(
+        self,
+        first: Folder,
+        second: Folder,
+        *,
+        since: datetime | None,
+        quick: bool,
+        on_progress: OnProgress,
+        cancel: threading.Event,
+    ) -> Tally:
+        call = Call(
+            printable(f"Comparing {first} with {second}"),
+            ["tally_folders"],
+            tallies.request(since, quick=quick),
+            cancel,
+            on_record=lambda record: tallies.report(record, on_progress),
+        )
+        return tallies.tally_in(self._run_between(first, second, call))
+
+    def _run_between(self, one: Folder, other: Folder, call: Call) -> list[Record]:
+        key = secrets.token_hex()
         try:
             records, talk = self._servers.start_between(one, other, key, call)
             talk.close()
         finally:
             with suppress(MigrateError):
                 self._servers.forget(one, other, key)
-        return paths_in(records, "differs")
+        return records
+
+    def seek(self, folder: Folder, identities: Collection[str]) -> set[str]:
+        sought = {"sought": " ".join(identities)}
+        records = self._run_on(folder, "Looking into", "seek", self._waiter.cancel, sought)
+        return {value for name, value in records if name == "found"}
 
     def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
         records = self._take_fingerprint(folder, request_for_new("", quick=quick), cancel)

@@ -45,6 +45,7 @@ def folder_facts(place: Place, answers: Answers) -> FolderFacts:
         real_path=clean_path(f"{place.exported_root}/{answers['below']}"),
         empty=bool(answers["empty"]),
         inode=int(answers["inode"].split()[0]) if answers["inode"] else None,
+        identity=answers["identity"] or None,
         bytes=size,
         files=files,
         largest_file=largest,
