@@ -87,6 +87,8 @@ def apply(common: Common, change: Change, plan_path: Path, resume: bool, **optio
 
     overrides = given_values(options)
     asked = {key: overrides.pop(key) for key in _REQUEST_KEYS if key in overrides}
+    if "bwlimit" in overrides:  # It stays among them, where its form is checked.
+        asked["bwlimit"] = overrides["bwlimit"]
     check_window(asked.get("not_before"), asked.get("deadline"))
     carry_out(
         lambda run: (

@@ -40,6 +40,7 @@ def carry_out(
     with open_run(plan_path, common.access, reporter, overrides, read_only=change.dry_run) as run:
         job = os.environ.get(JOB_VARIABLE)
         run.occasion = Occasion(command_line(), change.reason, change.notify, job)
+        run.accepted = change.accepted
         operation = operation_for(run)
         if change.dry_run:
             with reporter:

@@ -129,6 +129,29 @@ dump_option: Decorator = click.option(
 
 yes_option: Decorator = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
+
+def _doubts(
+    _context: click.Context, _option: click.Parameter, codes: tuple[str, ...]
+) -> frozenset[str]:
+    from migrator.model.doubts import DOUBTS
+
+    known = [code.name for code in DOUBTS]
+    if unknown := [code for code in codes if code not in known]:
+        raise click.BadParameter(
+            f"{unknown[0]} is not one of {', '.join(known)}. A plan's findings are accepted with "
+            "`migrate plan --refresh --accept CODE`."
+        )
+    return frozenset(codes)
+
+
+accept_option: Decorator = click.option(
+    "--accept",
+    multiple=True,
+    metavar="CODE",
+    callback=_doubts,
+    help="Go on despite this kind of damage, or of thing that could not be checked.",
+)
+
 wave_option: Decorator = click.option(
     "--wave", metavar="NAME", help="Only the apps of this wave of the config."
 )
@@ -164,6 +187,7 @@ occasion_options = stacked(
 class Change:
     dry_run: bool
     yes: bool
+    accepted: frozenset[str]
     reason: str | None
     notify: str | None = field(repr=False)
 
@@ -173,12 +197,19 @@ def change_options(command: Command) -> Command:
 
     @click.option("--dry-run", is_flag=True, help="List the steps and change nothing.")
     @yes_option
+    @accept_option
     @occasion_options
     @functools.wraps(command)
     def with_change(
-        *, dry_run: bool, yes: bool, reason: str | None, notify: str | None, **own: Any
+        *,
+        dry_run: bool,
+        yes: bool,
+        accept: frozenset[str],
+        reason: str | None,
+        notify: str | None,
+        **own: Any,
     ) -> None:
-        command(change=Change(dry_run, yes, reason, notify), **own)
+        command(change=Change(dry_run, yes, accept, reason, notify), **own)
 
     return with_change
 

@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from migrator.cli.common import Common, Duration, common_options, dump_option, given_values
+from migrator.cli.common import (
+    Common,
+    Duration,
+    accept_option,
+    common_options,
+    dump_option,
+    given_values,
+)
 from migrator.cli.plan_options import mover_options
 
 if TYPE_CHECKING:
@@ -27,6 +34,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How long to spend on the sizes of stray folders.",
 )
+@accept_option
 @mover_options
 @common_options
 def doctor(
@@ -35,11 +43,13 @@ def doctor(
     filename: tuple[str, ...],
     folders: bool,
     measure_for: float,
+    accept: frozenset[str],
     **mover: Any,
 ) -> None:
     """Find why claims are Pending, and what data is at risk. Changes nothing.
 
-    Exits 3 when it finds an error. What it may not read, it lists as not checked.
+    Exits 3 when it finds an error. What it may not read, it lists as not checked. With --server,
+    that too gives exit 3, until it is accepted.
 
     \b
     Examples:
@@ -65,8 +75,11 @@ def doctor(
             filename,
             options,
             folders,
+            accept,
         )
         return
+    if accept:
+        raise click.UsageError("--accept is for the verdict of --server.")
     with ConsoleReporter() as reporter:
         case = examine(
             common.access, filename, options, reporter, folders=folders, measure_for=measure_for
@@ -82,7 +95,12 @@ def doctor(
 
 
 def _judge_server(
-    common: Common, names: list[str], dumps: tuple[str, ...], options: "Options", folders: bool
+    common: Common,
+    names: list[str],
+    dumps: tuple[str, ...],
+    options: "Options",
+    folders: bool,
+    accepted: frozenset[str],
 ) -> None:
     from migrator.cli.doctor_view import show_server_verdict
     from migrator.cli.output import show_result
@@ -91,7 +109,9 @@ def _judge_server(
     from migrator.operations.doctor.server import examine_server
 
     with ConsoleReporter() as reporter:
-        verdict = examine_server(names, common.access, dumps, options, reporter, folders=folders)
+        verdict = examine_server(
+            names, common.access, dumps, options, reporter, accepted=accepted, folders=folders
+        )
     show_result(
         common.output,
         lambda: verdict.model_dump(exclude={"findings": {"__all__": {"app"}}}),

@@ -53,25 +53,31 @@ def _show_gaps(gaps: list[Finding]) -> None:
 
 
 def show_server_verdict(verdict: Verdict, *, everything: bool) -> None:
-    gaps = [finding for finding in verdict.findings if finding.code == NOT_CHECKED.name]
+    gaps = verdict.gaps
     also = f", also known as {listed(verdict.other_names)}" if verdict.other_names else ""
     say(plain(f"Server {verdict.server}", "bold"), also)
-    show_findings([f for f in verdict.findings if f not in gaps], everything=everything)
-    _show_gaps(gaps)
+    known = [finding for finding in verdict.findings if finding not in gaps]
+    show_findings(known, everything=everything)
+    _show_gaps(gaps if everything else _folded(gaps))
     click.echo()
-    if needs := errors(verdict.findings):
+    if needs := errors(known):
         say(
             plain(f"Do not switch {verdict.server} off", "bold red"),
             f": it is needed for {count(len(needs), 'thing')}.",
         )
         say(plain("Next: ", "bold"), needs[0].fix)
-    elif gaps:
+    elif errors(gaps):
         say(
             plain(f"Nothing that could be checked needs {verdict.server}", "bold yellow"),
             ". Look into the rest before you switch it off.",
         )
+        say(plain("Next: ", "bold"), errors(gaps)[0].fix)
     else:
-        say(plain(f"Nothing needs {verdict.server}", "bold green"), ". It can be switched off.")
+        but = ", apart from what you have accepted" * bool(gaps)
+        say(
+            plain(f"Nothing needs {verdict.server}", "bold green"),
+            f"{but}. It can be switched off.",
+        )
 
 
 def _folded(same: list[Finding]) -> list[Finding]:

@@ -1,6 +1,9 @@
 """Prints an expected failure: the object, the cause, and what to do next."""
 
+import re
+
 from migrator.cli.output import plain, say, show_findings
+from migrator.model.doubts import DOUBTS
 from migrator.model.errors import AppsError, FindingsError, MigrateError
 from migrator.model.units import listed
 
@@ -19,7 +22,8 @@ def show_failure(error: MigrateError) -> None:
             if fix:
                 say(plain("Fix: ", "bold"), fix, indent=2, stderr=True)
     say(plain("Error: ", "bold red"), error.message, stderr=True)
-    if any("--accept " in fix for fix in _fixes_in(error)):
+    offered = {code for fix in _fixes_in(error) for code in re.findall(r"--accept ([\w-]+)", fix)}
+    if offered - {code.name for code in DOUBTS}:
         say("--accept is an option of `migrate plan --refresh`.", stderr=True)
     if error.fix:
         say(plain("Next: ", "bold"), error.fix, stderr=True)

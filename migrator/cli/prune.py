@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from migrator.cli.common import Common, common_options, given_values, yes_option
+from migrator.cli.common import Common, accept_option, common_options, given_values, yes_option
 from migrator.cli.plan_options import mover_options
 from migrator.model.units import format_bytes
 
@@ -22,15 +22,23 @@ if TYPE_CHECKING:
 )
 @click.option("--dry-run", is_flag=True, help="List what would be removed and change nothing.")
 @yes_option
+@accept_option
 @mover_options
 @common_options
 def prune(
-    common: Common, folders: tuple[str, ...], delete: bool, dry_run: bool, yes: bool, **given: Any
+    common: Common,
+    folders: tuple[str, ...],
+    delete: bool,
+    dry_run: bool,
+    yes: bool,
+    accept: frozenset[str],
+    **given: Any,
 ) -> None:
     """List the folders that nothing mounts; with --delete, remove them.
 
     Unless you name folders, it removes only copies that migrate made and that hold nothing unique.
-    It never removes a folder that a PV, a workload, a client or a rollback is known to need.
+    It removes no folder that a PV, a workload, a client or a rollback may need, and no old folder
+    whose copy is missing or damaged.
 
     \b
     Examples:
@@ -45,14 +53,16 @@ def prune(
     from migrator.operations.leftovers.prune import Pruner
 
     with ConsoleReporter() as reporter:
-        pruner = Pruner(folders, Options.checked(given_values(given)), common.access, reporter)
+        pruner = Pruner(
+            folders, accept, Options.checked(given_values(given)), common.access, reporter
+        )
         pruner.run(partial(confirm, yes=yes) if delete and not dry_run else None)
     _show(pruner, common, is_by_name=bool(folders))
     if pruner.refused:
         first = pruner.refused[0]
         raise BlockedError(
             f"{first.leftover.folder} is not removed: {first.obstacle}. Nothing was changed.",
-            "Leave it out, or end that use first.",
+            first.advice or "Leave it out, or end that use first.",
         )
 
 
@@ -83,7 +93,9 @@ def _show(pruner: "Pruner", common: Common, *, is_by_name: bool) -> None:
             say(
                 plain(f"{entry.fate:<9}", "bold"), f" {format_bytes(left.bytes):>10}  {left.folder}"
             )
-            say(f"It is {left.why}" + (f"; {entry.obstacle}." if entry.obstacle else "."), indent=2)
+            is_news = entry.obstacle and entry.obstacle not in left.why
+            obstacle = f"; {entry.obstacle}" if is_news else ""
+            say(f"It is {left.why}{obstacle}. {entry.advice}".rstrip(), indent=2)
         for gap in pruner.gaps:
             say(
                 plain("Not checked: ", "bold"),

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
-from migrator.diagnosis.leftovers import RunFolder
+from migrator.diagnosis.leftovers import RunFolders
 from migrator.model import kinds
+from migrator.model.doubts import DATA_UNCHECKED
+from migrator.model.findings import Code
 from migrator.model.folders import Folder
 from migrator.model.objects import (
     Kind,
@@ -63,6 +65,8 @@ class Gap:
     subject: str
     reason: str
     fix: str
+    code: Code = DATA_UNCHECKED
+    """The one that accepts it, where it forbids something."""
 
 
 @dataclass
@@ -77,9 +81,7 @@ class Observed:
     """Each one's plan and app."""
     records_unread: str | None = None
     """Why the records of runs could not be read."""
-    run_folders: list[RunFolder] = field(default_factory=list)
-    run_exports: list[Folder] = field(default_factory=list)
-    """Those that runs have moved volumes off or to."""
+    runs: RunFolders = field(default_factory=RunFolders)
 
     def all(self, kind: Kind) -> list[Obj]:
         return self.view.snapshot.all(kind)

@@ -2,17 +2,24 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
-from migrator.diagnosis.checks.gaps import NOT_CHECKED
-from migrator.diagnosis.leftovers import Leftover
+from migrator.diagnosis.leftovers import Leftover, is_over, unplaced_pvs
 from migrator.diagnosis.observed import Gap, Observed
 from migrator.model import kinds
-from migrator.model.findings import Code, Finding, by_severity, errors
+from migrator.model.doubts import (
+    CLIENT,
+    NAMED,
+    OBJECTS_UNCHECKED,
+    UNCHECKED,
+    VOLUME_UNPLACED,
+)
+from migrator.model.drivers import nfs_folder_of
+from migrator.model.findings import Code, Finding, by_severity, errors, waive
 from migrator.model.folders import server_key
 from migrator.model.objects import Obj, Ref, dig, labels_of, name_of, phase_of
 from migrator.model.servers import Client
@@ -31,7 +38,6 @@ DATA = Code("server-data", "error", "Data exists only on the server.")
 ROLLBACK = Code(
     "server-rollback", "error", "A run that is not finalized needs a folder on the server."
 )
-CLIENT = Code("server-client", "error", "An NFS client has the server mounted.")
 PAST_CLIENT = Code("server-past-client", "warning", "An NFSv3 client never unmounted the server.")
 OLD_REVISION = Code(
     "server-old-revision", "warning", "An earlier revision of a Deployment mounts the server."
@@ -48,6 +54,7 @@ _NAMES_OF_OBJECTS = (
     "hostPath",
     "local",
 )
+_NOT_A_USE = ("status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration")
 _IN_A_DUMP = {
     kinds.PV: "pv",
     kinds.PVC: "pvc",
@@ -78,8 +85,14 @@ class Verdict(BaseModel):
     is_needed: bool
     findings: list[Finding]
 
+    @property
+    def gaps(self) -> list[Finding]:
+        """What could not be checked, accepted or not."""
+        codes = {code.name for code in UNCHECKED}
+        return [finding for finding in self.findings if finding.code in codes]
 
-def judge_server(observed: Observed, sight: ServerSight) -> Verdict:
+
+def judge_server(observed: Observed, sight: ServerSight, accepted: Collection[str]) -> Verdict:
     judge = _Judge(observed, sight)
     parts = (
         judge.volumes,
@@ -90,7 +103,9 @@ def judge_server(observed: Observed, sight: ServerSight) -> Verdict:
         judge.clients,
         judge.gaps,
     )
-    findings = by_severity(finding for part in parts for finding in part())
+    found = [finding for part in parts for finding in part()]
+    found += judge.other_objects({finding.object for finding in found})
+    findings = by_severity(waive(found, accepted))
     return Verdict(
         server=sight.names[0],
         other_names=sight.names[1:],
@@ -109,12 +124,24 @@ class _Judge:
     def _is_in(self, source: Any) -> bool:
         """Any driver's: it may hold the server in a field of its own, or inside a URL."""
         if isinstance(source, dict):
-            if folder := folder_of(source):
+            if folder := nfs_folder_of(source):
                 return server_key(folder.server) in self._names
             skipped = (*_NOT_A_SOURCE, *_NAMES_OF_OBJECTS)
             return any(self._is_in(value) for key, value in source.items() if key not in skipped)
         if isinstance(source, list):
             return any(map(self._is_in, source))
+        return self._is_named_in(source)
+
+    def _where_named(self, value: Any) -> str | None:
+        """The path of a field that holds one of the server's names."""
+        if not isinstance(value, dict | list):
+            return "" if self._is_named_in(value) else None
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in _NOT_A_USE and (rest := self._where_named(part)) is not None:
+                return f".{key}{rest}"
+        return None
+
+    def _is_named_in(self, source: Any) -> bool:
         text = source.lower() if isinstance(source, str) else ""
         return not self._names.isdisjoint(map(server_key, (text, *_WORD.findall(text))))
 
@@ -153,9 +180,9 @@ class _Judge:
         current: dict[Ref, Obj] = {}
         earlier: dict[Ref, Obj] = {}
         for obj in self._view.snapshot:
-            is_over = is_finished(obj) or is_finished_job(obj) or is_scratch(obj)
+            has_ended = is_finished(obj) or is_finished_job(obj) or is_scratch(obj)
             volume = next(filter(self._is_in, volumes_in(obj)), None)
-            if volume and not is_over and Ref.of(obj) not in provisioners:
+            if volume and not has_ended and Ref.of(obj) not in provisioners:
                 found = earlier if is_old_revision(obj) else current
                 found.setdefault(Ref.of(self._observed.outermost(obj)), volume)
         for ref, volume in current.items():
@@ -205,6 +232,16 @@ class _Judge:
                     f"Once its classes and PVs have moved, {how}.",
                 )
 
+    def other_objects(self, listed_already: set[str]) -> Iterator[Finding]:
+        mounts = self._view.provisioners.root_claims
+        for obj in self._view.snapshot:
+            if is_over(obj) or claim_key_of(obj) in mounts or not (where := self._where_named(obj)):
+                continue
+            if (ref := str(Ref.of(self._observed.outermost(obj)))) not in listed_already:
+                listed_already.add(ref)
+                fix = f"Change or delete it. If it needs no NFS there, add --accept {NAMED.name}."
+                yield NAMED.at(ref, "It names the server.", fix, f"{Ref.of(obj)} has it in {where}")
+
     def data(self) -> Iterator[Finding]:
         for left in self._sight.leftovers:
             folder, size = shlex.quote(str(left.folder)), f"size {format_bytes(left.bytes)}"
@@ -213,20 +250,16 @@ class _Judge:
                 yield ROLLBACK.at(left.folder, f"It is {left.why}.", fix)
             elif left.kind == "files":
                 yield DATA.at(left.folder, f"It holds {left.why}.", "Copy or remove them by hand.")
-            elif left.is_unique:
+            elif left.is_unique is None:
+                gap = Gap(str(left.folder), f"it is {left.why}", "It may hold unique data.")
+                yield _unchecked(gap)
+            elif left.is_unique and not left.is_accepted:
+                flags = "".join(f" --accept {code}" for code in left.to_accept)
                 fix = (
                     f"To keep it, run `migrate restore {folder} --as NS/CLAIM` and move that "
-                    "claim. "
-                    f"Otherwise run `migrate prune --delete {folder}`."
+                    f"claim. Otherwise run `migrate prune --delete {folder}{flags}`."
                 )
                 yield DATA.at(left.folder, f"It is {left.why}.", fix, size)
-            elif left.is_unique is None:
-                yield NOT_CHECKED.at(
-                    left.folder,
-                    "Unknown.",
-                    "It may hold data that exists nowhere else.",
-                    f"it is {left.why}",
-                )
 
     def clients(self) -> Iterator[Finding]:
         nodes = {
@@ -259,8 +292,18 @@ class _Judge:
                 f"If the cluster has any, add `kubectl get {','.join(unseen)} -A -o json` with "
                 "another -f."
             )
-            yield NOT_CHECKED.at(", ".join(unseen), "Unknown.", fix, "the dump has none")
+            yield _unchecked(Gap(", ".join(unseen), "the dump has none", fix, OBJECTS_UNCHECKED))
         for kind, why in observed.view.snapshot.unreadable.items():
-            yield NOT_CHECKED.at(kind, "Unknown.", "Use a login that may list it.", why.reason)
-        for gap in self._sight.gaps:
-            yield NOT_CHECKED.at(gap.subject, "Unknown.", gap.fix, gap.reason)
+            fix = "Use a login that may list it."
+            yield _unchecked(Gap(str(kind), why.reason, fix, OBJECTS_UNCHECKED))
+        for pv in (pv for pv in unplaced_pvs(self._view) if not self._is_in(pv["spec"])):
+            driver = dig(pv, "spec", "csi", "driver") or "its flexVolume driver"
+            reason = f"it may be NFS, and holds no address; PVC {claim_key_of(pv) or 'none'}"
+            fix = f"Ask {driver} where it is."
+            yield _unchecked(Gap(str(Ref.of(pv)), reason, fix, VOLUME_UNPLACED))
+        yield from map(_unchecked, self._sight.gaps)
+
+
+def _unchecked(gap: Gap) -> Finding:
+    fix = f"{gap.fix} Once you are sure, add --accept {gap.code.name}.".lstrip()
+    return gap.code.at(gap.subject, "Unknown.", fix, gap.reason)

@@ -19,6 +19,7 @@ from migrator.model.errors import (
     InterruptError,
     MigrateError,
 )
+from migrator.model.folders import Folder
 from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import App, Estimate, Plan, Volume
@@ -74,6 +75,8 @@ class Run:
         self.reporter = reporter
         self.request = ApplyRequest()
         self.overrides: dict[str, Any] = {}
+        self.accepted: frozenset[str] = frozenset()
+        """The codes that this command was given with --accept."""
         self.occasion = Occasion()
         self.command = 0
         """Its number in the history."""
@@ -178,9 +181,8 @@ class AppRun:
     pods_at_stop: set[str] = field(default_factory=set)
     pulse: Pulse = field(default_factory=Pulse)
     """Since the folders that are being left were last known to be still."""
-    fingerprints: dict[str, str] = field(default_factory=dict)
-    """By the old PV's name: the folder that is being left, when it was last compared."""
-    copy_fingerprints: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[str, dict[Side, str]] = field(default_factory=dict)
+    """By the old PV's name: its folders, when they were last found equal."""
     watched: set[str] = field(default_factory=set)
     """The old PVs' names of the volumes whose last pass a watcher vouched for."""
     is_resumed: bool = False
@@ -251,6 +253,7 @@ class AppRun:
         record = self.record.model_copy(update=changes)
         if record != self.record:
             record.command = self.run.command
+            record.volumes = [volume.pv for volume in self.volumes()]
         self.run.store.save(f"app/{self.app.name}", record)
 
     def announce(self, news: News, text: str) -> None:
@@ -292,6 +295,14 @@ class AppRun:
     def save_replacement(self, volume: Volume, record: VolumeRecord) -> None:
         self.run.store.save(f"volume/{volume.pv}", record)
 
+    def update_replacement(self, volume: Volume, **changes: object) -> None:
+        self.save_replacement(volume, self.replacement(volume).model_copy(update=changes))
+
+    @property
+    def replaced_files(self) -> list[Folder]:
+        records = filter(None, (self.run.store.volume(volume.pv) for volume in self.volumes()))
+        return [folder for record in records for folder in record.replaced_files.values()]
+
     def pv_on(self, side: Side, volume: Volume) -> tuple[str, str]:
         """The name and uid of the volume's PV on that side."""
         if side == "old" or volume.does(Does.CHANGE_OWNER):
@@ -308,7 +319,7 @@ class AppRun:
         copy = Copy(key, source, destination, self.run.request.checksum)
         if side == "new":
             return replace(copy, source_inode=replacement.source_inode)
-        kept = self.record.replaced_files.get(volume.pv)
+        kept = replacement.replaced_files.get("old")
         return replace(copy, keep_in=kept.path.rpartition("/")[2] if kept else "")
 
     def estimate(self) -> Estimate:

@@ -1,16 +1,20 @@
 """Runs one pass of a copy, and reports and records it."""
 
+import posixpath
 import time
 from dataclasses import replace
 
+from migrator.migration import replaced_files
 from migrator.migration.context import AppRun
-from migrator.model.errors import MigrateError
+from migrator.migration.disposal.judge import Ruling, judge_of
+from migrator.model.doubts import COPY_CHANGED
+from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.units import count, format_bytes, format_duration
 from migrator.routes import Does
 from migrator.state.records import Side
-from migrator.transfer.mover import PassResult, Progress
+from migrator.transfer.mover import OnProgress, PassResult, Progress
 
 VOLUMES_AT_ONCE = 4
 SHORT_PASS_SECONDS = 5.0
@@ -32,6 +36,8 @@ def run_pass(
     def show(progress: Progress) -> None:
         reporter.transfer(claim, progress.phase, progress.bytes, progress.files, total)
 
+    if towards == "new":
+        _clear_the_way(job, volume, show)
     job.cluster.before_write()
     start = time.monotonic()
     try:
@@ -51,6 +57,70 @@ def run_pass(
     for warning in result.warnings:
         job.warn(f"{claim}: {warning}")
     return result, seconds
+
+
+def _clear_the_way(job: AppRun, volume: Volume, show: OnProgress) -> None:
+    """A copy that a claim was bound to is overwritten only as the judge allows."""
+    record = job.replacement(volume)
+    if record.evidence:
+        ruling = _ruling_on_copy(job, volume)
+        if user := next((use for use in ruling.uses if not use.code), None):
+            raise BlockedError(
+                f"{record.folder} is not copied onto: {user.cause}.", "End that use."
+            )
+        concerns = ruling.weighing.concerns
+        if concerns and record.folder.is_on_nfs and not job.run.destination.has_own_storage:
+            _copy_and_keep(job, volume, concerns[0].cause, show)
+        elif concerns and COPY_CHANGED.name not in job.run.accepted:
+            raise BlockedError(
+                f"A new copy of {volume.claim_ref} would erase what only {record.folder} may "
+                f"have: {concerns[0].cause}.",
+                "Save what you need of it, then run "
+                f"`migrate apply --only {job.app.name} --accept {COPY_CHANGED.name}`.",
+            )
+    job.update_replacement(volume, evidence=None, seal=None)
+
+
+def _ruling_on_copy(job: AppRun, volume: Volume) -> Ruling:
+    folder = job.replacement(volume).folder
+    ruling = judge_of(job.run).ask_about(volume.pv, folder, depth="fingerprints")
+    if ruling.uses:  # The last look at the cluster may be from in mid-swap.
+        return judge_of(job.run, afresh=True).ask_about(volume.pv, folder, depth="fingerprints")
+    return ruling
+
+
+def _copy_and_keep(job: AppRun, volume: Volume, cause: str, show: OnProgress) -> None:
+    copy, kept = job.copy_towards("new", volume), replaced_files.folder_for(job, volume, "new")
+    job.warn(
+        f"{copy.destination} may hold what no other folder has: {cause}. What the new copy "
+        f"replaces there is kept in {kept}, until `migrate finalize`."
+    )
+    job.cluster.before_write()
+    job.run.mover.forget(copy)
+    try:
+        copy = replace(copy, keep_in=posixpath.basename(kept.path))
+        job.run.mover.sync(copy, final=False, on_progress=show, cancel=job.cancel)
+    finally:
+        job.run.reporter.transfer_ended(volume.claim or "")
+
+
+def seal_copies(job: AppRun) -> None:
+    """So that a later change shows. Without a seal a copy only counts as needed for longer."""
+
+    def one(volume: Volume) -> None:
+        record = job.run.store.volume(volume.pv)
+        if not record or record.evidence or record.seal:
+            return
+        try:
+            seal = job.run.mover.fingerprint(record.folder, job.cancel, quick=True)
+        except (ConflictError, InterruptError):
+            raise
+        except MigrateError as error:
+            job.warn(f"No fingerprint was taken of {record.folder}. {error.message}")
+        else:
+            job.update_replacement(volume, seal=seal)
+
+    each(one, job.volumes(Does.COPY_DATA), VOLUMES_AT_ONCE)
 
 
 def forget_passes(job: AppRun) -> None:
@@ -76,4 +146,4 @@ def remember(job: AppRun, volume: Volume, newest: PassResult, **changes: object)
         changes["source_inode"] = newest.source_inode
     if (size := job.run.sizes.get(volume.pv)) is not None:
         changes["bytes"] = size
-    job.save_replacement(volume, job.replacement(volume).model_copy(update=changes))
+    job.update_replacement(volume, **changes)

@@ -33,6 +33,12 @@ def lineage(path: str) -> Iterator[str]:
         yield path
 
 
+def tails(path: str) -> Iterator[str]:
+    """What a server may call a clean path, if it exports from below its root (fsid=0, a NAS)."""
+    parts = path.split("/")
+    return ("/" + "/".join(parts[start:]) for start in range(2, len(parts)))
+
+
 class Folder(NamedTuple):
     """A folder as a PV names it. Its real path must never leave `export`."""
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
+from migrator.migration import evidence
 from migrator.migration.context import AppRun, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.cutover.driver import cut_over, take_up
@@ -57,13 +58,6 @@ def resumed(run: Run, given: dict[str, Any]) -> "Apply":
     if earlier is None:
         caveats.append("No apply is unfinished, so this is a plain `migrate apply`")
     request = earlier or ApplyRequest()
-    if request.deadline and request.deadline < datetime.now(UTC):
-        caveats += (
-            []
-            if "deadline" in given
-            else ["The earlier deadline has passed, and no longer applies"]
-        )
-        request = request.model_copy(update={"deadline": None})
     if "wave" in given or "only" in given:  # A new choice replaces the earlier one.
         request = request.model_copy(update={"wave": None, "only": []})
     return Apply(run, request.model_copy(update=given), "only" in given, caveats)
@@ -79,6 +73,7 @@ class Apply:
         self._run = run
         self._plan = run.plan
         self._request = run.request = request
+        run.options.bwlimit = request.bwlimit or run.options.bwlimit
         self._chosen = choose_apps(run.plan, request.only, request.exclude, request.wave)
         self._failures: Failures = {}
         self._passed_over: set[str] = set()
@@ -170,6 +165,8 @@ class Apply:
                 )
         self._resumed = {app.name for app in self._in_flight()}
         self._work_on(self._in_flight(), self._resume)
+        for app in self._to_move() if self._request.is_overdue else []:
+            self._failures[app.name] = limits.past_the_deadline(app.name)
 
     def _planned_downtimes(self) -> dict[str, float | None]:
         """The runbook keeps these, whatever the window goes on to measure."""
@@ -269,7 +266,7 @@ class Apply:
             fix = (
                 "When that is fixed, run `migrate finalize` when you need the old folders no more."
             )
-        elif changed:
+        elif changed or self._request.is_overdue:
             fix = next_step(run.plan, run.store)
         else:
             fix = "When that is fixed, repeat this command."
@@ -290,7 +287,8 @@ class Apply:
 
     def _resume(self, job: AppRun) -> None:
         before = job.record
-        phase = phases.on_apply(before, may_stop=not (self._request.until or self._seconds_early()))
+        is_in_window = not (self._seconds_early() or self._request.is_overdue)
+        phase = phases.on_apply(before, may_stop=is_in_window and not self._request.until)
         if not before.going_back:
             limits.watch_deadline(job)
         take_up(job, phase)
@@ -326,16 +324,9 @@ class Apply:
         """Each cutover has checked its own old folders, but the later ones took time."""
 
         def look(job: AppRun) -> None:
-            for volume in job.volumes(Does.COPY_DATA):
-                try:
-                    found = late_writes.check_old_folder(job, volume, quick=True)
-                except (UnreachableError, InterruptError) as error:
-                    job.warn(f"{volume.source} was not checked for late writes. {error.message}")
-                else:
-                    late_writes.note_late_writes(
-                        job, {volume.pv: found} if isinstance(found, str) else {}
-                    )
-            if job.record.late_writes:
+            with suppress(InterruptError):
+                late_writes.check_after_start(job, quick=True)
+            if evidence.late_writes_of(job):
                 raise late_writes.LateWritesFoundError(job)
 
         self._work_on(self._moved[:-1], look, records_failure=False)
@@ -356,12 +347,11 @@ class Apply:
 
     def _preview(self) -> Preview:
         run, request = self._run, self._request
-        apps = list({app.name: app for app in (*self._in_flight(), *self._to_move())}.values())
+        due = [] if request.is_overdue else self._to_move()
+        apps = list({app.name: app for app in (*self._in_flight(), *due)}.values())
         sections = sections_of(self._plan, run.options, apps, request.until)
         fresh = [
-            app.name
-            for app in self._to_move()
-            if self._plan.restarts(app) and app not in self._in_flight()
+            app.name for app in due if self._plan.restarts(app) and app not in self._in_flight()
         ]
         starts = (
             f": it starts new cutovers, and stops {listed(fresh)}"
@@ -370,4 +360,6 @@ class Apply:
         )
         with before_any_change():
             summary = summary_of(run, apps) + [f"{caveat}{starts}." for caveat in self._caveats]
+        if request.is_overdue:
+            summary.append("The deadline has passed, so this only brings up what is down.")
         return Preview(summary, sections, servers_of(run, apps))

@@ -16,8 +16,10 @@ from migrator.migration.finalize.steps import (
     finalize_steps,
     retire_steps,
 )
+from migrator.migration.passes import VOLUMES_AT_ONCE
 from migrator.migration.prepare import storage_classes
 from migrator.model.errors import AppsError, BlockedError, MigrateError
+from migrator.model.parallel import each
 from migrator.model.plan import App, Volume
 from migrator.model.units import count, listed
 from migrator.operations.access import Access
@@ -33,6 +35,7 @@ from migrator.operations.session import (
     refuse_if_aborted,
 )
 from migrator.routes import Does
+from migrator.state.records import Receipt
 
 _APPS_AT_ONCE = 8
 
@@ -44,6 +47,7 @@ class Finalize:
         self._run = run
         self._plan = run.plan
         self._delete_sources = delete_sources
+        self._receipts: dict[str, Receipt] = {}
         self._chosen = choose_apps(run.plan, only, exclude)
 
     def _apps(self) -> list[App]:
@@ -86,18 +90,25 @@ class Finalize:
                 was_ours = move.source in run.store.run().handed_over
                 if was_ours and not storage_classes.went_to_another_plan(run, move):
                     storage_classes.check_class(run, move)
-            for job in jobs if self._delete_sources and probe_server else []:
-                for volume in source_deletion.sources_to_delete(job):
-                    source_deletion.check_deletable(
-                        job, volume, source_deletion.neighbours_in(run, run.view())
-                    )
+            due = [
+                (job, volume) for job in jobs for volume in source_deletion.sources_to_delete(job)
+            ]
+            if due and self._delete_sources and probe_server:
+                run.view(max_age=0)
+                each(lambda pair: self._compare(*pair), due, VOLUMES_AT_ONCE)
+
+    def _compare(self, job: AppRun, volume: Volume) -> None:
+        if receipt := source_deletion.compare_with_copy(job, volume):
+            self._receipts[volume.pv] = receipt
 
     def _preview(self) -> Preview:
         run, apps, doomed = self._run, self._apps(), self._doomed()
         summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
-        kept = [str(f) for app in apps for f in run.store.app(app.name).replaced_files.values()]
+        kept = [str(f) for app in apps for f in AppRun(run, app).replaced_files]
         if kept:
-            summary.append(f"What sync-backs replaced will be DELETED: {listed(kept)}.")
+            summary.append(
+                f"What sync-backs and second copies replaced will be DELETED: {listed(kept)}."
+            )
         if doomed:
             summary.append(
                 f"{count(sum(map(len, doomed.values())), 'old folder')} will be DELETED for good."
@@ -143,6 +154,9 @@ class Finalize:
         with exclusively(run, lock), ExitStack() as begun:
             self._check()
             begun.enter_context(after_a_change())
+            for pv, receipt in self._receipts.items():
+                if not run.store.receipt(pv):
+                    run.store.save(f"receipt/{pv}", receipt)
             run_steps(run, [RESTORE_CLASSES_STEP], "finalize")
 
             def finalize(job: AppRun) -> None:
@@ -176,7 +190,14 @@ def verdicts_after(run: Run, access: Access) -> list[Verdict]:
         try:
             verdicts.append(
                 examine_server(
-                    [server], access, (), run.options, run.reporter, folders=has_login, quick=True
+                    [server],
+                    access,
+                    (),
+                    run.options,
+                    run.reporter,
+                    accepted=run.accepted,
+                    folders=has_login,
+                    quick=True,
                 )
             )
         except MigrateError as error:

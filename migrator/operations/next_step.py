@@ -1,7 +1,6 @@
 """The `Next:` line: the one command that is right for the state at hand."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from migrator.model.plan import App, Plan
 from migrator.model.units import listed
@@ -129,7 +128,7 @@ class _Advisor:
     def _may_resume(self, apps: list[App]) -> bool:
         """Not after its window, and not where that would move several waves."""
         request = self._run.unfinished
-        if request is None or (request.deadline and request.deadline < datetime.now(UTC)):
+        if request is None or request.is_overdue:
             return False
         waves = {app.wave for app in (*apps, *self._due) if _asks_for(request, app)}
         is_narrow = len(waves) == 1 or request.until is not None
@@ -141,6 +140,8 @@ class _Advisor:
         request = self._run.unfinished or ApplyRequest()
         # An app that has not been stopped waits for a window.
         is_stopped = any(phases.is_in_flight(self._record(app)) for app in apps)
+        if is_stopped and request.is_overdue and all(_asks_for(request, app) for app in apps):
+            return "migrate apply --resume"  # It stops nothing any more.
         flags = " --rollback-on-failure" * request.rollback_on_failure
         return f"migrate apply{_only(apps)}{flags if is_stopped else ' --until staged'}"
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from migrator.model.doubts import DOUBTS
 from migrator.model.errors import ConflictError, MigrateError, UsageError
 from migrator.model.findings import CODES
 from migrator.model.options import Options
@@ -15,13 +16,13 @@ from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_e
 from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
 from migrator.operations.measuring import measure
-from migrator.operations.server_names import with_aliases
 from migrator.planning.checks import check_modules
 from migrator.planning.dumps import read_dumps
 from migrator.planning.leaving import servers_in
 from migrator.planning.planner import Earlier, conclude, draft_plan
 from migrator.planning.view import View
 from migrator.provisioners.combinations import check_combination
+from migrator.transfer.server_names import with_aliases
 
 if TYPE_CHECKING:
     from migrator.cluster.client import Cluster
@@ -78,7 +79,12 @@ def _check_accepted(options: Options) -> None:
     if not set(options.accept) <= set(CODES):
         for module in _CHECKS_OF_PREFLIGHT:
             import_module(module)
-    waivable = sorted(name for name, code in CODES.items() if code.waivable)
+    if misplaced := [code.name for code in DOUBTS if code.name in options.accept]:
+        raise UsageError(
+            f"A plan cannot accept {misplaced[0]}: that holds for one command only.",
+            "Give it to the command that asks for it.",
+        )
+    waivable = sorted(name for name, code in CODES.items() if code.waivable and code not in DOUBTS)
     if refused := [name for name in options.accept if name not in waivable]:
         cause = "waiving it would not be safe" if refused[0] in CODES else "there is no such code"
         raise UsageError(

@@ -8,8 +8,9 @@ from migrator.engine.scheduler import for_each
 from migrator.migration.context import AppRun, NewWrites, Run
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.hooks import HookError
-from migrator.migration.cutover.late_writes import LateWritesError, LateWritesFoundError
+from migrator.migration.cutover.late_writes import LateWritesFoundError
 from migrator.migration.cutover.steps import finish_steps, rollback_steps
+from migrator.migration.evidence import LateWritesError
 from migrator.migration.finalize.steps import RESTORE_CLASSES_STEP, SWEEP_STEP, unstage_steps
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App

@@ -81,8 +81,8 @@ def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Store:
     with journal_to_read(journal_path(plan_path), plan.id) as journal:
         if cluster:
             with suppress(ApiError):
-                return Store(ClusterStore(cluster, plan.id), journal)
-        return Store(None, journal)
+                return Store(ClusterStore(cluster, plan.id), journal, plan)
+        return Store(None, journal, plan)
 
 
 def records_at_hand(
@@ -92,12 +92,12 @@ def records_at_hand(
     try:
         cluster = access.connect()
         check_cluster(cluster, plan)
-        return Store(ClusterStore(cluster, plan.id), journal), cluster
+        return Store(ClusterStore(cluster, plan.id), journal, plan), cluster
     except ConflictError:
         raise
     except MigrateError as error:
         reporter.warn("", f"Going by the journal alone. {error.message}")
-        return Store(None, journal), None
+        return Store(None, journal, plan), None
 
 
 @contextmanager
@@ -119,7 +119,7 @@ def open_run(
             journal = stack.enter_context(
                 journal_to_read(path, plan.id) if read_only else closing(Journal(path, plan.id))
             )
-            store = Store(ClusterStore(cluster, plan.id), journal)
+            store = Store(ClusterStore(cluster, plan.id), journal, plan)
             store.check_is_current(plan)
         given = store.run().overrides | dict(overrides or {})
         checked = MoverOptions.checked(given)
@@ -127,7 +127,8 @@ def open_run(
         DESTINATIONS[options.to].check_options(options)
         options.image = plan.options.image | options.image
         run = Run(plan, options, cluster, store, reporter, access.timeout)
-        run.overrides = given
+        # A limit suits the hour of one command, and would slow a later window unseen.
+        run.overrides = {key: value for key, value in given.items() if key != "bwlimit"}
         store.on_journal_error = run.cancel.set
         yield stack.enter_context(closing(run))
 

@@ -24,7 +24,7 @@ from migrator.operations.session import records_at_hand
 from migrator.planning.view import View
 from migrator.state import phases
 from migrator.state.journal import journal_to_read
-from migrator.state.records import AppRecord, AppState, Side
+from migrator.state.records import AppRecord, AppState, Receipt, Side
 from migrator.state.store import Store
 
 _MOST_TELLING_FIRST = (
@@ -90,6 +90,7 @@ class Status(BaseModel):
     lock_holder: str | None
     next: str
     apps: list[AppStatus]
+    receipts: list[Receipt]
     events: list[EventStatus] | None = None
 
     def down_or_failed(self) -> list[str]:
@@ -117,6 +118,8 @@ def read_status(
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
     status.apps = [app for app in status.apps if app.name in shown]
+    claims = {claim for app in status.apps for claim in app.claims}
+    status.receipts = [receipt for receipt in status.receipts if receipt.claim in claims]
     return status
 
 
@@ -164,6 +167,7 @@ def status_of(
         lock_holder=lock_holder,
         next=advice,
         apps=[_joined(name, list(parts)) for name, parts in groupby(apps, _whole_of)],
+        receipts=store.receipts(),
     )
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlmodel import Field, SQLModel
 
-JOURNAL_FORMAT = 2
-"""Format 1 has the same tables. Its releases would misread the records in them."""
+JOURNAL_FORMAT = 3
+"""Earlier formats have the same tables. Their releases would misread the records in them."""
 
 
 class Entry(SQLModel, table=True):

@@ -1,15 +1,13 @@
 """What a run has done so far. Kept in the cluster and in the journal; recovery needs no more."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
-
-from pydantic import model_validator
 
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
 
-RECORD_FORMAT = 2
+RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
 
 AppState = Literal[
@@ -28,6 +26,20 @@ class Hold(Record):
     managed_fields: list[Obj] = []
 
 
+class Evidence(Record):
+    """That a volume's two folders were equal at a commit, and what has been seen since."""
+
+    left: Side
+    """The side that the app left."""
+    at: datetime | None
+    fingerprints: dict[Side, str] = {}
+    """A side that has none was not compared, as when its writes were discarded."""
+    late_writes: str | None = None
+    """What was written to the side that was left, too late."""
+    doubts: dict[str, str] = {}
+    """By the code that accepts it: why the side that was left counts as needed."""
+
+
 class Cutover(Record):
     """Exists from before an app's first object is touched until the last is put back."""
 
@@ -44,10 +56,8 @@ class Cutover(Record):
     """How many pods of each workload were Ready before the stop."""
     claims: dict[str, Obj] = {}
     """By the old PV's name: the claim as it was."""
-    fingerprints: dict[str, str] = {}
-    """By the old PV's name: the folder that is being left, at the commit."""
-    copy_fingerprints: dict[str, str] = {}
-    """The same for the folder that it was copied to."""
+    evidence: dict[str, Evidence] = {}
+    """By the old PV's name. Here, so that one write commits; the volumes get it at the close."""
     saved_pods: bool = False
     """Bare pods are saved in a Secret, to be made again."""
 
@@ -62,6 +72,8 @@ class Outage(Record):
 
 
 class AppRecord(Record):
+    volumes: list[str] = []
+    """The old PVs' names. By them, an app that `plan --refresh` renames keeps its record."""
     state: AppState = "planned"
     side: Side = "old"
     """Where the claims point, outside a cutover."""
@@ -69,14 +81,7 @@ class AppRecord(Record):
     moves: int = 0
     """Finished changes of side. Each gets its own baseline on the server."""
     claim_uids: dict[str, str] = {}
-    source_fingerprints: dict[str, str] = {}
-    copy_fingerprints: dict[str, str] = {}
-    """By the old PV's name: the new folder, as a rollback that kept all its writes left it."""
-    late_writes: dict[str, str] = {}
-    """By the old PV's name: what was written to the folder that the app last left, too late."""
     sync_back_begun: bool = False
-    replaced_files: dict[str, Folder] = {}
-    """By the old PV's name: where sync-backs have kept what they replaced."""
     finalizing: bool = False
     sources_being_deleted: list[str] = []
     sources_deleted: list[str] = []
@@ -92,23 +97,6 @@ class AppRecord(Record):
     """Why --rollback-on-failure gave up the new volumes, until that rollback has ended."""
     command: int = 0
     """The number, in the history, of the last command that changed this record."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, stored: Any) -> Any:
-        """It kept the downtime of the last cutover and of the open one."""
-        if not isinstance(stored, dict) or "downtime_seconds" not in stored:
-            return stored
-        record, cutover = dict(stored), dict(stored.get("cutover") or {})
-        landing = cutover["towards"] if cutover.get("committed") else record.get("side", "old")
-        record["outages"] = []
-        for part, side in ((record, record.get("side", "old")), (cutover, landing)):
-            since, seconds = part.get("stopped_at"), part.pop("downtime_seconds", None)
-            if since and seconds is not None:
-                record["outages"].append({"since": since, "seconds": seconds, "side": side})
-            elif since and part is cutover:
-                record["down_since"] = since
-        return record | {"cutover": cutover or None}
 
     @property
     def pods_awaited(self) -> dict[str, int]:
@@ -149,6 +137,34 @@ class VolumeRecord(Record):
     """The first copy ran under --bwlimit, so its time says nothing about the server."""
     is_deleted: bool = False
     """`abort` has removed its folder, or left it to go with its server's disk."""
+    evidence: Evidence | None = None
+    """Of its last cutover, until it is copied anew."""
+    seal: str | None = None
+    """A fingerprint of the copy as migrate's own passes left it."""
+    replaced_files: dict[Side, Folder] = {}
+    """Where a copy onto that side has kept what it replaced."""
+
+
+class Receipt(Record):
+    """What a comparison of a moved volume with its old folder showed."""
+
+    claim: str
+    old: str
+    new: str
+    committed_at: datetime | None
+    compared_at: datetime
+    files: int
+    """In the old folder, like `bytes`."""
+    bytes: int
+    sha256: str | None
+    """Of the old folder, if that is unchanged since the commit."""
+    equal: int
+    changed: int
+    added: int
+    removed: int
+    damaged: int
+    damage: list[str] = []
+    """The first few of those files."""
 
 
 class Pause(Record):
@@ -175,8 +191,13 @@ class ApplyRequest(Record):
     max_downtime: float | None = None
     skip_blocked: bool = False
     checksum: bool = False
+    bwlimit: str | None = None
     rollback_on_failure: bool = False
     max_failures: int | None = None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.deadline is not None and self.deadline < datetime.now(UTC)
 
     @property
     def failure_limit(self) -> int | None:

@@ -15,17 +15,30 @@ from migrator.model.plan_file import plan_from, stored_form
 from migrator.model.validation import explain
 from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.journal import Journal, JournalError
-from migrator.state.records import AppRecord, CommandRecord, PauseRecord, RunRecord, VolumeRecord
+from migrator.state.records import (
+    AppRecord,
+    CommandRecord,
+    PauseRecord,
+    Receipt,
+    RunRecord,
+    VolumeRecord,
+)
+from migrator.state.renames import inherited
+from migrator.state.upgrades import upgraded
 
 Kept = TypeVar("Kept", bound=Record)
 
-_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume", "history")
+_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume", "receipt", "history")
 
 
 class Store:
     """Records are values: change a copy and save it. What `save` refused is not remembered."""
 
-    def __init__(self, cluster: ClusterStore | None, journal: Journal | None) -> None:
+    def __init__(
+        self, cluster: ClusterStore | None, journal: Journal | None, plan: Plan | None = None
+    ) -> None:
+        """`plan` may be a later revision than the stored one. Its apps are the ones asked for."""
+        self._plan = plan
         self.journal = journal
         self.journal_error: JournalError | None = None
         self.on_journal_error: Callable[[], None] = lambda: None
@@ -38,8 +51,15 @@ class Store:
         local = self.journal.entries() if self.journal else {}
         self._local = {k: v for k, v in local.items() if k.partition("/")[0] in _SHARED_TOPICS}
         self._stored = self._cluster.load() if self._cluster else {}
-        self._texts = self._local | self._stored
+        texts = self._local | self._stored
+        newer = upgraded(texts)
+        self._texts = {key: text for key, text in texts.items() if key not in newer} | newer
         self._parsed: dict[str, Record] = {}
+        if self._plan:
+            apps = {name: self.app(name) for name in self.names("app")}
+            for name, record in inherited(self._plan, apps).items():
+                self._texts[f"app/{name}"] = record.model_dump_json()
+                self._parsed[f"app/{name}"] = record
 
     @property
     def started(self) -> bool:
@@ -90,6 +110,7 @@ class Store:
         """With the lock held: brings the cluster's and the journal's copies into line."""
         self.reload()
         self.check_is_current(plan)
+        self._texts.pop("plan", None)  # Last, as older records are upgraded by the stored one.
         self._texts["plan"] = json.dumps(stored_form(plan))
         for key, text in self._texts.items():
             if self._cluster and self._stored.get(key) != text:
@@ -111,6 +132,17 @@ class Store:
 
     def volume(self, pv: str) -> VolumeRecord | None:
         return self._read(f"volume/{pv}", VolumeRecord)
+
+    def receipt(self, pv: str) -> Receipt | None:
+        """None unless it is of the volume's last move."""
+        receipt, volume = self._read(f"receipt/{pv}", Receipt), self.volume(pv)
+        evidence = volume.evidence if volume else None
+        is_current = receipt and evidence and receipt.committed_at == evidence.at
+        return receipt if is_current else None
+
+    def receipts(self) -> list[Receipt]:
+        found = filter(None, map(self.receipt, self.names("receipt")))
+        return sorted(found, key=lambda receipt: receipt.claim)
 
     def command(self, name: str) -> CommandRecord | None:
         return self._read(f"history/{name}", CommandRecord)

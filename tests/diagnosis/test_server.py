@@ -36,9 +36,9 @@ def test_any_driver_and_any_spelling_count_and_a_longer_address_does_not(tmp_pat
         ("server-class", "StorageClass/csi"),
         ("server-inline", "Deployment/shop/scaled-down"),
         ("server-old-revision", "Deployment/shop/moved"),
-        ("not-checked", "sts, ds, jobs, cronjobs"),
-        ("not-checked", "data on 127.0.0.1, and its clients"),
-        ("not-checked", "volumes on 127.0.0.10"),
+        ("objects-unchecked", "sts, ds, jobs, cronjobs"),
+        ("data-unchecked", "data on 127.0.0.1, and its clients"),
+        ("volume-unplaced", "volumes on 127.0.0.10"),
     }
 
 
@@ -46,9 +46,31 @@ def test_a_dump_never_says_that_a_server_can_be_switched_off(tmp_path):
     cluster = Cluster(tmp_path)
     cluster.volume("data", server="127.0.0.2")
 
-    said = migrate("doctor", "--server", "127.0.0.1", "-f", cluster.dump()).stdout
+    said = migrate("doctor", "--server", "127.0.0.1", "-f", cluster.dump(), expect=3).stdout
 
     assert "Nothing that could be checked needs 127.0.0.1" in said
+
+
+def test_what_holds_its_address_is_listed_and_a_pv_with_none_must_be_accepted(tmp_path):
+    cluster = Cluster(tmp_path)
+    for name, protocol in (("files", "file"), ("lun", "block")):
+        source = {"driver": "csi.trident.netapp.io", "volumeAttributes": {"protocol": protocol}}
+        cluster.add("v1/PersistentVolume", name, None, spec={"csi": source})
+    kind = "trident.netapp.io/v1/TridentBackendConfig"
+    cluster.add(kind, "old", "trident", spec={"dataLIF": "127.0.0.21"})
+    cluster.add(kind, "new", "trident", spec={"dataLIF": "127.0.0.210"})
+    command = ("doctor", "--server", "127.0.0.21", "-f", cluster.dump())
+
+    found = verdict_of(cluster, "127.0.0.21", 3)
+
+    assert {entry for entry in found if "unchecked" not in entry[0]} == {
+        ("server-named", "TridentBackendConfig/trident/old"),
+        ("volume-unplaced", "PersistentVolume/files"),
+    }
+    flags = [f"--accept={code}" for code in sorted({code for code, _ in found})]
+    for left_out in flags:
+        migrate(*command, *(flag for flag in flags if flag != left_out), expect=3)
+    assert "apart from what you have accepted" in migrate(*command, *flags).stdout
 
 
 def test_clients_are_read_from_sessions_connections_and_rmtab():

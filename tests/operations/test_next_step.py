@@ -1,5 +1,7 @@
 """Does as `Next:` says, from the start and from each way in which a command can end."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.operations.nights import advice, configured, follow
@@ -64,13 +66,18 @@ def test_after_a_crash_it_finishes_what_was_cut_short_and_no_more(scene_of):
 
 @SLOW
 def test_after_its_deadline_it_brings_up_what_is_down_and_stops_nothing_else(lab, scene_of):
-    scene = scene_of("a", "b")
+    scene = scene_of("committed", "stopped", "waiting")
     scene.run("apply", "--until", "staged")
-    untouched = scene.pods("b")
-    killed(scene, "a", "swap", "apply", "--parallel", "1", "--deadline", "25s")
+    untouched = scene.pods("waiting")
+    deadline = datetime.now(UTC) + timedelta(seconds=40)
+    kills = {app("committed"): [beginning_of("swap")], app("stopped"): [beginning_of("commit")]}
+    kills[app("waiting")] = [beginning_of("check")]
+    scene.run("apply", "--deadline", deadline.isoformat(), kills=kills, expect=KILLED)
+    lab.wait("the deadline", lambda: datetime.now(UTC) > deadline)
 
-    lab.wait("the deadline", lambda: "--resume" not in advice(scene))
+    assert follow(scene, expect=5) == "apply --resume"
 
-    assert follow(scene) == "apply --only shop.a"
-    assert (scene.states(), scene.pods("b")) == ({"a": "migrated", "b": "staged"}, untouched)
+    assert scene.states() == {"committed": "migrated", "stopped": "staged", "waiting": "staged"}
+    assert (scene.pods("waiting"), scene.judge.at_rest()) == (untouched, [])
+    assert "a later --deadline" in scene.run("apply", "--resume", expect=5).stderr
     assert advice(scene) == "In the maintenance window, run `migrate apply`."

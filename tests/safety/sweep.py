@@ -11,6 +11,7 @@ APPLY, RESUME = ("apply", "--parallel", "32"), ("apply", "--resume", "--parallel
 ROLLBACK = ("rollback", "--sync-back", "--parallel", "32")
 FINALIZE = ("finalize", "--delete-source-data")
 ABORT = ("abort", "--delete-copies")
+PRUNE = ("prune", "--delete", "--yes")
 GIVING_UP = (*APPLY, "--rollback-on-failure", "--max-failures", "99")
 APPS_AT_ONCE = 18
 
@@ -28,6 +29,9 @@ class Sweep:
     def prepare(self, scene):
         if self.command == ABORT:
             scene.run(*APPLY, "--until", "staged")
+        elif self.command == PRUNE:
+            scene.run(*APPLY, "--until", "staged")
+            scene.run("abort")
         elif self.command == GIVING_UP:
             scene.refuse_the_new_volumes()
             scene.run(*APPLY, "--until", "staged")
@@ -70,6 +74,8 @@ class Sweep:
         else:
             scene.run(*recovery)
         assert scene.judge.at_rest(self.command == FINALIZE) == []
+        if self.command == PRUNE:
+            assert scene.run("prune", "-o", "json").json["folders"] == []
         states = scene.states()
         assert {states[name] for name in names} <= set(self.ends_as)
         for name in names:
@@ -91,11 +97,12 @@ SWEEPS = {
     "finalize-finalize": Sweep(FINALIZE, FINALIZE, ("finalized",)),
     "giving-up-resume": Sweep(GIVING_UP, RESUME, ("rolled-back",)),
     "abort-abort": Sweep(ABORT, ABORT, ("aborted",)),
+    "prune-prune": Sweep(PRUNE, PRUNE, ("aborted",)),
 }
 
 
 def _for(command, names):
-    if command == ABORT:
+    if command in (ABORT, PRUNE):
         return command
     return (*command, *(f"--only={app(name)}" for name in names))
 

@@ -30,6 +30,7 @@ CELLS = [
     for scenario in EVERY_SCENARIO
     for name in SWEEPS
     if name != "giving-up-resume" or scenario in ("copy", "copy-job", "repoint", "empty")
+    if name != "prune-prune" or scenario in WHOLE_SCENARIOS
 ]
 
 

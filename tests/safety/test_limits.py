@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from tests.lab.servers_like import make_servers
-from tests.safety.effects import Point
+from tests.safety.effects import Point, beginning_of
+from tests.safety.launcher import KILLED
 from tests.safety.scene import app
 
 HANGING_COMPARISON = {
@@ -55,3 +56,16 @@ def test_a_lock_lost_during_staging_is_no_interrupt(lab, scene_of):
     launch = scene.hold(["apply", "--bwlimit", "1"], web=Point("before", "pre-copy", "ssh pass"))
     lab.api.patch("Lease", "nfs-migrator", {"spec": {"holderIdentity": "another"}}, "nfs-migrator")
     assert "The lock was lost: it was taken by another" in said(launch.release().expect(4))
+
+
+def test_a_bandwidth_limit_lasts_for_one_apply_and_its_resume(lab, scene_of):
+    make_servers(lab, {"rsync": 'echo "$*" >>/srv/nfs/calls; exec /usr/bin/rsync "$@"'})
+    scene, calls = scene_of("web"), lab.path("/srv/nfs/calls")
+    kills = {app("web"): [beginning_of("pre-copy")]}
+    scene.run("apply", "--until", "staged", "--bwlimit", "7M", kills=kills, expect=KILLED)
+
+    scene.run("apply", "--resume")
+    assert "--bwlimit" in calls.read_text()
+    calls.unlink()
+    scene.run("apply")
+    assert "--bwlimit" not in calls.read_text()

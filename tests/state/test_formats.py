@@ -1,4 +1,4 @@
-"""A run of format 1, killed in mid-swap, still opens whole. Never regenerate its files."""
+"""Runs of each released format, killed in mid-swap, open whole. Never regenerate their files."""
 
 import base64
 import gzip
@@ -13,17 +13,26 @@ import yaml
 
 from migrator.model.plan_file import read_plan, stored_form
 from migrator.operations.session import progress_of
+from migrator.state.upgrades import upgraded
 from tests.lab import scenes
 from tests.safety.launcher import Launch
 
-STORED = Path(__file__).with_name("format-1")
-CONFIG_MAPS = json.loads((STORED / "configmaps.json").read_text())
-RECORDS = {
-    found["metadata"]["annotations"]["nfs-migrator/key"]: json.loads(
-        gzip.decompress(base64.b64decode(found["binaryData"]["json.gz"]))
-    )
-    for found in CONFIG_MAPS
-}
+each_format = pytest.mark.parametrize(
+    "stored", [Path(__file__).with_name(f"format-{n}") for n in (1, 2)], ids=["1", "2"]
+)
+
+
+def config_maps(stored):
+    return json.loads((stored / "configmaps.json").read_text())
+
+
+def records_in(stored):
+    return {
+        found["metadata"]["annotations"]["nfs-migrator/key"]: json.loads(
+            gzip.decompress(base64.b64decode(found["binaryData"]["json.gz"]))
+        )
+        for found in config_maps(stored)
+    }
 
 
 def holds_all_of(read, stored):
@@ -35,51 +44,99 @@ def holds_all_of(read, stored):
     return read == stored
 
 
-def in_format_1(record):
-    """An app's one downtime has become a list of outages."""
-    if "outages" not in record:
-        return record
+def as_released(app, volumes):
+    """Its one downtime has become a list of outages, and its evidence has gone to its volumes."""
+    seconds = {outage["since"]: outage["seconds"] for outage in app["outages"]}
+    own = {pv: volumes[pv] for pv in app["volumes"]}
+    evidence = {pv: volume["evidence"] for pv, volume in own.items() if volume["evidence"]}
 
-    def with_downtime(part):
-        seconds = {outage["since"]: outage["seconds"] for outage in record["outages"]}
-        return part and part | {"downtime_seconds": seconds.get(part["stopped_at"])}
+    def prints(proofs, side):
+        return {pv: proof["fingerprints"].get(side) for pv, proof in proofs.items()}
 
-    return with_downtime(record) | {"cutover": with_downtime(record["cutover"])}
+    cutover = app["cutover"] and app["cutover"] | {
+        "downtime_seconds": seconds.get(app["cutover"]["stopped_at"]),
+        "fingerprints": prints(app["cutover"]["evidence"], "old"),
+        "copy_fingerprints": prints(app["cutover"]["evidence"], "new"),
+    }
+    return app | {
+        "downtime_seconds": seconds.get(app["stopped_at"]),
+        "cutover": cutover,
+        "source_fingerprints": prints(evidence, "old"),
+        "copy_fingerprints": prints(evidence, "new"),
+        "late_writes": {pv: proof["late_writes"] for pv, proof in evidence.items()},
+        "replaced_files": {pv: volume["replaced_files"].get("old") for pv, volume in own.items()},
+    }
 
 
-def assert_whole(plan_path):
-    plan = read_plan(plan_path)
-    assert holds_all_of(stored_form(plan), yaml.safe_load((STORED / "migration.yaml").read_text()))
+def assert_whole(plan_path, stored):
+    plan, records = read_plan(plan_path), records_in(stored)
+    assert holds_all_of(stored_form(plan), yaml.safe_load((stored / "migration.yaml").read_text()))
     store = progress_of(plan, plan_path, None)
     assert store.stored_plan() == plan
-    read = {"run": store.run(), "pauses": store.pauses()}
-    read |= {f"app/{app.name}": store.app(app.name) for app in plan.apps}
-    read |= {f"volume/{volume.pv}": store.volume(volume.pv) for volume in plan.volumes}
-    assert {*read, "plan"} == set(RECORDS)
-    for key, record in read.items():
-        assert holds_all_of(in_format_1(record.model_dump(mode="json")), RECORDS[key]), key
-    assert [store.app(name).cutover.committed for name in store.pauses().pauses[0].apps] == [True]
+    volumes = {v.pv: store.volume(v.pv).model_dump(mode="json") for v in plan.volumes}
+    read = {f"volume/{pv}": volume for pv, volume in volumes.items()}
+    for app in plan.apps:
+        read[f"app/{app.name}"] = as_released(store.app(app.name).model_dump(mode="json"), volumes)
+    for name in store.names("history"):
+        read[f"history/{name}"] = store.command(name).model_dump(mode="json")
+    run = store.run().model_dump(mode="json")
+    assert run["overrides"] == {}
+    read["run"] = run | {"overrides": {"bwlimit": run["unfinished"]["bwlimit"]}}
+    read["pauses"] = store.pauses().model_dump(mode="json")
+    for key in records.keys() - {"plan"}:
+        assert holds_all_of(read[key], records[key]), key
+    [cutover] = filter(None, (store.app(app.name).cutover for app in plan.apps))
+    assert (cutover.committed, {proof.left for proof in cutover.evidence.values()}) == (
+        True,
+        {"old"},
+    )
 
 
-def test_the_plan_and_journal_open(tmp_path):
+@each_format
+def test_the_plan_and_journal_open(tmp_path, stored):
     with closing(sqlite3.connect(tmp_path / "migration.db")) as database:
-        database.executescript((STORED / "journal.sql").read_text())
-    assert_whole(Path(shutil.copy(STORED / "migration.yaml", tmp_path)))
+        database.executescript((stored / "journal.sql").read_text())
+    assert_whole(Path(shutil.copy(stored / "migration.yaml", tmp_path)), stored)
 
 
-@pytest.fixture
-def stored_run(lab):
+@each_format
+def test_an_upgrade_that_is_cut_short_at_any_record_ends_the_same(stored):
+    texts = {key: json.dumps(record) for key, record in records_in(stored).items()}
+    changes = list(upgraded(texts).items())
+
+    for written in range(len(changes) + 1):
+        half = texts | dict(changes[:written])
+        assert half | upgraded(half) == texts | dict(changes)
+
+
+def test_format_2_still_says_which_copies_an_app_has_run_on():
+    records = records_in(Path(__file__).with_name("format-2"))
+    texts = upgraded({key: json.dumps(record) for key, record in records.items()})
+    volumes = {
+        v["claim"]: json.loads(texts[f"volume/{v['pv']}"]) for v in records["plan"]["volumes"]
+    }
+
+    assert {
+        claim: (proof["left"], list(proof["fingerprints"]))
+        for claim, volume in volumes.items()
+        if (proof := volume.get("evidence"))
+    } == {
+        "shop/moved": ("old", ["old"]),
+        "shop/late": ("old", ["old"]),
+        "shop/synced": ("new", ["new"]),
+        "shop/discarded": ("new", []),
+    }
+
+
+@each_format
+def test_the_records_in_the_cluster_open_unless_newer_or_damaged(lab, stored):
     scenes.ensure_namespace(lab, "nfs-migrator")
-    for found in CONFIG_MAPS:
+    for found in config_maps(stored):
         lab.api.create(found)
-
-
-@pytest.mark.usefixtures("stored_run")
-def test_the_records_in_the_cluster_open_unless_newer_or_damaged(lab):
     Launch(lab, ["pull"]).expect(0)
-    assert_whole(lab.workdir / "plans/migration.yaml")
+    assert_whole(lab.workdir / "plans/migration.yaml", stored)
 
-    name = CONFIG_MAPS[0]["metadata"]["name"]
+    name = config_maps(stored)[0]["metadata"]["name"]
     lab.api.patch("ConfigMap", name, {"binaryData": {"json.gz": "AAAA"}}, "nfs-migrator")
     assert f"{name} is damaged" in Launch(lab, ["pull"]).expect(4).stderr
     newer = {"metadata": {"annotations": {"nfs-migrator/format": "99"}}}

@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Iterator
 
-from migrator.diagnosis.leftovers import ARCHIVE_PREFIX
+from migrator.diagnosis.leftovers import ARCHIVE_PREFIX, users_in
 from migrator.diagnosis.observed import Observed
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.folders import Folder, FolderIndex, lineage
+from migrator.model.folders import Folder, FolderIndex, lineage, tails
 from migrator.model.objects import Obj, Ref, name_of
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.model.units import format_bytes, listed
@@ -30,7 +30,7 @@ def check(observed: Observed) -> Iterator[Finding]:
             "Set their PVs to Retain. `migrate plan` says which of them can move.",
             f"{_size(observed, folder)}; claims {listed([claim_key_of(pv) or '' for pv in pvs])}",
         )
-    known = {entry.folder.path: entry for entry in observed.run_folders}
+    known = {entry.folder.path: entry for entry in observed.runs.entries}
     for folder in sorted(
         stray_folders(observed), key=lambda one: -(observed.disk.sizes.get(one) or 0)
     ):
@@ -67,21 +67,24 @@ def shared_folders(observed: Observed) -> dict[Folder, list[Obj]]:
 
 
 def stray_folders(observed: Observed) -> list[Folder]:
-    """By path alone: one server may go by several addresses."""
+    """By path alone: one server may go by several addresses, and an export by several paths."""
     if not (observed.disk.children and observed.knows(kinds.PV)):
         return []
     view = observed.view
     folders = [
         *(folder_of(pv["spec"]) for pv in observed.all(kinds.PV)),
-        *(folder for folder, _ in view.consumers.inline_mounts),
+        *(user.folder for user in users_in(view)),
         *(instance.export for instance in view.provisioners.instances),
     ]
     paths = {folder.path for folder in folders if folder} | set(observed.disk.real_paths.values())
     used = {parent for path in paths for parent in lineage(path)}
+    shortened = {tail for path in used for tail in tails(path)}
     return [
         child
         for child in observed.disk.children
-        if child.path not in used and not child.relative.startswith((".", "lost+found"))
+        if used.isdisjoint((child.path, *tails(child.path)))
+        and child.path not in shortened
+        and not child.relative.startswith((".", "lost+found"))
     ]
 
 

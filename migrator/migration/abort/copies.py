@@ -1,15 +1,11 @@
 """Deletes the folders that the run has made, where they hold nothing unique."""
 
 from migrator.migration.context import Run
-from migrator.migration.finalize.finalizing import bound_claim
-from migrator.migration.finalize.source_deletion import Neighbours
+from migrator.migration.disposal.judge import judge_of
 from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
 from migrator.model.kinds import PV
-from migrator.model.objects import Ref
-from migrator.model.plan import Volume
 from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
-from migrator.model.well_known import is_scratch
 from migrator.routes import Does, route_does
 from migrator.state.records import VolumeRecord
 from migrator.transfer.movers import remove_leftover_jobs
@@ -40,19 +36,26 @@ def delete(run: Run) -> None:
     _name_replaced_files(run)
     if not (records := remaining(run)):
         return
-    neighbours = Neighbours(run, run.view(max_age=0))
-    volumes = {volume.pv: volume for volume in run.plan.volumes}
+    run.view(max_age=0)
+    apps = {volume.pv: volume.app for volume in run.plan.volumes}
     for old, record in records.items():
-        if doubt := _doubt(run, volumes.get(old), record, neighbours):
-            run.warn("abort", f"The copy {record.folder} stays: {doubt}.")
+        if record.evidence and apps.get(old):
+            why = f"{apps[old]} has run on it. `migrate prune` says whether it can go"
+            run.warn("abort", f"The copy {record.folder} stays: {why}.")
             continue
-        if not record.folder.is_on_nfs:
+        judge = judge_of(run)
+        ruling = None if _is_being_reclaimed(run, record) else judge.ask_about(old, record.folder)
+        if ruling and ruling.obstacle:
+            why = f"{ruling.obstacle.cause}. {ruling.advice}".rstrip()
+            run.warn("abort", f"The copy {record.folder} stays: {why}")
+            continue
+        if not (ruling and record.folder.is_on_nfs):
             words = _reclaim(run, record)
         elif run.destination.has_own_storage:  # Each is an export, which no client can remove.
             words = f"{record.folder} is not needed, and goes when the server's disk is deleted"
         else:
             run.cluster.before_write()
-            run.mover.remove_folder(record.folder)
+            judge.remove(ruling)
             words = f"deleted {record.folder}"
         run.store.save(f"volume/{old}", record.model_copy(update={"is_deleted": True}))
         run.reporter.note("abort", words)
@@ -72,34 +75,15 @@ def _reclaim(run: Run, record: VolumeRecord) -> str:
     return f"deleted {ref}"
 
 
-def _doubt(run: Run, volume: Volume | None, record: VolumeRecord, others: Neighbours) -> str | None:
-    if volume is None or volume.app is None:
-        return "the plan no longer has its source"
-    # A refreshed plan may have the volume in another app than the one that ran.
-    for name in run.store.names("app"):
-        if (app := run.store.app(name)).stopped_at and volume.pv in app.claim_uids:
-            return f"{name} has run on it"
-    if not record.folder.is_on_nfs:
-        pv = run.cluster.get(PV.ref(record.pv))
-        if pv is None or reclaim_policy_of(pv) == "Delete":
-            return None
-        if (claim := bound_claim(run, pv)) and not is_scratch(claim):
-            return f"{Ref.of(claim)} has taken it"
-    facts = run.mover.inspect([volume.folder, record.folder])
-    source, copy = facts[volume.folder], facts[record.folder]
-    if copy.problem or copy.exists is None:
-        return copy.problem or "it cannot be inspected"
-    if not copy.exists:
-        return None
-    if not copy.empty and (not source.exists or source.empty is not False):
-        return f"its source {volume.source} is {'empty' if source.exists else 'gone'}"
-    for path in {record.folder.path, copy.real_path or record.folder.path}:
-        if other := others.first_overlapping(path, but=""):
-            return f"it overlaps the folder of {other}"
-    return None
+def _is_being_reclaimed(run: Run, record: VolumeRecord) -> bool:
+    if record.folder.is_on_nfs:
+        return False
+    pv = run.cluster.get(PV.ref(record.pv))
+    return pv is None or reclaim_policy_of(pv) == "Delete"
 
 
 def _name_replaced_files(run: Run) -> None:
-    apps = map(run.store.app, run.store.names("app"))
-    if kept := [str(folder) for app in apps for folder in app.replaced_files.values()]:
-        run.warn("abort", f"What sync-backs replaced stays in {listed(kept, len(kept))}.")
+    records = filter(None, map(run.store.volume, run.store.names("volume")))
+    if kept := [str(folder) for record in records for folder in record.replaced_files.values()]:
+        words = "What sync-backs and second copies replaced stays in"
+        run.warn("abort", f"{words} {listed(kept, len(kept))}.")

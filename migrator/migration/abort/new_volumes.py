@@ -1,7 +1,8 @@
 """Deletes the PV objects that the run has made. Their folders stay."""
 
 from migrator.migration.context import Run
-from migrator.migration.finalize.finalizing import bound_claim, hand_back
+from migrator.migration.finalize.finalizing import hand_back
+from migrator.migration.storage.claims import bound_claim
 from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import retain
 from migrator.model import kinds

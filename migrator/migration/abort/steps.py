@@ -3,6 +3,7 @@
 from functools import partial
 
 from migrator.engine.step import Step
+from migrator.migration import passes
 from migrator.migration.abort import classes, copies, new_volumes, uninstalling
 from migrator.migration.context import Run
 from migrator.migration.finalize import finalizing
@@ -41,7 +42,15 @@ def opening_steps(plan: Plan) -> list[Step[Run]]:
 
 
 def app_steps(plan: Plan, app: App) -> AppSteps:
-    return [step for step in unstage_steps(plan, app) if step.key != "rolled-back"]
+    steps = {step.key: step for step in unstage_steps(plan, app) if step.key != "rolled-back"}
+    if forget := steps.pop("forget", None):
+        text = "Take a fingerprint of each copy"
+        return [
+            forget,
+            Step("seal", text, passes.seal_copies, is_bookkeeping=True),
+            *steps.values(),
+        ]
+    return list(steps.values())
 
 
 DELETE_NEW_PVS_STEP = Step(

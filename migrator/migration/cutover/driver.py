@@ -2,6 +2,7 @@
 
 from migrator.engine.lock import LockLostError
 from migrator.engine.runner import run_steps
+from migrator.migration import evidence
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import switching_back, syncing
 from migrator.migration.cutover.late_writes import LateWritesFoundError
@@ -73,7 +74,7 @@ def drive(
         raise _after_giving_up(job, given_up, failure)
     if failure:
         raise failure
-    if has_moved and job.record.late_writes:
+    if has_moved and evidence.late_writes_of(job):
         raise LateWritesFoundError(job)
 
 
@@ -82,9 +83,9 @@ def _after_giving_up(job: AppRun, cause: str, failure: Exception | None) -> Exce
         if not job.record.cutover:  # It was refused. A resume must not try it unasked.
             job.update(going_back=None)
         return _add(MigrateError(cause), "Rolling back", failure)
-    if job.record.late_writes:
+    if evidence.late_writes_of(job):
         return LateWritesFoundError(job)
-    kept = listed([str(folder) for folder in job.record.replaced_files.values()])
+    kept = listed([str(folder) for folder in job.replaced_files])
     return RolledBackError(
         f"{cause} It was rolled back, and runs on its old PVs."
         + (f" What the sync-back replaced there is kept in {kept}." if kept else ""),

@@ -14,9 +14,11 @@ def watch_deadline(job: AppRun) -> None:
     """Work that has not reached its commit point by the deadline is called off."""
     if deadline := job.run.request.deadline:
         left = (deadline - datetime.now(UTC)).total_seconds()
-        job.call_off_after(
-            left, DeadlineError(f"The deadline came before {job.app.name} was cut over.", _LATER)
-        )
+        job.call_off_after(left, past_the_deadline(job.app.name))
+
+
+def past_the_deadline(app: str) -> DeadlineError:
+    return DeadlineError(f"The deadline came before {app} was cut over.", _LATER)
 
 
 def refuse_after_failures(job: AppRun) -> None:

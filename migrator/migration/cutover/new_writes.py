@@ -4,11 +4,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from migrator.migration import evidence, replaced_files
 from migrator.migration.context import AppRun, other_side
-from migrator.migration.cutover import replaced_files, stopping, syncing
-from migrator.migration.cutover.late_writes import UncheckedError, require_still
+from migrator.migration.cutover import stopping, syncing
+from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.cutover.switching import has_arrived, is_bound_on
-from migrator.migration.fingerprints import recheck
 from migrator.migration.storage import templates
 from migrator.model.cancel import Cancel
 from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
@@ -21,6 +21,7 @@ from migrator.model.storage import claim_key_of
 from migrator.model.units import format_duration
 from migrator.routes import Does
 from migrator.state import phases
+from migrator.state.records import Evidence
 
 
 def exposed_volumes(job: AppRun, that: Does = Does.COPY_DATA) -> list[Volume]:
@@ -89,15 +90,15 @@ def _require_still_empty(job: AppRun) -> None:
 def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
     if not job.record.sync_back_begun:
         each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
-    known = job.record.replaced_files
-    if unknown := [volume for volume in volumes if volume.pv not in known]:
-        known = known | replaced_files.folders_for(job, unknown)
-    if unknown or (volumes and not job.record.sync_back_begun):
-        job.update(sync_back_begun=True, replaced_files=known)
+    lacking = [volume for volume in volumes if "old" not in job.replacement(volume).replaced_files]
+    for volume in lacking:
+        replaced_files.folder_for(job, volume, "old")
+    if lacking or (volumes and not job.record.sync_back_begun):
+        job.update(sync_back_begun=True)
         for volume in volumes:
             job.warn(
-                f"What the sync-back replaces in {volume.source} is kept in {known[volume.pv]}, "
-                "until `migrate finalize`."
+                f"What the sync-back replaces in {volume.source} is kept in "
+                f"{job.replacement(volume).replaced_files['old']}, until `migrate finalize`."
             )
 
 
@@ -106,7 +107,7 @@ def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
     mover, new = job.run.mover, job.replacement(volume).folder
     with _within_the_timeout(job, volume) as cancel:
         fingerprint = mover.fingerprint(new, cancel)
-        if job.fingerprints.get(volume.pv) == fingerprint:
+        if job.fingerprints.get(volume.pv) == {"new": fingerprint}:
             return
         paths = mover.differences(new, volume.folder, cancel)
     if paths:
@@ -116,7 +117,7 @@ def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
             f"Keep the changes with `migrate rollback --only {job.app.name} --sync-back`, or give "
             "them up with --discard-new-writes.",
         )
-    job.fingerprints[volume.pv] = fingerprint
+    job.fingerprints[volume.pv] = {"new": fingerprint}
 
 
 @contextmanager
@@ -140,11 +141,11 @@ def _within_the_timeout(job: AppRun, volume: Volume) -> Iterator[Cancel]:
 
 
 def _require_untouched_source(job: AppRun, volume: Volume) -> None:
-    cutover = job.record.cutover
-    half_way = cutover and cutover.committed and cutover.towards == "new"
-    known = cutover.fingerprints if cutover and half_way else job.record.source_fingerprints
-    # Where that cannot be told, nothing is lost either: the sync-back keeps what it replaces.
-    if recheck(job.run, volume.folder, known.get(volume.pv), job.cancel).changed:
+    proofs = (evidence.of(job, volume), job.replacement(volume).evidence)
+    proof = next(
+        (one for one in proofs if one and one.left == "old"), Evidence(left="old", at=None)
+    )
+    if evidence.Question(job, volume, proof, "before-sync-back").answer().changed:
         raise BlockedError(
             f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
             "overwrite that.",
@@ -159,20 +160,10 @@ def guard_late_writes(job: AppRun) -> None:
     if cutover.started:
         return
     volumes = job.volumes(Does.RESTART)
-    arrived = {volume.pv for volume in volumes if has_arrived(job, cutover.towards, volume)}
-    if len(arrived) == len(volumes):
+    if all(has_arrived(job, cutover.towards, volume) for volume in volumes):
         return
-    unmoved = {v.pv for v in volumes if has_arrived(job, other_side(cutover.towards), v)}
+    unmoved = [v for v in volumes if has_arrived(job, other_side(cutover.towards), v)]
     stopping.stop_workloads(job, cutover.towards)
     stopping.wait_until_vacant(job)
-
-    def check(volume: Volume) -> None:
-        try:
-            require_still(job, volume, is_exposed=volume.pv in arrived)
-        except UncheckedError as error:
-            if volume.pv in unmoved:
-                raise
-            job.warn(f"{error.message} Going on, as its claim has left it already.")
-
-    each(check, job.volumes(Does.COPY_DATA))
+    each(lambda volume: require_still(job, volume), unmoved)
     job.pulse = Pulse()

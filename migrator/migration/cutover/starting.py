@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from migrator.migration import evidence
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import bare_pods, holding, rolling
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
@@ -66,6 +67,7 @@ def claim_uids_now(job: AppRun) -> dict[str, str]:
 
 
 def close_cutover(job: AppRun) -> None:
+    evidence.hand_to_volumes(job)
     record, cutover, side = job.record, job.cutover, job.landing
     changes: dict[str, object] = {"state": "migrated" if side == "new" else "staged"}
     if cutover.committed:
@@ -73,8 +75,6 @@ def close_cutover(job: AppRun) -> None:
             "state": cutover.ends_as,
             "side": side,
             "moves": record.moves + 1,
-            "source_fingerprints": cutover.fingerprints if side == "new" else {},
-            "copy_fingerprints": cutover.fingerprints if side == "old" else {},
             "sync_back_begun": False,
             "stopped_at": cutover.stopped_at,
             "error": record.going_back,

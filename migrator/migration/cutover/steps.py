@@ -4,7 +4,7 @@ from functools import partial
 from itertools import chain
 
 from migrator.engine.step import Step
-from migrator.migration import passes
+from migrator.migration import evidence, passes
 from migrator.migration.context import AppRun, NewWrites
 from migrator.migration.cutover import (
     checking,
@@ -318,7 +318,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
 
 
 def _leaves_no_folder(job: AppRun) -> bool:
-    return not (job.cutover.committed and job.cutover.fingerprints)
+    return not (job.cutover.committed and evidence.compared_volumes(job))
 
 
 def _check_step(towards: Side) -> Step[AppRun]:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 
+from migrator.migration import evidence
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import (
     bare_pods,
@@ -207,15 +208,13 @@ def commit(job: AppRun, towards: Side, ends_as: AppState) -> None:
             claims[volume.pv] = claim
     if job.cancel.is_set():
         raise InterruptError()
-    job.update(late_writes={})
     job.update_cutover(
         towards=towards,
         ends_as=ends_as,
         committed=True,
         started=False,
         claims=claims,
-        fingerprints=dict(job.fingerprints),
-        copy_fingerprints=dict(job.copy_fingerprints),
+        evidence=evidence.at_commit(job, towards),
     )
     what, old = ("PVCs", "PVs") if job.rebound else ("inline volumes", "folders")
     job.say(

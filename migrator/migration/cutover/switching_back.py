@@ -1,5 +1,6 @@
 """Takes a commit back, with the app still stopped, so that it can be synced again."""
 
+from migrator.migration import evidence
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import starting, switching
 
@@ -7,19 +8,23 @@ from migrator.migration.cutover import starting, switching
 def switch_back(job: AppRun) -> None:
     """It commits to the side that the app came from, so a crash here is resumed like any other."""
     cutover, home = job.cutover, job.record.side
+    turned = {
+        pv: proof.model_copy(update={"left": cutover.towards})
+        for pv, proof in cutover.evidence.items()
+    }
+    if home == "new":  # A rollback with no sync-back has left the old folders as they were.
+        known = ((v.pv, job.replacement(v).evidence) for v in job.volumes() if v.pv in turned)
+        turned |= {pv: was for pv, was in known if was and "old" not in turned[pv].fingerprints}
     job.update_cutover(
-        towards=home,
-        ends_as="failed" if home == "old" else "migrated",
-        fingerprints={}
-        if home == "old"
-        else cutover.copy_fingerprints or job.record.source_fingerprints,
-        copy_fingerprints={},
+        towards=home, ends_as="failed" if home == "old" else "migrated", evidence=turned
     )
     switching.swap_claims(job)
     starting.restore_claim_metadata(job)
+    if home == "old":  # Claims were bound to the copies, so the next pass asks before it writes.
+        evidence.hand_to_volumes(job)
     job.fingerprints.clear()
     job.update(
-        cutover=cutover.model_copy(update={"committed": False}),
+        cutover=cutover.model_copy(update={"committed": False, "evidence": {}}),
         claim_uids=starting.claim_uids_now(job),
     )
 
@@ -28,5 +33,4 @@ def forget_last_pass(job: AppRun) -> None:
     """Before a retreat: those fingerprints are of the old folders, and it leaves the new."""
     job.new_writes = "refuse"
     job.fingerprints.clear()
-    job.copy_fingerprints.clear()
     job.watched.clear()

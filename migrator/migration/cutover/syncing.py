@@ -2,7 +2,7 @@
 
 import math
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppRun, other_side
 from migrator.migration.cutover.outside_writers import refuse_outside_writers
 from migrator.migration.cutover.stopping import wait_until_vacant
 from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
@@ -40,8 +40,8 @@ def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
     def one(volume: Volume) -> None:
         job.watched.discard(volume.pv)
         result, _ = run_pass(job, volume, towards, "last sync", final=True, watch=True)
-        job.fingerprints[volume.pv] = result.fingerprint or ""
-        job.copy_fingerprints[volume.pv] = result.copy_fingerprint or ""
+        taken = {other_side(towards): result.fingerprint, towards: result.copy_fingerprint}
+        job.fingerprints[volume.pv] = {side: text for side, text in taken.items() if text}
         if result.last_pass == "watched":
             job.watched.add(volume.pv)
 

@@ -5,6 +5,7 @@ from itertools import chain
 
 from migrator.migration.context import AppRun, Run, other_side
 from migrator.migration.stage.replacements import is_unused_static
+from migrator.migration.storage.claims import bound_claim
 from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import policy_before, retain, unmarked
 from migrator.model import kinds
@@ -24,7 +25,6 @@ from migrator.model.parallel import each
 from migrator.model.plan import LegacyObject, Volume
 from migrator.model.storage import (
     claim_key_of,
-    claim_ref,
     folder_of,
     provisioner_of,
     reclaim_policy_of,
@@ -137,12 +137,6 @@ def _looks_on(volume: Volume, folder: Folder) -> bool:
 @lru_cache(maxsize=1)
 def _planned_folders(run: Run) -> PlannedFolders:
     return PlannedFolders(run.plan.volumes)
-
-
-def bound_claim(run: Run, pv: Obj) -> Obj | None:
-    key = claim_key_of(pv)
-    claim = run.cluster.get(claim_ref(key)) if key else None
-    return claim if claim and uid_of(claim) == dig(pv, "spec", "claimRef", "uid") else None
 
 
 def release_remaining_pvs(run: Run) -> None:

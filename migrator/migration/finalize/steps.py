@@ -3,9 +3,8 @@
 from functools import partial
 
 from migrator.engine.step import Step
-from migrator.migration import passes
+from migrator.migration import passes, replaced_files
 from migrator.migration.context import AppRun, Run
-from migrator.migration.cutover import replaced_files
 from migrator.migration.finalize import finalizing, idle_provisioners, source_deletion
 from migrator.migration.prepare import smoke_test, storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
@@ -78,9 +77,9 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             sources,
             Step(
                 "delete-replaced",
-                "Delete the files that a sync-back replaced, if there was one",
+                "Delete the files that a sync-back or a second copy replaced, if any",
                 replaced_files.delete,
-                lambda job: not job.record.replaced_files,
+                lambda job: not job.replaced_files,
             ),
         ),
         (

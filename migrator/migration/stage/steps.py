@@ -1,6 +1,7 @@
 """The steps for an app that is not stopped for them, in order."""
 
 from migrator.engine.step import Step
+from migrator.migration import passes
 from migrator.migration.context import AppRun
 from migrator.migration.live import drift
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
@@ -73,6 +74,16 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "Copy and compare the data while the app runs",
                 first_copy.pre_copy,
                 first_copy.is_staged,
+                is_bookkeeping=True,
+            ),
+        ),
+        (
+            copied,
+            Step(
+                "seal",
+                "Take a fingerprint of each copy, if the window is later",
+                passes.seal_copies,
+                lambda job: job.run.request.until != "staged",
                 is_bookkeeping=True,
             ),
         ),

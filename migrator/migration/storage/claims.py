@@ -2,9 +2,10 @@
 
 import copy
 
-from migrator.model.objects import Obj, annotations_of, manifest_of, phase_of
+from migrator.migration.context import Run
+from migrator.model.objects import Obj, annotations_of, dig, manifest_of, phase_of, uid_of
 from migrator.model.plan import Volume
-from migrator.model.storage import BETA_CLASS, class_of
+from migrator.model.storage import BETA_CLASS, claim_key_of, claim_ref, class_of
 from migrator.model.well_known import MOVER_PREFIX, NUDGE_ANNOTATION
 from migrator.state.records import Side
 
@@ -53,3 +54,9 @@ def _set_class(claim: Obj, storage_class: str) -> None:
 
 def is_pending(claim: Obj | None) -> bool:
     return claim is not None and phase_of(claim) == "Pending"
+
+
+def bound_claim(run: Run, pv: Obj) -> Obj | None:
+    key = claim_key_of(pv)
+    claim = run.cluster.get(claim_ref(key)) if key else None
+    return claim if claim and uid_of(claim) == dig(pv, "spec", "claimRef", "uid") else None

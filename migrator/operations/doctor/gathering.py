@@ -6,6 +6,7 @@ from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.diagnosis.observed import RBAC_KINDS, Gap, Observed
 from migrator.engine.lock import holder_of_lock
+from migrator.migration.disposal.records import Records
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model import kinds
 from migrator.model.errors import MigrateError, UsageError
@@ -13,7 +14,6 @@ from migrator.model.objects import Kind, Obj, Ref, dig, name_of, phase_of
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
 from migrator.model.units import count, listed
-from migrator.operations.leftovers.recorded import note_runs
 from migrator.planning.view import View
 from migrator.state.phases import is_in_flight
 from migrator.state.store import stored_runs
@@ -51,7 +51,7 @@ def _add_runs(cluster: Cluster, observed: Observed) -> None:
     for plan_id, store in stores.items():
         apps = (name for name in store.names("app") if is_in_flight(store.app(name)))
         observed.open_cutovers += [(plan_id, name) for name in apps]
-    note_runs(observed, list(stores.values()))
+    observed.runs = Records(stores.values()).folders()
 
 
 def _add_optional(cluster: Cluster, snapshot: Snapshot) -> None:

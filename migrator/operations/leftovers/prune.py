@@ -1,26 +1,28 @@
 """`prune`: lists the folders that nothing mounts, and removes those that may go."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-from migrator.diagnosis.leftovers import FolderUsers, Leftover, exports_in, plan_that_needs
+from migrator.diagnosis.leftovers import Leftover
 from migrator.diagnosis.observed import Gap, Observed
+from migrator.migration.disposal.contents import Depth
+from migrator.migration.disposal.judge import Judge, Ruling
 from migrator.model.errors import BlockedError, UnreachableError
-from migrator.model.folders import Folder, is_within, server_key
+from migrator.model.folders import Folder, server_key
 from migrator.model.options import Options
 from migrator.model.reporting import Reporter
 from migrator.model.units import count, format_bytes
 from migrator.model.waiting import Waiter
 from migrator.operations.access import Access
 from migrator.operations.doctor.gathering import gather_objects
-from migrator.operations.leftovers.finding import Finder
+from migrator.operations.leftovers.finding import Finder, leftover_of
 from migrator.operations.leftovers.reaching import folder_named, mover_for
-from migrator.operations.server_names import with_aliases
 from migrator.operations.session import before_any_change
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.transfer.mover import Mover
+from migrator.transfer.server_names import with_aliases
 
 Fate = Literal["removable", "kept", "refused", "removed"]
 
@@ -30,18 +32,25 @@ class Entry:
     leftover: Leftover
     fate: Fate
     obstacle: str | None = None
+    advice: str = ""
 
 
 class Pruner:
     def __init__(
-        self, named: Sequence[str], options: Options, access: Access, reporter: Reporter
+        self,
+        named: Sequence[str],
+        accepted: Collection[str],
+        options: Options,
+        access: Access,
+        reporter: Reporter,
     ) -> None:
         self._named = named
+        self._accepted = accepted
         self._options = options
         self._reporter = reporter
         self._cluster = access.connect()
         self._waiter = Waiter(access.timeout, tell=lambda text: reporter.note("", text))
-        self.entries: list[Entry] = []
+        self._entries: dict[Folder, Entry] = {}
         self.gaps: list[Gap] = []
 
     def run(self, confirm: Ask | None) -> None:
@@ -50,25 +59,29 @@ class Pruner:
             if confirm or self._options.mover == "job":
                 refuse_during_a_run(self._cluster)
             observed = self._observe()
-        with closing(mover_for(observed.view, self._options, self._cluster, self._waiter)) as mover:
+        with closing(mover_for(observed, self._options, self._cluster, self._waiter)) as mover:
             with before_any_change():
-                self._look(observed, mover)
-            agreed = [entry.leftover.folder for entry in self._due]
-            if not confirm or not agreed:
+                judge, finder = self._judge_and_finder(observed, mover, "content")
+                self.gaps = finder.gaps
+                self._note(self._look(observed, mover, judge, finder))
+            if not confirm or not (agreed := [entry.leftover.folder for entry in self._due]):
                 return
-            confirm(
-                self._cluster.identity,
-                sorted({mover.describe(f.server) for f in agreed}),
-                self._summary(),
-            )
+            servers = sorted({mover.describe(folder.server) for folder in agreed})
+            confirm(self._cluster.identity, servers, self._summary())
             with before_any_change():  # The question may have stood for a while.
                 refuse_during_a_run(self._cluster)
-                self._look(self._observe(), mover)
-            for entry in self._due:
-                if entry.leftover.folder in agreed:
-                    mover.remove_folder(entry.leftover.folder)
-                    entry.fate = "removed"
-                    self._reporter.note("", f"deleted {entry.leftover.folder}")
+                judge, finder = self._judge_and_finder(self._observe(), mover, "fingerprints")
+                rulings = finder.rulings_on(agreed, is_named=bool(self._named))
+                self._note(rulings)
+            due = {entry.leftover.folder for entry in self._due}
+            for ruling in (ruling for ruling in rulings if ruling.folder in due):
+                judge.remove(ruling)
+                self._entries[ruling.folder].fate = "removed"
+                self._reporter.note("", f"deleted {ruling.folder}")
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(self._entries.values())
 
     @property
     def refused(self) -> list[Entry]:
@@ -82,7 +95,10 @@ class Pruner:
     def _summary(self) -> list[str]:
         due = [entry.leftover for entry in self._due]
         summary = [f"{count(len(due), 'folder')} will be DELETED for good:"]
-        summary += [f"  {left.folder} ({format_bytes(left.bytes)}): {left.why}." for left in due]
+        for left in due:
+            loss = {True: " It is the only copy.", None: " It may be the only copy.", False: ""}
+            size = format_bytes(left.bytes)
+            summary.append(f"  {left.folder} ({size}): {left.why}.{loss[left.is_unique]}")
         if any(left.kind != "copy" for left in due):
             summary.append(
                 "Another cluster, or a host that has no file open just now, may own or use such a "
@@ -92,41 +108,39 @@ class Pruner:
 
     def _observe(self) -> Observed:
         observed = gather_objects(self._cluster)
-        unread = [why.reason for why in observed.view.snapshot.unreadable.values() if why.matters]
-        if reason := observed.records_unread or next(iter(unread), None):
+        if observed.records_unread:
             raise BlockedError(
-                f"Not all that may use a folder can be read. {reason}",
+                f"Not all that may use a folder can be read. {observed.records_unread}",
                 "Use a login with the role nfs-migrator-apply of `migrate manifests --rbac`.",
             )
         return observed
 
-    def _look(self, observed: Observed, mover: Mover) -> None:
-        finder = Finder(observed, mover, self._waiter.cancel)
-        exports = exports_in(observed.view, observed.run_exports)
-        found = (
-            self._those_named(observed, mover, finder, exports)
-            if self._named
-            else self._all(finder, exports)
-        )
-        users = FolderUsers(observed.view, finder.real_paths)
-        self.entries, self.gaps = [], finder.gaps
-        for left in found:
-            paths = {left.folder.path, finder.real_paths.get(left.folder, left.folder.path)}
-            if not self._named and (
-                left.kind == "files" or any(any(users.at_or_inside(p)) for p in paths)
-            ):
-                continue
-            if not self._named and (left.kind != "copy" or left.is_unique is not False):
-                self.entries.append(Entry(left, "kept"))
-                continue
-            obstacle = _user_of(observed, exports, users, paths)
-            obstacle = obstacle or next(iter(mover.clients_using(left.folder)), None)
-            fate: Fate = "removable" if not obstacle else "refused" if self._named else "kept"
-            self.entries.append(Entry(left, fate, obstacle))
+    def _judge_and_finder(
+        self, observed: Observed, mover: Mover, depth: Depth
+    ) -> tuple[Judge, Finder]:
+        cancel = self._waiter.cancel
+        judge = Judge(observed.view, observed.runs, mover, cancel, self._reporter, self._accepted)
+        return judge, Finder(observed, mover, judge, depth)
 
-    def _all(self, finder: Finder, exports: list[Folder]) -> list[Leftover]:
-        servers = sorted({export.server for export in exports})
-        found: list[Leftover] = []
+    def _note(self, rulings: list[Ruling]) -> None:
+        for ruling in rulings:
+            left, obstacle = leftover_of(ruling), ruling.obstacle
+            if earlier := self._entries.get(ruling.folder):
+                left.bytes = earlier.leftover.bytes
+            if not self._named and (left.kind != "copy" or not left.is_accepted):
+                entry = Entry(left, "kept")
+            elif obstacle:
+                fate: Fate = "refused" if self._named else "kept"
+                entry = Entry(left, fate, obstacle.cause, ruling.advice)
+            else:
+                entry = Entry(left, "removable")
+            self._entries[ruling.folder] = entry
+
+    def _look(self, observed: Observed, mover: Mover, judge: Judge, finder: Finder) -> list[Ruling]:
+        if self._named:
+            return self._those_named(observed, mover, finder, judge.exports)
+        servers = sorted({export.server for export in judge.exports})
+        found: list[Ruling] = []
         seen: set[str] = set()
         for server in (server for server in servers if server_key(server) not in seen):
             names = with_aliases([server], servers)
@@ -139,8 +153,8 @@ class Pruner:
 
     def _those_named(
         self, observed: Observed, mover: Mover, finder: Finder, exports: list[Folder]
-    ) -> list[Leftover]:
-        known = {entry.folder.path: entry for entry in observed.run_folders}
+    ) -> list[Ruling]:
+        known = {entry.folder.path for entry in observed.runs.entries}
         folders = []
         for text in dict.fromkeys(self._named):
             folder, is_exported = folder_named(text, exports)
@@ -153,21 +167,7 @@ class Pruner:
                     "Check its spelling against `migrate prune`, or remove it on the server.",
                 )
             folders.append(folder)
-        finder.follow_links({folder.server for folder in folders})
-        found = finder.judge(folders, known)
-        for folder in set(folders) - {left.folder for left in found}:
+        found = finder.rulings_on(folders, is_named=True)
+        for folder in set(folders) - {ruling.folder for ruling in found}:
             self._reporter.warn("", f"{folder} does not exist.")
         return found
-
-
-def _user_of(
-    observed: Observed, exports: list[Folder], users: FolderUsers, paths: set[str]
-) -> str | None:
-    for path in paths:
-        if export := next((e for e in exports if is_within(e.path, path)), None):
-            return f"it is or holds the export {export}"
-        for user, folder in users.overlapping(path):
-            return f"{user} uses it" if folder.path == path else f"it overlaps {folder} of {user}"
-        if plan_id := plan_that_needs(observed.run_folders, path):
-            return f"a rollback or a resume of the plan {plan_id} may need it"
-    return None

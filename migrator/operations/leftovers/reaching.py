@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from migrator.cluster.client import Cluster
+from migrator.diagnosis.observed import Observed
 from migrator.model.errors import UsageError
 from migrator.model.folders import Folder, is_within, server_key
 from migrator.model.options import Options
@@ -15,8 +16,14 @@ from migrator.transfer.mover import Mover
 from migrator.transfer.movers import open_mover
 
 
-def mover_for(view: View, options: Options, cluster: "Cluster | None", waiter: Waiter) -> Mover:
-    labels = DESTINATIONS[options.to].namespace_labels()
+def mover_for(
+    observed: Observed, options: Options, cluster: "Cluster | None", waiter: Waiter
+) -> Mover:
+    view, labels = observed.view, DESTINATIONS[options.to].namespace_labels()
+    # A bare --ssh names the server that is looked at, not the one that has the copies.
+    given = {login.partition("=")[0].lower() for login in options.ssh}
+    others = [f"{s}={login}" for s, login in observed.runs.logins.items() if s.lower() not in given]
+    options = options.model_copy(update={"ssh": [*options.ssh, *others]})
     options = inherit_placement(view, options, {i.name for i in view.provisioners.instances})[0]
     return open_mover(options, cluster, waiter, mount_options_by_server(view), labels)
 

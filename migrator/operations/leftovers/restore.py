@@ -4,7 +4,7 @@ import hashlib
 import math
 from contextlib import closing
 
-from migrator.diagnosis.leftovers import FolderUsers, exports_in, plan_that_needs
+from migrator.diagnosis.leftovers import FolderUsers, exports_in, users_in
 from migrator.diagnosis.observed import Observed
 from migrator.migration.stage.replacements import reservation
 from migrator.migration.storage.provisioning import claim_manifest
@@ -92,7 +92,7 @@ class Restorer:
             )
         view = observed.view
         if "/" in self._source:
-            self.folder = folder_named(self._source, exports_in(view, observed.run_exports))[0]
+            self.folder = folder_named(self._source, exports_in(view, observed.runs.exports))[0]
             self.pv = view.snapshot.get(kinds.PV.ref(_pv_name(self.folder))) or {}
         elif pv := view.snapshot.get(kinds.PV.ref(self._source)):
             self.pv, self.folder = pv, view.provisioners.locate(pv)
@@ -105,7 +105,7 @@ class Restorer:
         if self.is_done or self.folder is None:
             return []
         self._check_users(observed, self.folder, self.folder.path)
-        with closing(mover_for(view, self._options, self._cluster, self._waiter)) as mover:
+        with closing(mover_for(observed, self._options, self._cluster, self._waiter)) as mover:
             size = self._check_folder(observed, mover, self.folder) if probe else None
             self.pv = self.pv or _static_pv(view, self.folder, size)
             return [mover.describe(self.folder.server)]
@@ -138,14 +138,14 @@ class Restorer:
     def _check_users(self, observed: Observed, folder: Folder, path: str) -> None:
         if path == folder.export:
             raise BlockedError(f"{folder} is the root of its export.", "Name a folder in it.")
-        if plan_id := plan_that_needs(observed.run_folders, path):
+        if plan_id := observed.runs.plan_that_needs(path):
             raise _needed(folder, plan_id)
-        own = f"the PV {name_of(self.pv)}" if self.pv else ""
-        for user, its_folder in FolderUsers(observed.view, {}).overlapping(path):
+        own, users = name_of(self.pv) if self.pv else None, FolderUsers(users_in(observed.view))
+        for user in (*users.at_or_inside(path), *users.around(path)):
             # One that sees the whole export, as for a backup, expects volumes to come and go.
-            if user != own and not is_within(folder.export, its_folder.path):
+            if user.pv != own and not is_within(folder.export, user.folder.path):
                 raise BlockedError(
-                    f"{folder} is in use: {user} has {its_folder}.",
+                    f"{folder} is in use: {user.name} has {user.folder}.",
                     "Use that. If it is a Released PV, give its name to `migrate restore`.",
                 )
 

@@ -83,6 +83,7 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
             waves=[name for name in plan.waves if any(app.wave == name for app in apps)],
             other_waves=[name for name in whole.waves if wave and name != wave],
             history=commands(store),
+            receipts=[r for r in store.receipts() if any(r.claim in app.claims for app in apps)],
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
             mover=store.run().overrides.get("mover", plan.options.mover),

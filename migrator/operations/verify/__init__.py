@@ -20,7 +20,8 @@ from migrator.operations.access import Access
 from migrator.operations.session import before_any_change, open_run, refuse_if_aborted
 from migrator.operations.unlocked import Ask, refuse_during_a_run
 from migrator.operations.verify.bench import Bench
-from migrator.operations.verify.health import check_health, check_old_folders
+from migrator.operations.verify.data import check_data
+from migrator.operations.verify.health import check_health
 from migrator.operations.verify.reach import fall_back_on_jobs, require_reach
 from migrator.operations.verify.results import Check, failed, passed
 from migrator.operations.verify.sweeping import leftovers, sweep
@@ -28,6 +29,7 @@ from migrator.operations.verify.trial import Trial
 from migrator.planning.exports import export_of_class
 from migrator.planning.placement import inherit_placement
 from migrator.planning.view import View
+from migrator.state.records import Receipt
 from migrator.transfer.movers import open_mover
 
 _FIRST = b"\nStopping, and removing the test objects. Once more exits at once.\n"
@@ -42,8 +44,12 @@ def verify_plan(
     access: Access,
     reporter: Reporter,
     confirm: Ask,
-) -> list[Check]:
+    *,
+    accepted: frozenset[str],
+    quick: bool,
+) -> tuple[list[Check], list[Receipt]]:
     with open_run(plan_path, access, reporter, overrides, read_only=True) as run:
+        run.accepted = accepted
         refuse_if_aborted(run.plan, run.store)
         if not run.store.started:
             raise BlockedError(
@@ -65,7 +71,9 @@ def verify_plan(
         fall_back_on_jobs(run, _exports_of(view, classes))
         bench = Bench(run.cluster, view, run.options, run.mover, run.waiter, reporter)
         trials = _test_classes(bench, classes, confirm)
-        return checks + check_old_folders(run) + trials
+        for check in (check for check in checks + trials if check.outcome == "failed"):
+            reporter.warn("", f"{check.subject}: {check.detail}")  # The rest may take hours.
+        return checks + check_data(run, quick=quick) + trials, run.store.receipts()
 
 
 def verify_classes(

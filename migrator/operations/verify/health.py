@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from migrator.migration.context import AppRun, Run, other_side
-from migrator.migration.cutover import late_writes
 from migrator.migration.storage.templates import folder_on
 from migrator.model import kinds
-from migrator.model.errors import InterruptError, MigrateError, WaitTimeoutError
+from migrator.model.errors import WaitTimeoutError
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
-from migrator.model.parallel import each
 from migrator.model.plan import ClassMove, Volume
 from migrator.model.storage import class_of, provisioner_of, reclaim_policy_of
 from migrator.model.units import count
@@ -42,32 +40,6 @@ def check_health(run: Run) -> list[Check]:
     with suppress(WaitTimeoutError):
         run.waiter.at_most(_PATIENCE_WITH_PODS).until("the workloads", obstacle, "")
     return checks
-
-
-def check_old_folders(run: Run) -> list[Check]:
-    """A write that came after the cutover is in a folder that no app reads any more."""
-
-    def check(job: AppRun, volume: Volume) -> Check:
-        try:
-            found = late_writes.check_old_folder(job, volume)
-        except InterruptError:
-            raise
-        except MigrateError as error:
-            return failed(
-                "late-writes", volume.source, f"It cannot be checked. {error.message}", error.fix
-            )
-        if isinstance(found, str):
-            fix = late_writes.what_to_do_about_late_writes(job)
-            return failed("late-writes", volume.source, found, fix)
-        if found:
-            return passed("late-writes", volume.source, "unchanged since the cutover")
-        return skipped("late-writes", volume.source, late_writes.CANNOT_TELL)
-
-    jobs = (AppRun(run, app) for app in run.plan.apps)
-    moved = [j for j in jobs if j.record.state == "migrated" and not j.record.finalizing]
-    return each(
-        lambda pair: check(*pair), [(j, v) for j in moved for v in j.volumes(Does.COPY_DATA)], 4
-    )
 
 
 def _check_app(job: AppRun, view: View) -> Iterator[Check]:

@@ -12,6 +12,9 @@ TO_THE_SECOND = (
     SECOND_EXPORT,
 )
 
+UNSEEN_CLIENTS = ("--accept", "clients-unchecked")
+"""The lab's servers run no NFS service that could list them."""
+
 
 def verdict(lab, *options, expect):
     """By code, the objects that are named."""

@@ -13,6 +13,7 @@ from tests.lab.servers import (
 )
 from tests.operations.retiring.servers import (
     TO_THE_SECOND,
+    UNSEEN_CLIENTS,
     released_volume,
     static_volume,
     stray_folder,
@@ -79,7 +80,10 @@ def test_the_verdict_turns_and_every_app_restarts_without_the_server(lab):
     assert f"Do not switch {FIRST_SERVER} off: it is needed for 1 thing" in ended.stdout
     assert f"migrate prune --delete {orphan}" in ended.stdout
     assert "Another cluster" in lab.migrate("prune", "--delete", orphan, "--yes").stderr
-    assert set(verdict(lab, expect=0)) == {"not-checked", "server-old-revision"}
+    assert set(verdict(lab, *UNSEEN_CLIENTS, expect=0)) == {
+        "clients-unchecked",
+        "server-old-revision",
+    }
 
     (released.folder / "late").write_text("after the move")
     assert verdict(lab, expect=3)["server-data"] == {f"{FIRST_SERVER}:{released.nfs_path}"}
@@ -117,7 +121,7 @@ def test_volumes_of_subdir_and_csi_move_and_migrates_own_provisioner_is_named(la
 
     move("second", *TO_THE_SECOND, "--to", "csi", "--install", "none")
     assert lab.api.get("StorageClass", scenes.LEGACY_CLASS)["parameters"]["server"] == SECOND_SERVER
-    assert set(verdict(lab, expect=0)) == {"not-checked"}
+    assert set(verdict(lab, *UNSEEN_CLIENTS, expect=0)) == {"clients-unchecked"}
     lab.servers.power_off(FIRST_SERVER)
     restart(lab, ["web"])
     assert writers.lost_writes(lab, "shop", "web") == []

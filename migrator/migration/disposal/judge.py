@@ -1,0 +1,179 @@
+"""The one judge of whether a folder may go. It looks at the folder, at its counterpart and at its
+users. A record or a name can forbid, and never allow. What cannot be looked at counts as needed."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from migrator.diagnosis.leftovers import RunFolder, RunFolders, exports_in
+from migrator.migration.context import Run
+from migrator.migration.disposal.concerns import Concern
+from migrator.migration.disposal.contents import Contents, Depth, Weighing
+from migrator.migration.disposal.records import Records
+from migrator.migration.disposal.users import Users
+from migrator.migration.storage.claims import bound_claim
+from migrator.model.doubts import DATA_UNCHECKED
+from migrator.model.folders import Folder
+from migrator.model.kinds import PV
+from migrator.model.objects import Ref
+from migrator.model.reporting import Reporter
+from migrator.model.well_known import is_scratch
+from migrator.planning.view import View
+from migrator.state.store import stored_runs
+from migrator.transfer.mover import FolderFacts, Mover
+
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    folder: Folder
+    facts: FolderFacts
+    entry: RunFolder | None
+    accepted: Collection[str]
+    is_named: bool
+    """The operator has asked for this very folder, and is told what only it holds."""
+    uses: list[Concern] = field(default_factory=list)
+    weighing: Weighing = field(default_factory=Weighing)
+
+    @property
+    def obstacles(self) -> list[Concern]:
+        """First those that cannot be accepted."""
+        found = (c for c in (*self.uses, *self.weighing.concerns) if not self._is_waived(c))
+        return sorted(found, key=lambda concern: concern.code is not None)
+
+    @property
+    def obstacle(self) -> Concern | None:
+        return next(iter(self.obstacles), None)
+
+    @property
+    def is_unique(self) -> bool | None:
+        codes = {concern.code for concern in self.weighing.concerns}
+        return None if codes == {DATA_UNCHECKED} else bool(codes)
+
+    @property
+    def advice(self) -> str:
+        """On how to get past the obstacles, if there is a way."""
+        codes = [concern.code.name for concern in self.obstacles if concern.code]
+        flags = "".join(f" --accept {code}" for code in dict.fromkeys(codes))
+        first = self.obstacle
+        return (
+            f"{first.fix} To go on all the same, add{flags}.".lstrip()
+            if first and first.code
+            else ""
+        )
+
+    def _is_waived(self, concern: Concern) -> bool:
+        if concern.code and concern.code.name in self.accepted:
+            return True
+        # Whoever names an original takes its copy for sound.
+        is_about_the_copy = concern.code and self.entry and self.entry.role == "old"
+        return self.is_named and concern.kind == "data" and not is_about_the_copy
+
+
+class Judge:
+    """It goes by the cluster as `view` has it, and looks at the servers with each question."""
+
+    def __init__(
+        self,
+        view: View,
+        runs: RunFolders,
+        mover: Mover,
+        cancel: threading.Event,
+        reporter: Reporter,
+        accepted: Collection[str],
+    ) -> None:
+        self._runs = runs
+        self._mover = mover
+        self._accepted = accepted
+        self.exports = exports_in(view, runs.exports)
+        self.users = Users(view, mover, self.exports, runs.new_pvs)
+        self.contents = Contents(view, self.users.all, mover, cancel, reporter)
+
+    def ask(
+        self,
+        folder: Folder,
+        facts: FolderFacts,
+        entry: RunFolder | None,
+        *,
+        is_named: bool = False,
+        depth: Depth = "content",
+        own_pv: str | None = None,
+    ) -> Ruling:
+        """With `own_pv` the run itself asks: neither its records nor that PV count as users."""
+        ruling = Ruling(folder, facts, entry, self._accepted, is_named)
+        if facts.exists is False and not facts.problem:
+            return ruling
+        if facts.problem or not facts.exists:
+            cause = (facts.problem or "it cannot be looked at").rstrip(".")
+            weighing = Weighing().add(cause, DATA_UNCHECKED if entry else None)
+            return replace(ruling, uses=[Concern("used", cause)], weighing=weighing)
+        uses = self._uses(folder, facts, entry.pv if entry and own_pv else "", own_pv)
+        if facts.empty:
+            weighing = Weighing(remark="it is empty")
+        elif entry is None:
+            weighing = Weighing().add("no other copy of it is known")
+        elif entry.is_needed and not own_pv:
+            weighing = Weighing().add("a rollback or a resume may need it")
+        else:
+            is_refused = any(concern.code is None for concern in uses)
+            weighing = self.contents.weigh(entry, facts, "presence" if is_refused else depth)
+        return replace(ruling, uses=uses, weighing=weighing)
+
+    def remove(self, ruling: Ruling) -> None:
+        assert not ruling.obstacle, "only the judge's yes reaches the code that removes"
+        if ruling.facts.exists:
+            self._mover.remove_folder(ruling.folder)
+
+    def _uses(
+        self, folder: Folder, facts: FolderFacts, own_volume: str, own_pv: str | None
+    ) -> list[Concern]:
+        if not folder.is_on_nfs:  # Only its PV leads there.
+            return []
+        paths = {folder.path, facts.real_path or folder.path}
+        plans = filter(None, (self._runs.plan_that_needs(path, but=own_volume) for path in paths))
+        needs = [
+            Concern("used", f"a rollback or a resume of the plan {one} may need it")
+            for one in plans
+        ]
+        return self.users.concerns(folder, facts, own_pv) + needs[:1]
+
+
+class RunJudge(Judge):
+    """For the folders of the run at hand."""
+
+    def __init__(self, run: Run, view: View) -> None:
+        self._run = run
+        self._records = Records((stored_runs(run.cluster) | {run.plan.id: run.store}).values())
+        self._volumes = {volume.pv: volume for volume in run.plan.volumes}
+        super().__init__(
+            view, self._records.folders(), run.mover, run.cancel, run.reporter, run.accepted
+        )
+
+    def entry_for(self, pv: str, folder: Folder) -> RunFolder:
+        """`pv` is the old PV of the volume whose folder it is."""
+        run = self._run
+        entries = self._records.entries_of(run.plan, run.store, pv, self._volumes.get(pv))
+        return next(entry for entry in entries if entry.folder == folder)
+
+    def ask_about(
+        self, pv: str, folder: Folder, *, is_named: bool = False, depth: Depth = "content"
+    ) -> Ruling:
+        run, entry, made = self._run, self.entry_for(pv, folder), self._run.store.volume(pv)
+        own_pv = made.pv if made and entry.role == "copy" else pv
+        live = run.cluster.get(PV.ref(own_pv)) if entry.role != "replaced" else None
+        if live and (claim := bound_claim(run, live)) and not is_scratch(claim):
+            use = Concern("mounted", f"{Ref.of(claim)} is bound to its PV {own_pv}")
+            return Ruling(folder, FolderFacts(exists=None), entry, run.accepted, is_named, [use])
+        facts = run.mover.inspect([folder])[folder]
+        return self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pv=own_pv)
+
+
+def judge_of(run: Run, *, afresh: bool = False) -> RunJudge:
+    view = run.view(max_age=0) if afresh else run.view()
+    with _building:
+        return _judge_with(run, view)
+
+
+_judge_with = lru_cache(maxsize=1)(RunJudge)

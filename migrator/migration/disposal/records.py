@@ -1,0 +1,86 @@
+"""The folders that runs have made or left, by their records."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from migrator.diagnosis.leftovers import RunFolder, RunFolders
+from migrator.model.folders import Folder, server_key
+from migrator.model.plan import Plan, Volume
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.routes import Does, route_does
+from migrator.state.store import Store
+
+
+class Records:
+    def __init__(self, stores: Iterable[Store]) -> None:
+        runs = ((store.stored_plan().by_pod(), store) for store in stores if store.started)
+        self._runs = sorted(runs, key=lambda run: run[0].created)
+        self._moved_to = {
+            _place(volume.folder): made.folder
+            for plan, store in self._runs
+            for volume in plan.volumes
+            if volume.app and store.app(volume.app).side == "new"
+            if (made := store.volume(volume.pv)) and not volume.does(Does.START_EMPTY)
+        }
+
+    def folders(self) -> RunFolders:
+        found = RunFolders()
+        for plan, store in self._runs:
+            volumes, options = {volume.pv: volume for volume in plan.volumes}, plan.options
+            for pv in store.names("volume"):
+                entries = self.entries_of(plan, store, pv, volumes.get(pv))
+                found.entries += [entry for entry in entries if entry.folder.is_on_nfs]
+                found.new_pvs |= {made.pv} if (made := store.volume(pv)) else set()
+            found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
+            if not DESTINATIONS[options.to].has_own_storage:
+                found.exports += [install.root for install in plan.installs]
+            old_servers = {volume.folder.server for volume in plan.volumes}
+            if options.nfs_server and options.nfs_server not in old_servers:
+                given = store.run().overrides.get("dest_ssh") or options.dest_ssh
+                found.logins[options.nfs_server] = given or options.nfs_server
+        found.entries.sort(key=lambda entry: entry.is_needed)
+        return found
+
+    def entries_of(
+        self, plan: Plan, store: Store, pv: str, volume: Volume | None
+    ) -> Iterator[RunFolder]:
+        """`volume` is None, or of no app, once a refresh has taken it out of the plan."""
+        made = store.volume(pv)
+        if made is None or not route_does(made.route, Does.NEW_FOLDER):
+            return
+        app = store.app(volume.app if volume and volume.app else "")
+        is_needed = bool(volume and volume.app) and not (app.finalizing or store.run().finalized)
+        claim = (volume and volume.claim) or pv
+        entry = partial(RunFolder, plan_id=plan.id, claim=claim, is_needed=is_needed, pv=pv)
+        for kept in made.replaced_files.values():
+            yield entry(kept, "replaced")
+        proof = made.evidence
+        if volume and (app.side == "new" or is_needed):
+            is_copied = route_does(made.route, Does.COPY_DATA) and app.side == "new"
+            yield entry(
+                volume.folder,
+                "old",
+                counterpart=self._latest(made.folder) if is_copied else None,
+                evidence=proof if proof and proof.left == "old" else None,
+                receipt=store.receipt(pv),
+                is_half_deleted=pv in app.sources_being_deleted,
+            )
+        if app.side == "old" or is_needed:
+            yield entry(
+                made.folder,
+                "copy",
+                counterpart=self._latest(volume.folder) if volume else None,
+                evidence=proof if proof and proof.left == "new" else None,
+                seal=made.seal,
+            )
+
+    def _latest(self, folder: Folder) -> Folder:
+        seen = set()
+        while (place := _place(folder)) in self._moved_to and place not in seen:
+            seen.add(place)
+            folder = self._moved_to[place]
+        return folder
+
+
+def _place(folder: Folder) -> tuple[str, str]:
+    return server_key(folder.server), folder.path
