@@ -40,6 +40,10 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   (`old`, `new`), `switching`, `down`, `down_since`, `outages[]` and their sum, `downtime_seconds`.
   A rolling app may be `half-moved`, and has the same keys for each of its `pods[]`.
   Only `status` reads the pods: it sets `is_live`, and each app's `ready_pods` and `wanted_pods`.
+  `receipts[]` is as for `verify`.
+- `verify`: `passed`; `checks[]` with `name`, `subject`, `outcome`, `detail` and `fix`; `receipts[]`
+  with `claim`, `old`, `new`, `committed_at`, `compared_at`, `files`, `bytes`, `sha256`, `equal`,
+  `changed`, `added`, `removed`, `damaged` and `damage[]`.
 - `finalize` adds `servers[]`, each as `doctor --server` prints it.
 - `prune`: `folders[]` with `folder`, `kind`, `bytes`, `is_unique`, `why`, `outcome` and `obstacle`;
   `unchecked[]`.
@@ -131,7 +135,8 @@ def findings_page():
         "Each finding names its object and its fix when it is shown. In `plan` and `apply`, an "
         "error "
         "blocks its own\napp, or the whole plan if it belongs to none. `plan --accept CODE` turns "
-        "those marked here into warnings.\n\n"
+        "those marked here into warnings.\nThose [about a folder or a server]"
+        "(safety.md#when-a-folder-may-go) are accepted on the command that reports them.\n\n"
         + _table(["Code", "Severity", "`--accept`", "Meaning"], rows)
     )
 

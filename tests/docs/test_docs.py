@@ -5,6 +5,7 @@ import pytest
 from tests.docs.references import DOCS, PAGES
 
 MANUAL = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+CHANGELOG = DOCS.parent / "CHANGELOG.md"
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -12,7 +13,7 @@ def test_a_reference_page_matches_the_code(page):
     assert (DOCS / page).read_text() == PAGES[page](), "run `make docs`"
 
 
-@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*MANUAL, CHANGELOG], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

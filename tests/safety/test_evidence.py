@@ -20,14 +20,15 @@ def test_a_write_to_a_swapped_claim_is_kept_while_a_finalizer_holds_the_other(la
     for export in (OLD_EXPORT, NEW_EXPORT):  # Other tests' writes must not flood the watchers.
         lab.small_disk(export, "64m")
     scene = scene_of("web+logs")
+    launch = scene.hold(["apply"], web=beginning_of("swap"))
     lab.api.patch(CLAIM, "logs", {"metadata": {"finalizers": ["example.com/hold"]}}, NAMESPACE)
-    launch = scene.start("apply")
+    launch.release()
 
     def has_moved():
         claim = lab.api.get(CLAIM, "web", NAMESPACE)
         return claim and claim["spec"]["volumeName"] != scene.volumes["web"].pv
 
-    lab.wait("one claim to be swapped", has_moved, 300)
+    lab.wait("one claim to be swapped", has_moved)
     (scene.folder("web") / "new").write_text("by a pod that has come and gone")
     lab.api.patch(CLAIM, "logs", {"metadata": {"finalizers": None}}, NAMESPACE)
 

@@ -1,5 +1,6 @@
 """Work that hangs, or is cut off, ends with the app up and the true reason."""
 
+import re
 import signal
 
 import pytest
@@ -61,11 +62,15 @@ def test_a_lock_lost_during_staging_is_no_interrupt(lab, scene_of):
 def test_a_bandwidth_limit_lasts_for_one_apply_and_its_resume(lab, scene_of):
     make_servers(lab, {"rsync": 'echo "$*" >>/srv/nfs/calls; exec /usr/bin/rsync "$@"'})
     scene, calls = scene_of("web"), lab.path("/srv/nfs/calls")
+
+    def limits():
+        return set(re.findall(r"--bwlimit=(\w+)", calls.read_text()))
+
     kills = {app("web"): [beginning_of("pre-copy")]}
     scene.run("apply", "--until", "staged", "--bwlimit", "7M", kills=kills, expect=KILLED)
 
     scene.run("apply", "--resume")
-    assert "--bwlimit" in calls.read_text()
+    assert limits() - {"0"}
     calls.unlink()
     scene.run("apply")
-    assert "--bwlimit" not in calls.read_text()
+    assert limits() == {"0"}

@@ -70,7 +70,9 @@ def as_released(app, volumes):
 
 def assert_whole(plan_path, stored):
     plan, records = read_plan(plan_path), records_in(stored)
-    assert holds_all_of(stored_form(plan), yaml.safe_load((stored / "migration.yaml").read_text()))
+    written = yaml.safe_load((stored / "migration.yaml").read_text())
+    written.pop("checksums", None)
+    assert holds_all_of(stored_form(plan), written)
     store = progress_of(plan, plan_path, None)
     assert store.stored_plan() == plan
     volumes = {v.pv: store.volume(v.pv).model_dump(mode="json") for v in plan.volumes}
