@@ -73,7 +73,8 @@ route_options = stacked(
     _option(
         "--rolling/--no-rolling",
         default=None,
-        help="Move StatefulSets one pod at a time. In the config, also a list of apps.",
+        help="Move all StatefulSets one pod at a time, or none. Default: where that keeps a "
+        "PodDisruptionBudget. In the config, also a list of apps, or auto for the default.",
     ),
     _many("--accept", metavar="CODE", help="Waive one kind of blocking finding."),
 )

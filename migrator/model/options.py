@@ -19,6 +19,9 @@ from migrator.model.validation import explain
 Target = Literal["subdir", "csi", "ganesha", "class"]
 ClaimRoute = Literal["copy", "adopt", "repoint", "auto", "skip", "empty"]
 
+NEW_PLAN_DEFAULTS = {"rolling": "auto"}
+"""A field's own default is what a stored plan means by leaving it out, so it can never change."""
+
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
@@ -157,8 +160,9 @@ class Options(MoverOptions):
     """For `--install helm`: a local copy of the chart."""
 
     route: Literal["copy", "adopt", "repoint", "auto"] = "copy"
-    rolling: bool | Texts = False
-    """Whether StatefulSets move one pod at a time, or the apps that do."""
+    rolling: bool | Literal["auto"] | Texts = False
+    """Whether StatefulSets move one pod at a time, or the apps that do. With `auto`, those do that
+    would otherwise break a disruption budget."""
     accept: Texts = []
 
     claim_routes: dict[VolumeKey, ClaimRoute] = Field(

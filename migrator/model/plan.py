@@ -13,7 +13,7 @@ from migrator.model.options import Hooks, Options
 from migrator.model.storage import claim_ref
 from migrator.routes import Does, route_does
 
-PLAN_FORMAT = 2
+PLAN_FORMAT = 3
 _INLINE_VOLUME = Kind("", "InlineVolume")
 
 Route = Literal["copy", "adopt", "repoint", "empty", "inline", "skip", "blocked"]

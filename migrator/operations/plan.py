@@ -1,7 +1,7 @@
 """`plan`: reads a cluster or dumps, measures the folders, and writes the plan."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from migrator.model.errors import ConflictError, MigrateError, UsageError
 from migrator.model.findings import CODES
-from migrator.model.options import Options
+from migrator.model.objects import Ref
+from migrator.model.options import NEW_PLAN_DEFAULTS, Options
+from migrator.model.parallel import each
 from migrator.model.plan import Plan
 from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_edit, write_plan
 from migrator.model.snapshot import Snapshot
@@ -20,6 +22,7 @@ from migrator.planning.checks import check_modules
 from migrator.planning.dumps import read_dumps
 from migrator.planning.leaving import servers_in
 from migrator.planning.planner import Earlier, conclude, draft_plan
+from migrator.planning.rolling import set_of
 from migrator.planning.view import View
 from migrator.provisioners.combinations import check_combination
 
@@ -51,7 +54,7 @@ def make_plan(
     """`given` holds the options that were set. A refresh keeps the earlier plan's other ones."""
     previous = _plan_to_refresh(out) if refresh else _plan_at(out)
     kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
-    options = Options.checked(kept | dict(given))
+    options = Options.checked(NEW_PLAN_DEFAULTS | kept | dict(given))
     options.accept = list(dict.fromkeys([*kept.get("accept", []), *options.accept]))
     if options.chart:
         options.chart = str(Path(options.chart).absolute())
@@ -63,14 +66,24 @@ def make_plan(
     if options.from_server:
         options.from_server = with_aliases(options.from_server, servers_in(View(snapshot)))
     plan_id = previous.id if previous and refresh else secrets.token_hex(3)
-    plan = draft_plan(snapshot, options, plan_id, datetime.now(UTC).replace(microsecond=0), earlier)
-    measure(
-        plan,
-        earlier.settled_apps if earlier else (),
-        connect=measure_folders and bool(cluster or options.ssh),
-    )
+    now, settled = datetime.now(UTC).replace(microsecond=0), earlier.settled_apps if earlier else ()
+    plan = draft_plan(snapshot, options, plan_id, now, earlier)
+    if cluster and (refused := _not_recreatable(cluster, plan, settled)):
+        plan = draft_plan(snapshot, options, plan_id, now, earlier, refused)
+    measure(plan, settled, connect=measure_folders and bool(cluster or options.ssh))
     write_plan(conclude(plan), out)
     return plan
+
+
+def _not_recreatable(cluster: "Cluster", plan: Plan, settled: Collection[str]) -> dict[Ref, str]:
+    """Of the sets that roll unasked, those that `apply` would refuse to."""
+    sets = [set_of(app) for app in plan.apps if app.pods and app.name not in settled]
+    if plan.options.rolling != "auto" or not sets:
+        return {}
+    from migrator.migration.cutover.rolling import why_not_recreatable
+
+    causes = each(lambda ref: why_not_recreatable(cluster, ref, plan.id), sets)
+    return {ref: cause for ref, cause in zip(sets, causes, strict=True) if cause}
 
 
 def _check_accepted(options: Options) -> None:

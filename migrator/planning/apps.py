@@ -159,7 +159,7 @@ def put_in_order(apps: list[App], options: Options) -> list[App]:
     """The apps that `order` names come first, each after the one before it."""
     by_word = {word: app for app in apps for word in (app.name, *app.claims)}
     named_by_key = [("order", options.order), ("hooks", list(options.hooks))]
-    named_by_key += [] if isinstance(options.rolling, bool) else [("rolling", options.rolling)]
+    named_by_key += [("rolling", options.rolling)] if isinstance(options.rolling, list) else []
     named_by_key += [("waves", words) for words in options.waves.values()]
     for key, words in named_by_key:
         if unknown := [word for word in words if not named_by(word, by_word)]:

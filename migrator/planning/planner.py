@@ -6,7 +6,7 @@ from datetime import datetime
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
-from migrator.model.objects import name_of
+from migrator.model.objects import Ref, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
@@ -33,6 +33,7 @@ from migrator.planning.leaving import left_behind, server_findings
 from migrator.planning.neighbours import retain_neighbours
 from migrator.planning.placement import inherit_placement
 from migrator.planning.retirement import plan_retirement
+from migrator.planning.rolling import queue_under_shared_budgets
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
 from migrator.planning.unnamed import unnamed_findings
@@ -70,10 +71,11 @@ def draft_plan(
     plan_id: str,
     now: datetime,
     earlier: Earlier | None = None,
+    not_recreatable: dict[Ref, str] | None = None,
 ) -> Plan:
     """A plan whose findings have yet to block anything: `conclude` does that."""
     check_combination(options)
-    view = View(snapshot, plan_id)
+    view = View(snapshot, plan_id, not_recreatable)
     before = earlier.plan if earlier else None
     kept_apps = (
         [app for app in earlier.plan.apps if app.name in earlier.settled_apps] if earlier else []
@@ -138,6 +140,7 @@ def draft_plan(
     findings += retain_neighbours(view, options, volumes, left_out)
     apps = put_in_order(kept_apps + apps, options)
     waves, about_waves = assign_waves(apps, options)
+    queue_under_shared_budgets(view, apps)
     return Plan.model_construct(
         id=plan_id,
         revision=before.revision + 1 if before else 1,

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Obj, Ref, dig, labels_of
+from migrator.model.objects import Obj, Ref, dig, labels_of, name_of
 from migrator.model.options import Options
 from migrator.model.patterns import named_by
 from migrator.model.plan import App
 from migrator.model.units import count
 from migrator.model.well_known import SET_FINALIZER
 from migrator.planning.assessment import Assessment
+from migrator.planning.view import View
 from migrator.workloads import budgets
 from migrator.workloads.pods import claim_prefixes_in, is_finished
-from migrator.workloads.stateful_sets import pod_names
+from migrator.workloads.stateful_sets import outdated_pod, pod_names
 
 BUDGET_BROKEN = Code("budget-broken", "warning", "Stopping an app breaks a PodDisruptionBudget.")
 NOT_ROLLED = Code("not-rolled", "warning", "An app cannot move one pod at a time, as was asked.")
@@ -22,17 +23,45 @@ NOT_ROLLED = Code("not-rolled", "warning", "An app cannot move one pod at a time
 
 def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Finding]:
     """Sets the app's `pods`, if it is to roll and can."""
-    words = options.rolling if isinstance(options.rolling, list) else []
-    is_named = any(named_by(word, (app.name, *app.claims)) for word in words)
-    has_a_set = any(w.ref.kind.name == kinds.STATEFUL_SET.name for w in assessment.workloads)
-    findings = []
-    if assessment.workloads and (is_named or (options.rolling is True and has_a_set)):
-        if not (obstacle := _obstacle(assessment, app.claims)):
-            app.pods = _pods_in_order(assessment.workloads[0].ref.name, app.claims)
-            return []
+    findings = list(broken_budgets(assessment))
+    if options.rolling == "auto":
+        if not findings or _obstacle(assessment, app.claims) or _blocker(assessment):
+            return findings
+    elif not _is_asked_to_roll(app, assessment, options):
+        return findings
+    elif obstacle := _obstacle(assessment, app.claims):
         fix = "Expect an outage, or leave the app out."
-        findings.append(NOT_ROLLED.at(app.name, f"It is stopped as a whole: {obstacle}.", fix))
-    return [*findings, *broken_budgets(assessment)]
+        return [NOT_ROLLED.at(app.name, f"It is stopped as a whole: {obstacle}.", fix), *findings]
+    app.pods = _pods_in_order(assessment.workloads[0].ref.name, app.claims)
+    return []
+
+
+def _is_asked_to_roll(app: App, assessment: Assessment, options: Options) -> bool:
+    if isinstance(options.rolling, list):
+        is_named = any(named_by(word, (app.name, *app.claims)) for word in options.rolling)
+        return is_named and bool(assessment.workloads)
+    has_a_set = any(w.ref.kind.name == kinds.STATEFUL_SET.name for w in assessment.workloads)
+    return options.rolling is True and has_a_set
+
+
+def queue_under_shared_budgets(view: View, apps: list[App]) -> None:
+    """Two sets that rolled at once would each spend the same allowed disruption."""
+    last_under: dict[tuple[Ref, str | None], str] = {}
+    for app in (app for app in apps if app.pods):
+        ref = set_of(app)
+        labels = _template_labels(view.snapshot.get(ref))
+        for budget in view.budgets.get(ref.namespace, []):
+            if budgets.covers(budget, labels):
+                key = Ref.of(budget), app.wave
+                if key in last_under and last_under[key] not in app.after:
+                    app.after.append(last_under[key])
+                last_under[key] = app.name
+
+
+def set_of(app: App) -> Ref:
+    """The one workload of an app that rolls."""
+    _, namespace, name = app.workloads[0].split("/")
+    return kinds.STATEFUL_SET.ref(name, namespace)
 
 
 def _pods_in_order(set_name: str, claims: list[str]) -> dict[str, list[str]]:
@@ -76,10 +105,20 @@ def _obstacle(app: Assessment, claims: list[str]) -> str | None:
     return None
 
 
+def _blocker(app: Assessment) -> str | None:
+    """What blocks a set that was asked to roll. One that was not is stopped whole instead."""
+    (workload,) = app.workloads
+    if behind := outdated_pod(workload.obj, workload.pods):
+        return f"{workload.name} is in mid-update, with {name_of(behind)} on an older revision"
+    return app.view.not_recreatable.get(workload.ref)
+
+
 def broken_budgets(app: Assessment) -> Iterator[Finding]:
     for cover in _covers(app):
         if (left := cover.expected - cover.stopped) < cover.to_keep:
-            obstacle = _obstacle(app, [volume.claim or "" for volume in app.volumes])
+            obstacle = _obstacle(app, [volume.claim or "" for volume in app.volumes]) or _blocker(
+                app
+            )
             yield BUDGET_BROKEN.at(
                 Ref.of(cover.budget),
                 f"It has {budgets.rule_of(cover.budget)}, and the stop leaves {left} of its "
@@ -107,7 +146,7 @@ def _covers(app: Assessment) -> Iterator[_Cover]:
         for budget in app.view.budgets.get(namespace, []):
             stopped = 0
             for workload in (w for w in app.workloads if w.ref.namespace == namespace):
-                template = dig(workload.obj, "spec", "template", "metadata", "labels", default={})
+                template = _template_labels(workload.obj)
                 by_template = dig(workload.obj, "spec", "replicas", default=0)
                 covered = sum(_is_covered(budget, pod) for pod in workload.pods)
                 stopped += max(covered, by_template * budgets.covers(budget, template))
@@ -115,6 +154,10 @@ def _covers(app: Assessment) -> Iterator[_Cover]:
                 pods = app.view.pods_by_namespace.get(namespace, [])
                 others = sum(_is_covered(budget, pod) for pod in pods if Ref.of(pod) not in own)
                 yield _Cover(budget, stopped + others, stopped)
+
+
+def _template_labels(workload: Obj | None) -> dict[str, str]:
+    return dict(dig(workload, "spec", "template", "metadata", "labels", default={}))
 
 
 def _is_covered(budget: Obj, pod: Obj) -> bool:

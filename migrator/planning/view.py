@@ -5,7 +5,7 @@ from os.path import commonprefix
 
 from migrator.model import kinds
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.objects import Kind, Obj, dig, labels_of, name_of, namespace_of, phase_of
+from migrator.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, phase_of
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
 from migrator.model.well_known import PLAN_LABEL, is_scratch
@@ -16,9 +16,13 @@ from migrator.workloads.pods import pod_spec_of
 
 
 class View:
-    def __init__(self, snapshot: Snapshot, plan_id: str = "") -> None:
+    def __init__(
+        self, snapshot: Snapshot, plan_id: str = "", not_recreatable: dict[Ref, str] | None = None
+    ) -> None:
         self.snapshot = snapshot
         self.plan_id = plan_id
+        self.not_recreatable = not_recreatable or {}
+        """The StatefulSets that failed a dry run of their re-creation, each with the cause."""
 
     @cached_property
     def provisioners(self) -> Provisioners:

@@ -170,7 +170,7 @@ def test_a_plan_that_was_cut_short_edited_or_is_newer_is_refused(tmp_path):
     for content, cause in [
         (whole[: whole.rindex("- pv:")], "damaged"),
         (whole.replace("claim: shop/uploads", "claim: shop/other"), "disagree about the claim"),
-        (whole.replace("format: 2", "format: 3"), "Upgrade migrate"),
+        (whole.replace("format: 3", "format: 4"), "Upgrade migrate"),
         (TEXT, "is not a plan"),
     ]:
         assert cause in migrate("runbook", saved(tmp_path, content), expect=2).stderr

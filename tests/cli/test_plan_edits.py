@@ -19,7 +19,7 @@ RELEASED = ROOT / "tests/state/format-1"
 PLAN = Path("plans/migration.yaml")
 
 
-@pytest.fixture(params=[1, 2], ids="format-{}".format)
+@pytest.fixture(params=[1, 3], ids="format-{}".format)
 def plan(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     migrate("plan", "-f", EXAMPLE_DUMP, "--nfs-path", "/srv/nfs/new")
@@ -75,14 +75,14 @@ def test_edited_options_are_not_ignored(plan, option):
     assert "`migrate plan --refresh` to plan with these options" in refusal("apply", "--yes")
 
 
-@pytest.mark.parametrize("plan", [2], indirect=True)
+@pytest.mark.parametrize("plan", [3], indirect=True)
 @pytest.mark.parametrize(
     ("old", "new"),
     [
         ("deletion: delete", "deletion: archive"),
         ("retain: true", "retain: false"),
         ("reclaimPolicy: Delete", "reclaimPolicy: Retain"),
-        ("format: 2", "format: 1"),
+        ("format: 3", "format: 1"),
         ("options:\n", "options:\n  install: helm\n"),
     ],
 )
@@ -91,7 +91,7 @@ def test_any_other_edit_is_refused(plan, old, new):
     assert "was edited" in refusal("apply", "--yes")
 
 
-@pytest.mark.parametrize("plan", [2], indirect=True)
+@pytest.mark.parametrize("plan", [3], indirect=True)
 def test_the_checksums_cannot_be_left_out_and_the_json_has_them(plan):
     plan.write_text(plan.read_text().partition("checksums:")[0])
     assert "`checksums:` are missing" in refusal("runbook")

@@ -86,7 +86,7 @@ def test_the_shell_completes_commands_and_choices():
 
 def test_common_options_may_come_before_the_command(tmp_path):
     result = migrate("-o", "json", "plan", "-f", EXAMPLE_DUMP, "--out", tmp_path / "p.yaml")
-    assert json.loads(result.stdout)["format"] == 2
+    assert json.loads(result.stdout)["format"] == 3
 
 
 def test_apply_asks_and_then_shows_live_progress(lab):

@@ -1,20 +1,28 @@
 """A StatefulSet that moves one pod at a time."""
 
+import base64
 import json
 import re
+import ssl
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from tests.lab import etcd, scenes, writers
+from tests.lab.admission import ADMISSION
+from tests.lab.api import ApiError
 from tests.lab.roles import shipped_logins
 from tests.lab.servers import NEW_EXPORT
 from tests.operations.runbook.test_commands import blocks_in, run_blocks
+from tests.operations.webhook import serving
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED, Launch
 
 SLOW = pytest.mark.exhaustive
 NS = "shop"
-PLAN = ("plan", "--rolling", "--nfs-path", NEW_EXPORT)
+DEFAULT_PLAN = ("plan", "--nfs-path", NEW_EXPORT)
+PLAN = (*DEFAULT_PLAN, "--rolling")
 
 
 def run(lab, *args, expect=0, **options):
@@ -62,14 +70,14 @@ def test_etcd_serves_throughout_a_move_and_a_rollback(lab):
     scenes.legacy_install(lab, running=False)
     etcd.start_members(lab)
     _, login = shipped_logins(lab)
-    whole = run(lab, "plan", "--nfs-path", NEW_EXPORT).stdout
+    whole = run(lab, "plan", "--no-rolling", "--nfs-path", NEW_EXPORT).stdout
     assert "budget-broken  PodDisruptionBudget/kv/etcd" in whole
     asked = " ".join(
         run(lab, "apply", "--only", "kv/data-etcd-1", "--dry-run", "-o", "json").json["summary"]
     )
     assert "--only kv/data-etcd-1 selects all of kv.etcd" in asked
     assert "kv.etcd breaks PodDisruptionBudget/kv/etcd" in asked
-    assert "kv.etcd: etcd-2, etcd-1, etcd-0" in run(lab, *PLAN).stdout
+    assert "kv.etcd: etcd-2, etcd-1, etcd-0" in run(lab, *DEFAULT_PLAN, env=login).stdout
 
     with etcd.Client(lab).writing() as client:
         run(lab, "apply", env=login)
@@ -220,5 +228,81 @@ def test_the_runbooks_appendix_brings_a_stopped_pod_back(lab):
 
     assert_nothing_lost(lab, claims)
     run(lab, "apply", "--resume")
+    assert len(on_new_volumes(lab, NS)) == 6
+    assert_nothing_lost(lab, claims)
+
+
+@contextmanager
+def admitting_new_sets(lab, verdict):
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            review["response"] = verdict | {"uid": review.pop("request")["uid"]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(text := json.dumps(review).encode())))
+            self.end_headers()
+            self.wfile.write(text)
+            asked.append(review)
+
+    asked, certificate = [], lab.dir / "pki/tls.crt"
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, lab.dir / "pki/tls.key")
+    probe = lab.api.get("StatefulSet", "db", NS) | {"metadata": {"name": "probe"}}
+
+    def is_in_force():
+        with suppress(ApiError):
+            lab.api.request("POST", f"/apis/apps/v1/namespaces/{NS}/statefulsets?dryRun=All", probe)
+        return asked
+
+    with serving(lab, Webhook, tls) as port:
+        rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["statefulsets"]}
+        webhook = {
+            "name": "sets.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "rules": [rule | {"operations": ["CREATE"]}],
+            "clientConfig": {
+                "url": f"https://127.0.0.1:{port}",
+                "caBundle": base64.b64encode(certificate.read_bytes()).decode(),
+            },
+        }
+        kind = "MutatingWebhookConfiguration"
+        lab.api.create(scenes.manifest(ADMISSION, kind, "sets", webhooks=[webhook]))
+        try:
+            lab.wait("the webhook to be in force", is_in_force)
+            yield
+        finally:
+            lab.api.delete(kind, "sets")
+
+
+INJECTION = [{"op": "add", "path": "/spec/template/metadata/labels/injected", "value": "yes"}]
+INJECTING = {
+    "allowed": True,
+    "patchType": "JSONPatch",
+    "patch": base64.b64encode(json.dumps(INJECTION).encode()).decode(),
+}
+DENYING = {"allowed": False, "status": {"message": "no new sets"}}
+
+
+@pytest.mark.parametrize(
+    ("verdict", "cause"),
+    [
+        (INJECTING, "would change the pod template"),
+        pytest.param(DENYING, "no new sets", marks=SLOW),
+    ],
+    ids=["injecting", "denying"],
+)
+def test_a_set_that_admission_keeps_from_rolling_blocks_only_when_asked_to(lab, verdict, cause):
+    claims = two_templates(lab, 2)
+    with admitting_new_sets(lab, verdict):
+        run(lab, *PLAN)
+        assert cause in " ".join(str(run(lab, "apply", "--dry-run", expect=3)).split())
+
+        findings = run(lab, *DEFAULT_PLAN, "-o", "json").json["findings"]
+        (warning,) = (finding for finding in findings if finding["code"] == "budget-broken")
+        assert cause in warning["fix"]
+        run(lab, "apply")
+
     assert len(on_new_volumes(lab, NS)) == 6
     assert_nothing_lost(lab, claims)

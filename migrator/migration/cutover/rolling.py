@@ -6,6 +6,8 @@ the one that is stopped. A finalizer keeps the set in place, so that nobody re-c
 
 import json
 
+from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import holding
 from migrator.migration.cutover.stateful_sets import renamed_set
@@ -36,16 +38,38 @@ from migrator.workloads.pods import is_ready
 
 
 def try_recreating(job: AppRun, live: Obj, side: Side) -> None:
-    """As a dry run, under another name. Another template would restart every pod."""
     manifest = renamed_set(job, live, side) or manifest_of(live)
-    metadata = manifest["metadata"] | {"name": f"{name_of(live)[:40].rstrip('.-')}-{job.plan.id}"}
-    made = job.cluster.create(manifest | {"metadata": metadata}, dry_run=True)
-    if made["spec"]["template"] != live["spec"]["template"]:
+    if not _keeps_its_template(job.cluster, manifest, job.plan.id):
+        flag = "" if job.plan.options.rolling == "auto" else " --no-rolling"
         raise BlockedError(
             f"Admission would change the pod template of {Ref.of(live)} when it is re-created, and "
             "every pod would restart.",
-            "Apply the set's manifest again and let it roll out, or plan with --no-rolling.",
+            "Apply the set's manifest again and let it roll out. Or, to stop it as a whole, run "
+            f"`migrate plan --refresh{flag}`.",
         )
+
+
+def why_not_recreatable(cluster: Cluster, ref: Ref, plan_id: str) -> str | None:
+    """By dry runs. A login that only reads learns nothing, and leaves them to `apply`."""
+    may_try = all(cluster.may(verb, ref.kind, ref.namespace) for verb in ("delete", "create"))
+    if not (may_try and (live := cluster.get(ref))):
+        return None
+    try:
+        cluster.delete(ref, uid_of(live), orphan=True, dry_run=True)
+        if not _keeps_its_template(cluster, manifest_of(live), plan_id):
+            return f"admission would change the pod template of {ref} when it is re-created"
+    except ApiError as error:
+        # A passing fault must not cost an outage, and a dry run is charged to the quota twice.
+        if error.status in (400, 403, 422) and not error.over_quota:
+            return f"the API server would refuse to re-create {ref} ({error.detail})"
+    return None
+
+
+def _keeps_its_template(cluster: Cluster, manifest: Obj, plan_id: str) -> bool:
+    """As a dry run, under another name. Another template would restart every pod."""
+    metadata = manifest["metadata"] | {"name": f"{name_of(manifest)[:40].rstrip('.-')}-{plan_id}"}
+    made = cluster.create(manifest | {"metadata": metadata}, dry_run=True)
+    return bool(made["spec"]["template"] == manifest["spec"]["template"])
 
 
 def detach_set(job: AppRun, cutover: Cutover) -> None:

@@ -6,6 +6,7 @@ from migrator.migration.context import AppRun
 from migrator.model import kinds
 from migrator.model.errors import MigrateError, WaitTimeoutError
 from migrator.model.objects import Obj, Ref, condition_of, dig, labels_of, name_of
+from migrator.planning import rolling
 from migrator.state import phases
 from migrator.workloads import budgets
 from migrator.workloads.pods import is_ready, trouble_of
@@ -13,8 +14,7 @@ from migrator.workloads.stateful_sets import outdated_pod, pod_names
 
 
 def set_of(job: AppRun) -> Ref:
-    _, namespace, name = job.app.workloads[0].split("/")
-    return kinds.STATEFUL_SET.ref(name, namespace)
+    return rolling.set_of(job.app)
 
 
 def pod_of(job: AppRun) -> Ref:

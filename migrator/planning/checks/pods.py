@@ -60,7 +60,8 @@ def check(app: Assessment) -> Iterator[Finding]:
             yield SET_IN_MID_UPDATE.at(
                 workload.ref,
                 f"{Ref.of(behind)} runs an older revision, which re-creating the set would forget.",
-                f"Finish or undo the update (`kubectl rollout history {workload.ref.kubectl}`).",
+                f"Finish or undo the update (`kubectl rollout history {workload.ref.kubectl}`), "
+                "or plan with --no-rolling.",
             )
         elif any(map(is_ready, workload.pods)) and _runs_older_version(workload):
             yield ROLLOUT_UNFINISHED.at(
