@@ -35,6 +35,11 @@ def beginning_of(step):
     return Point("after", step, "journal begun")
 
 
+def flag_of(actor):
+    """The name of the file that exists while it is held."""
+    return f"held {actor.replace('/', ' ')}"
+
+
 class Death(BaseException):
     """Ends an app's thread while the other apps go on to their points."""
 
@@ -78,7 +83,7 @@ class Tripwire:
                 os.killpg(0, signal.SIGKILL)
             raise Death
         if point in self._holds.get(actor, ()):
-            flag = self._folder / f"held {actor}"
+            flag = self._folder / flag_of(actor)
             flag.touch()
             while flag.exists():
                 time.sleep(0.02)

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.safety.effects import Point, Tripwire
+from tests.safety.effects import Point, Tripwire, flag_of
 
 KILLED = -signal.SIGKILL
 
@@ -100,7 +100,7 @@ class Launch:
     def wait_held(self, *actors):
         def held():
             assert self.code is None, f"it ended before its point: {self}"
-            return all((self._folder / f"held {actor}").exists() for actor in actors)
+            return all((self._folder / flag_of(actor)).exists() for actor in actors)
 
         self._lab.wait(f"{', '.join(actors)} to reach the point", held, 300)
         return self
