@@ -6,6 +6,7 @@ from migrator.model.objects import Ref
 from migrator.model.plan import ClusterIdentity
 from migrator.model.snapshot import Snapshot
 from migrator.planning.view import View
+from migrator.workloads.meanwhile import changes_under, keeping
 from tests.planning.clusters import Cluster, mounting
 
 POD = {"template": {"spec": mounting("data")}}
@@ -65,3 +66,16 @@ def test_replicas_are_set_where_the_scale_subresource_says(tmp_path):
     held = merged(obj, hold.patch)
     assert held["spec"] == POD | {"server": {"size": 0, "port": 1}}
     assert merged(held, hold.undo) == obj
+
+
+@pytest.mark.parametrize(("before", "meanwhile", "after"), [(3, 5, 5), (3, 1, 3), (0, 1, 1)])
+def test_a_set_that_deletes_claims_never_ends_smaller(tmp_path, before, meanwhile, after):
+    cluster = Cluster(tmp_path)
+    obj = cluster.add("apps/v1/StatefulSet", "it", spec=POD | DELETING | {"replicas": before})
+    view = View(Snapshot(ClusterIdentity(), cluster.objects), "abc123")
+    (hold,) = view.holds.holds_for(view.consumers.of_claim("shop/data"), []).stops.values()
+    scaled = merged(merged(obj, hold.patch), {"spec": {"replicas": meanwhile}})
+
+    (change,) = changes_under(hold, scaled)
+
+    assert merged(scaled, keeping(hold, [change]).undo)["spec"] == obj["spec"] | {"replicas": after}

@@ -11,17 +11,61 @@ from migrator.model.patches import is_applied
 from migrator.model.well_known import FIELD_MANAGER, PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
 from migrator.workloads.managers import MANAGERS
+from migrator.workloads.meanwhile import Change, changes_under, keeping
 from migrator.workloads.recipes import RECIPES
 
 
-def apply_hold(job: AppRun, hold: Hold) -> bool:
-    """Whether it took effect."""
+def _apply_hold(job: AppRun, hold: Hold, save: Callable[[Hold], None]) -> bool:
+    """Whether it took effect. If the undo has to change, `save` gets the hold first."""
+    meanwhile = _Meanwhile(job, hold)
+
+    def change(live: Obj) -> Obj:
+        before = meanwhile.hold
+        if meanwhile.take_in(live) != before:
+            save(meanwhile.hold)
+        return hold.patch
+
+    if (live := _held_object(job, hold)) is None:
+        return False
     try:
-        return is_applied(hold.patch, job.cluster.patch(hold.ref, hold.patch, uid=hold.uid))
+        patched = job.cluster.update(hold.ref, hold.uid, change, just_read=live)
     except ApiError as error:
-        if not (is_left_to_the_hook(job, hold, error) or job.cluster.is_gone(hold.ref, hold.uid)):
-            raise
-    return False
+        if is_left_to_the_hook(job, hold, error) or job.cluster.is_gone(hold.ref, hold.uid):
+            return False
+        raise
+    return is_applied(hold.patch, patched)
+
+
+def apply_stop(job: AppRun, hold: Hold) -> bool:
+    """For a hold that is on record among the cutover's stops."""
+
+    def save(changed: Hold) -> None:
+        job.update_cutover(stops=[changed if h.ref == hold.ref else h for h in job.cutover.stops])
+
+    return _apply_hold(job, hold, save)
+
+
+def _held_object(job: AppRun, hold: Hold) -> Obj | None:
+    live = job.cluster.get(hold.ref)
+    return live if live and uid_of(live) == hold.uid else None
+
+
+class _Meanwhile:
+    """Follows what others set in a hold's fields, and tells of each change once."""
+
+    def __init__(self, job: AppRun, hold: Hold) -> None:
+        self.hold = hold
+        self._job = job
+        self._told: list[Change] = []
+
+    def take_in(self, live: Obj) -> Hold:
+        changes = list(changes_under(self.hold, live))
+        for change in changes:
+            if change not in self._told:
+                self._told.append(change)
+                self._job.warn(change.describe(self.hold))
+        self.hold = keeping(self.hold, changes)
+        return self.hold
 
 
 def is_left_to_the_hook(job: AppRun, hold: Hold, error: ApiError) -> bool:
@@ -51,15 +95,17 @@ def require_held(job: AppRun, hold: Hold) -> None:
 
 def undo_hold(job: AppRun, hold: Hold) -> None:
     """Leaves alone what was put back already, so a later scaling is never overwritten."""
-    live = job.cluster.get(hold.ref)
-    if live is None or uid_of(live) != hold.uid:
-        return
-    marked = labels_of(live).get(PLAN_LABEL) == job.plan.id
+    meanwhile = _Meanwhile(job, hold)
     # A generator such as an ApplicationSet strips the mark, and leaves the change.
-    change = copy.deepcopy(hold.patch)
-    del change["metadata"]["labels"][PLAN_LABEL]
-    if marked or is_applied(change, live):
-        job.cluster.patch(hold.ref, hold.undo, uid=hold.uid)
+    unmarked = copy.deepcopy(hold.patch)
+    del unmarked["metadata"]["labels"][PLAN_LABEL]
+
+    def change(live: Obj) -> Obj | None:
+        is_held = labels_of(live).get(PLAN_LABEL) == job.plan.id or is_applied(unmarked, live)
+        return meanwhile.take_in(live).undo if is_held else None
+
+    if live := _held_object(job, hold):
+        job.cluster.update(hold.ref, hold.uid, change, just_read=live)
 
 
 def restore_field_owners(job: AppRun, ref: Ref, saved: list[Obj]) -> None:
@@ -93,8 +139,13 @@ def pause(job: AppRun, read_holds: Callable[[], list[Hold]]) -> None:
             first = entry.hold if entry.hold.uid == hold.uid else hold
             pauses[hold.ref] = Pause(hold=first, apps=sorted({*entry.apps, name}))
         store.save("pauses", PauseRecord(pauses=list(pauses.values())))
+
+        def save(hold: Hold) -> None:
+            pauses[hold.ref] = Pause(hold=hold, apps=pauses[hold.ref].apps)
+            store.save("pauses", PauseRecord(pauses=list(pauses.values())))
+
         for hold in holds:
-            apply_hold(job, pauses[hold.ref].hold)
+            _apply_hold(job, pauses[hold.ref].hold, save)
 
 
 def holds_no_pause(job: AppRun) -> bool:

@@ -94,7 +94,7 @@ def detach_set(job: AppRun, cutover: Cutover) -> None:
     if PLAN_LABEL not in labels_of(live):
         _save(job, manifest_of(live), _owner_entries(job, hold.uid))
     job.say(f"Delete {ref.kind.name} {ref.namespace}/{ref.name}, keeping its pods and PVCs")
-    if not holding.apply_hold(job, hold):
+    if not holding.apply_stop(job, hold):
         raise MigrateError(f"{ref} did not take migrate's finalizer.", "Plan with --no-rolling.")
     job.cluster.delete(ref, hold.uid, orphan=True)
     _wait_until_orphaned(job, hold)
@@ -140,15 +140,20 @@ def put_set_back(job: AppRun) -> None:
         return
     manifest, claims = _saved(job)
     _wait_until_orphaned(job, hold)
-    if live:
+
+    def let_go(last_seen: Obj) -> Obj:
         # Someone may have scaled or changed it meanwhile.
-        now = manifest_of(live)
+        nonlocal manifest
+        now = manifest_of(last_seen)
         now["metadata"].get("labels", {}).pop(PLAN_LABEL, None)
         if now["spec"] != manifest["spec"]:
             _save(job, now, claims)
         manifest = now
+        return {"metadata": {"finalizers": None}}
+
+    if live:
         _disown(job, hold.uid)
-        job.cluster.patch(hold.ref, {"metadata": {"finalizers": None}}, uid=hold.uid)
+        job.cluster.update(hold.ref, hold.uid, let_go)
         wait_until_gone(job.cluster, job.waiter, hold.ref, hold.uid)
     job.cluster.create(renamed_set(job, manifest, job.landing) or manifest)
 

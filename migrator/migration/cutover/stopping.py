@@ -89,7 +89,7 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
     in_force = []
     for hold in stops.values():
         job.say(describe_stop(hold))
-        in_force += [hold] if holding.apply_hold(job, hold) else []
+        in_force += [hold] if holding.apply_stop(job, hold) else []
         jobs.disown_pods(job, assessment, hold.ref)
     for pod in bare:
         job.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
