@@ -116,9 +116,8 @@ class Credentials:
         user = dict(self._kubeconfig.user)
         token_file, plugin = user.pop("tokenFile", None), user.pop("exec", None)
         if dig(user, "auth-provider", "name") == "oidc":
-            token = dig(user.pop("auth-provider"), "config", "id-token", default="")
-            if oidc.expiry_of(token) < time.time() + _MARGIN:
-                token = oidc.refresh(self._kubeconfig)
+            del user["auth-provider"]
+            token = oidc.token_valid_at(time.time() + _MARGIN, self._kubeconfig)
             return user | {"token": token}, oidc.expiry_of(token) - _MARGIN
         if token_file:
             token = Path(token_file).read_text("utf-8").strip()

@@ -9,10 +9,12 @@ from typing import Any
 
 import yaml
 
+from migrator.cluster.kubeconfig_file import locked, rewrite
+from migrator.cluster.yaml_edits import with_values
 from migrator.model.documents import to_yaml
 from migrator.model.errors import UsageError
 from migrator.model.identity import home_folder
-from migrator.model.objects import Obj
+from migrator.model.objects import Obj, dig
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_FIELDS = {
@@ -57,16 +59,28 @@ class Kubeconfig:
                 self.user = _named(merged, "user", self.user_name) or self.user
 
     @contextmanager
-    def editing_user(self) -> Iterator[Obj]:
-        """Its entry as the file has it. The file is known to be writable before the block runs."""
-        for path, document in self._read_all(self._files).items():
-            if user := _named(document, "user", self.user_name):
-                with path.open("r+", encoding="utf-8") as file:
-                    yield user
-                    file.write(to_yaml(document))
-                    file.truncate()
-                return
-        raise self.unusable(f"it no longer has the user {self.user_name}")
+    def editing_auth_provider(self) -> Iterator[Obj]:
+        """Its settings, read under kubectl's lock. What the block changes in them is saved, and
+        the file is known to be writable before the block runs."""
+        documents = self._read_all([f for f in self._files if f.is_file()]).items()
+        path = next((p for p, found in documents if _named(found, "user", self.user_name)), None)
+        if path is None or not os.access(path, os.W_OK):
+            raise self.unusable(f"a new token for the user {self.user_name} could not be saved")
+        with locked(path):
+            self.read_user_again()
+            before = self.user["auth-provider"]["config"]
+            yield (config := dict(before))
+            if changed := {key: value for key, value in config.items() if value != before.get(key)}:
+                self._save_auth_provider(path, before, changed)
+
+    def _save_auth_provider(self, path: Path, before: Obj, changed: dict[str, str]) -> None:
+        """Into the file as it is by now, since an editor takes no lock. A new login stays."""
+        content = path.read_bytes()
+        for index, entry in enumerate(self._parse(path, content).get("users") or []):
+            place = ("user", "auth-provider", "config")
+            refresh_token = dig(entry, *place, "refresh-token")
+            if entry["name"] == self.user_name and refresh_token == before["refresh-token"]:
+                rewrite(path, with_values(content, ("users", index, *place), changed))
 
     def unusable(self, cause: object) -> UsageError:
         return UsageError(
@@ -106,11 +120,15 @@ class Kubeconfig:
 
     def _read(self, path: Path) -> Obj | None:
         try:
-            document = yaml.safe_load(path.read_bytes()) or {}
+            return self._parse(path, path.read_bytes())
         except FileNotFoundError:
             return None
         except OSError as error:
             raise self.unusable(f"{path}: {error.strerror}") from None
+
+    def _parse(self, path: Path, content: bytes) -> Obj:
+        try:
+            document = yaml.safe_load(content) or {}
         except (yaml.YAMLError, ValueError):
             # A parser's message quotes the line, and the line may hold a token.
             raise self.unusable(f"{path} is not valid YAML") from None

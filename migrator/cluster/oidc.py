@@ -9,7 +9,7 @@ import requests
 
 from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.model.errors import MigrateError
-from migrator.model.objects import Obj
+from migrator.model.objects import Obj, dig
 
 _TIMEOUT = 30.0
 
@@ -26,10 +26,14 @@ def expiry_of(token: str) -> float:
     return float(claims_of(token).get("exp", 0))
 
 
-def refresh(kubeconfig: Kubeconfig) -> str:
-    """Returns a new ID token. A refresh token may work only once, so its successor is saved."""
-    with kubeconfig.editing_user() as user, tempfile.NamedTemporaryFile() as authority:
-        config = user["auth-provider"]["config"]
+def token_valid_at(moment: float, kubeconfig: Kubeconfig) -> str:
+    """An ID token. A refresh token may work only once, so its successor is saved."""
+    token = str(dig(kubeconfig.user, "auth-provider", "config", "id-token", default=""))
+    if expiry_of(token) >= moment:
+        return token
+    with kubeconfig.editing_auth_provider() as config, tempfile.NamedTemporaryFile() as authority:
+        if expiry_of(token := config.get("id-token") or "") >= moment:
+            return token  # Another program has just renewed it.
         if not config.get("refresh-token"):
             raise MigrateError("the OIDC token has expired, and there is no refresh token")
         verify: str | bool = config.get("idp-certificate-authority") or True

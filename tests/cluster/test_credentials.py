@@ -2,9 +2,11 @@
 
 import base64
 import json
+import os
 import ssl
 import time
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 from urllib.parse import parse_qs
 
 import pytest
@@ -92,19 +94,25 @@ def test_a_plugin_runs_once_and_again_when_its_token_has_expired(lab, scene_of):
     assert len(runs.read_text()) > 1
 
 
-def test_a_rotated_oidc_refresh_token_is_saved_and_the_issuer_is_checked(lab):
-    token, used = admin_token(lab, "first"), []
+def expired_token():
+    claims = base64.urlsafe_b64encode(json.dumps({"exp": time.time() - 5}).encode())
+    return f"e30.{claims.decode().rstrip('=')}.x"
+
+
+@pytest.fixture
+def issuer(lab):
+    """A stand-in. Its ID token is a ServiceAccount's, which the API server knows."""
+    state = SimpleNamespace(token=admin_token(lab, "first"), used=[], meanwhile=lambda: None)
 
     class Issuer(BaseHTTPRequestHandler):
-        """A stand-in. Its ID token is a ServiceAccount's, which the API server knows."""
-
         def do_GET(self):
             self.answer({"token_endpoint": f"https://{self.headers['Host']}/token"})
 
         def do_POST(self):
             form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
-            used.extend(form["refresh_token"])
-            self.answer({"id_token": token, "refresh_token": "rotated"})
+            state.used.extend(form["refresh_token"])
+            state.meanwhile()
+            self.answer({"id_token": state.token, "refresh_token": "rotated"})
 
         def answer(self, body):
             self.send_response(200)
@@ -114,21 +122,88 @@ def test_a_rotated_oidc_refresh_token_is_saved_and_the_issuer_is_checked(lab):
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(lab.dir / "pki/tls.crt", lab.dir / "pki/tls.key")
-    claims = base64.urlsafe_b64encode(json.dumps({"exp": time.time() - 5}).encode()).decode()
     with serving(lab, Issuer, tls) as port:
-        config = {"idp-issuer-url": f"https://127.0.0.1:{port}", "client-id": "kubectl"}
-        config |= {"id-token": f"e30.{claims.rstrip('=')}.x", "refresh-token": "original"}
-        untrusted = log_in(lab, {"auth-provider": {"name": "oidc", "config": config}})
-        assert "CERTIFICATE_VERIFY_FAILED" in lab.migrate("plan", env=untrusted, expect=2).stderr
+        state.config = {
+            "idp-issuer-url": f"https://127.0.0.1:{port}",
+            "idp-certificate-authority": str(lab.dir / "pki/tls.crt"),
+            "client-id": "kubectl",
+            "id-token": expired_token(),
+            "refresh-token": "original",
+        }
+        yield state
 
-        config["idp-certificate-authority"] = str(lab.dir / "pki/tls.crt")
-        trusted = log_in(lab, {"auth-provider": {"name": "oidc", "config": config}})
-        lab.migrate("doctor", "--no-folders", env=trusted)
-        lab.kubectl("get", "pv", env=trusted)
+
+def by_oidc(lab, config):
+    return log_in(lab, {"auth-provider": {"name": "oidc", "config": config}})
+
+
+def test_a_rotated_oidc_refresh_token_is_saved_and_the_issuer_is_checked(lab, issuer):
+    untrusted = by_oidc(lab, issuer.config | {"idp-certificate-authority": ""})
+    assert "CERTIFICATE_VERIFY_FAILED" in lab.migrate("plan", env=untrusted, expect=2).stderr
+
+    trusted = by_oidc(lab, issuer.config)
+    lab.migrate("doctor", "--no-folders", env=trusted)
+    lab.kubectl("get", "pv", env=trusted)
 
     saved = yaml.safe_load((lab.workdir / "login").read_text())["users"][0]["user"]
-    assert saved["auth-provider"]["config"] == config | {
-        "id-token": token,
-        "refresh-token": "rotated",
-    }
-    assert used == ["original"]
+    renewed = {"id-token": issuer.token, "refresh-token": "rotated"}
+    assert saved["auth-provider"]["config"] == issuer.config | renewed
+    assert issuer.used == ["original"]
+
+
+def test_an_oidc_refresh_locks_out_kubectl_and_replaces_only_the_tokens(lab, issuer):
+    env, link, file = by_oidc(lab, issuer.config), lab.workdir / "login", lab.workdir / "dot/config"
+    file.parent.mkdir()
+    link.symlink_to(link.replace(file))
+    file.write_text(before := f"# Production\n{file.read_text()}")
+    file.chmod(0o640)
+    os.chown(file, 1234, 5678)
+    refusals = []
+
+    def meanwhile():
+        for path in (link, file):
+            edit = ("config", "set-context", "other")
+            refusals.append(lab.kubectl(*edit, env={"KUBECONFIG": path}, check=False).stderr)
+        file.write_text(f"{before}# From an editor, which takes no lock\n")
+
+    issuer.meanwhile = meanwhile
+    with file.open() as reader:
+        lab.migrate("doctor", "--no-folders", env=env)
+        edited = reader.read()
+
+    assert [".lock: file exists" in refusal for refusal in refusals] == [True, True]
+    assert edited == f"{before}# From an editor, which takes no lock\n"
+    expected = edited.replace(issuer.config["id-token"], f'"{issuer.token}"')
+    assert file.read_text() == expected.replace("original", '"rotated"')
+    status = file.stat()
+    assert (link.readlink(), status.st_mode & 0o777) == (file, 0o640)
+    assert (status.st_uid, status.st_gid) == (1234, 5678)
+    assert [*lab.workdir.glob("*.lock"), *file.parent.iterdir()] == [file]
+
+
+def test_no_refresh_token_is_spent_while_another_program_has_the_lock(lab, issuer):
+    env, lock = by_oidc(lab, issuer.config), lab.workdir / "login.lock"
+    lock.touch(0)
+    assert "login.lock" in lab.migrate("plan", env=env, expect=2).stderr
+
+    launch = Launch(lab, ["doctor", "--no-folders", "-vv"], env=env)
+    lab.wait("the wait for the lock", lambda: "waiting for" in launch.stderr)
+    by_oidc(lab, issuer.config | {"id-token": issuer.token, "refresh-token": "theirs"})
+    theirs = (lab.workdir / "login").read_text()
+    lock.unlink()
+
+    launch.expect(0)
+    assert (issuer.used, (lab.workdir / "login").read_text()) == ([], theirs)
+
+
+def test_a_kubeconfig_that_is_a_mount_point_gets_its_tokens_too(lab, issuer):
+    """As in a container. No other file can be renamed to its name."""
+    by_oidc(lab, issuer.config)
+    (mounted := lab.workdir / "mounted").touch()
+    lab.run(["mount", "--bind", lab.workdir / "login", mounted])
+    try:
+        lab.migrate("doctor", "--no-folders", env={"KUBECONFIG": mounted})
+    finally:
+        lab.run(["umount", mounted])
+
+    assert 'refresh-token: "rotated"' in (lab.workdir / "login").read_text()
