@@ -34,7 +34,8 @@ def admin_token(lab, name):
 
 def revoke(lab, name, token):
     lab.api.delete("ServiceAccount", name, "default")
-    asking = ("--token", token, "get", "pv")
+    # Raw: with no discovery cache yet, kubectl fails in discovery, and in other words.
+    asking = ("--token", token, "get", "--raw", "/api")
     lab.wait("a 401", lambda: "Unauthorized" in lab.kubectl(*asking, check=False).stderr)
 
 
