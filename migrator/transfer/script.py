@@ -13,7 +13,7 @@ Variables = Mapping[str, str | int | bool]
 
 _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
-_PARTS = ("common", "folders", "clients", "runs", "sides", "plain", "tally", "choosing")
+_PARTS = ("common", "folders", "clients", "runs", "sides", "plain", "acls", "tally", "choosing")
 
 
 class Record(NamedTuple):

@@ -134,23 +134,6 @@ flush() {
   esac || echo migrate-flush-failed
 }
 
-# For the current folder: `found PATH` if an NFSv4 ACL says more than a mode does, or `unknown`.
-# On the usual file systems nfsd keeps them as POSIX ACLs, which rsync copies.
-find_acls() {
-  case $(stat -f -c %T .) in
-    nfs*) grep -q ' nfs4 ' /proc/mounts || return 0 ;;
-    zfs | btrfs) ;;
-    *) return 0 ;;
-  esac
-  getfattr --version >/dev/null 2>&1 || { echo unknown && return 0; }
-  # Allow or deny, not inherited, for OWNER@, GROUP@ or EVERYONE@.
-  who='00000006(4f574e455240|47524f555040)0000|0000000945564552594f4e4540000000'
-  as_a_mode="nfs4_acl=0x.{8}(0000000[01]000000[04]0.{8}($who))*"
-  getfattr -R -P -h -d -e hex -m '^system\.(nfs4_acl|richacl|syno_acl)' . 2>/dev/null |
-    grep -Ev "^(system.$as_a_mode)?\$" |
-    awk '/^# file: / { file = substr($0, 9); next } { print "found " file; exit }'
-}
-
 flush_destination() {
   complaint=$(on_destination flush 2>&1) || abort
   case $complaint in *migrate-flush-failed*)

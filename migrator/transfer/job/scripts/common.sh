@@ -3,7 +3,7 @@
 # A task defines `main`; paths reach it as arguments, never as code.
 # It answers in lines that start with "@". A folder is two arguments: a mount, and a path in it.
 set -euf
-export LC_ALL=C TZ=UTC0
+export LC_ALL=C TZ=UTC0 TMPDIR=/scratch
 cd /scratch
 
 say() { printf '@%s\n' "$*"; }
