@@ -126,7 +126,12 @@ def failure(subject: str, status: int, stderr: str) -> MigrateError:
     lines = list(dict.fromkeys(filter(None, map(str.strip, re.split(r"[\n|]", stderr)))))
     meaning = _MEANINGS.get(status, "it failed")
     said = f" It said: {' | '.join(lines[:3])}" if lines else ""
-    if was_refused(stderr):
+    if re.search(r"set_acl.*supported", stderr):
+        fix = (
+            "The destination cannot hold ACLs, and the files that lost theirs grant more there. "
+            "Turn ACLs on there, or remove them with `setfacl -b`, then run the command again."
+        )
+    elif was_refused(stderr):
         fix = "Copy as root: use a root login or --sudo, on an export that does not squash root."
     elif status == VANISHED:
         fix = "Stop whatever writes to the source, then run the command again."
