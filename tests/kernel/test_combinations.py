@@ -1,11 +1,9 @@
 """Each kernel with each mover, and in each of those migrations an app for each NFS version."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-import migrator
 from tests.kernel.journey import assert_all_on, migrate_under_edits, sync_back_under_edits
 from tests.kernel.scene import SCENE_TIMEOUT, Scene
 
@@ -50,20 +48,3 @@ def test_jobs_refuse_an_export_that_squashes_root(lab):
     scene.plan("--mover", "job")
     assert "squashes root" in " ".join(scene.migrate("apply", expect=3).output.split())
     assert_all_on(scene, "old")
-
-
-def test_jobs_keep_nfs4_acls_on_one_server_and_the_probe_finds_them(lab):
-    scene = Scene(lab)
-    app = scene.add_app("web", pace="quiet")
-    probe = (Path(migrator.__file__).parent / "transfer/scripts/plain.sh").read_text()
-    look = ["sh", "-c", f"{probe}\ncd /mnt{app.old_folder} && find_acls"]
-    assert scene.nodes[0].run(look).stdout == ""
-    scene.server.run(["setfacl", "-m", "u:1234:rw", f"{app.old_folder}/ledger"])
-    scene.nodes[0].run("echo 3 >/proc/sys/vm/drop_caches")
-    assert scene.nodes[0].run(look).stdout == "found ledger\n"
-
-    scene.plan("--mover", "job")
-    scene.migrate("apply")
-
-    assert app.has_moved
-    assert "user:1234:rw-" in scene.server.run(["getfacl", "-n", f"{app.folder}/ledger"]).stdout

@@ -5,9 +5,9 @@ import os
 
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder, clean_path
-from migrator.transfer import rsync
+from migrator.transfer import acls, rsync
 from migrator.transfer.job.task import Answer, Task
-from migrator.transfer.mover import FolderFacts
+from migrator.transfer.mover import Copy, FolderFacts
 from migrator.transfer.script import printable
 
 _AGAIN = "then run the command again."
@@ -50,6 +50,15 @@ def number(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
+def acl_refusal(copy: Copy, answer: Answer) -> MigrateError | None:
+    """A pass looks for ACLs again, since a sync-back has no preflight and the app runs on."""
+    findings = [
+        *acls.acl_findings("", copy.source, answer.last("source_acls") or ""),
+        *acls.destination_acl_findings("", copy.destination, answer.last("destination_acls") or ""),
+    ]
+    return MigrateError(findings[0].message, findings[0].fix) if findings else None
+
+
 def failure(task: Task, answer: Answer) -> MigrateError:
     reason, _, detail = (answer.last("refused") or "").partition(" ")
     if said := answer.last("rsync"):
@@ -58,7 +67,10 @@ def failure(task: Task, answer: Answer) -> MigrateError:
             return rsync.failure(task.subject, int(status), printable(complaints))
     if cause := answer.last("cause"):
         return MigrateError(f"{task.subject} failed: {printable(cause)}.", answer.last("fix") or "")
-    if reason in PROBLEMS:
+    if reason == "taken":
+        cause = "its provisioner gave the same folder to another new volume"
+        fix = "Run `migrate abort`, then plan again with a class that gives each volume its own."
+    elif reason in PROBLEMS:
         cause = f"the {detail} {PROBLEMS[reason]}"
         fix = f"Look at it on the server, {_AGAIN}"
     else:

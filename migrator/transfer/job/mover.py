@@ -3,10 +3,10 @@
 import posixpath
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 
 from migrator.cluster.client import Cluster
 from migrator.model.errors import BlockedError, InterruptError, MigrateError
@@ -33,13 +33,11 @@ from migrator.transfer.mover import (
 )
 from migrator.transfer.passes import PassFollower, variables_for
 from migrator.transfer.script import Record, Variables, as_text, paths_in
-from migrator.transfer.turns import Turns
 
 _TO_THE_NANOSECOND = "--modify-window=-1"
-
-
-class GaveWayError(Exception):
-    """A pre-copy ends, to be started again after the final passes that wait."""
+_LOOK_EVERY = 0.05
+_MARKS = 1 << 27
+"""How many clear-volume.sh tells apart, and the first of them."""
 
 
 class JobMover:
@@ -63,11 +61,9 @@ class JobMover:
             namespace_labels or {},
         )
         self._runners: dict[str, Runner] = {}
-        self._drops_acls = acls.ACLS_DROPPED.name in options.accept
-        limit = rsync.bandwidth_kib(options.bwlimit)
-        self._queue = Turns() if limit else None
-        self._rsync_options = rsync.shell_options(limit)
-        self._rsync_options["copy_options"] += f" {_TO_THE_NANOSECOND}"
+        self._accepted = options.accept
+        self._limit = rsync.bandwidth_kib(options.bwlimit)
+        self._bandwidth = threading.Lock()
 
     def _runner_for(self, folders: Iterable[Folder]) -> Runner:
         """Only a pod in its claim's namespace can mount a PV that is not NFS."""
@@ -133,7 +129,7 @@ class JobMover:
             for intent in elsewhere
             for finding in preflight.check_admission(intent, self._runner_for([intent.destination]))
         ]
-        return refusals + preflight.check(intents, self._ask)
+        return refusals + preflight.check(intents, self._ask, self._accepted)
 
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
@@ -142,9 +138,16 @@ class JobMover:
         # An export that a server made for one volume is named after its PV.
         if destination.is_on_nfs and not posixpath.basename(destination.path).startswith("pvc-"):
             _refuse_root(destination, "copy into")
-        variables = {**variables_for(copy, final=final), **self._rsync_options, "tool": JOB_TOOL}
-        if acls.keeps_acls(source, destination) and not self._drops_acls:
-            variables["xattr_filters"] = f"{acls.COPY_FILTER} {variables['xattr_filters']}"
+        # The app is down during a final pass, and its estimate counts on no limit.
+        limit = 0 if final else self._limit
+        keeps_acls = acls.keeps_acls(source, destination, self._accepted)
+        variables = {
+            **variables_for(copy, final=final),
+            **_rsync_options(limit, keeps_acls=keeps_acls),
+            **acls.tolerated(self._accepted),
+            "look_for_acls": not keeps_acls,
+            "tool": JOB_TOOL,
+        }
         subject = f"Copying {source} to {destination}"
         task = Task("sync", subject, environment=as_text(variables), walks=True)
         task.add_folder(source)
@@ -156,47 +159,30 @@ class JobMover:
             for record in log.records:
                 follower.on_record(record)
 
-        answer, queued = self._run_copy(task, _job_name(copy), final, report, cancel)
+        runner, asked = self._runner_for([source, destination]), time.monotonic()
+        with self._whole_bandwidth(cancel) if limit else nullcontext():
+            queued = time.monotonic() - asked if limit else 0.0
+            # A final pass is never adopted: the app may have run since that one began.
+            name, adopt = _job_name(copy), not final
+            answer = runner.run(task, name=name, adopt=adopt, on_log=report, cancel=cancel)
         if not answer.is_complete:
-            raise answers.failure(task, answer)
+            raise answers.acl_refusal(copy, answer) or answers.failure(task, answer)
         report(answer)
         return replace(follower.result(subject, answer.records), queued_seconds=queued)
 
-    def _run_copy(
-        self,
-        task: Task,
-        name: str,
-        final: bool,
-        report: Callable[[Answer], None],
-        cancel: threading.Event,
-    ) -> tuple[Answer, float]:
-        """The answer, and how long the copy waited for its turn."""
-        # A final pass is never adopted: the app may have run since that one began.
-        runner = self._runner_for(mount.export for mount in task.mounts)
-        run = partial(runner.run, task, name=name, adopt=not final, cancel=cancel)
-        if (queue := self._queue) is None:
-            return run(on_log=report), 0.0
-
-        def report_and_share(log: Answer) -> None:
-            report(log)
-            if log.last("phase") == "comparing" and final:
-                queue.leave(ticket)
-            elif not queue.may_run(ticket):
-                raise GaveWayError
-
-        ticket, start = object(), time.monotonic()
-        while True:
-            queue.take(ticket, urgent=final, cancel=cancel)
-            queued = time.monotonic() - start
-            try:
-                return run(on_log=report_and_share), queued
-            except GaveWayError:
-                runner.stop(name)
-            finally:
-                queue.leave(ticket)
+    @contextmanager
+    def _whole_bandwidth(self, cancel: threading.Event) -> Iterator[None]:
+        """A Job cannot be paused, nor its limit changed, so limited ones copy one at a time."""
+        while not self._bandwidth.acquire(timeout=_LOOK_EVERY):
+            if cancel.is_set():
+                raise InterruptError("Interrupted while waiting for a turn to copy.")
+        try:
+            yield
+        finally:
+            self._bandwidth.release()
 
     def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
-        variables = {"live": "", "vanished": rsync.PATH_CHANGED, **self._rsync_options}
+        variables = {"live": "", "vanished": rsync.PATH_CHANGED, **_rsync_options()}
         task = Task("differences", f"Comparing {one} with {other}", [], [], variables, walks=True)
         task.add_folder(one)
         task.add_folder(other)
@@ -259,6 +245,7 @@ class JobMover:
         if not folder.is_on_nfs:
             task = Task("clear-volume", f"Preparing {folder}")
             task.add_folder(folder, writable=True)
+            task.arguments.append(str(_MARKS + int(short_hash(str(folder)), 16) % _MARKS))
             self._ask(task)
             return
         task = Task("make-folder", f"Making {folder}")
@@ -286,6 +273,14 @@ class JobMover:
         if not answer.is_complete:
             raise answers.failure(task, answer)
         return answer
+
+
+def _rsync_options(limit: int = 0, *, keeps_acls: bool = False) -> dict[str, str]:
+    options = rsync.shell_options(limit)
+    options["copy_options"] += f" {_TO_THE_NANOSECOND}"
+    if keeps_acls:
+        options["xattr_filters"] = f"{acls.COPY_FILTER} {options['xattr_filters']}"
+    return options
 
 
 def _job_name(copy: Copy) -> str:

@@ -1,6 +1,6 @@
 """What could make a copy by Job fail, found before anything is changed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from migrator.cluster.errors import ApiError
@@ -8,7 +8,7 @@ from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.transfer import rsync
-from migrator.transfer.acls import acl_findings, keeps_acls
+from migrator.transfer.acls import acl_findings, destination_acl_findings, keeps_acls
 from migrator.transfer.job import answers
 from migrator.transfer.job.runner import Runner
 from migrator.transfer.job.startup import PodRefusedError
@@ -29,12 +29,12 @@ _UNSQUASH = (
 Ask = Callable[[Task], Answer]
 
 
-def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
+def check(intents: Sequence[Intent], ask: Ask, accepted: Collection[str]) -> list[Finding]:
     findings: list[Finding] = []
+    dropping = {one for one in intents if not keeps_acls(one.source, one.destination, accepted)}
     measured = {intent: intent for intent in intents}
     for batch in batches(intents, lambda intent: intent.source.root):
-        dropping = [one for one in batch if not keeps_acls(one.source, one.destination)]
-        variables = as_text({"look_for_acls": bool(dropping)})
+        variables = as_text({"look_for_acls": not dropping.isdisjoint(batch)})
         task = Task(
             "check-sources", f"Reading {batch[0].source.root}", environment=variables, walks=True
         )
@@ -49,11 +49,14 @@ def check(intents: Sequence[Intent], ask: Ask) -> list[Finding]:
         # A server that migrate has yet to start has only a Service's name, which no node resolves.
         if destination.server.endswith(".svc") or not destination.is_on_nfs:
             continue
-        task = Task("check-destination", f"Trying {destination}")
+        variables = as_text({"look_for_acls": any(i.destination == destination for i in dropping)})
+        task = Task("check-destination", f"Trying {destination}", environment=variables)
         task.add_folder(destination, writable=True)
         if answer := _attempt(task, destination.server, ask, findings):
             arriving = [measured[i] for i in intents if i.destination == destination]
             findings += _check_tools_and_owners(destination, answer)
+            inherited = answer.last("acls") or ""
+            findings += destination_acl_findings(destination.server, destination, inherited)
             findings += _check_room(destination, answer, arriving)
     return list(dict.fromkeys(findings))
 

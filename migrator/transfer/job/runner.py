@@ -27,19 +27,17 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.options import Options
-from migrator.model.storage import split_mount_options
 from migrator.model.waiting import Waiter
 from migrator.model.well_known import MOVER_PREFIX
 from migrator.transfer.job import objects, startup
 from migrator.transfer.job.image import mover_image
+from migrator.transfer.job.mount_options import for_a_job
 from migrator.transfer.job.task import Answer, Task
 from migrator.transfer.job.volumes import Volumes
 
 COPY_PREFIX = f"{MOVER_PREFIX}copy-"
 _LOG_LINES = 50_000
 _TIDY_SECONDS = 30
-# With nocto the client trusts its cache, which would void the check. The pod sets ro or rw.
-_DROPPED_OPTIONS = {"nocto", "ro", "rw"}
 _IN_HAND: set[str] = set()
 """The Jobs that any runner of this process follows, which no other may tidy away."""
 
@@ -180,8 +178,7 @@ class Runner:
                 if claims[export] == own["name"]:
                     self._wait_until_bound(PVC.ref(claims[export], self._namespace), waiter)
                 continue
-            given = split_mount_options(self._mount_options.get(export.server, []))
-            if kept := [option for option in given if option not in _DROPPED_OPTIONS]:
+            if kept := for_a_job(self._mount_options.get(export.server, [])):
                 claims[export] = self._bind(name, export, kept, waiter)
         job = self._cluster.create(objects.job(name, task, claims, self._options, placement))
         if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:

@@ -43,7 +43,12 @@ class Task:
     def command(self) -> list[str]:
         scripts = files(__package__) / "scripts"
         shared = files("migrator.transfer") / "scripts"
-        common = (shared / "plain.sh", shared / "acls.sh", shared / "tally.sh", scripts / "common.sh")
+        common = (
+            shared / "plain.sh",
+            shared / "acls.sh",
+            shared / "tally.sh",
+            scripts / "common.sh",
+        )
         parts = [file.read_text() for file in (*common, scripts / f"{self.script}.sh")]
         return ["sh", "-c", "\n".join([*parts, 'start "$@"']), self.script, *self.arguments]
 

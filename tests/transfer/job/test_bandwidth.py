@@ -42,18 +42,19 @@ def test_one_job_copies_at_a_time(lab, new_mover):
     assert [result.bytes for result in results] == [MIB, MIB]
 
 
-@pytest.mark.exhaustive
-def test_a_pre_copy_gives_way_to_a_final_pass_and_then_goes_on(lab, new_mover):
-    mover, cancel = new_mover(bwlimit="20K"), threading.Event()
-    endless, urgent = copy_of(lab, "a", 20 * MIB), copy_of(lab, "b", 1000)
+def test_a_final_pass_has_no_limit_and_waits_for_no_limited_copy(lab, new_mover):
+    mover, cancel = new_mover(bwlimit="1K"), threading.Event()
+    # Under that limit, either would take hours.
+    endless, urgent = copy_of(lab, "a", 20 * MIB), copy_of(lab, "b", 20 * MIB)
 
     with ThreadPoolExecutor() as pool:
         try:
             pre_copy = pool.submit(mover.copy, endless, final=False, cancel=cancel)
             first = lab.wait("the pre-copy", lambda: running_pods(lab))
-            mover.copy(urgent, final=True)
-            assert not first & running_pods(lab)
-            lab.wait("the pre-copy to go on", lambda: running_pods(lab))
+            last_pass = pool.submit(mover.copy, urgent, final=True, cancel=cancel)
+            lab.wait("the final pass", last_pass.done)
+            assert last_pass.result().queued_seconds == 0
+            assert first <= running_pods(lab)
         finally:
             cancel.set()
         with pytest.raises(InterruptError):

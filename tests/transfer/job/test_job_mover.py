@@ -109,7 +109,7 @@ def test_inspect_tells_folders_apart_through_a_pv_with_mount_options(lab, new_mo
     lab.path(old("outer").path).symlink_to("/bin")
     names = (HOSTILE, "empty", "missing", "file", "inner", "outer")
     unreachable = old("empty", server="127.0.0.9")
-    mover = new_mover({FIRST_SERVER: ["vers=4.1,nocto"]})
+    mover = new_mover({FIRST_SERVER: ["vers=4.1,nocto,noacl"]})
 
     with ThreadPoolExecutor(1) as thread:
         asked = thread.submit(mover.inspect, [*map(old, names), unreachable], measure=True)
@@ -164,10 +164,10 @@ def test_a_copy_that_would_destroy_data_is_refused(lab, new_mover, copy, cause):
 
 
 def test_a_source_that_changes_during_the_final_pass_fails_it(lab, new_mover):
-    copy = slow_copy(lab, 2 * MIB)
-    lab.spawn(["sh", "-c", 'while sleep 0.05; do date >>"$0/log"; done', copy.source.path])
+    copy = slow_copy(lab, 32 * MIB)
+    lab.spawn(["sh", "-c", 'while sleep 0.01; do date >>"$0/log"; done', copy.source.path])
     with pytest.raises(MigrateError, match="source changed"):
-        new_mover(bwlimit="1M").copy(copy, final=True)
+        new_mover().copy(copy, final=True)
 
 
 def test_resume_adopts_the_running_job(lab, new_mover):

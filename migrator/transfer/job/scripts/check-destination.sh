@@ -11,6 +11,7 @@ main() {
   elif chown 54321:54321 "$probe/file" 2>/dev/null &&
     [ "$(stat -c %u:%g "$probe/file")" = 54321:54321 ]; then
     say owners kept
+    [ -z "$look_for_acls" ] || say acls "$(cd "$probe" && find_acls)"
   else
     say owners lost
   fi
