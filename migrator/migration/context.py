@@ -36,6 +36,7 @@ from migrator.state import phases
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
 from migrator.state.store import Store
+from migrator.transfer.job.mount_options import of_newest_protocol
 from migrator.transfer.mover import Copy, Mover
 from migrator.transfer.movers import open_mover
 
@@ -110,8 +111,9 @@ class Run:
             return self._movers[name]
 
     def new_mover(self, name: str, waiter: Waiter) -> Mover:
-        mount_options = self._source_mount_options() if name == "job" else {}
-        mount_options |= {install.server: install.mount_options for install in self.plan.installs}
+        choices = self._source_mount_options() if name == "job" else []
+        choices += [(install.server, install.mount_options) for install in self.plan.installs]
+        mount_options = of_newest_protocol(choices)
         options = self.options.model_copy(update={"mover": name})
         if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:
             # A bare --ssh names the legacy server, not the new one.
@@ -119,13 +121,13 @@ class Run:
         labels = self.destination.namespace_labels()
         return open_mover(options, self.cluster, waiter, mount_options, labels)
 
-    def _source_mount_options(self) -> dict[str, list[str]]:
-        """By server. The plan holds those of the new PVs, which an old server may not take."""
-        samples = {volume.folder.server: volume for volume in self.plan.volumes if volume.install}
-        found = {}
-        for server, volume in samples.items():
+    def _source_mount_options(self) -> list[tuple[str, list[str]]]:
+        """With their servers. The plan has the new PVs' options, which an old one may not take."""
+        samples = {(v.folder.server, *v.mount_options): v for v in self.plan.volumes if v.install}
+        found = []
+        for (server, *_), volume in samples.items():
             pv = self.cluster.get(PV.ref(volume.pv))
-            found[server] = mount_options_of(pv) if pv else volume.mount_options
+            found.append((server, mount_options_of(pv) if pv else volume.mount_options))
         return found
 
     def view(self, max_age: float = _VIEW_LIFETIME) -> View:
