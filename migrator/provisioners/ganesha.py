@@ -38,7 +38,9 @@ _PORTS = {
     "statd": 662,
 }
 
-CANNOT_ARCHIVE = Code("ganesha-cannot-archive", "warning", "Ganesha deletes; it never archives.")
+CANNOT_ARCHIVE = Code(
+    "ganesha-cannot-archive", "error", "Ganesha deletes what was archived before.", True
+)
 BACKING_UNKNOWN = Code("ganesha-backing-missing", "error", "The backing class is not there.", True)
 BACKING_SMALL = Code("ganesha-backing-small", "error", "The volumes would not fit.", True)
 SINGLE_SERVER = Code("ganesha-single-server", "info", "All volumes will hang on one pod.")
@@ -124,11 +126,14 @@ class Ganesha(Destination):
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
         name = self.install(Folder.at("", _EXPORT), [], options).provisioner
-        message = "Ganesha cannot archive: under the policy Delete, a claim's files go with it."
+        findings = []
         if kept := kept_on_delete(volumes):
-            message += f" Today they are kept for {count(len(kept), 'volume')}."
-        fix = "Set the PVs that matter to Retain after `finalize`, or use --to subdir."
-        findings = [CANNOT_ARCHIVE.at(name, message, fix)]
+            message = (
+                "Ganesha cannot archive, so deleting a claim would destroy its files. Today they "
+                f"are kept for {count(len(kept), 'volume')}, such as {kept[0].claim}."
+            )
+            fix = f"Use --to subdir, or allow it with --accept {CANNOT_ARCHIVE.name}."
+            findings.append(CANNOT_ARCHIVE.at(name, message, fix))
         if options.install != "none":
             findings += _check_backing(snapshot, options)
             # The Job mover measures only at preflight, which asks again.

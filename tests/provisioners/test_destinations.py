@@ -190,6 +190,13 @@ def test_ganesha_needs_a_backing_class_that_exists_is_large_enough_and_is_not_nf
         check("nfs.csi.k8s.io")
 
 
+@pytest.mark.parametrize(("deletion", "blocks"), [("archive", True), ("delete", False)])
+def test_ganesha_blocks_where_a_deleted_claims_files_were_kept(deletion, blocks):
+    options = Options(**TO_GANESHA, install="none")
+    found = GANESHA.check_plan(cluster(), options, [volume(deletion=deletion)])
+    assert [finding.severity for finding in found] == ["error"] * blocks
+
+
 @pytest.mark.parametrize(("gibibytes", "fits"), [(4, True), (5, False), (2048, False)])
 def test_ganesha_must_hold_the_data_and_the_next_claim(gibibytes, fits):
     found = GANESHA.check_room(Options(**TO_GANESHA), gibibytes * 2**30, [volume()])

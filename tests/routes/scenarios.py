@@ -80,7 +80,10 @@ class Scenario:
 
 _ELSEWHERE = ("--nfs-path", NEW_EXPORT)
 _SECOND = ("--nfs-server", SECOND_SERVER, "--nfs-path", SECOND_EXPORT)
-_BACKING = ("--backing-class", BACKING_CLASS, "--backing-size", "10Gi")
+_GANESHA = (
+    *("--to", "ganesha", "--mover", "job", "--accept", "ganesha-cannot-archive"),
+    *("--backing-class", BACKING_CLASS, "--backing-size", "10Gi"),
+)
 
 SCENARIOS = {
     "adopt": Scenario("adopt", ("--route", "adopt")),
@@ -88,7 +91,7 @@ SCENARIOS = {
     "repoint-csi": Scenario("repoint", ("--route", "repoint", "--to", "csi"), start_csi),
     "empty": Scenario("empty", ("--config", "empty.yaml", *_ELSEWHERE), _disposable),
     "copy-csi": Scenario("copy", ("--to", "csi", *_ELSEWHERE), start_csi),
-    "copy-ganesha": Scenario("copy", ("--to", "ganesha", "--mover", "job", *_BACKING), _ganesha),
+    "copy-ganesha": Scenario("copy", _GANESHA, _ganesha),
     "copy-job": Scenario("copy", ("--mover", "job", *_SECOND)),
     "copy-server-to-server": Scenario("copy", (*_SECOND, "--dest-ssh", f"root@{SECOND_SERVER}")),
     "copy-class": Scenario("copy", ("--to", "class", "--dest-class", LOCAL_CLASS), start_local),
