@@ -14,7 +14,11 @@ from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import class_of
 from migrator.model.units import listed
+from migrator.model.well_known import is_scratch, temporary_claim_name
 from migrator.provisioners.destination import Destination, HelmRelease
+from migrator.provisioners.folder_patterns import PatternSyntax, patterns_in
+from migrator.provisioners.legacy import Provisioners
+from migrator.provisioners.places import Place, Places, export_of_any_class
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import claim_names_in, is_finished
@@ -32,7 +36,7 @@ FS_GROUP = Code(
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 _SHARED_STORAGE = re.compile(r"nfs|cephfs|\befs\b|file|smb|gluster|juicefs|lustre")
-_UNIQUE_TOKEN = re.compile(r"\.PVC\.name\b|pvc?\.metadata\.name\b|\.PVName\b", re.IGNORECASE)
+_SOME_EXPORT = Folder.at(NO_SERVER, "/")
 _NOT_FOR_A_CLASS = ("nfs_server", "nfs_path", "mount_option", "class_parameter", "dest_provisioner")
 
 
@@ -107,16 +111,16 @@ class AnyClass(Destination):
                 f"{own.claim} is of the class {name} already.",
                 "Give --dest-class the class to move to.",
             )
-        for key, pattern in dig(
-            existing_class(snapshot, options), "parameters", default={}
-        ).items():
-            if key.lower() in ("pathpattern", "subdir") and not _UNIQUE_TOKEN.search(pattern):
+        storage_class, findings = existing_class(snapshot, options), []
+        for syntax, pattern in patterns_in(storage_class.get("parameters") or {}):
+            if cause := _why_folders_are_shared(snapshot, storage_class, syntax, pattern, volumes):
                 raise UsageError(
-                    f"The class {name} has {key} {pattern!r}, which can give two claims one "
-                    "folder.",
-                    "Choose a class that names each folder after its claim or its PV.",
+                    f"The class {name} has {syntax.parameter} {pattern!r}, which {cause}.",
+                    f"Give --dest-class a class whose {syntax.parameter} is {syntax.unique}, or "
+                    "that has none.",
                 )
-        return []
+            findings += syntax.doubts(pattern)
+        return findings
 
     def check_app(
         self,
@@ -132,6 +136,31 @@ class AnyClass(Destination):
         if any(volume.does(Does.COPY_DATA) for volume in volumes):
             findings += _fs_group_findings(workloads, options)
         return findings
+
+
+def _why_folders_are_shared(
+    snapshot: Snapshot,
+    storage_class: Obj,
+    syntax: PatternSyntax,
+    pattern: str,
+    volumes: Sequence[Volume],
+) -> str | None:
+    if not syntax.names_one_claim(pattern) or ".." in pattern.split("/"):
+        return "can give two claims one folder"
+    export = export_of_any_class(storage_class, Provisioners(snapshot)) or _SOME_EXPORT
+    places = Places(pv for pv in snapshot.all(kinds.PV) if not is_scratch(pv))
+    for volume in (volume for volume in volumes if volume.does(Does.PROVISION)):
+        # The folder is named after the temporary claim.
+        namespace, claim = (
+            volume.claim_ref.namespace,
+            temporary_claim_name(volume.claim_ref.name, ""),
+        )
+        path = syntax.folder_for(pattern, namespace, claim, f"new-{volume.pv}")
+        place = Place(str(volume.claim), Folder.at(export.server, f"{export.path}/{path}"), True)
+        if other := next(places.sharing(place, export.path), None):
+            return f"would have {volume.claim} share files with {other}"
+        places.add(place)
+    return None
 
 
 @lru_cache(maxsize=1)

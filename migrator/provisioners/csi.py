@@ -20,21 +20,14 @@ from migrator.provisioners.destination import (
     instance_name,
     pull_secrets,
 )
-from migrator.provisioners.folder_patterns import PatternSyntax
+from migrator.provisioners.folder_patterns import SUB_DIR
 from migrator.provisioners.rendering import render_manifests
 from migrator.workloads.consumers import Workload
 
 _CHARTS = "https://raw.githubusercontent.com/kubernetes-csi/csi-driver-nfs/master/charts"
 _SECRET_NAME = "csi.storage.k8s.io/provisioner-secret-name"
 _LEGACY_FOLDER = "${pvc.metadata.namespace}-${pvc.metadata.name}-${pv.metadata.name}"
-_SUB_DIR = PatternSyntax(
-    "subDir",
-    namespace="${pvc.metadata.namespace}",
-    claim="${pvc.metadata.name}",
-    volume="${pv.metadata.name}",
-    forbidden="#",
-)
-_PATH_TOKENS = {"${.PVC.namespace}": _SUB_DIR.namespace, "${.PVC.name}": _SUB_DIR.claim}
+_PATH_TOKENS = {"${.PVC.namespace}": SUB_DIR.namespace, "${.PVC.name}": SUB_DIR.claim}
 
 
 class Csi(Destination):
@@ -153,13 +146,13 @@ class Csi(Destination):
                 "--to subdir --install none.",
             )
         for pattern in _given_sub_dirs(options):
-            _SUB_DIR.require_usable(pattern)
+            SUB_DIR.require_usable(pattern)
 
     def check_plan(
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
         csi_checks.refuse_impossible_install(snapshot, options)
-        doubts = [doubt for given in _given_sub_dirs(options) for doubt in _SUB_DIR.doubts(given)]
+        doubts = [doubt for given in _given_sub_dirs(options) for doubt in SUB_DIR.doubts(given)]
         modes = csi_modes.check_modes(snapshot, options, volumes)
         return [*csi_checks.check_driver(snapshot, options, volumes), *modes, *doubts]
 
@@ -179,7 +172,7 @@ def _translated(path_pattern: str) -> str | None:
     for token, equivalent in _PATH_TOKENS.items():
         path_pattern = path_pattern.replace(token, equivalent)
     is_whole = "${.PVC" not in path_pattern
-    return path_pattern if is_whole and _SUB_DIR.is_usable(path_pattern) else None
+    return path_pattern if is_whole and SUB_DIR.is_usable(path_pattern) else None
 
 
 def _given_sub_dirs(options: Options) -> list[str]:

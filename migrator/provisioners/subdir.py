@@ -22,17 +22,11 @@ from migrator.provisioners.destination import (
     instance_name,
     pull_secrets,
 )
-from migrator.provisioners.folder_patterns import PatternSyntax
+from migrator.provisioners.folder_patterns import PATH_PATTERN
 from migrator.provisioners.rendering import render_manifests
 
 IMAGE = "registry.k8s.io/sig-storage/nfs-subdir-external-provisioner:v4.0.2"
 _CHART = "nfs-subdir-external-provisioner"
-_PATH_PATTERN = PatternSyntax(
-    "pathPattern",
-    namespace="${.PVC.namespace}",
-    claim="${.PVC.name}",
-    free_text=("${.PVC.labels.", "${.PVC.annotations."),
-)
 
 _DELETION_PARAMETERS: dict[Deletion, dict[str, str]] = {
     "archive": {"archiveOnDelete": "true"},
@@ -87,14 +81,14 @@ class Subdir(Destination):
         return kept | _DELETION_PARAMETERS[deletion]
 
     def check_options(self, options: Options) -> None:
-        if (pattern := options.class_parameter.get(_PATH_PATTERN.parameter)) is not None:
-            _PATH_PATTERN.require_usable(pattern)
+        if (pattern := options.class_parameter.get(PATH_PATTERN.parameter)) is not None:
+            PATH_PATTERN.require_usable(pattern)
 
     def check_plan(
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
-        pattern = options.class_parameter.get(_PATH_PATTERN.parameter)
-        return _PATH_PATTERN.doubts(pattern) if pattern else []
+        pattern = options.class_parameter.get(PATH_PATTERN.parameter)
+        return PATH_PATTERN.doubts(pattern) if pattern else []
 
     def why_no_repoint(self, install: Install, folder: Folder) -> str | None:
         # On delete it takes the last part of the PV's path and acts on that name under its root.

@@ -122,12 +122,16 @@ def provision(job: AppRun) -> None:
     each(lambda volume: _make_temporary_claim(job, volume), volumes)
     with placing.first_consumers(job, {v.claim or "": temporary_claim(job, v) for v in volumes}):
         records = each(lambda volume: _await_volume(job, volume), volumes)
-    each(job.run.mover.make_folder, [r.folder for r in records if not r.folder.is_on_nfs])
-    copied = [r.folder for v, r in zip(volumes, records, strict=True) if v.does(Does.COPY_DATA)]
-    if copied:
-        provisioning.require_empty(job.run, copied)
+    _require_unused(job, list(zip(volumes, records, strict=True)))
     for volume, record in zip(volumes, records, strict=True):
         job.save_replacement(volume, record)
+
+
+def _require_unused(job: AppRun, made: list[tuple[Volume, VolumeRecord]]) -> None:
+    """Looks into each new folder that the mover has to reach anyway."""
+    each(job.run.mover.make_folder, [r.folder for _, r in made if not r.folder.is_on_nfs])
+    if folders := [r.folder for v, r in made if v.does(Does.COPY_DATA) or not r.folder.is_on_nfs]:
+        provisioning.require_empty(job.run, folders)
 
 
 def make_inline_folders(job: AppRun) -> None:
@@ -270,10 +274,7 @@ def _record_stray(job: AppRun, volume: Volume) -> None:
     try:
         _make_temporary_claim(job, volume)
         record = _await_volume(job, volume)
-        if not record.folder.is_on_nfs:
-            job.run.mover.make_folder(record.folder)
-        if volume.does(Does.COPY_DATA):
-            provisioning.require_empty(job.run, [record.folder])
+        _require_unused(job, [(volume, record)])
         job.save_replacement(volume, record)
     except WaitTimeoutError:
         pass

@@ -1,14 +1,28 @@
 """Gets fresh volumes from the new provisioner, through short-lived classes."""
 
+import threading
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
 from migrator.migration.context import Run
 from migrator.migration.storage.claims import is_pending
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder, is_within
-from migrator.model.objects import Obj, Ref, dig, name_of, phase_of, uid_of
+from migrator.model.objects import Obj, Ref, dig, phase_of, uid_of
 from migrator.model.plan import Deletion, Install
+from migrator.model.storage import claim_key_of, folder_of
 from migrator.model.waiting import Waiter
-from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
+from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, is_scratch, staging_class_prefix
+from migrator.planning.view import View
+from migrator.provisioners.places import Places, export_of_any_class, place_of
+
+_SHARED = (
+    "Run `migrate abort`, then plan again with a provisioner and parameters that give each volume "
+    "a folder of its own."
+)
+_made: WeakKeyDictionary[Run, Places] = WeakKeyDictionary()
+_placing = threading.Lock()
 
 
 def scratch_labels(run: Run, purpose: str) -> dict[str, str]:
@@ -87,23 +101,43 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
 def own_folder(run: Run, install: Install, pv: Obj) -> Folder:
     """The new PV's folder, provided that no other volume has any part in it."""
     folder = run.destination.volume_folder(install, pv)
-    fix = "Check the provisioner and its parameters: each volume needs a folder of its own."
     if folder is None:
         raise MigrateError(
             f"{Ref.of(pv)} from {install.provisioner} is no NFS volume.",
             "Run `migrate abort`, then plan again with --to class --dest-class NAME.",
         )
-    if run.destination.has_own_storage:
+    if not (place := place_of(pv)):
         return folder
-    if is_within(install.path, folder.path):
-        raise MigrateError(f"{Ref.of(pv)} was given {folder}, the root of the export.", fix)
-    for other, other_folder in run.view().folders.overlapping(folder):
-        sees_whole_export = is_within(install.path, other_folder.path)
-        if other != name_of(pv) and not sees_whole_export:
+    export, where = _export_of(run, install), folder_of(pv["spec"]) or "a volume"
+    if export and folder_of(pv["spec"]) and is_within(export, place.folder.path):
+        raise MigrateError(f"{Ref.of(pv)} was given {where}, the root of the export.", _SHARED)
+    # Apps are staged side by side, and the view may be older than their new PVs.
+    with _placing:
+        made = _made.setdefault(run, Places())
+        others = [*made.sharing(place, export)]
+        made.add(place)
+    for other in dict.fromkeys([*_places_in(run.view()).sharing(place, export), *others]):
+        if run.cluster.get(kinds.PV.ref(other)):
             raise MigrateError(
-                f"{Ref.of(pv)} was given {folder}, which overlaps the PV {other}.", fix
+                f"{Ref.of(pv)} was given {where}, which overlaps the PV {other}.",
+                _SHARED,
             )
     return folder
+
+
+def _export_of(run: Run, install: Install) -> str | None:
+    if install.root.is_on_nfs:
+        return install.path
+    storage_class = run.view().storage_class(run.options.dest_class or "")
+    export = export_of_any_class(storage_class, run.view().provisioners) if storage_class else None
+    return export.path if export else None
+
+
+@lru_cache(maxsize=1)
+def _places_in(view: View) -> Places:
+    mounts = view.provisioners.root_claims
+    pvs = view.snapshot.all(kinds.PV)
+    return Places(pv for pv in pvs if not is_scratch(pv) and claim_key_of(pv) not in mounts)
 
 
 def require_empty(run: Run, folders: list[Folder]) -> None:
@@ -119,5 +153,5 @@ def require_empty(run: Run, folders: list[Folder]) -> None:
         if not facts.empty:
             raise MigrateError(
                 f"The new folder {folder} is not empty, and a copy would delete what is in it.",
-                "Find out whose files they are. Then delete the claim that the PV is bound to.",
+                f"Find out whose files they are. {_SHARED}",
             )
