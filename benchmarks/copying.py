@@ -142,7 +142,7 @@ def measure_copying(files=100_000, large_bytes=2048 * MIB):
 def measure_reflink(large_bytes=2048 * MIB):
     """Large files within one XFS file system, on a loop device."""
     with file_server() as (host, mover):
-        host.mount_xfs("/srv", size=4 * large_bytes + 512 * MIB)
+        host.mount_disk("/srv", size=4 * large_bytes + 512 * MIB)
         volumes = Volumes(host)
         build_tree(volumes.source, 0, large_bytes)
         return first_copy(host, mover, volumes, repeats=1)

@@ -7,6 +7,7 @@ from migrator.transfer.mover import Recheck
 from migrator.transfer.script import Record, paths_in
 
 JOB_TOOL = "job2"
+_UNREAD = "-"
 
 
 class Fingerprint(NamedTuple):
@@ -16,7 +17,8 @@ class Fingerprint(NamedTuple):
     """A digest of metadata, ctime included."""
     newest_ctime: str = ""
     content: str = ""
-    """Empty where ctime is trusted, and until a watcher's fingerprint is sealed."""
+    """Empty where ctime is trusted, and until a watcher's fingerprint is sealed. Until then it is
+    `-` if a file was still open for writing."""
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint":
@@ -26,9 +28,13 @@ class Fingerprint(NamedTuple):
     def mover(self) -> str:
         return "job" if self.tool.startswith("job") else "ssh"
 
+    @property
+    def has_content(self) -> bool:
+        return self.content not in ("", _UNREAD)
+
     def request(self, *, quick: bool) -> Mapping[str, str | bool]:
         """The variables with which a script takes one that can be compared with this."""
-        content = bool(self.content) and not quick
+        content = self.has_content and not quick
         return {"tool": self.tool, "content": content, "since": self.newest_ctime}
 
 
@@ -39,12 +45,12 @@ def request_for_new(tool: str, *, quick: bool) -> Mapping[str, str | bool]:
 def judge(earlier: str, records: list[Record]) -> Recheck:
     said = dict(records)
     then, now = Fingerprint.parse(earlier), Fingerprint.parse(said["fingerprint"])
-    is_by_content = bool(then.content and now.content)
+    is_by_content = then.has_content and now.has_content
     # The agent's content covers attributes too, so a ctime that caught up late is no change.
     stamps_count = not (is_by_content and then.tool == "2")
     if (stamps_count and then.stamps != now.stamps) or (
         is_by_content and then.content != now.content
     ):
         return Recheck(changed=True, paths=paths_in(records, "newer"))
-    is_sure = is_by_content or "ctime_holds" in said
+    is_sure = is_by_content or ("ctime_holds" in said and not then.content)
     return Recheck(changed=False if is_sure else None, fingerprint=earlier)

@@ -36,7 +36,7 @@ def outlook_findings(outlooks: Mapping[Folder, Outlook]) -> Iterator[Finding]:
         elif why:
             yield CTIME_MAY_FREEZE.at(
                 server,
-                "Its nfsd gives write delegations, under which a file changes and its ctime does "
-                "not. So `apply` compares all content again before it stops an app.",
+                "A file can change there while its ctime does not: under nfsd's write delegations, "
+                "or on tmpfs. So `apply` compares all content again before it stops an app.",
                 "To keep that out of the window, start early: `migrate apply --not-before TIME`.",
             )

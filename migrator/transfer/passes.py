@@ -23,8 +23,8 @@ WHY_ALL_IS_READ = {
 _METHODS = {"first": "first copy", "changes": "changes only", "watched": "watched changes only"}
 _WARNINGS = {
     "open": "A client may still have deleted files open, and may be a live writer: {}.",
-    "stubborn": "These differ after copying though they seem unchanged: {}. If a program on the "
-    "server itself writes to them, use `migrate apply --checksum`.",
+    "stubborn": "These differ after copying though they seem unchanged: {}. The last pass will "
+    "fail if the destination cannot hold their owners, ACLs and xattrs.",
     "filled": "The destination stores these without the source's holes or compression: {}.",
 }
 

@@ -13,6 +13,8 @@ WITHOUT_PYTHON = dict.fromkeys(
 )
 # Root loses the capability that fanotify needs, as in a container.
 WITHOUT_FANOTIFY = {"python3": 'exec setpriv --bounding-set -sys_admin /usr/bin/python3 "$@"'}
+# The same for leases on the files of other users.
+WITHOUT_LEASES = {"python3": 'exec setpriv --bounding-set -lease /usr/bin/python3 "$@"'}
 
 
 def put_programs(folder, programs):
@@ -29,8 +31,8 @@ def make_servers(lab, programs):
 
 @contextmanager
 def frozen(path):
-    """Gives a file's bytes, to be changed while its ctime and mtime stand still. Only on tmpfs,
-    where a mapped page that is dirty stays so."""
+    """Gives a file's bytes, to be changed while its ctime and mtime stand still. A mapped page
+    that is dirty stays so: on tmpfs for good, and on a disk until it is written out."""
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
         content[:] = content[:]
         yield content

@@ -79,9 +79,9 @@ class Host:
         program.write_text(f"#!/bin/sh\n{script}\n")
         program.chmod(0o755)
 
-    def mount_xfs(self, path, size=320 << 20):
+    def mount_disk(self, path, kind="xfs", size=320 << 20):
         self.run(
-            f"mkdir -p {path}; cd /var/tmp; truncate -s {size} disk; /usr/sbin/mkfs.xfs -q disk"
+            f"mkdir -p {path}; cd /var/tmp; truncate -s {size} disk; /usr/sbin/mkfs.{kind} -q disk"
             f"; mount -o loop disk {path}; rm disk"
         )
 

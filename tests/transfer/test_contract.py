@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from migrator.transfer.mover import NotStillError
 from tests.lab.servers_like import frozen
 from tests.lab.trees import MIB, make_awkward_tree, rewrite_quietly, tree_state
 from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig
+from tests.transfer.unseen_writes import held_write, under_way
 
 EVERY_KIND = (*SSH_KINDS, "job")
 DISTRUSTING = ("freezing", "freezing-watched", "no-python", "job")
@@ -140,6 +142,29 @@ def test_a_write_under_a_frozen_ctime_is_copied_and_a_later_one_is_found(rig):
         assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is False
         large[:4] = b"late"
     assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is True
+
+
+@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("is_sync_back", [False])
+def test_a_write_that_was_under_way_in_a_live_pass_is_copied(rig):
+    rig.edit("head -c 256K /dev/urandom >small; head -c 2M /dev/urandom >large")
+    with under_way(held_write, rig.source / "small", rig.source / "large") as finish:
+        time.sleep(0.07)  # A ctime of the present tick is not trusted anyway.
+        rig.sync(final=False)
+        finish()
+    rig.sync(final=True)
+    rig.assert_equal()
+
+
+@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("is_sync_back", [False])
+def test_a_write_that_was_under_way_in_the_final_pass_is_a_late_write(rig):
+    rig.edit("head -c 256K /dev/urandom >file")
+    with under_way(held_write, rig.source / "file") as finish:
+        fingerprint = rig.sync(final=True).fingerprint
+        finish()
+    seen = rig.mover.ask_watcher(rig.copy, "before-start", NEVER)
+    assert (seen or rig.mover.recheck(rig.copy.source, fingerprint, NEVER)).changed is True
 
 
 @pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])

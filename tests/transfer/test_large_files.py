@@ -93,7 +93,7 @@ def test_a_repair_that_was_cut_short_is_not_taken_for_done(mover_with, volumes):
 
 def test_a_changed_file_is_cloned_again(mover, nas):
     nas.run("umount /srv/old")
-    nas.mount_xfs("/srv")
+    nas.mount_disk("/srv")
     volumes = Volumes(nas, watch=True)
     volumes.edit("head -c 40M /dev/urandom >large")
     volumes.stage(mover)

@@ -219,7 +219,7 @@ def test_a_sync_back_repairs_what_looks_equal(mover, nas, volumes, checksum):
 
 
 def test_large_files_are_cloned_where_the_file_system_can(mover, nas):
-    nas.mount_xfs("/srv")
+    nas.mount_disk("/srv")
     volumes = Volumes(nas)
     make_awkward_tree(volumes.source)
     volumes.edit("head -c 40M /dev/urandom >deep/large; setfattr -n user.a -v 1 deep/large; sync")

@@ -10,6 +10,9 @@ from .reporting import say, say_paths
 from .side import Side
 from .tree import digest_text, weight_of
 
+UNREAD = "-"
+"""In place of CONTENT: the stamps prove too little, and the content has not been read yet."""
+
 _BATCH = 50_000
 
 

@@ -3,6 +3,7 @@
 import errno
 import gc
 import os
+import signal
 import subprocess
 import sys
 from typing import Dict
@@ -19,6 +20,7 @@ _FAILED = 70
 
 def main() -> None:
     gc.disable()  # Listings hold no cycles, and looking for them would stall a pass.
+    signal.signal(signal.SIGIO, signal.SIG_IGN)  # Sent when someone waits for a lease of ours.
     role, *pairs = sys.argv[1:]
     roles = {"copy": _copy, "peer": _serve_peer, "fingerprint": _fingerprint, "probe": _probe}
     try:

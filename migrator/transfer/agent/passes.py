@@ -6,8 +6,9 @@ import time
 from typing import List, Set, Tuple
 
 from . import clients, entries
-from .fingerprints import digest_of, fingerprint, read_states
+from .fingerprints import UNREAD, digest_of, fingerprint, read_states
 from .mirror import Mirror
+from .open_files import OPEN, UNKNOWN
 from .reporting import AgentError, say, say_paths
 from .settings import Settings
 from .side import Side
@@ -26,6 +27,7 @@ class Passes:
         self._watched: Set[str] = set()
         """The sides whose watcher has been listening since they were last made sure of."""
         self._recent: Set[bytes] = set()
+        self._open_files = source.open_files
         self._silly: Set[bytes] = set()
         self._walk_seconds = 0.0
         self._is_first = True
@@ -67,15 +69,17 @@ class Passes:
         """With the app stopped: returns fingerprints only if all is equal, flushed and still."""
         mirror = self._mirror
         self._wait_for_clients()
-        if self._settings.may_freeze["source"] and mirror.states is None:
+        mirror.pending |= self._open_files.still_open()
+        self._find_changes(exact=True, everything=everything, last=True)
+        is_open = bool(self._unheard())
+        if (self._settings.may_freeze["source"] or is_open) and mirror.states is None:
             mirror.states = {}
-        self._find_changes(exact=True, everything=everything)
-        mirror.hash_large_files = mirror.states is not None and not self._has_watchers()
+        mirror.hash_large_files = is_open or not (mirror.states is None or self._has_watchers())
         if self._recent and "source" not in self._watched:
             time.sleep(self._tick())
         self._recent.clear()
         self._sync(live=False)
-        if self._look_again(self._source.refresh(mirror.pending)[0]):
+        if self._look_again(self._refresh_source() | self._unheard()):
             say_paths("open", self._source.stamps(self._silly))
             if self._has_watchers():
                 say("last_pass", "watched")
@@ -87,12 +91,12 @@ class Passes:
 
     def check(self) -> None:
         """Before the app starts on the copy: neither side may have changed."""
-        changed = self._source.refresh(set())[0]
+        changed = self._refresh_source()
         if self._is_blind("source"):
             if not self._look_again(changed | set(self._source.tree)):
                 return
-            changed = self._source.refresh(set())[0]
-        if self._look_again(changed):
+            changed = self._refresh_source()
+        if self._look_again(changed | self._unheard()):
             self._conclude(seal=False)
 
     def seal(self) -> None:
@@ -104,7 +108,10 @@ class Passes:
         clients.recall_delegations(source.tree, source.device)
         is_blind = self._is_blind("source")
         now = read_states(source, known) if is_blind else {}
-        changed = source.refresh(set())[0]
+        changed = self._refresh_source()
+        # The app may have changed the copy of a file that was only closed late, or is still open.
+        written = changed - source.only_closed
+        changed |= self._unheard()
         if not is_blind and self._is_blind("source"):  # The watcher failed just now.
             is_blind, now = True, read_states(source, known)
         now = {path: state for path, state in now.items() if path not in changed}
@@ -113,8 +120,6 @@ class Passes:
         mirror.pending = {path for path in suspects if path not in now or now[path] != known[path]}
         mirror.look_at_destination(mirror.pending)
         mirror.compare(set(mirror.pending))
-        # The app may have changed the copy of a file that was only closed late.
-        written = changed - source.only_closed
         late = {path for path in mirror.pending if path in known or path in written}
         if late:
             say_paths("moving", late)
@@ -125,7 +130,7 @@ class Passes:
                 mirror.states.update((p, state) for p, state in fresh.items() if p not in suspects)
             self._conclude(seal=True)
 
-    def _find_changes(self, exact: bool, everything: bool = False) -> None:
+    def _find_changes(self, exact: bool, everything: bool = False, last: bool = False) -> None:
         """Unless it must be `exact`, a ctime that may have been frozen will do."""
         mirror, start = self._mirror, time.monotonic()
         (changed, _), (theirs, _) = mirror.large.on_both(
@@ -142,6 +147,10 @@ class Passes:
         if "source" not in self._watched:
             changed |= self._recent
             self._recent.clear()
+            # Reading them again is in vain while a later pass can do it under a watcher.
+            doubtful = self._open_files.doubtful
+            if doubtful and (last or self._settings.watch or not self._source.could_watch()):
+                changed |= doubtful.keys()
         changed |= mirror.pending
         fresh = self._source.tree if self._is_first else changed
         self._silly.update(p for p in fresh if b"/.nfs" in p and _SILLY_RENAME.search(p))
@@ -165,6 +174,16 @@ class Passes:
         self._recent.update(
             p for p, stamp in stamps.items() if entries.unpack(stamp).ctime > horizon
         )
+        self._open_files.note_before_reading(changed)
+
+    def _refresh_source(self) -> Set[bytes]:
+        return self._source.refresh(self._mirror.pending | self._open_files.still_open())[0]
+
+    def _unheard(self) -> Set[bytes]:
+        """The files that can have changed with no sign, as of the last refresh."""
+        self._note_lapses()
+        files = self._open_files
+        return files.having(OPEN) if "source" in self._watched else set(files.doubtful)
 
     def _sync(self, live: bool) -> None:
         large = self._mirror.large
@@ -191,12 +210,14 @@ class Passes:
         if states is not None and seal:
             states.update(read_states(self._source, [path for path in tree if path not in states]))
         content = digest_of(states) if states is not None and seal else ""
-        say("fingerprint", fingerprint(self._source.summary(), content))
+        unread = UNREAD if self._unheard() else ""
+        say("fingerprint", fingerprint(self._source.summary(), content or unread))
         return content
 
     def _stubborn(self) -> Set[bytes]:
         """Files that differ after their copy, though they stood still."""
-        stamps = self._source.stamps(self._mirror.pending - self._recent)
+        in_use = self._recent | self._open_files.doubtful.keys()
+        stamps = self._source.stamps(self._mirror.pending - in_use)
         files = [path for path, stamp in stamps.items() if not entries.is_folder(stamp)]
         still = {path for path, reading in zip(files, self._source.read(files)) if reading}
         links = self._source.hard_links(still)
@@ -266,6 +287,7 @@ class Passes:
             say("last_pass", "watched")
             say("last_pass_seconds", self._mirror.large_file_seconds)
         else:
-            say("last_pass", "read-all" if any(self._settings.may_freeze.values()) else "walk")
+            reads_all = any(self._settings.may_freeze.values()) or self._open_files.having(UNKNOWN)
+            say("last_pass", "read-all" if reads_all else "walk")
             # The source is walked twice more: after the comparison, and before the start.
             say("last_pass_seconds", self._mirror.large_file_seconds + 2 * self._walk_seconds)

@@ -13,6 +13,7 @@ from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tupl
 
 from . import blocks, entries, system
 from .entries import VANISHED, Attributes, stamp_of
+from .open_files import OpenFiles
 from .reporting import AgentError
 from .tree import ROOT, Tree, parent_of
 from .watcher import Watcher, can_watch
@@ -26,6 +27,7 @@ FEW_TO_FLUSH = 200
 class Side:
     def __init__(self, root: bytes, saved_listing: str = "") -> None:
         self.tree = Tree(root)
+        self.open_files = OpenFiles(self.tree)
         self._saved_listing = saved_listing
         self._root = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         status = os.fstat(self._root)
@@ -49,7 +51,7 @@ class Side:
         """Starts from the saved listing, if it is of this folder, this boot and that token."""
         try:
             with open(self._saved_listing, "rb") as file:
-                identity, saved_token, pending, folders = system.load(file)
+                identity, saved_token, pending, doubtful, folders = system.load(file)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             return "unknown", b"", []
         if identity != self._identity:
@@ -57,11 +59,13 @@ class Side:
         if token not in (None, saved_token):
             return "unknown", b"", []
         self.tree.adopt(folders)
+        self.open_files.doubtful = doubtful
         return "changes", saved_token, pending
 
     def save(self, token: bytes, pending: List[bytes]) -> None:
         with open(self._saved_listing + ".new", "wb") as file:
-            system.dump((self._identity, token, pending, self.tree.folders), file)
+            doubtful = self.open_files.doubtful
+            system.dump((self._identity, token, pending, doubtful, self.tree.folders), file)
         os.rename(self._saved_listing + ".new", self._saved_listing)
 
     def watch(self) -> bool:

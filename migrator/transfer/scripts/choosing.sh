@@ -32,7 +32,9 @@ may_freeze_ctime() {
 # Sets `ctime` for the current folder: trusted, freezes, or why the agent cannot list it.
 judge_ctime() {
   case $(stat -f -c %T .) in
-    ext* | xfs | btrfs | zfs | tmpfs | f2fs | overlay*) ctime=trusted ;;
+    ext* | xfs | btrfs | zfs | f2fs | overlay*) ctime=trusted ;;
+    # There a mapped page that was read first is written with no fault, and so with no new ctime.
+    tmpfs) ctime=freezes ;;
     nfs*) ctime=nfs ;;
     *) ctime=foreign ;;
   esac

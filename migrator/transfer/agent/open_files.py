@@ -1,0 +1,86 @@
+"""Files that can change while their ctime stands still, because someone has them open.
+
+A `write` moves ctime when it begins, and a mapped page only when it first gets dirty. A watcher
+hears of the write when it ends, and of the mapping when it is closed.
+"""
+
+import fcntl
+import os
+import re
+import stat
+import time
+from contextlib import suppress
+from typing import Dict, Iterable, Set
+
+from . import entries, system
+from .tree import Tree
+
+CLOSED, OPEN, UNKNOWN, GONE = "closed", "open", "unknown", "gone"
+
+_SHARED_MAPPING = re.compile(rb"^\S+ ...s \S+ \S+ (\d+)", re.MULTILINE)
+# Asking for a lease makes nfsd close a file that only its cache holds, but not at once.
+_TIME_TO_CLOSE = 0.01
+
+
+def state_of_file(tree: Tree, path: bytes) -> str:
+    """Linux refuses a read lease while anyone, nfsd too, can write to the file."""
+    try:
+        opened = entries.open_file(tree.full(path))
+    except OSError as error:
+        if error.errno not in entries.VANISHED:
+            raise
+        return GONE
+    try:
+        if os.fstat(opened).st_ino != entries.inode_in(tree.stamp(path) or b""):
+            return GONE
+        fcntl.fcntl(opened, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except BlockingIOError:
+        return OPEN
+    except OSError:  # Leases are turned off, or not this login's to take.
+        return UNKNOWN
+    finally:
+        os.close(opened)
+    return CLOSED
+
+
+def _mapped_inodes() -> Set[int]:
+    """Of any file system."""
+    found: Set[int] = set()
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{process}/maps", "rb") as maps:
+            found.update(map(int, _SHARED_MAPPING.findall(maps.read())))
+    return found
+
+
+class OpenFiles:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.doubtful: Dict[bytes, str] = {}
+        """Those that may have been open when they were last read, and their newest states."""
+
+    def note_before_reading(self, paths: Set[bytes]) -> None:
+        """Once they are listed. Whoever opens one that is closed now will move its ctime."""
+        self.doubtful = {path: state for path, state in self.doubtful.items() if path not in paths}
+        self.doubtful.update(entry for entry in self._states(paths).items() if entry[1] != CLOSED)
+
+    def still_open(self) -> Set[bytes]:
+        """Ask before the watcher, which then has heard of all that are not."""
+        mapped = {path for inode in _mapped_inodes() for path in self._tree.paths_of(inode)}
+        suspects = mapped | self.having(OPEN)
+        found = {p for p, state in self._states(suspects).items() if state in (OPEN, UNKNOWN)}
+        self.doubtful.update(dict.fromkeys(self.doubtful.keys() & suspects, CLOSED))
+        self.doubtful.update(dict.fromkeys(found, OPEN))
+        return found
+
+    def having(self, wanted: str) -> Set[bytes]:
+        return {path for path, state in self.doubtful.items() if state == wanted}
+
+    def _states(self, paths: Iterable[bytes]) -> Dict[bytes, str]:
+        stamps = ((path, self._tree.stamp(path)) for path in paths)
+        files = [path for path, stamp in stamps if stamp and entries.kind_of(stamp) == stat.S_IFREG]
+        found = system.in_processes(lambda path: state_of_file(self._tree, path), files)
+        states = dict(zip(files, found))
+        if OPEN in found:
+            time.sleep(_TIME_TO_CLOSE)
+            states.update((p, state_of_file(self._tree, p)) for p in files if states[p] == OPEN)
+        return states
