@@ -31,6 +31,8 @@ class FolderFacts:
     """In large files that were written to lately, or that a client holds for writing."""
     identity: str | None = None
     """The same for every path, link and address that leads one mover to this folder."""
+    uncopyable: tuple[str, str] | None = None
+    """A cause and a fix, if this mover would copy other files than pods see there."""
 
 
 class Contents(NamedTuple):

@@ -85,6 +85,11 @@ class Host:
             f"; mount -o loop disk {path}; rm disk"
         )
 
+    def export(self, path, options):
+        """Adds a line to the table that exportfs keeps. No nfsd runs."""
+        with self.path("/var/lib/nfs/etab").open("a") as table:
+            print(f"{path}\t*(rw,{options},no_subtree_check)", file=table)
+
     def rsyncs(self):
         """The ids of its live rsync processes."""
         table = self.run("ps -e -o pid=,stat=,comm=").splitlines()
@@ -96,9 +101,11 @@ class Host:
 
     def reset(self):
         self.run(
-            "grep -o ' /srv/[^ ]*' /proc/mounts | sort -r | xargs -rn1 umount -l"
+            "grep -o ' /srv/[^ ]*' /proc/mounts | sed 's/.040/\\\\ /g' | sort -r"
+            " | xargs -rn1 umount -l"
             "; [ $(grep -c ' /srv ' /proc/mounts) = 1 ] || umount -l /srv"
-            "; /usr/bin/find /srv /var/tmp /usr/local/bin /run/home -mindepth 1 -delete"
+            "; /usr/bin/find /srv /var/tmp /var/lib/nfs /usr/local/bin /run/home"
+            " -mindepth 1 -delete"
             "; mkdir /srv/old /srv/new"
         )
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# ssh-host.sh FOLDER DEBIAN_TREE: process 1 of a file server with its own /srv, /var/tmp,
+# ssh-host.sh FOLDER DEBIAN_TREE: process 1 of a file server with its own /srv, /var/tmp, /var/lib,
 # /usr/local/bin and accounts. It ends, with all its processes, when its input closes.
 set -euo pipefail
 [[ $$ == 1 ]] || { echo "ssh-host.sh is started by hosts.py" >&2; exit 1; }
@@ -9,7 +9,8 @@ mkdir -m 1777 tmp
 mount -t overlay overlay -o "lowerdir=$2/usr:/usr,upperdir=usr,workdir=usr.work" /usr
 mount -t overlay overlay -o "lowerdir=/etc,upperdir=etc,workdir=etc.work" /etc
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir /run/sshd /run/home
+mount -t tmpfs tmpfs /var/lib
+mkdir /var/lib/nfs /run/sshd /run/home
 mount --bind srv /srv
 mount --bind tmp /var/tmp
 mount --bind bin /usr/local/bin

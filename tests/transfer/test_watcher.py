@@ -115,6 +115,7 @@ def overflow(folder):
     ids=["overflow", "busy-neighbour", "killed", "cut", "nested-mount"],
 )
 def test_a_watcher_that_fails_says_so_and_loses_nothing(relay, mover, nas, watched, strike, cause):
+    nas.export("/srv/old", "crossmnt")
     with frozen(watched.source / "a/b/f") as content:
         watched.stage(mover)
         strike(nas, relay)

@@ -73,6 +73,7 @@ inspect_passes() { # EXPORT PATH ...
 pass() {
   end_other_runs
   meet_sides
+  [ -z "$source_hidden$target_hidden" ] || refuse hidden-mount "${source_hidden:-$target_hidden}"
   guard_pass
   for footing in "$source_footing" "$target_footing"; do
     if ! suits_agent "$footing"; then

@@ -45,11 +45,43 @@ is_missing() { # as opposed to hidden by a permission or a failing disk
   case $(ls -d "$1" 2>&1 >/dev/null) in *': No such file or directory') ;; *) return 1 ;; esac
 }
 
+# For awk. Paths are compared with a slash at their end, and the kernel's tables escape them in octal.
+MOUNT_PATHS='
+  function folder_in(field, path, code) {
+    while (match(field, /\\[0-7][0-7][0-7]/)) {
+      code = substr(field, RSTART + 1, 1) * 64 + substr(field, RSTART + 2, 1) * 8
+      path = path substr(field, 1, RSTART - 1) sprintf("%c", code + substr(field, RSTART + 3, 1))
+      field = substr(field, RSTART + 4)
+    }
+    return field == "/" && path == "" ? "/" : path field "/"
+  }
+  function is_inside(path, outer) { return index(path, outer) == 1 && path != outer }
+  BEGIN { here = ENVIRON["HERE"] }'
+
 has_mount_inside() { # of the current folder
-  HERE=${PWD%/}/ awk '
-    { gsub(/\\040/, " ", $2) }
-    index($2, ENVIRON["HERE"]) == 1 && $2 != ENVIRON["HERE"] { found = 1 }
+  HERE=${PWD%/}/ awk "$MOUNT_PATHS"'
+    is_inside(folder_in($2), here) { found = 1 }
     END { exit !found }' /proc/mounts
+}
+
+# Prints a mount point in the current folder, or between it and its export, at which NFS clients may
+# see the folder beneath the disk. They see the disk only if the export has crossmnt for them all.
+hidden_mount() {
+  { cat /var/lib/nfs/etab 2>/dev/null || :; } | HERE=${PWD%/}/ awk "$MOUNT_PATHS"'
+    { path = folder_in($1) }
+    index(here, path) == 1 && length(path) > length(nearest) { nearest = path; crosses = 1 }
+    path == nearest && $2 !~ /[(,]crossmnt[,)]/ { crosses = 0 }
+    END {
+      while (!crosses && (getline <"/proc/mounts") > 0) {
+        path = folder_in($2)
+        is_between = nearest != "" && is_inside(path, nearest) && index(here, path) == 1
+        if ((is_between || is_inside(path, here)) && path !~ /\/\.zfs\/snapshot\//) {
+          gsub(/\n/, "?", path)
+          print substr(path, 1, length(path) - 1)
+          exit
+        }
+      }
+    }'
 }
 
 is_mount_point_in() { # TABLE, of the current folder

@@ -38,6 +38,7 @@ inspect() { # EXPORT PATH ...
       say below "${PWD#"${top%/}"}"
       say inode "$(ls -di .)"
       say identity "$(stat -c "$format" . || :)"
+      say hidden_mount "$(hidden_mount)"
       if is_empty; then say empty 1; else say empty; fi
       [ -z "$measure" ] || say size "$(measure)"
     fi

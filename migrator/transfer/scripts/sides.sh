@@ -92,7 +92,7 @@ exec_rsync_on() { # OPTION... SOURCE...
 
 exec_rsync() { exec_rsync_on "$@" ./; }
 
-# One line: what a pass can go by there, and whether times have nanoseconds.
+# One line: what a pass can go by there, whether times have nanoseconds, and any hidden mount.
 describe_side() {
   judge_folder
   clock=coarse
@@ -101,7 +101,7 @@ describe_side() {
     *'version 3.1.'[012]' '*) clock=coarse ;;
     '') clock=no-rsync ;;
   esac
-  echo "$footing $clock"
+  printf '%s\n' "$footing $clock $(hidden_mount)"
 }
 
 holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
@@ -128,7 +128,10 @@ meet_sides() {
   fi
   describe_side >"$run/sides"
   on_destination describe_side >>"$run/sides"
-  { read -r source_footing source_clock && read -r target_footing target_clock; } <"$run/sides"
+  {
+    read -r source_footing source_clock source_hidden
+    read -r target_footing target_clock target_hidden
+  } <"$run/sides"
   exact=
   case $source_clock/$target_clock in
     *no-rsync*) say rsync "127 " && abort ;;

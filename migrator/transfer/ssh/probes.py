@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from migrator.model.folders import Folder, clean_path
 from migrator.transfer.mover import FolderFacts, Outlook
+from migrator.transfer.script import printable
 from migrator.transfer.ssh.agent_loader import agent_variables
 from migrator.transfer.ssh.path_map import Place
 from migrator.transfer.ssh.remote import Call, Server
@@ -50,7 +51,13 @@ def folder_facts(place: Place, answers: Answers) -> FolderFacts:
         files=files,
         largest_file=largest,
         busy_bytes=busy,
+        uncopyable=_hidden_by(answers["hidden_mount"]),
     )
+
+
+def _hidden_by(mount_point: str) -> tuple[str, str] | None:
+    cause, fix = TROUBLES["hidden-mount"]
+    return (f"{printable(mount_point)} {cause}", fix) if mount_point else None
 
 
 def outlooks(servers: Servers, folders: Iterable[Folder]) -> dict[Folder, Outlook]:

@@ -18,6 +18,11 @@ TROUBLES = {
         "Replace the link with the real folder, or leave the volume out.",
     ),
     "unmounted": ("is empty, and the disk that fstab puts there is not mounted", "Mount it."),
+    "hidden-mount": (
+        "has a disk mounted on it that the export may hide, so pods may see other files there "
+        "than the server does",
+        "Unmount that disk, or copy what pods see: `migrate plan --refresh --mover job`.",
+    ),
     "root": ("is the root of its export", _LOOK_AT_IT),
     "linked": ("is reached through a symbolic link", _LOOK_AT_IT),
     "mounted": ("has another file system mounted inside it", _LOOK_AT_IT),
