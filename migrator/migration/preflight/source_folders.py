@@ -33,6 +33,10 @@ def folder_findings(
                     "says where an export lies on the disk.",
                 )
             )
+        elif seen.uncopyable:
+            cause, fix = seen.uncopyable
+            message = f"{volume.source} cannot be copied: {cause}."
+            found.append(SOURCE_UNUSABLE.at(subject, message, fix))
         elif not seen.exists:
             found.append(
                 SOURCE_MISSING.at(
