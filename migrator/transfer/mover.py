@@ -179,7 +179,10 @@ class Mover(Protocol):
         """None without a login."""
 
     def clients_using(self, folder: Folder) -> list[str]:
-        """Those that the server knows to have mounted the folder, or a file of it open."""
+        """Those that the server knows to have mounted the folder, or a file of it open.
+
+        Raises if the server has clients and cannot be asked about them.
+        """
 
     def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
         """For those that can be looked at. Reads only."""

@@ -25,6 +25,8 @@ _WARNINGS = {
     "open": "A client may still have deleted files open, and may be a live writer: {}.",
     "stubborn": "These differ after copying though they seem unchanged: {}. The last pass will "
     "fail if the destination cannot hold their owners, ACLs and xattrs.",
+    "unlisted": "The server's clients are not asked for their open files, since that can crash "
+    "Linux {}. A writer outside the cluster shows only by its writes.",
     "filled": "The destination stores these without the source's holes or compression: {}.",
 }
 
@@ -68,7 +70,9 @@ class PassFollower:
         return True
 
     def order(self) -> str:
-        return "pause" if self._turns and not self._turns.may_run(self) else "resume"
+        """A last pass has no limit to share: it only makes the others wait."""
+        must_wait = self._turns and not self._final and not self._turns.may_run(self)
+        return "pause" if must_wait else "resume"
 
     def result(self, subject: str, records: list[Record]) -> PassResult:
         said = dict(records)

@@ -17,10 +17,15 @@ STOP_HOOK = 'while [ -e pause ]; do touch "paused.$NFS_MIGRATOR_APP"; sleep 0.2;
 
 
 class Scene:
-    def __init__(self, lab, kernel="newest", *, nodes=1, outsider=False, squashed=False):
+    def __init__(
+        self, lab, kernel="newest", *, nodes=1, outsider=False, squashed=False, prepare=""
+    ):
+        """`prepare` is a script for the server, before anything mounts its exports."""
         self.lab, self.apps = lab, []
         self.server, self.nodes, self.outsider = guests.boot(lab, kernel, nodes, outsider)
         self._share_code()
+        if prepare:
+            self.server.run(f"set -e; {prepare}")
         old, self.new_export = OLD_EXPORT, NEW_EXPORT
         if squashed:
             old, self.new_export = f"{SQUASHED_EXPORT}/old", f"{SQUASHED_EXPORT}/new"

@@ -177,6 +177,22 @@ def test_a_login_that_cannot_read_or_keep_owners_fails(mover_with, nas, volumes,
     assert "--sudo" in failure.value.fix
 
 
+@pytest.mark.parametrize("server", [{}, WITHOUT_PYTHON], ids=["agent", "no-python"])
+@pytest.mark.parametrize("watch", [False, True], ids=["unwatched", "watched"])
+def test_no_bandwidth_limit_slows_a_last_pass(background, mover_with, nas, server, watch):
+    """Under the limit these would take hours."""
+    put_programs(nas.path("/usr/local/bin"), server)
+    mover, all_volumes = mover_with(bwlimit="1"), [Volumes(nas, name=n, watch=watch) for n in "ab"]
+    for volumes in all_volumes:
+        volumes.edit("truncate -s 4M old; cp -a old ../../new/${PWD##*/}")
+        volumes.stage(mover)
+        volumes.edit("head -c 4M /dev/urandom | tee old >new")
+    for running in [background(volumes.sync, mover, final=True) for volumes in all_volumes]:
+        running.result()
+    for volumes in all_volumes:
+        volumes.assert_equal()
+
+
 def test_copies_share_one_bandwidth_limit(background, mover_with, nas):
     mover, all_volumes = mover_with(bwlimit="400K"), [Volumes(nas, name=name) for name in "abc"]
     for volumes in all_volumes:

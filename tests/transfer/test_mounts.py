@@ -65,7 +65,7 @@ def test_a_disk_that_is_mounted_in_the_copy_meanwhile_is_refused(mover, nas, oth
     volumes.edit("mkdir disk; echo 1 >disk/f")
     volumes.stage(mover)
     mount_on(there, "/srv/new/volume/disk")
-    with pytest.raises(MigrateError, match="/srv/new/volume/disk on .* has a disk mounted"):
+    with pytest.raises(MigrateError, match=r"/srv/new/volume/disk on .* has a disk mounted"):
         volumes.sync(mover)
 
 

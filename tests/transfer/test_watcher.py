@@ -69,6 +69,16 @@ def test_an_edit_in_the_new_folder_is_repaired_and_a_later_one_is_named(mover, n
     assert (seen.changed, seen.edited) == (False, ["./g"])
 
 
+def test_with_no_fanotify_an_edit_of_the_copy_before_the_start_is_named_too(mover, nas):
+    put_programs(nas.path("/usr/local/bin"), WITHOUT_FANOTIFY)
+    volumes = Volumes(nas, watch=True)
+    volumes.edit("mkdir a; echo 1 >a/f")
+    volumes.sync(mover, final=True)
+    nas.run(f"cd /srv/new/volume; {QUIET_REWRITE.format('a/f', 9)}")
+    seen = mover.ask_watcher(volumes.copy, "before-start", NEVER)
+    assert (seen.changed, seen.edited) == (False, ["./a/f"])
+
+
 @pytest.mark.parametrize("moment", ["before-start", "after-start"])
 def test_a_write_after_the_final_pass_is_named(mover, watched, moment):
     with frozen(watched.source / "a/b/f") as content:

@@ -82,6 +82,7 @@ class Copier:
         run, name = self._settings.run, f"rsync{next(self._runs)}"
         command = ["sh", f"{run}/program", "exec_rsync_on", *self._settings.rsync_options]
         command += ["--ignore-times", "--whole-file"]
+        command += [f"--bwlimit={self._settings.bytes_per_second // 1024}"]
         # A read-only folder must get its mode after its files, so the agent makes the folders.
         command += ["--no-implied-dirs"]
         command += ["--ignore-missing-args"] if live else []

@@ -40,8 +40,8 @@ def read_states(side: Side, paths: Iterable[bytes]) -> Dict[bytes, bytes]:
 def report(side: Side, with_content: bool, since: str) -> None:
     """Also names what has a later ctime than `since`."""
     side.refresh(set())
-    if clients.delegated(side.device) & side.tree.inodes.keys():
-        clients.recall_delegations(side.tree, side.device)
+    if clients.delegated(side.superblock) & side.tree.inodes.keys():
+        clients.recall_delegations(side.tree, side.superblock)
         side.refresh(set())
     states = read_states(side, side.tree) if with_content else None
     if states is not None:

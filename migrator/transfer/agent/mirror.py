@@ -68,8 +68,9 @@ class Mirror:
         self._equal_content.clear()
         return looked_at
 
-    def look_at_destination(self, paths: Set[bytes]) -> Set[bytes]:
-        changed, heard = self.destination.refresh(paths, False)
+    def look_at_destination(self, paths: Set[bytes], walk: bool = False) -> Set[bytes]:
+        """With no watcher there, it looks at other paths only if it may `walk`."""
+        changed, heard = self.destination.refresh(paths, walk)
         for path in heard:
             self._equal_content.pop(path, None)
         return changed

@@ -24,6 +24,9 @@ _TIME_TO_CLOSE = 0.01
 
 def state_of_file(tree: Tree, path: bytes) -> str:
     """Linux refuses a read lease while anyone, nfsd too, can write to the file."""
+    stamp = tree.stamp(path)
+    if not stamp or entries.kind_of(stamp) != stat.S_IFREG:
+        return CLOSED
     try:
         opened = entries.open_file(tree.full(path))
     except OSError as error:
@@ -31,7 +34,7 @@ def state_of_file(tree: Tree, path: bytes) -> str:
             raise
         return GONE
     try:
-        if os.fstat(opened).st_ino != entries.inode_in(tree.stamp(path) or b""):
+        if os.fstat(opened).st_ino != entries.inode_in(stamp):
             return GONE
         fcntl.fcntl(opened, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except BlockingIOError:
@@ -76,8 +79,7 @@ class OpenFiles:
         return {path for path, state in self.doubtful.items() if state == wanted}
 
     def _states(self, paths: Iterable[bytes]) -> Dict[bytes, str]:
-        stamps = ((path, self._tree.stamp(path)) for path in paths)
-        files = [path for path, stamp in stamps if stamp and entries.kind_of(stamp) == stat.S_IFREG]
+        files = list(paths)
         found = system.in_processes(lambda path: state_of_file(self._tree, path), files)
         states = dict(zip(files, found))
         if OPEN in found:

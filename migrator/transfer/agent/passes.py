@@ -8,7 +8,7 @@ from typing import List, Set, Tuple
 from . import clients, entries
 from .fingerprints import UNREAD, digest_of, fingerprint, read_states
 from .mirror import Mirror
-from .open_files import OPEN, UNKNOWN
+from .open_files import CLOSED, OPEN, UNKNOWN, state_of_file
 from .reporting import AgentError, say, say_paths
 from .settings import Settings
 from .side import Side
@@ -96,7 +96,7 @@ class Passes:
             if not self._look_again(changed | set(self._source.tree)):
                 return
             changed = self._refresh_source()
-        if self._look_again(changed | self._unheard()):
+        if self._look_again(changed | self._unheard(), walk_the_copy=True):
             self._conclude(seal=False)
 
     def seal(self) -> None:
@@ -105,7 +105,7 @@ class Passes:
         known = mirror.states or {}
         unread = [] if mirror.states is None else [p for p in source.tree if p not in known]
         fresh = read_states(source, unread)
-        clients.recall_delegations(source.tree, source.device)
+        clients.recall_delegations(source.tree, source.superblock)
         is_blind = self._is_blind("source")
         now = read_states(source, known) if is_blind else {}
         changed = self._refresh_source()
@@ -186,6 +186,7 @@ class Passes:
         return files.having(OPEN) if "source" in self._watched else set(files.doubtful)
 
     def _sync(self, live: bool) -> None:
+        self._settings.limit_bandwidth(live)
         large = self._mirror.large
         large.written = large.clones = 0
         self._mirror.large_file_seconds = 0.0
@@ -193,11 +194,11 @@ class Passes:
         if large.clones:
             say("cloned")
 
-    def _look_again(self, changed: Set[bytes]) -> bool:
+    def _look_again(self, changed: Set[bytes], walk_the_copy: bool = False) -> bool:
         """Whether all is still equal. Always after a comparison, never beside it."""
         mirror = self._mirror
         mirror.pending |= changed
-        theirs = mirror.look_at_destination(mirror.pending)
+        theirs = mirror.look_at_destination(mirror.pending, walk_the_copy)
         mirror.pending |= theirs
         mirror.compare(set(mirror.pending))
         say_paths("moving", mirror.pending & changed)
@@ -254,18 +255,23 @@ class Passes:
         return 2.0 if self._settings.whole_seconds else 0.02
 
     def _writers(self) -> List[Tuple[str, str, bytes]]:
-        tree, device = self._source.tree, self._source.device
-        clients.recall_delegations(tree, device)
+        tree = self._source.tree
+        clients.recall_delegations(tree, self._source.superblock)
         return [
-            (writer.address, writer.name, min(tree.paths_of(writer.inode)))
-            for writer in clients.writers(device)
-            if writer.inode in tree.inodes
+            (writer.address, writer.name, path)
+            for writer in self._writers_on_the_disk()
+            # Two btrfs subvolumes use the same numbers, and nfsd does not say which it means.
+            for path in sorted(
+                p for p in tree.paths_of(writer.inode) if state_of_file(tree, p) != CLOSED
+            )[:1]
         ]
+
+    def _writers_on_the_disk(self) -> List[clients.Writer]:
+        return clients.writers(self._source.superblock) if self._settings.may_list_clients else []
 
     def _wait_for_clients(self) -> None:
         """A pod's end is not its volume's unmount: its last writes may still be on their way."""
-        device = self._source.device
-        if not (clients.delegated(device) or clients.writers(device)):
+        if not (clients.delegated(self._source.superblock) or self._writers_on_the_disk()):
             return
         self._mirror.pending |= self._source.refresh(set())[0]
         deadline = time.monotonic() + min(self._settings.patience, _LONGEST_WAIT_FOR_CLIENTS)
@@ -289,5 +295,5 @@ class Passes:
         else:
             reads_all = any(self._settings.may_freeze.values()) or self._open_files.having(UNKNOWN)
             say("last_pass", "read-all" if reads_all else "walk")
-            # The source is walked twice more: after the comparison, and before the start.
-            say("last_pass_seconds", self._mirror.large_file_seconds + 2 * self._walk_seconds)
+            # The source is walked again after the comparison, and both before the start.
+            say("last_pass_seconds", self._mirror.large_file_seconds + 2.5 * self._walk_seconds)

@@ -19,5 +19,11 @@ class Settings:
         self.rsync_options = shlex.split(given["rsync"])
         self.vanished = given["vanished"]
         """Matches rsync's complaints about a path that changed under it."""
-        self.bytes_per_second = int(given["bwlimit"]) * 1024
+        self.may_list_clients = bool(given["clients"])
+        self._limit = int(given["bwlimit"]) * 1024
+        self.bytes_per_second = self._limit
+        """For the pass that is running; 0 is no limit."""
         self.patience = float(given["patience"])
+
+    def limit_bandwidth(self, is_limited: bool) -> None:
+        self.bytes_per_second = self._limit if is_limited else 0

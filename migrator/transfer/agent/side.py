@@ -32,6 +32,7 @@ class Side:
         self._root = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         status = os.fstat(self._root)
         self.device = status.st_dev
+        self.superblock = system.superblock_of(self._root)
         boot = system.read_text("/proc/sys/kernel/random/boot_id")
         self._identity = (status.st_dev, status.st_ino, boot)
         self._watcher: Optional[Watcher] = None
@@ -88,15 +89,15 @@ class Side:
 
         `also` are looked at in any case. With no watcher, all else is only if it may `walk`.
         """
-        inodes = self._watcher.take() if self._watcher else None
-        heard = {path for inode in inodes or () for path in self.tree.paths_of(inode)}
-        if not self._has_walked or (inodes is None and walk):
+        files = self._watcher.take() if self._watcher else None
+        heard = {path for file in files or () for path in self.tree.names_of(*file)}
+        if not self._has_walked or (files is None and walk):
             self._has_walked = True
             changed = self.tree.walk()
         else:
             changed = self.tree.look_at(also, heard)
-        closed = (inode for inode, is_written in (inodes or {}).items() if not is_written)
-        self.only_closed = {p for inode in closed for p in self.tree.paths_of(inode)} - changed
+        closed = (file for file, is_written in (files or {}).items() if not is_written)
+        self.only_closed = {p for file in closed for p in self.tree.names_of(*file)} - changed
         return changed | heard | self.tree.unlisted, heard
 
     def is_empty(self) -> bool:

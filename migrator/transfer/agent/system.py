@@ -38,6 +38,15 @@ def mounts_inside(folder: bytes) -> List[bytes]:
     return [point for point in map(os.fsencode, plain) if point.startswith(folder + b"/")]
 
 
+def superblock_of(opened: int) -> int:
+    """The device by which /proc/locks and nfsd name its file system. On btrfs, stat has another."""
+    mount = re.findall(r"^mnt_id:\s*(\d+)", read_text(f"/proc/self/fdinfo/{opened}"), re.MULTILINE)
+    for fields in map(str.split, read_text("/proc/self/mountinfo").split("\n")):
+        if mount and fields[:1] == mount:
+            return os.makedev(*map(int, fields[2].split(":")))
+    return os.fstat(opened).st_dev
+
+
 class _DataOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         raise pickle.UnpicklingError("only plain values are expected")

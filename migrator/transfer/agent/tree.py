@@ -56,15 +56,18 @@ class Tree:
         paths = self.inodes.get(inode, set())
         return {paths} if isinstance(paths, bytes) else set(paths)
 
+    def names_of(self, inode: int, device: int) -> List[bytes]:
+        """Two btrfs subvolumes use the same numbers."""
+        stamps = ((path, self.stamp(path)) for path in self.paths_of(inode))
+        return sorted(path for path, stamp in stamps if stamp and unpack(stamp).device == device)
+
     def hard_links_of(self, path: bytes) -> List[bytes]:
         """All names of its file in the volume, if there are several."""
         stamp = self.stamp(path)
         if not stamp or isinstance(self.inodes[inode_in(stamp)], bytes) or is_folder(stamp):
             return []
         own = unpack(stamp)
-        others = ((each, unpack(self.stamp(each) or stamp)) for each in self.paths_of(own.inode))
-        # Two btrfs subvolumes use the same numbers.
-        names = sorted(each for each, other in others if other.device == own.device)
+        names = self.names_of(own.inode, own.device)
         return names if names[1:] else []
 
     def adopt(self, folders: Listing) -> None:

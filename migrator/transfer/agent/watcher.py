@@ -11,7 +11,7 @@ import select
 import struct
 import threading
 import time
-from typing import Container, Dict, Optional
+from typing import Container, Dict, Optional, Tuple
 
 from . import system
 
@@ -32,6 +32,9 @@ _KERNEL_THREAD = 0x00200000
 # The kernel merges the events of one file while they wait.
 _PAUSE = 0.005
 _TRIES = 400
+
+File = Tuple[int, int]
+"""An inode and its device. The subvolumes of a btrfs use the same inode numbers."""
 
 
 def _open_group(root: int) -> int:
@@ -72,7 +75,7 @@ class Watcher:
         self._lapse: Optional[str] = None
         self._root = root
         self._known = known
-        self._changed: Dict[int, bool] = {}
+        self._changed: Dict[File, bool] = {}
         self._turn = threading.Lock()
         self._own_pid = os.getpid()
         try:
@@ -89,7 +92,7 @@ class Watcher:
             self._drain()
         return self._lapse
 
-    def take(self) -> Optional[Dict[int, bool]]:
+    def take(self) -> Optional[Dict[File, bool]]:
         """Those since the last call, each with whether it was more than closed; or None.
 
         An event is queued before its system call returns, so an empty queue holds back no change
@@ -148,11 +151,11 @@ class Watcher:
                 handles[handle] = handles.get(handle) or mask != _CLOSE_WRITE
             offset += length
         for handle, is_written in handles.items():
-            inode = self._inode_behind(handle)
-            if inode and inode in self._known:
-                self._changed[inode] = self._changed.get(inode) or is_written
+            file = self._file_behind(handle)
+            if file and file[0] in self._known:
+                self._changed[file] = self._changed.get(file) or is_written
 
-    def _inode_behind(self, handle: bytes, tries: int = _TRIES) -> Optional[int]:
+    def _file_behind(self, handle: bytes, tries: int = _TRIES) -> Optional[File]:
         try:
             opened = system.call("open_by_handle_at", self._root, handle, system.O_PATH)
         except OSError as error:
@@ -161,10 +164,11 @@ class Watcher:
             # ext4 says this while the inode's number is being given to a new file.
             if error.errno == errno.ENOMEM and tries:
                 time.sleep(_PAUSE / 10)
-                return self._inode_behind(handle, tries - 1)
+                return self._file_behind(handle, tries - 1)
             raise
         try:
-            return os.fstat(opened).st_ino
+            status = os.fstat(opened)
+            return status.st_ino, status.st_dev
         finally:
             os.close(opened)
 

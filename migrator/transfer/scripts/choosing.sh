@@ -85,9 +85,13 @@ pass() {
   export target exact
   coarse=1
   [ -z "$exact" ] || coarse=
-  run_agent copy order="$order" watch="$watch" run="$run" state="$state" target="$target" \
-    source="$source_footing" destination="$target_footing" coarse="$coarse" keep="$keep" \
-    rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" patience="$patience" <&7
+  clients=1
+  are_states_safe || clients=
+  if [ -z "$clients" ] && [ "$watch" ] && has_clients; then say unlisted "$(uname -r)"; fi
+  run_agent copy clients="$clients" order="$order" watch="$watch" run="$run" state="$state" \
+    target="$target" source="$source_footing" destination="$target_footing" coarse="$coarse" \
+    keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
+    patience="$patience" <&7
 }
 
 compare_folders() {

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034,SC2154
-# The server's names, exports and NFS clients. A file that is missing or private tells nothing.
+# The server's names, exports and NFS clients. A file that is missing tells nothing.
 
 say_each() { while IFS= read -r line; do say "$1" "$line"; done; } # NAME
 
@@ -9,6 +9,13 @@ address_of_client() { sed -n 's/^address: "\(.*\):[0-9]*"$/\1/p' "$1/info" 2>/de
 
 # The server keeps the state of a client that fell silent, until it is in the way.
 is_present() { [ -r "$1/info" ] && ! grep -qE '^status: (courtesy|expirable)' "$1/info"; }
+
+# From 6.9 until a fix in 6.10, reading a client's `states` can crash the kernel (CVE-2024-46682).
+are_states_safe() {
+  case $(uname -r) in 6.9 | 6.9[!0-9]* | 6.10 | 6.10[!0-9]*) return 1 ;; esac
+}
+
+has_clients() { [ "$(ls /proc/fs/nfsd/clients 2>/dev/null)" ]; }
 
 look_at_server() {
   { uname -n && hostname -f; } 2>/dev/null | say_each name
@@ -25,18 +32,24 @@ look_at_server() {
 
 clients_using() { # EXPORT PATH
   enter "$1" "$2"
+  cannot_tell="nfsd cannot be asked which files its clients have open"
+  as_root="Use a root login or --sudo."
   say here "$PWD"
   say_mounts
   device=$(stat -c %d .)
   major=$(((device >> 8) & 4095)) minor=$(((device & 255) | ((device >> 12) & 1048320)))
   disk=$(printf '%02x:%02x' $major $minor)
   # btrfs and ZFS show stat another device than nfsd names.
-  [ $major != 0 ] || disk='[0-9a-f:]*'
-  for client in /proc/fs/nfsd/clients/*; do
+  if [ $major = 0 ] || has_mount_inside; then disk='[0-9a-f:]*'; fi
+  for client in /proc/fs/nfsd/clients /proc/fs/nfsd/clients/*; do
+    [ -r "$client" ] || [ ! -e "$client" ] || fail "$cannot_tell: this login may not" "$as_root"
     is_present "$client" || continue
-    inodes=$(sed -n "s/.*type: open,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states")
+    are_states_safe || fail "$cannot_tell: on Linux $(uname -r), asking can crash the server" \
+      "Upgrade the server to Linux 6.11 or later, or look on each client yourself."
+    inodes=$(sed -n "s/.*type: open,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states") ||
+      [ ! -e "$client" ] || fail "$cannot_tell: this login may not" "$as_root"
     [ "$inodes" ] || continue
-    if { echo "$inodes" && echo - && find . -xdev -type f -exec stat -c %i {} +; } 2>/dev/null |
+    if { echo "$inodes" && echo - && find . -type f -exec stat -c %i {} +; } 2>/dev/null |
       awk '$0 == "-" { ours = 1 } !ours { held[$0] } ours && $0 in held { found = 1 } END { exit !found }'; then
       say opened "$(address_of_client "$client")"
     fi

@@ -110,7 +110,7 @@ class SshMover:
     def _start_pass(self, copy: Copy, call: Call, final: bool) -> list[Record]:
         variables = {
             **variables_for(copy, final=final),
-            **rsync.shell_options(self._bwlimit_kib),
+            **rsync.shell_options(0 if final else self._bwlimit_kib),
             **agent_variables(),
             "order": call.words[0],
             "watch": copy.watch and self._watchers.reserve(copy.key),
