@@ -71,10 +71,10 @@ def test_on_btrfs_a_write_in_another_subvolume_is_no_late_write(mover, nas, on_b
     assert mover.ask_watcher(on_btrfs.copy, "after-start", NEVER).changed is False
 
 
-@pytest.mark.parametrize("folder", ["volume", "volume/sub"])
-def test_on_btrfs_a_change_in_a_subvolume_arrives(mover, nas, on_btrfs, folder):
+@pytest.mark.parametrize(("folder", "last_pass"), [("volume", "watched"), ("volume/sub", "walk")])
+def test_on_btrfs_a_change_in_a_subvolume_arrives(mover, nas, on_btrfs, folder, last_pass):
     nas.run(f"mount --bind /srv/old/{folder} /srv/old/volume")
-    on_btrfs.stage(mover)
+    assert on_btrfs.stage(mover).last_pass == last_pass
     on_btrfs.edit("find . -name f -exec sh -c 'echo changed >$0' {} ';'")
     on_btrfs.sync(mover, final=True)
     on_btrfs.assert_equal()

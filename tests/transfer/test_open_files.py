@@ -128,6 +128,14 @@ def test_a_program_that_maps_a_file_after_the_catch_up_is_followed(
     assert (seen.changed, seen.paths) == (True, ["./large"])
 
 
+def test_a_mapping_that_begins_after_the_last_pass_is_a_late_write(mover, nas, volumes, files):
+    watch(volumes)
+    volumes.sync(mover, final=True)
+    with mapped_on_the_server(nas, "/srv/old/volume/small") as write:
+        write("late")
+        assert mover.ask_watcher(volumes.copy, "after-start", NEVER).paths == ["./small"]
+
+
 def test_with_its_agent_gone_a_file_that_was_left_open_is_not_called_unchanged(
     mover, volumes, files
 ):

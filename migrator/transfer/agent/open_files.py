@@ -17,7 +17,7 @@ from .tree import Tree
 
 CLOSED, OPEN, UNKNOWN, GONE = "closed", "open", "unknown", "gone"
 
-_SHARED_MAPPING = re.compile(rb"^\S+ ...s \S+ \S+ (\d+)", re.MULTILINE)
+_SHARED_MAPPING = re.compile(rb"s [0-9a-f]+ [0-9a-f]+:[0-9a-f]+ (\d+)")
 # Asking for a lease makes nfsd close a file that only its cache holds, but not at once.
 _TIME_TO_CLOSE = 0.01
 
@@ -66,10 +66,13 @@ class OpenFiles:
         self.doubtful = {path: state for path, state in self.doubtful.items() if path not in paths}
         self.doubtful.update(entry for entry in self._states(paths).items() if entry[1] != CLOSED)
 
-    def still_open(self) -> Set[bytes]:
+    def mapped(self) -> Set[bytes]:
+        """Those that a program on the server may have mapped, perhaps since they were read."""
+        return {path for inode in _mapped_inodes() for path in self._tree.paths_of(inode)}
+
+    def still_open(self, also: Iterable[bytes] = ()) -> Set[bytes]:
         """Ask before the watcher, which then has heard of all that are not."""
-        mapped = {path for inode in _mapped_inodes() for path in self._tree.paths_of(inode)}
-        suspects = mapped | self.having(OPEN)
+        suspects = self.having(OPEN).union(also)
         found = {p for p, state in self._states(suspects).items() if state in (OPEN, UNKNOWN)}
         self.doubtful.update(dict.fromkeys(self.doubtful.keys() & suspects, CLOSED))
         self.doubtful.update(dict.fromkeys(found, OPEN))

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from typing import List, Set, Tuple
+from typing import Iterable, List, Set, Tuple
 
 from . import clients, entries
 from .fingerprints import UNREAD, digest_of, fingerprint, read_states
@@ -69,7 +69,7 @@ class Passes:
         """With the app stopped: returns fingerprints only if all is equal, flushed and still."""
         mirror = self._mirror
         self._wait_for_clients()
-        mirror.pending |= self._open_files.still_open()
+        mirror.pending |= self._open_files.still_open(self._open_files.mapped())
         self._find_changes(exact=True, everything=everything, last=True)
         is_open = bool(self._unheard())
         if (self._settings.may_freeze["source"] or is_open) and mirror.states is None:
@@ -108,7 +108,7 @@ class Passes:
         clients.recall_delegations(source.tree, source.superblock)
         is_blind = self._is_blind("source")
         now = read_states(source, known) if is_blind else {}
-        changed = self._refresh_source()
+        changed = self._refresh_source(self._open_files.mapped())
         # The app may have changed the copy of a file that was only closed late, or is still open.
         written = changed - source.only_closed
         changed |= self._unheard()
@@ -176,8 +176,8 @@ class Passes:
         )
         self._open_files.note_before_reading(changed)
 
-    def _refresh_source(self) -> Set[bytes]:
-        return self._source.refresh(self._mirror.pending | self._open_files.still_open())[0]
+    def _refresh_source(self, mapped: Iterable[bytes] = ()) -> Set[bytes]:
+        return self._source.refresh(self._mirror.pending | self._open_files.still_open(mapped))[0]
 
     def _unheard(self) -> Set[bytes]:
         """The files that can have changed with no sign, as of the last refresh."""
