@@ -31,6 +31,8 @@ class FolderFacts:
     """In large files that were written to lately, or that a client holds for writing."""
     identity: str | None = None
     """The same for every path, link and address that leads one mover to this folder."""
+    uncopyable: tuple[str, str] | None = None
+    """A cause and a fix, if this mover would copy other files than pods see there."""
 
 
 class Contents(NamedTuple):
@@ -177,7 +179,10 @@ class Mover(Protocol):
         """None without a login."""
 
     def clients_using(self, folder: Folder) -> list[str]:
-        """Those that the server knows to have mounted the folder, or a file of it open."""
+        """Those that the server knows to have mounted the folder, or a file of it open.
+
+        Raises if the server has clients and cannot be asked about them.
+        """
 
     def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
         """For those that can be looked at. Reads only."""

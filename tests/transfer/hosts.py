@@ -79,11 +79,16 @@ class Host:
         program.write_text(f"#!/bin/sh\n{script}\n")
         program.chmod(0o755)
 
-    def mount_xfs(self, path, size=320 << 20):
+    def mount_disk(self, path, kind="xfs", size=320 << 20):
         self.run(
-            f"mkdir -p {path}; cd /var/tmp; truncate -s {size} disk; /usr/sbin/mkfs.xfs -q disk"
+            f"mkdir -p {path}; cd /var/tmp; truncate -s {size} disk; /usr/sbin/mkfs.{kind} -q disk"
             f"; mount -o loop disk {path}; rm disk"
         )
+
+    def export(self, path, options):
+        """Adds a line to the table that exportfs keeps. No nfsd runs."""
+        with self.path("/var/lib/nfs/etab").open("a") as table:
+            print(f"{path}\t*(rw,{options},no_subtree_check)", file=table)
 
     def rsyncs(self):
         """The ids of its live rsync processes."""
@@ -96,9 +101,11 @@ class Host:
 
     def reset(self):
         self.run(
-            "grep -o ' /srv/[^ ]*' /proc/mounts | sort -r | xargs -rn1 umount -l"
+            "grep -o ' /srv/[^ ]*' /proc/mounts | sed 's/.040/\\\\ /g' | sort -r"
+            " | xargs -rn1 umount -l"
             "; [ $(grep -c ' /srv ' /proc/mounts) = 1 ] || umount -l /srv"
-            "; /usr/bin/find /srv /var/tmp /usr/local/bin /run/home -mindepth 1 -delete"
+            "; /usr/bin/find /srv /var/tmp /var/lib/nfs /usr/local/bin /run/home"
+            " -mindepth 1 -delete"
             "; mkdir /srv/old /srv/new"
         )
 

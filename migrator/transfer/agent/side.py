@@ -13,6 +13,7 @@ from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Set, Tupl
 
 from . import blocks, entries, system
 from .entries import VANISHED, Attributes, stamp_of
+from .open_files import OpenFiles
 from .reporting import AgentError
 from .tree import ROOT, Tree, parent_of
 from .watcher import Watcher, can_watch
@@ -26,10 +27,12 @@ FEW_TO_FLUSH = 200
 class Side:
     def __init__(self, root: bytes, saved_listing: str = "") -> None:
         self.tree = Tree(root)
+        self.open_files = OpenFiles(self.tree)
         self._saved_listing = saved_listing
         self._root = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         status = os.fstat(self._root)
         self.device = status.st_dev
+        self.superblock = system.superblock_of(self._root)
         boot = system.read_text("/proc/sys/kernel/random/boot_id")
         self._identity = (status.st_dev, status.st_ino, boot)
         self._watcher: Optional[Watcher] = None
@@ -49,7 +52,7 @@ class Side:
         """Starts from the saved listing, if it is of this folder, this boot and that token."""
         try:
             with open(self._saved_listing, "rb") as file:
-                identity, saved_token, pending, folders = system.load(file)
+                identity, saved_token, pending, doubtful, folders = system.load(file)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             return "unknown", b"", []
         if identity != self._identity:
@@ -57,11 +60,13 @@ class Side:
         if token not in (None, saved_token):
             return "unknown", b"", []
         self.tree.adopt(folders)
+        self.open_files.doubtful = doubtful
         return "changes", saved_token, pending
 
     def save(self, token: bytes, pending: List[bytes]) -> None:
         with open(self._saved_listing + ".new", "wb") as file:
-            system.dump((self._identity, token, pending, self.tree.folders), file)
+            doubtful = self.open_files.doubtful
+            system.dump((self._identity, token, pending, doubtful, self.tree.folders), file)
         os.rename(self._saved_listing + ".new", self._saved_listing)
 
     def watch(self) -> bool:
@@ -84,15 +89,15 @@ class Side:
 
         `also` are looked at in any case. With no watcher, all else is only if it may `walk`.
         """
-        inodes = self._watcher.take() if self._watcher else None
-        heard = {path for inode in inodes or () for path in self.tree.paths_of(inode)}
-        if not self._has_walked or (inodes is None and walk):
+        files = self._watcher.take() if self._watcher else None
+        heard = {path for file in files or () for path in self.tree.names_of(*file)}
+        if not self._has_walked or (files is None and walk):
             self._has_walked = True
             changed = self.tree.walk()
         else:
             changed = self.tree.look_at(also, heard)
-        closed = (inode for inode, is_written in (inodes or {}).items() if not is_written)
-        self.only_closed = {p for inode in closed for p in self.tree.paths_of(inode)} - changed
+        closed = (file for file, is_written in (files or {}).items() if not is_written)
+        self.only_closed = {p for file in closed for p in self.tree.names_of(*file)} - changed
         return changed | heard | self.tree.unlisted, heard
 
     def is_empty(self) -> bool:

@@ -32,7 +32,9 @@ may_freeze_ctime() {
 # Sets `ctime` for the current folder: trusted, freezes, or why the agent cannot list it.
 judge_ctime() {
   case $(stat -f -c %T .) in
-    ext* | xfs | btrfs | zfs | tmpfs | f2fs | overlay*) ctime=trusted ;;
+    ext* | xfs | btrfs | zfs | f2fs | overlay*) ctime=trusted ;;
+    # There a mapped page that was read first is written with no fault, and so with no new ctime.
+    tmpfs) ctime=freezes ;;
     nfs*) ctime=nfs ;;
     *) ctime=foreign ;;
   esac
@@ -71,6 +73,7 @@ inspect_passes() { # EXPORT PATH ...
 pass() {
   end_other_runs
   meet_sides
+  [ -z "$source_hidden$target_hidden" ] || refuse hidden-mount "${source_hidden:-$target_hidden}"
   guard_pass
   for footing in "$source_footing" "$target_footing"; do
     if ! suits_agent "$footing"; then
@@ -82,9 +85,13 @@ pass() {
   export target exact
   coarse=1
   [ -z "$exact" ] || coarse=
-  run_agent copy order="$order" watch="$watch" run="$run" state="$state" target="$target" \
-    source="$source_footing" destination="$target_footing" coarse="$coarse" keep="$keep" \
-    rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" patience="$patience" <&7
+  clients=1
+  are_states_safe || clients=
+  if [ -z "$clients" ] && [ "$watch" ] && has_clients; then say unlisted "$(uname -r)"; fi
+  run_agent copy clients="$clients" order="$order" watch="$watch" run="$run" state="$state" \
+    target="$target" source="$source_footing" destination="$target_footing" coarse="$coarse" \
+    keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
+    patience="$patience" <&7
 }
 
 compare_folders() {
