@@ -24,7 +24,8 @@ def intent(destination="nas", path="/srv/new", size=1, files=1, subject="shop/da
 
 
 def codes(mover, *intents):
-    return [finding.code for finding in mover.preflight(intents)]
+    """But for the note that every tmpfs gets."""
+    return [each.code for each in mover.preflight(intents) if each.code != "ctime-may-freeze"]
 
 
 def test_inspect_tells_missing_from_unknown(mover_with, nas):
@@ -40,7 +41,7 @@ def test_inspect_tells_missing_from_unknown(mover_with, nas):
 
     assert (empty.empty, empty.bytes, empty.files) == (True, 0, 0)
     inode = nas.path("/srv/old/full").stat().st_ino
-    assert alias == FolderFacts(
+    assert replace(alias, identity=None) == FolderFacts(
         True, "/srv/old/full", False, inode, MIB, 3, largest_file=MIB, busy_bytes=1 << 30
     )
     assert gone == FolderFacts(exists=False)
