@@ -42,6 +42,8 @@ class RunFolder:
     seal: str | None = None
     receipt: Receipt | None = None
     is_half_deleted: bool = False
+    lacks: tuple[str, ...] = ()
+    """What it or its counterpart cannot hold."""
 
 
 @dataclass

@@ -95,6 +95,7 @@ class Run:
         self._turn = threading.Lock()
         self._reading = threading.Lock()
         self._view: tuple[float, View] | None = None
+        self._said: set[str] = set()
         self._movers: dict[str, Mover] = {}
         self._reminders: dict[tuple[str, str], threading.Timer] = {}
 
@@ -166,6 +167,13 @@ class Run:
     def warn(self, scope: str, text: str) -> None:
         self.reporter.warn(scope, text)
         self.store.log(scope, "", "warning", text)
+
+    def say_once(self, text: str) -> None:
+        with self._turn:
+            is_new = text not in self._said
+            self._said.add(text)
+        if is_new:
+            self.warn("", text)
 
     def close(self) -> None:
         while self._reminders:
@@ -319,6 +327,9 @@ class AppRun:
         digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
         key = f"{self.plan.id}-{digest}-{self.record.moves}"
         copy = Copy(key, source, destination, self.run.request.checksum)
+        copy = replace(
+            copy, lacks=frozenset(replacement.lacks), tries=side not in replacement.tried
+        )
         if side == "new":
             return replace(copy, source_inode=replacement.source_inode)
         kept = replacement.replaced_files.get("old")

@@ -4,7 +4,7 @@ There is one look, and one table of what it means when the look cannot tell.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -77,6 +77,7 @@ def look(
     cancel: threading.Event,
     *,
     twin: Folder | None = None,
+    lacks: Collection[str] = (),
     is_twin_unused: bool = False,
     quick: bool = False,
 ) -> Sight:
@@ -97,7 +98,7 @@ def look(
             seen = mover.recheck(folder, fingerprint, cancel)
         if seen.changed is False or seen.paths or twin is None:
             return Sight(seen.changed, seen.paths)
-        differing = mover.differences(folder, twin, cancel)
+        differing = mover.differences(folder, twin, cancel, lacks)
     except (ConflictError, InterruptError):
         raise
     except MigrateError as error:
@@ -193,6 +194,7 @@ class Question:
             self.proof.fingerprints.get(left),
             cancel,
             twin=copy.destination,
+            lacks=copy.lacks,
             is_twin_unused=self.moment == "before-swap",
             quick=self.quick,
         )

@@ -14,6 +14,7 @@ from migrator.model.plan import Volume
 from migrator.model.units import count, format_bytes, format_duration
 from migrator.routes import Does
 from migrator.state.records import Side
+from migrator.transfer import lacks
 from migrator.transfer.mover import OnProgress, PassResult, Progress
 
 VOLUMES_AT_ONCE = 4
@@ -56,7 +57,21 @@ def run_pass(
     )
     for warning in result.warnings:
         job.warn(f"{claim}: {warning}")
+    if copy.tries or result.lacks - copy.lacks:
+        _note_lacks(job, volume, towards, result)
     return result, seconds
+
+
+def _note_lacks(job: AppRun, volume: Volume, towards: Side, result: PassResult) -> None:
+    record = job.replacement(volume)
+    for remark in lacks.remarks(result.lacks - set(record.lacks), job.run.options.accept):
+        job.run.say_once(f"The {towards} storage {remark}.")
+    for name in result.left_alone:
+        job.run.say_once(
+            f"{name} at a volume's root is taken for the filer's snapshots, and is left alone."
+        )
+    tried, lacking = {*record.tried, towards}, {*record.lacks, *result.lacks}
+    job.update_replacement(volume, tried=sorted(tried), lacks=sorted(lacking))
 
 
 def _clear_the_way(job: AppRun, volume: Volume, show: OnProgress) -> None:

@@ -170,6 +170,8 @@ def _classes_with_shared_pvs(snapshot: Snapshot) -> set[str]:
         for pv in snapshot.all(kinds.PV)
         if "ReadWriteMany" in dig(pv, "spec", "accessModes", default=[])
         and "nodeAffinity" not in pv["spec"]
+        # Ceph RBD, for one, shares a raw disk but no file system.
+        and pv["spec"].get("volumeMode") != "Block"
     }
 
 

@@ -93,6 +93,8 @@ class Ganesha(Destination):
             "storageClass": {"create": False, "provisionerName": install.provisioner},
             "extraArgs": {"device-based-fsids": False},
         } | placed({}, options)
+        if priority := values.pop("priorityClassName", None):
+            values["priorityClass"] = {"name": priority}
         chart = "nfs-server-provisioner"
         return HelmRelease(install.name, install.namespace, chart, _CHARTS, "1.8.0", values)
 

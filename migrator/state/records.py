@@ -143,6 +143,10 @@ class VolumeRecord(Record):
     """A fingerprint of the copy as migrate's own passes left it."""
     replaced_files: dict[Side, Folder] = {}
     """Where a copy onto that side has kept what it replaced."""
+    tried: list[Side] = []
+    """The sides of which a pass has found out what they can hold."""
+    lacks: list[str] = []
+    """What one of those cannot hold, in the words of `transfer/lacks.py`."""
 
 
 class Receipt(Record):

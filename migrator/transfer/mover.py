@@ -76,6 +76,10 @@ class Copy:
     The name is of letters, digits and dashes."""
     watch: bool = False
     """The last pass is near, so watch both folders until `release`."""
+    lacks: frozenset[str] = frozenset()
+    """What either folder is known not to hold, in the words of `lacks.py`."""
+    tries: bool = False
+    """Find out first what the destination lacks."""
 
 
 class Writer(NamedTuple):
@@ -113,6 +117,9 @@ class PassResult:
     """What the agent expects that to take, if about the same files change."""
     queued_seconds: float = 0.0
     """How long it waited for other copies before it could start."""
+    lacks: frozenset[str] = frozenset()
+    left_alone: tuple[str, ...] = ()
+    """The names of a filer's snapshot folders, at the root of either side."""
 
 
 class NotStillError(MigrateError):
@@ -200,7 +207,9 @@ class Mover(Protocol):
         is verified, flushed to disk, and the source was still throughout.
         """
 
-    def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
+    def differences(
+        self, one: Folder, other: Folder, cancel: threading.Event, lacks: Collection[str] = ()
+    ) -> list[str]:
         """The first few paths that differ, content included. Empty only when all is equal."""
 
     def tally(
@@ -212,6 +221,7 @@ class Mover(Protocol):
         quick: bool,
         on_progress: OnProgress,
         cancel: threading.Event,
+        lacks: Collection[str] = (),
     ) -> Tally:
         """Either may be in use. `since` is when they were equal. A `quick` one reads no content."""
 

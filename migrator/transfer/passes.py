@@ -1,10 +1,11 @@
 """Follows one pass as a server or a Job reports it: progress, its turn, and the result."""
 
+from collections.abc import Collection
 from typing import cast
 
 from migrator.model.errors import MigrateError
 from migrator.model.plan import LastPass
-from migrator.transfer import rsync
+from migrator.transfer import lacks, rsync
 from migrator.transfer.mover import Copy, NotStillError, OnProgress, PassResult, Progress, Writer
 from migrator.transfer.script import Record, Variables, paths_in, printable
 from migrator.transfer.turns import Turns
@@ -18,27 +19,31 @@ WHY_ALL_IS_READ = {
     "foreign": "ctime is not known to be reliable on this file system",
     "nested": "another file system is mounted inside",
     "request": "on request",
+    "drops": "the copy leaves out what its destination cannot hold",
     "job": "over NFS",
 }
 _METHODS = {"first": "first copy", "changes": "changes only", "watched": "watched changes only"}
 _WARNINGS = {
     "open": "A client may still have deleted files open, and may be a live writer: {}.",
-    "stubborn": "These differ after copying though they seem unchanged: {}. The last pass will "
-    "fail if the destination cannot hold their owners, ACLs and xattrs.",
     "unlisted": "The server's clients are not asked for their open files, since that can crash "
     "Linux {}. A writer outside the cluster shows only by its writes.",
     "filled": "The destination stores these without the source's holes or compression: {}.",
 }
 
 
-def variables_for(copy: Copy, *, final: bool) -> Variables:
+def variables_for(copy: Copy, accepted: Collection[str], *, final: bool) -> Variables:
     """What plain.sh and the agent are told about any pass."""
     return {
         "live": not final,
         "keep": f"../{copy.keep_in}" if copy.keep_in else "",
         "known_inode": copy.source_inode or "",
-        "vanished": rsync.PATH_CHANGED,
+        "trying": copy.tries,
+        **lacks.variables(copy.lacks, accepted),
     }
+
+
+def variables_for_comparing(lacking: Collection[str], accepted: Collection[str]) -> Variables:
+    return {"live": "", **lacks.variables(lacking, accepted)}
 
 
 class PassFollower:
@@ -48,6 +53,8 @@ class PassFollower:
         self._final = final
         self._phase = "copying"
         self._moved: dict[str, tuple[int, int]] = {}
+        self._lacks: frozenset[str] = frozenset()
+        self._lacking = ""
 
     def on_record(self, record: Record) -> bool:
         match record:
@@ -62,6 +69,12 @@ class PassFollower:
                 figures = rsync.parse_progress(line) or (0, 0)
                 size, files = self._moved.get(sender, (0, 0))
                 self._moved[sender] = (max(size, figures[0]), max(files, figures[1]))
+            case ("lacks", words):
+                self._lacks = frozenset(words.split())
+                return True
+            case ("lacking", text):
+                self._lacking = text
+                return True
             case ("repaired", text):
                 self._moved["repairs"] = (int(text), 0)
             case _:
@@ -74,8 +87,24 @@ class PassFollower:
         must_wait = self._turns and not self._final and not self._turns.may_run(self)
         return "pause" if must_wait else "resume"
 
+    def explained(self, copy: Copy, failure: MigrateError) -> MigrateError:
+        """With its cause, if that is something which the destination cannot hold."""
+        word, _, path = self._lacking.partition(" ")
+        if word:
+            return lacks.refusal(copy.destination, word, path and f"One is {printable(path)}.")
+        if cause := lacks.behind(failure, self._lacks):
+            return lacks.refusal(copy.destination, cause, failure.message)
+        return failure
+
     def result(self, subject: str, records: list[Record]) -> PassResult:
         said = dict(records)
+        if "stubborn" in said:
+            raise MigrateError(
+                f"{subject} failed: the destination does not keep these as they are, though they "
+                f"stand still: {', '.join(paths_in(records, 'stubborn'))}.",
+                "Compare them on both sides with `stat` and `getfattr -dm-`. The destination may "
+                "ignore the case of names, or rsync before 3.1.3 may see SELinux labels differ.",
+            )
         if self._final and "fingerprint" not in said:
             raise _failure(subject, records)
         return PassResult(
@@ -99,6 +128,8 @@ class PassFollower:
             last_pass_seconds=float(seconds)
             if (seconds := said.get("last_pass_seconds"))
             else None,
+            lacks=self._lacks,
+            left_alone=tuple(paths_in(records, "left_alone")),
         )
 
     def _method(self, said: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from migrator.model.errors import MigrateError
 _OWN_XATTRS = ("--filter=-x_security.selinux", "--filter=-x_system.*")
 FIDELITY = ("--archive", "--hard-links", "--acls", "--xattrs", "--sparse", "--numeric-ids")
 PROGRESS = ("--info=progress2", "--no-human-readable", "--outbuf=L")
-COMPARISON = ("--dry-run", "--checksum", "--itemize-changes")
+COMPARISON = ("--dry-run", "--itemize-changes", "--omit-link-times")
 VANISHED = 24
 CONNECTION_LOST = 255
 PATH_CHANGED = (
@@ -19,6 +19,8 @@ PATH_CHANGED = (
     "|Stale file handle|failed verification|skipping file deletion"
 )
 """rsync's complaints about a path that changed under it, as an extended regular expression."""
+# Before 3.1.3, rsync cannot be told to leave a label alone.
+_LABEL_REFUSED = r"xattr\(.*\"security\.selinux\"\) failed"
 
 _KIB_IN = {"K": 1, "M": 1024, "G": 1024**2}
 _VERSION = re.compile(r"rsync\s+version\s+v?(\d+)\.(\d+)\.(\d+)")
@@ -61,6 +63,8 @@ def shell_options(bwlimit_kib: int) -> dict[str, str]:
     return {
         "copy_options": " ".join([*FIDELITY, *PROGRESS, f"--bwlimit={bwlimit_kib}"]),
         "xattr_filters": " ".join(_OWN_XATTRS),
+        "vanished": PATH_CHANGED,
+        "harmless": _LABEL_REFUSED,
         "compare_options": " ".join([*FIDELITY, *COMPARISON]),
     }
 

@@ -13,7 +13,9 @@ Variables = Mapping[str, str | int | bool]
 
 _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
-_PARTS = ("common", "folders", "clients", "runs", "sides", "plain", "acls", "tally", "choosing")
+SHARED_PARTS = ("snapshots", "lacks", "plain", "acls", "tally")
+"""Those that Jobs run too."""
+_PARTS = ("common", "folders", "clients", "runs", "sides", *SHARED_PARTS, "choosing")
 
 
 class Record(NamedTuple):

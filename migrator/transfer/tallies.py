@@ -1,5 +1,6 @@
 """Asks tally.sh how two folders differ, and reads its answer."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from migrator.transfer.mover import Entries, OnProgress, Progress, Tally
@@ -8,8 +9,9 @@ from migrator.transfer.script import Record, Variables, paths_in
 _AS_NAMED = str.maketrans("\x03\x04", "\n\x02")
 
 
-def request(since: datetime | None, *, quick: bool) -> Variables:
-    return {"content": not quick, "since": int(since.timestamp()) if since else 0}
+def request(since: datetime | None, lacks: Collection[str], *, quick: bool) -> Variables:
+    moment = int(since.timestamp()) if since else 0
+    return {"content": not quick, "since": moment, "lacks": " ".join(lacks)}
 
 
 def report(record: Record, on_progress: OnProgress) -> bool:

@@ -9,10 +9,14 @@ LOG = "writes.log"
 _LOOK = "import sys, trees; print(trees.tree_state(sys.argv[1]))"
 
 
+def state_on(guest, folder):
+    look = ["env", "PYTHONPATH=/shared/code", "python3", "-S", "-c", _LOOK, folder]
+    return ast.literal_eval(guest.run(look).stdout)
+
+
 def differences(server, folder, model):
     """Reading on the server recalls delegations, so judge only what a command has finished."""
-    look = ["env", "PYTHONPATH=/shared/code", "python3", "-S", "-c", _LOOK, folder]
-    found = _comparable(ast.literal_eval(server.run(look).stdout))
+    found = _comparable(state_on(server, folder))
     wanted = {n: e | {"owner": (USER, USER)} for n, e in _comparable(tree_state(model)).items()}
     wrong = [f"{name}: missing" for name in wanted.keys() - found.keys()]
     wrong += [f"{name}: should be gone" for name in found.keys() - wanted.keys()]

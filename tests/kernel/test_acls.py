@@ -34,7 +34,8 @@ def test_busybox_and_rsync_tell_what_dropping_an_acl_would_do(lab):
         f"set -e; mkdir -p /mnt/old /tmp/tools; mount -t nfs -o ro {server.address}:{OLD_EXPORT} "
         "/mnt/old; busybox --install -s /tmp/tools; ln -s /usr/bin/rsync /tmp/tools"
     )
-    probe = (Path(migrator.__file__).parent / "transfer/scripts/acls.sh").read_text()
+    scripts = Path(migrator.__file__).parent / "transfer/scripts"
+    probe = "".join((scripts / name).read_text() for name in ("snapshots.sh", "acls.sh"))
 
     def verdict(number):
         script = f"PATH=/tmp/tools; set -euf\n{probe}\ncd /mnt/old/{number}; find_acls"

@@ -15,7 +15,7 @@ VERSIONS = (OLDEST_VERSION, "1.23.6", "1.29.4", DEFAULT_VERSION)
 DEBIAN_PACKAGES = (
     *("containerd", "runc", "containernetworking-plugins", "busybox-static", "iproute2"),
     *("openssh-server", "openssh-client", "rsync", "sudo", "curl", "openssl"),
-    *("findutils", "acl", "attr", "xfsprogs", "btrfs-progs", "procps", "python3"),
+    *("findutils", "acl", "attr", "xfsprogs", "btrfs-progs", "procps", "python3", "bindfs"),
 )
 # Debian's jq 1.6 takes ten times as long to start, and the provisioner stand-in starts it a lot.
 TOOL_PACKAGES = ("etcd", f"kubernetes-client={DEFAULT_VERSION}", "jq>=1.7")

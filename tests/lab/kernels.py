@@ -14,8 +14,13 @@ from tests.lab.install import once
 # `stable` is the kernel of the machine's own Debian, whose nfsd gives no write delegations.
 SUITES = {"newest": "trixie-backports", "stable": None}
 DEFAULT_KERNEL = "newest"
-PROGRAMS = LAB_HOME / "guest-programs"
-PACKAGES = ("qemu-system-x86", "e2fsprogs", "kmod", "nfs-kernel-server", "nfs-common", "rpcbind")
+PROGRAMS = LAB_HOME / "guest-tools"
+# A dependency that the machine has is not fetched, so each package whose files are looked for in
+# PROGRAMS is named: QEMU's modules and firmware too.
+PACKAGES = (
+    *("qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios", "e2fsprogs", "kmod"),
+    *("nfs-kernel-server", "nfs-common", "rpcbind", "nfs-ganesha", "nfs-ganesha-vfs"),
+)
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_net", "9pnet_virtio", "9p", "overlay", "ext4")
 NEEDLESS_DRIVERS = ("gpu", "media", "infiniband", "staging", "iio", "scsi", "usb", "net/wireless")
 

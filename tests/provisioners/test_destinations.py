@@ -211,9 +211,14 @@ def test_a_chart_puts_an_image_together_as_it_was(reference):
 
 
 @pytest.mark.parametrize(
-    ("given", "section"), [({}, None), ({"to": "csi"}, "controller"), (TO_GANESHA, None)]
+    ("given", "section", "priority"),
+    [
+        ({}, None, {"priorityClassName": "high"}),
+        ({"to": "csi"}, "controller", {"priorityClassName": "high"}),
+        (TO_GANESHA, None, {"priorityClass": {"name": "high"}}),
+    ],
 )
-def test_a_chart_is_given_the_placement(given, section):
+def test_a_chart_is_given_the_placement(given, section, priority):
     options = Options(**given, toleration=["*"], node_selector=["nfs=yes"], priority_class="high")
     destination = DESTINATIONS[options.to]
     install = destination.install(EXPORT, [], options)
@@ -223,7 +228,7 @@ def test_a_chart_is_given_the_placement(given, section):
     assert (values[section] if section else values).items() >= {
         "tolerations": [{"operator": "Exists"}],
         "nodeSelector": {"nfs": "yes"},
-        "priorityClassName": "high",
+        **priority,
     }.items()
 
 

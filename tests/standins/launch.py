@@ -29,8 +29,9 @@ def start_csi(lab):
     return _start(lab, "csi")
 
 
-def start_ganesha(lab):
-    return _start(lab, "ganesha")
+def start_ganesha(lab, node=None):
+    """With a guest `node`, the server is the real one. Import the images before that boots."""
+    return _start(lab, "ganesha", *([node.address] if node else []))
 
 
 def start_local(lab):
@@ -47,7 +48,12 @@ def start_local(lab):
     return lab.spawn([sys.executable, "-m", "tests.standins.local"], cwd=CHECKOUT)
 
 
-def _start(lab, module):
+def _start(lab, module, *arguments):
+    import_idle_images(lab)
+    return lab.spawn([sys.executable, "-m", f"tests.standins.{module}", *arguments], cwd=CHECKOUT)
+
+
+def import_idle_images(lab):
     imported = lab.dir / "idle-standins.imported"
     if not imported.exists():
         with tempfile.TemporaryDirectory(dir=lab.dir) as folder:
@@ -61,4 +67,3 @@ def _start(lab, module):
             tags = [f"registry.k8s.io/sig-storage/{tag}" for tag in (*CSI_IMAGES, GANESHA_IMAGE)]
             images.import_image(lab, tags, rootfs, entrypoint=["/idle"])
         imported.touch()
-    return lab.spawn([sys.executable, "-m", f"tests.standins.{module}"], cwd=CHECKOUT)

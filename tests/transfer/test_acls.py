@@ -48,6 +48,6 @@ def test_a_job_copies_nothing_where_the_destination_cannot_hold_an_acl(lab, new_
     made(lab, copy.source)
     destination = made(lab, copy.destination)
     lab.run(["sh", "-ec", f"cd {copy.source.path}; {edit}"])
-    with pytest.raises(MigrateError, match="cannot hold POSIX ACLs"):
+    with pytest.raises(MigrateError, match="cannot hold the POSIX ACLs"):
         new_mover().copy(copy, final=False)
     assert list(destination.iterdir()) == []

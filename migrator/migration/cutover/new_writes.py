@@ -109,7 +109,7 @@ def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
         fingerprint = mover.fingerprint(new, cancel)
         if job.fingerprints.get(volume.pv) == {"new": fingerprint}:
             return
-        paths = mover.differences(new, volume.folder, cancel)
+        paths = mover.differences(new, volume.folder, cancel, job.replacement(volume).lacks)
     if paths:
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "

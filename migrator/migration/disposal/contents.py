@@ -176,7 +176,13 @@ class Contents:
     def _look(self, entry: RunFolder, twin: Folder, fingerprint: str | None, depth: Depth) -> Sight:
         quick = depth in ("presence", "metadata")
         return evidence.look(
-            self._mover, entry.folder, fingerprint, self._cancel, twin=twin, quick=quick
+            self._mover,
+            entry.folder,
+            fingerprint,
+            self._cancel,
+            twin=twin,
+            lacks=entry.lacks,
+            quick=quick,
         )
 
     def _tally(
@@ -195,6 +201,7 @@ class Contents:
                 quick=depth == "metadata" or (depth == "fingerprints" and is_vouched_for),
                 on_progress=show,
                 cancel=self._cancel,
+                lacks=entry.lacks,
             )
         finally:
             self._reporter.transfer_ended(entry.claim)

@@ -51,7 +51,14 @@ class Records:
         app = store.app(volume.app if volume and volume.app else "")
         is_needed = bool(volume and volume.app) and not (app.finalizing or store.run().finalized)
         claim = (volume and volume.claim) or pv
-        entry = partial(RunFolder, plan_id=plan.id, claim=claim, is_needed=is_needed, pv=pv)
+        entry = partial(
+            RunFolder,
+            plan_id=plan.id,
+            claim=claim,
+            is_needed=is_needed,
+            pv=pv,
+            lacks=tuple(made.lacks),
+        )
         for kept in made.replaced_files.values():
             yield entry(kept, "replaced")
         proof = made.evidence

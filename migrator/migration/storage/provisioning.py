@@ -1,5 +1,6 @@
 """Gets fresh volumes from the new provisioner, through short-lived classes."""
 
+import posixpath
 import threading
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -12,10 +13,12 @@ from migrator.model.folders import Folder, is_within
 from migrator.model.objects import Obj, Ref, dig, phase_of, uid_of
 from migrator.model.plan import Deletion, Install
 from migrator.model.storage import claim_key_of, folder_of
+from migrator.model.units import listed
 from migrator.model.waiting import Waiter
 from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, is_scratch, staging_class_prefix
 from migrator.planning.view import View
 from migrator.provisioners.places import Places, export_of_any_class, place_of
+from migrator.transfer.script import printable
 
 _SHARED = (
     "Run `migrate abort`, then plan again with a provisioner and parameters that give each volume "
@@ -151,7 +154,10 @@ def require_empty(run: Run, folders: list[Folder]) -> None:
                 "EXPORT=DISK.",
             )
         if not facts.empty:
+            inside = run.mover.listing(folder)
+            names = [*(posixpath.basename(each.path) for each in inside.folders), *inside.files]
             raise MigrateError(
-                f"The new folder {folder} is not empty, and a copy would delete what is in it.",
+                f"The new folder {folder} is not empty, and a copy would delete what is in it: "
+                f"{listed([printable(name) for name in names]) or 'a link or a special file'}.",
                 f"Find out whose files they are. {_SHARED}",
             )

@@ -102,7 +102,10 @@ class Copier:
             self._name_sender("")
             errors.seek(0)
             lines = os.fsdecode(errors.read()).split("\n")
-        complaints = [line for line in lines if line and not line.startswith("rsync error:")]
+        refusals = [line for line in lines if line and not line.startswith("rsync error:")]
+        complaints = [line for line in refusals if not re.search(self._settings.harmless, line)]
+        if status == _PARTIAL and refusals and not complaints:
+            return
         others = [line for line in complaints if not re.search(self._settings.vanished, line)]
         raced = status == _VANISHED_FILES or (status == _PARTIAL and complaints and not others)
         if status and not (live and raced):

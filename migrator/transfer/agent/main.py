@@ -41,12 +41,14 @@ def main() -> None:
 def _copy(given: Dict[str, str]) -> None:
     """Takes the first order from its arguments; with a watcher, more from its input."""
     settings = Settings(given)
-    source = Side(os.getcwdb(), f"{settings.state}/source.listing")
+    left_alone = given["left_alone"]
+    source = Side(os.getcwdb(), f"{settings.state}/source.listing", left_alone)
     if settings.target:
-        destination = Side(os.fsencode(settings.target), f"{settings.state}/destination.listing")
+        listing = f"{settings.state}/destination.listing"
+        destination = Side(os.fsencode(settings.target), listing, left_alone)
     else:
         destination = peer.side_behind(
-            ["sh", f"{settings.run}/program", "call_peer", "serve_agent"]
+            ["sh", f"{settings.run}/program", "call_peer", "serve_agent", *left_alone.split()]
         )
     passes = Passes(source, destination, settings)
     orders = {
@@ -67,11 +69,13 @@ def _copy(given: Dict[str, str]) -> None:
 
 
 def _serve_peer(given: Dict[str, str]) -> None:
-    peer.serve(Side(os.getcwdb(), f"{given['state']}/destination.listing"), _explain)
+    listing = f"{given['state']}/destination.listing"
+    peer.serve(Side(os.getcwdb(), listing, given["left_alone"]), _explain)
 
 
 def _fingerprint(given: Dict[str, str]) -> None:
-    fingerprints.report(Side(os.getcwdb()), bool(given["content"]), given["since"])
+    side = Side(os.getcwdb(), left_alone=given["left_alone"])
+    fingerprints.report(side, bool(given["content"]), given["since"])
 
 
 def _probe(_given: Dict[str, str]) -> None:

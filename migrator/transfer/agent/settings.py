@@ -19,6 +19,8 @@ class Settings:
         self.rsync_options = shlex.split(given["rsync"])
         self.vanished = given["vanished"]
         """Matches rsync's complaints about a path that changed under it."""
+        self.harmless = given["harmless"]
+        """Matches those that are no fault in any pass."""
         self.may_list_clients = bool(given["clients"])
         self._limit = int(given["bwlimit"]) * 1024
         self.bytes_per_second = self._limit

@@ -25,8 +25,8 @@ FEW_TO_FLUSH = 200
 
 
 class Side:
-    def __init__(self, root: bytes, saved_listing: str = "") -> None:
-        self.tree = Tree(root)
+    def __init__(self, root: bytes, saved_listing: str = "", left_alone: str = "") -> None:
+        self.tree = Tree(root, left_alone)
         self.open_files = OpenFiles(self.tree)
         self._saved_listing = saved_listing
         self._root = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
@@ -46,7 +46,9 @@ class Side:
             same = os.path.samestat(os.lstat(self.tree.root), os.fstat(self._root))
         except OSError:
             return False
-        return same and not system.mounts_inside(self.tree.root)
+        snapshots = tuple(self.tree.full(path) + b"/" for path in self.tree.left_alone)
+        inside = system.mounts_inside(self.tree.root)
+        return same and all((point + b"/").startswith(snapshots) for point in inside)
 
     def load(self, token: Optional[bytes]) -> Tuple[str, bytes, List[bytes]]:
         """Starts from the saved listing, if it is of this folder, this boot and that token."""

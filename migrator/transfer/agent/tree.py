@@ -34,8 +34,10 @@ def digest_text(total: int) -> str:
 
 
 class Tree:
-    def __init__(self, root: bytes) -> None:
+    def __init__(self, root: bytes, left_alone: str = "") -> None:
         self.root = root
+        self.left_alone = {b"./" + os.fsencode(name) for name in left_alone.split()}
+        """A filer's snapshot folders."""
         self.folders: Listing = {b"": {}}
         self.inodes: Dict[int, Union[bytes, Set[bytes]]] = {}
         self.unlisted: Set[bytes] = set()
@@ -131,6 +133,9 @@ class Tree:
                 gone = known.keys() - set(paths)
             else:
                 paths, gone = some, set()
+            if folder == ROOT:
+                gone |= known.keys() & self.left_alone
+                paths = [path for path in paths if path not in self.left_alone]
             start = len(prefix)
             for path in paths:
                 try:

@@ -31,7 +31,7 @@ from migrator.transfer.mover import (
     Recheck,
     Tally,
 )
-from migrator.transfer.passes import PassFollower, variables_for
+from migrator.transfer.passes import PassFollower, variables_for, variables_for_comparing
 from migrator.transfer.script import Record, Variables, as_text, paths_in
 
 _TO_THE_NANOSECOND = "--modify-window=-1"
@@ -142,7 +142,7 @@ class JobMover:
         limit = 0 if final else self._limit
         keeps_acls = acls.keeps_acls(source, destination, self._accepted)
         variables = {
-            **variables_for(copy, final=final),
+            **variables_for(copy, self._accepted, final=final),
             **_rsync_options(limit, keeps_acls=keeps_acls),
             **acls.tolerated(self._accepted),
             "look_for_acls": not keeps_acls,
@@ -165,9 +165,10 @@ class JobMover:
             # A final pass is never adopted: the app may have run since that one began.
             name, adopt = _job_name(copy), not final
             answer = runner.run(task, name=name, adopt=adopt, on_log=report, cancel=cancel)
-        if not answer.is_complete:
-            raise answers.acl_refusal(copy, answer) or answers.failure(task, answer)
         report(answer)
+        if not answer.is_complete:
+            failure = answers.acl_refusal(copy, answer) or answers.failure(task, answer)
+            raise follower.explained(copy, failure)
         return replace(follower.result(subject, answer.records), queued_seconds=queued)
 
     @contextmanager
@@ -181,8 +182,10 @@ class JobMover:
         finally:
             self._bandwidth.release()
 
-    def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
-        variables = {"live": "", "vanished": rsync.PATH_CHANGED, **_rsync_options()}
+    def differences(
+        self, one: Folder, other: Folder, cancel: threading.Event, lacks: Collection[str] = ()
+    ) -> list[str]:
+        variables = as_text({**variables_for_comparing(lacks, self._accepted), **_rsync_options()})
         task = Task("differences", f"Comparing {one} with {other}", [], [], variables, walks=True)
         task.add_folder(one)
         task.add_folder(other)
@@ -197,9 +200,10 @@ class JobMover:
         quick: bool,
         on_progress: OnProgress,
         cancel: threading.Event,
+        lacks: Collection[str] = (),
     ) -> Tally:
         task = Task("tally", f"Comparing {first} with {second}", walks=True)
-        task.environment = as_text(tallies.request(since, quick=quick))
+        task.environment = as_text(tallies.request(since, lacks, quick=quick))
         task.add_folder(first)
         task.add_folder(second)
 

@@ -13,6 +13,7 @@ from migrator.transfer.job import answers
 from migrator.transfer.job.runner import Runner
 from migrator.transfer.job.startup import PodRefusedError
 from migrator.transfer.job.task import Answer, Task, batches
+from migrator.transfer.lacks import OWNERS_DROPPED
 from migrator.transfer.mover import Intent
 from migrator.transfer.preflight import DESTINATION_UNUSABLE, RSYNC_UNABLE, room_findings
 from migrator.transfer.script import as_text
@@ -54,7 +55,7 @@ def check(intents: Sequence[Intent], ask: Ask, accepted: Collection[str]) -> lis
         task.add_folder(destination, writable=True)
         if answer := _attempt(task, destination.server, ask, findings):
             arriving = [measured[i] for i in intents if i.destination == destination]
-            findings += _check_tools_and_owners(destination, answer)
+            findings += _check_tools_and_owners(destination, answer, accepted)
             inherited = answer.last("acls") or ""
             findings += destination_acl_findings(destination.server, destination, inherited)
             findings += _check_room(destination, answer, arriving)
@@ -105,16 +106,19 @@ def _read_source(intent: Intent, line: str, findings: list[Finding]) -> Intent:
     return intent
 
 
-def _check_tools_and_owners(destination: Folder, answer: Answer) -> Iterator[Finding]:
+def _check_tools_and_owners(
+    destination: Folder, answer: Answer, accepted: Collection[str]
+) -> Iterator[Finding]:
     build = rsync.parse_version("\n".join(answer.all("rsync")))
     if lacks := build.lacks if build else ["the program itself"]:
         message = f"rsync in the mover's image lacks {', '.join(lacks)}."
         yield RSYNC_UNABLE.at(destination.server, message, "Give another --image mover=REF.")
     owners, _, detail = (answer.last("owners") or "").partition(" ")
-    if owners == "lost":
+    if owners == "lost" and OWNERS_DROPPED.name not in accepted:
         message = f"{destination} squashes root, so a copy would lose its files' owners."
-        yield ROOT_SQUASH.at(destination.server, message, _UNSQUASH)
-    elif owners != "kept":
+        fix = f"{_UNSQUASH} If one owner for all will do, plan with --accept {OWNERS_DROPPED.name}."
+        yield ROOT_SQUASH.at(destination.server, message, fix)
+    elif owners not in ("kept", "lost"):
         message = f"A pod's root cannot write to {destination}: {detail}"
         if "Permission denied" in detail:
             yield ROOT_SQUASH.at(destination.server, message, _UNSQUASH)

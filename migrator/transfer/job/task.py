@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple, TypeVar
 
 from migrator.model.folders import Folder
-from migrator.transfer.script import Record
+from migrator.transfer.script import SHARED_PARTS, Record
 
 Item = TypeVar("Item")
 _FOLDERS_A_JOB = 1000
@@ -43,12 +43,7 @@ class Task:
     def command(self) -> list[str]:
         scripts = files(__package__) / "scripts"
         shared = files("migrator.transfer") / "scripts"
-        common = (
-            shared / "plain.sh",
-            shared / "acls.sh",
-            shared / "tally.sh",
-            scripts / "common.sh",
-        )
+        common = [*(shared / f"{part}.sh" for part in SHARED_PARTS), scripts / "common.sh"]
         parts = [file.read_text() for file in (*common, scripts / f"{self.script}.sh")]
         return ["sh", "-c", "\n".join([*parts, 'start "$@"']), self.script, *self.arguments]
 

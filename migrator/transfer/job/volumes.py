@@ -102,6 +102,7 @@ class Volumes:
                 return {
                     "affinity": pinned_to(node),
                     "tolerations": dig(pod, "spec", "tolerations", default=[]),
+                    "securityContext": selinux_beside(pod, claim),
                 }
         nodes = self._nodes if "nodeAffinity" in pv["spec"] else []
         keys = {
@@ -114,3 +115,20 @@ class Volumes:
         return (
             list(self._cluster.items(kinds.NODE)) if self._cluster.may("list", kinds.NODE) else []
         )
+
+
+def selinux_beside(pod: Obj, claim: str) -> Obj:
+    """The runtime relabels a disk for the newest pod that mounts it, which can lock out the app."""
+    spec = pod["spec"]
+    names = {
+        v["name"] for v in spec["volumes"] if dig(v, "persistentVolumeClaim", "claimName") == claim
+    }
+    users = (
+        c for c in spec["containers"] if any(m["name"] in names for m in c.get("volumeMounts", []))
+    )
+    chosen = (dig(each, "securityContext", "seLinuxOptions") for each in (*users, spec))
+    if options := next(filter(None, chosen), None):
+        policy = dig(spec, "securityContext", "seLinuxChangePolicy")
+        return {"seLinuxOptions": options} | ({"seLinuxChangePolicy": policy} if policy else {})
+    # The runtime drew the app's categories. A label with none is open to it, whichever they are.
+    return {"seLinuxOptions": {"level": "s0"}, "seLinuxChangePolicy": "Recursive"}

@@ -18,7 +18,7 @@ find_acls_on_disk() {
   # Allow or deny, not inherited, for OWNER@, GROUP@ or EVERYONE@.
   who='00000006(4f574e455240|47524f555040)0000|0000000945564552594f4e4540000000'
   as_a_mode="nfs4_acl=0x.{8}(0000000[01]000000[04]0.{8}($who))*"
-  getfattr -R -P -h -d -e hex -m '^system\.(nfs4_acl|richacl|syno_acl)' . 2>/dev/null |
+  find_in_volume -exec getfattr -h -d -e hex -m '^system\.(nfs4_acl|richacl|syno_acl)' {} + 2>/dev/null |
     grep -Ev "^(system.$as_a_mode)?\$" |
     awk '/^# file: / { file = substr($0, 9); next } { print "found " file; exit }'
 }
@@ -43,7 +43,7 @@ find_acls_over_nfs() {
 # One file for each value of the group's and the others' bits, with paths escaped for printf.
 list_by_mode() { # FOLDER
   # No path holds "//", so a line without it continues a name.
-  find . -mindepth 1 ! -type l -exec stat -c '%a//%n' {} + 2>"$lists/errors" |
+  find_in_volume -mindepth 1 ! -type l -exec stat -c '%a//%n' {} + 2>"$lists/errors" |
     LISTS=$1 awk 'function flush() { if (list) print path >list }
       { gsub(/\\/, "&&") }
       !/^[0-7]+\/\// { path = path "\\n" $0; next }

@@ -17,7 +17,7 @@ sys.exit(sys.version_info < (3, 6))' 2>/dev/null && return
 
 run_agent() { MIGRATE_AGENT=$agent "$python" -I -S -B -c "$agent_loader" "$@"; } # ROLE NAME=VALUE...
 
-serve_agent() { find_python && run_agent peer state="$state"; }
+serve_agent() { find_python && run_agent peer state="$state" left_alone="$*"; } # NAME...
 
 # While nfsd has given a client a write delegation, the file's times stand still. The counter came
 # with that feature. A container may not see the counters, though its kernel serves NFS.
@@ -74,7 +74,8 @@ pass() {
   end_other_runs
   meet_sides
   [ -z "$source_hidden$target_hidden" ] || refuse hidden-mount "${source_hidden:-$target_hidden}"
-  guard_pass
+  prepare_pass ''
+  if drops_something; then target_footing=drops; fi
   for footing in "$source_footing" "$target_footing"; do
     if ! suits_agent "$footing"; then
       say method "$footing"
@@ -82,7 +83,7 @@ pass() {
       return
     fi
   done
-  export target exact
+  export target exact is_old_rsync
   coarse=1
   [ -z "$exact" ] || coarse=
   clients=1
@@ -91,11 +92,12 @@ pass() {
   run_agent copy clients="$clients" order="$order" watch="$watch" run="$run" state="$state" \
     target="$target" source="$source_footing" destination="$target_footing" coarse="$coarse" \
     keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
-    patience="$patience" <&7
+    harmless="$harmless" left_alone="$left_alone" patience="$patience" <&7
 }
 
 compare_folders() {
   meet_sides
+  fit_options
   say_differences
 }
 
@@ -118,7 +120,7 @@ take_fingerprint() { # EXPORT PATH
     1) say fingerprint "1:$(digest_of_format_1)" ;;
     2)
       find_python || fail "its fingerprint needs Python, which is gone" "Install python3 there."
-      run_agent fingerprint content="$content" since="$since"
+      run_agent fingerprint content="$content" since="$since" left_alone="$(snapshot_folders)"
       ;;
     *) with_scratch_folder say_fingerprint ;;
   esac

@@ -56,18 +56,23 @@ MOUNT_PATHS='
     return field == "/" && path == "" ? "/" : path field "/"
   }
   function is_inside(path, outer) { return index(path, outer) == 1 && path != outer }
+  function is_snapshot(path,  name) {
+    name = substr(path, length(here) + 1)
+    sub(/\/.*/, "", name)
+    return is_inside(path, here) && index("\n" ENVIRON["SNAPSHOTS"] "\n", "\n" name "\n")
+  }
   BEGIN { here = ENVIRON["HERE"] }'
 
 has_mount_inside() { # of the current folder
-  HERE=${PWD%/}/ awk "$MOUNT_PATHS"'
-    is_inside(folder_in($2), here) { found = 1 }
+  HERE=${PWD%/}/ SNAPSHOTS=$(snapshot_folders) awk "$MOUNT_PATHS"'
+    is_inside(folder_in($2), here) && !is_snapshot(folder_in($2)) { found = 1 }
     END { exit !found }' /proc/mounts
 }
 
 # Prints a mount point in the current folder, or between it and its export, at which NFS clients may
 # see the folder beneath the disk. They see the disk only if the export has crossmnt for them all.
 hidden_mount() {
-  { cat /var/lib/nfs/etab 2>/dev/null || :; } | HERE=${PWD%/}/ awk "$MOUNT_PATHS"'
+  { cat /var/lib/nfs/etab 2>/dev/null || :; } | HERE=${PWD%/}/ SNAPSHOTS=$(snapshot_folders) awk "$MOUNT_PATHS"'
     { path = folder_in($1) }
     index(here, path) == 1 && length(path) > length(nearest) { nearest = path; crosses = 1 }
     path == nearest && $2 !~ /[(,]crossmnt[,)]/ { crosses = 0 }
@@ -75,7 +80,7 @@ hidden_mount() {
       while (!crosses && (getline <"/proc/mounts") > 0) {
         path = folder_in($2)
         is_between = nearest != "" && is_inside(path, nearest) && index(here, path) == 1
-        if ((is_between || is_inside(path, here)) && path !~ /\/\.zfs\/snapshot\//) {
+        if ((is_between || is_inside(path, here)) && !is_snapshot(path) && path !~ /\/\.zfs\/snapshot\//) {
           gsub(/\n/, "?", path)
           print substr(path, 1, length(path) - 1)
           exit

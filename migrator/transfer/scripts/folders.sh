@@ -6,9 +6,9 @@
 measure() {
   {
     if has_gnu_find; then
-      find . -mindepth 1 -printf '%y %D:%i %n %s %b %T@\n' 2>&1
+      find_in_volume -mindepth 1 -printf '%y %D:%i %n %s %b %T@\n' 2>&1
     else
-      find . -mindepth 1 -exec stat -c '%A %d:%i %h %s %b %Y' {} + 2>&1
+      find_in_volume -mindepth 1 -exec stat -c '%A %d:%i %h %s %b %Y' {} + 2>&1
     fi || echo failed
   } | awk -v lately="$(($(date +%s) - 600))" '
     # A file that a client holds may be written to while its mtime stands still.
@@ -54,8 +54,9 @@ seek() { # EXPORT PATH
 
 children() { # EXPORT PATH
   enter "$1" "$2"
+  snapshots=$(snapshot_folders | xargs)
   for name in * .[!.]* ..?*; do
-    [ ! -L "./$name" ] || continue
+    if [ -L "./$name" ] || has_word "$snapshots" "$name"; then continue; fi
     if [ -d "./$name" ]; then say child "$name"; fi
     if [ -f "./$name" ]; then say file "$name"; fi
   done
@@ -78,9 +79,7 @@ remove_folder() { # EXPORT PATH
   # Through a link, the data would be some other folder's.
   [ "$PWD" = "${top%/}${2#"${1%/}"}" ] || refuse linked "$2"
   ! has_mount_inside || refuse mounted "$2"
-  name=${PWD##*/}
-  cd -P .. || exit
-  rm -rf "./$name"
+  remove_volume_folder
 }
 
 identify() {

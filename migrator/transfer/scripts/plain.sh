@@ -6,12 +6,10 @@
 # sh has no pipefail, and -e is off under on_destination, so each step that could cut a list short
 # is checked by itself.
 
-is_empty() { # of the current folder
-  [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 1 | head -n 1)" ]
-}
-
 # As a file system does that has just been made.
-holds_nothing() { [ -r . ] && [ -z "$(find . -mindepth 1 -maxdepth 2 ! -path ./lost+found 2>/dev/null | head -n 1)" ]; }
+holds_nothing() {
+  [ -r . ] && [ -z "$(find_in_volume -mindepth 1 -maxdepth 2 ! -path ./lost+found -print 2>/dev/null | head -n 1)" ]
+}
 
 say_if_empty() { if holds_nothing; then echo empty; fi; }
 
@@ -37,7 +35,7 @@ make_room_to_keep() { [ -d "$keep" ] || mkdir -m 700 "$keep"; }
 find_into() { # FILE FIND_ARGUMENT...
   list=$1
   shift
-  find . "$@" >"$list" 2>"$run/complaints" && return
+  find_in_volume "$@" >"$list" 2>"$run/complaints" && return
   [ -s "$run/complaints" ] ||
     fail "the disk is full where the lists are kept ($run), or find was killed" \
       "Free space there, then run the command again."
@@ -95,7 +93,9 @@ run_rsync() { # OUTPUT OPTION...
   : >"$run/sender"
   [ $status != 0 ] || return 0
   # rsync ends a line of progress on the stream of its complaint, which leaves an empty one there.
-  grep -vE '^(rsync error:|[[:space:]]*$)' "$run/errors" >"$run/complaints" || :
+  grep -vE '^(rsync error:|[[:space:]]*$)' "$run/errors" >"$run/refusals" || :
+  grep -vE "$harmless" "$run/refusals" >"$run/complaints" || :
+  if [ $status = 23 ] && [ -s "$run/refusals" ] && [ ! -s "$run/complaints" ]; then return; fi
   grep -vE "$vanished" "$run/complaints" >"$run/faults" || :
   if [ "$live" ] && [ $status = 24 ]; then return; fi
   if [ "$live" ] && [ $status = 23 ] && [ -s "$run/complaints" ] && [ ! -s "$run/faults" ]; then
@@ -117,9 +117,13 @@ copy_tree() { # OPTION...
   say phase copying
   copies=$((${copies-0} + 1))
   echo "rsync$copies" >"$run/progress"
-  [ -z "$keep" ] || set -- "$@" --backup --backup-dir="$keep/$(date +%Y%m%dT%H%M%SZ)-$$-$copies"
+  backup=${keep:+$keep/$(date +%Y%m%dT%H%M%SZ)-$$-$copies}
+  [ -z "$keep" ] || set -- "$@" --backup --backup-dir="$backup"
+  is_ownerless=
+  if [ "$keep" ] && is_dropped owners; then is_ownerless=1; fi
   # shellcheck disable=SC2086
-  run_rsync "$run/progress" $copy_options --delete --out-format=%i "$@"
+  run_rsync "$run/progress" $copy_options $exclusions --delete --out-format="%i${is_ownerless:+ %n}" "$@"
+  [ -z "$is_ownerless" ] || names_made "$run/progress" | on_destination give_owners "$backup" || abort
   say changed "$(tr '\r' '\n' <"$run/progress" | grep -c '^[<>ch.*][fdLDS]' || :)"
   report_progress
   say phase comparing
@@ -128,7 +132,7 @@ copy_tree() { # OPTION...
 flush() {
   case $(sync --help 2>&1 || :) in
     # Its -f reports no error, so each file is asked afterwards.
-    *BusyBox*-f*) sync -f . && find . -type f -exec sync . {} + ;;
+    *BusyBox*-f*) sync -f . && find_in_volume -type f -exec sync . {} + ;;
     *--file-system*) sync -f . ;;
     *) sync ;;
   esac || echo migrate-flush-failed
@@ -150,16 +154,20 @@ count_extra_names() {
   awk 'seen[$0]++ { extra++ } END { print extra + 0 }' "$run/links" || abort
 }
 
-unlink_shared_files() { find . ! -type d -links +1 -exec rm -f {} +; }
+unlink_shared_files() { find_in_volume ! -type d -links +1 -exec rm -f {} +; }
+
+list_differing() { # OPTION...
+  : >"$run/itemized"
+  # shellcheck disable=SC2086
+  run_rsync "$run/itemized" $compare_options $exclusions --delete --8-bit-output --out-format='%i %n' "$@"
+  cut -c 13- "$run/itemized" >"$run/differing"
+}
 
 compare_trees() {
-  : >"$run/itemized"
   on_destination open_all
-  # shellcheck disable=SC2086
-  run_rsync "$run/itemized" $compare_options --delete --8-bit-output --out-format='%i %n'
-  cut -c 13- "$run/itemized" >"$run/differing"
+  list_differing --checksum
   links=same
-  if [ ! -s "$run/differing" ]; then
+  if [ ! -s "$run/differing" ] && ! is_dropped hard-links; then
     here=$(count_extra_names)
     there=$(on_destination count_extra_names)
     if [ "$here" != "$there" ]; then
@@ -175,10 +183,32 @@ say_differences() {
   say_lines differs "$run/differing"
 }
 
+stamp_suspects() {
+  sed 's,^,./,' "$run/suspects" | tr '\n' '\0' | xargs -0 stat -c '%i %s %y %z %n' 2>/dev/null || :
+}
+
+# What a destination drops in silence would fail the last pass, with the app down. Here it shows as an
+# entry that stands still and differs after a second copy.
+say_stubborn() {
+  list_differing
+  [ -s "$run/differing" ] || return 0
+  head -n 1000 "$run/differing" >"$run/suspects"
+  stamp_suspects >"$run/before"
+  copy_tree
+  list_differing
+  stamp_suspects >"$run/after"
+  awk 'FILENAME ~ /before$/ { stamps[$0]; next }
+    FILENAME ~ /differing$/ { differs["./" $0]; next }
+    $0 in stamps { sub(/^[^\/]* \.\//, "./"); if ($0 in differs) print }' \
+    "$run/before" "$run/differing" "$run/after" >"$run/stubborn" || abort
+  say_lines stubborn "$run/stubborn"
+}
+
 plain_pass() {
   say last_pass read-all
   if [ "$live" ]; then
     copy_tree
+    [ -z "$trying" ] || say_stubborn
     flush_destination
     return
   fi

@@ -83,25 +83,25 @@ on_destination() { # FUNCTION WORD...
 # Runs rsync from the current folder to the destination. No path of a volume is ever part of a
 # remote command.
 exec_rsync_on() { # OPTION... SOURCE...
-  # Both came with rsync 3.1.3.
   # shellcheck disable=SC2086
-  [ -z "$exact" ] || set -- "$exact" $xattr_filters "$@"
+  [ "$is_old_rsync" ] || set -- $exact $xattr_filters "$@"
   [ "$peer" ] || exec rsync --super "$@" "$target/"
   exec rsync --super --blocking-io --rsh="sh $run/program remote_shell" "$@" peer:./
 }
 
 exec_rsync() { exec_rsync_on "$@" ./; }
 
-# One line: what a pass can go by there, whether times have nanoseconds, and any hidden mount.
+# One line: what a pass can go by there, whether times have nanoseconds, its snapshot folders, and
+# any hidden mount. rsync compares nanoseconds, and filters xattrs, from 3.1.3 on.
 describe_side() {
   judge_folder
   clock=coarse
   case $(stat -c %z .) in *.000000000*) ;; *.*) clock=fine ;; esac
   case $(rsync --version || :) in
-    *'version 3.1.'[012]' '*) clock=coarse ;;
+    *'version 3.1.'[012]' '*) clock=old-rsync ;;
     '') clock=no-rsync ;;
   esac
-  printf '%s\n' "$footing $clock $(hidden_mount)"
+  printf '%s\n' "$footing $clock ,$(snapshot_folders | tr '\n' ,) $(hidden_mount)"
 }
 
 holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
@@ -129,12 +129,15 @@ meet_sides() {
   describe_side >"$run/sides"
   on_destination describe_side >>"$run/sides"
   {
-    read -r source_footing source_clock source_hidden
-    read -r target_footing target_clock target_hidden
+    read -r source_footing source_clock _ source_hidden
+    read -r target_footing target_clock target_snapshots target_hidden
   } <"$run/sides"
-  exact=
+  # shellcheck disable=SC2046
+  leave_snapshots_alone $(echo "$target_snapshots" | tr , ' ')
+  exact='' is_old_rsync=
   case $source_clock/$target_clock in
     *no-rsync*) say rsync "127 " && abort ;;
+    *old-rsync*) is_old_rsync=1 xattr_filters= ;;
     fine/fine) exact=--modify-window=-1 ;;
   esac
 }

@@ -54,7 +54,9 @@ list_second() { if [ "${peer-}" ]; then call_peer list_entries 2; else on_destin
 
 # The first reading of the list learns the folders, and the second judges each entry.
 judge_entries() { # LIST
-  awk -F "$PART" -v content="$content" -v since="$since" '
+  owners=1
+  ! has_word "$lacks" owners || owners=
+  awk -F "$PART" -v content="$content" -v since="$since" -v owners="$owners" '
     function parent(path) { sub(/\/[^\/]*$/, "", path); return path }
     function note(kind, path) { if (++count[kind] <= 5) print kind, path }
     # A file system or an old rsync may have cut a copied time short.
@@ -119,7 +121,7 @@ judge_entries() { # LIST
     $1 != path { judge(); path = $1 }
     $3 != "stamp" { data[$2] = data[$2] "=" $4; next }
     {
-      type[$2] = substr(word[1], 1, 1); access[$2] = word[1] " " word[2] " " word[3]
+      type[$2] = substr(word[1], 1, 1); access[$2] = word[1] (owners ? " " word[2] " " word[3] : "")
       size[$2] = word[4] + 0; ctime[$2] = word[5] + 0; mtime[$2] = moment
     }
     END {

@@ -28,7 +28,7 @@ from migrator.transfer.mover import (
     Recheck,
     Tally,
 )
-from migrator.transfer.passes import PassFollower, variables_for
+from migrator.transfer.passes import PassFollower, variables_for, variables_for_comparing
 from migrator.transfer.script import Record, Variables, paths_in, printable
 from migrator.transfer.ssh.agent_loader import agent_variables
 from migrator.transfer.ssh.clients import server_facts, users_in
@@ -46,6 +46,7 @@ class SshMover:
         self._servers = Servers(options, waiter)
         self._waiter = waiter
         self._bwlimit_kib = rsync.bandwidth_kib(options.bwlimit)
+        self._accepted = options.accept
         self._turns = Turns()
         self._watchers = Watchers()
 
@@ -102,6 +103,8 @@ class SshMover:
         )
         try:
             records = self._watchers.ask(copy.key, call) or self._start_pass(copy, call, final)
+        except MigrateError as failure:
+            raise follower.explained(copy, failure) from None
         finally:
             self._turns.leave(follower)
         result = follower.result(call.subject, records)
@@ -109,7 +112,7 @@ class SshMover:
 
     def _start_pass(self, copy: Copy, call: Call, final: bool) -> list[Record]:
         variables = {
-            **variables_for(copy, final=final),
+            **variables_for(copy, self._accepted, final=final),
             **rsync.shell_options(0 if final else self._bwlimit_kib),
             **agent_variables(),
             "order": call.words[0],
@@ -122,8 +125,10 @@ class SshMover:
         self._watchers.keep(copy.key, talk, records)
         return records
 
-    def differences(self, one: Folder, other: Folder, cancel: threading.Event) -> list[str]:
-        variables = {"live": "", "vanished": rsync.PATH_CHANGED, **rsync.shell_options(0)}
+    def differences(
+        self, one: Folder, other: Folder, cancel: threading.Event, lacks: Collection[str] = ()
+    ) -> list[str]:
+        variables = {**variables_for_comparing(lacks, self._accepted), **rsync.shell_options(0)}
         subject = printable(f"Comparing {one} with {other}")
         call = Call(subject, ["compare_folders"], variables, cancel)
         return paths_in(self._run_between(one, other, call), "differs")
@@ -137,11 +142,12 @@ class SshMover:
         quick: bool,
         on_progress: OnProgress,
         cancel: threading.Event,
+        lacks: Collection[str] = (),
     ) -> Tally:
         call = Call(
             printable(f"Comparing {first} with {second}"),
             ["tally_folders"],
-            tallies.request(since, quick=quick),
+            tallies.request(since, lacks, quick=quick),
             cancel,
             on_record=lambda record: tallies.report(record, on_progress),
         )

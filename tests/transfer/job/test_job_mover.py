@@ -4,6 +4,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -282,8 +283,9 @@ def test_a_server_that_rounds_times_is_not_copied_to_again(lab, new_mover):
     copied = lab.path(copy.destination.path) / "big"
 
     with closing(new_mover()) as mover:
-        mover.copy(copy, final=False)
+        lacks = mover.copy(replace(copy, tries=True), final=False).lacks
         inode = copied.stat().st_ino
-        mover.copy(copy, final=True)
+        mover.copy(replace(copy, lacks=lacks), final=True)
 
+    assert lacks == {"fine-times"}
     assert copied.stat().st_ino == inode

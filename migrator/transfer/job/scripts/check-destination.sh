@@ -4,16 +4,16 @@ main() {
   require folder "$1" "$2"
   rsync --version 2>&1 | sed 's/^/@rsync /'
   say room "$(stat -f -c '%a %S %d %c' "$real")"
-  probe=$real/.nfs-migrator-probe
-  rm -rf "$probe" 2>/dev/null || true
-  if ! { mkdir "$probe" && touch "$probe/file"; } 2>error; then
+  trial=$real/$PROBE
+  rm -rf "$trial" 2>/dev/null || true
+  if ! { mkdir "$trial" && touch "$trial/file"; } 2>error; then
     say owners unwritable "$(head -n 1 error)"
-  elif chown 54321:54321 "$probe/file" 2>/dev/null &&
-    [ "$(stat -c %u:%g "$probe/file")" = 54321:54321 ]; then
+  elif chown 54321:54321 "$trial/file" 2>/dev/null &&
+    [ "$(stat -c %u:%g "$trial/file")" = 54321:54321 ]; then
     say owners kept
-    [ -z "$look_for_acls" ] || say acls "$(cd "$probe" && find_acls)"
+    [ -z "$look_for_acls" ] || say acls "$(cd "$trial" && find_acls)"
   else
     say owners lost
   fi
-  rm -rf "$probe" 2>/dev/null || true
+  rm -rf "$trial" 2>/dev/null || true
 }

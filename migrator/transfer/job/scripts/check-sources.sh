@@ -5,7 +5,7 @@ main() {
     locate "$1" "$2"
     if [ "$state" != folder ]; then
       say source "$state"
-    elif ! walk find "$real" -type f -exec head -q -c 0 {} +; then
+    elif ! (cd "$real" 2>denied && walk_here -type f -exec head -q -c 0 {} +); then
       say source denied "$(head -n 1 denied)"
     else
       measure "$real"

@@ -40,17 +40,17 @@ require() {
   [ "$state" = folder ] || refuse "$state" "$1"
 }
 
-# walk COMMAND...: fails where something cannot be read. In a folder in use, files come and go.
-walk() { "$@" 2>error || ! grep -v 'No such file' error >denied; }
+# walk_here FIND_ARGUMENT...: fails where something cannot be read. In a folder in use, files come and go.
+walk_here() { find_in_volume "$@" 2>/scratch/error || ! grep -v 'No such file' /scratch/error >/scratch/denied; }
 
 # measure FOLDER: sets $bytes and $largest (as allocated) and $files; "-" is unknown.
 measure() {
   bytes=- files=- largest=-
-  walk du -sk "$1" >size && walk find "$1" -mindepth 1 -print0 >names || return 0
-  walk find "$1" -type f -size +1024k -exec stat -c %b {} + >blocks || return 0
-  largest=$(awk '$1 > most { most = $1 } END { printf "%.0f", most * 512 }' blocks)
-  bytes=$(($(head -n 1 size | cut -f 1) * 1024))
-  files=$(($(tr -cd '\0' <names | wc -c)))
+  (cd "$1" && walk_here -exec stat -c '%b %h %d:%i' {} +) >blocks || return 0
+  # shellcheck disable=SC2046
+  set -- $(awk '$2 == 1 || !seen[$3]++ { all += $1; if ($1 > most) most = $1 }
+    END { printf "%.0f %.0f %.0f", all * 512, NR - 1, (most > 2048) * most * 512 }' blocks)
+  bytes=$1 files=$2 largest=$3
 }
 
 # What plain.sh asks of its host.
@@ -58,13 +58,15 @@ run=/scratch
 abort() { exit 1; }
 fail() { say cause "$1" && say fix "$2" && abort; }
 on_destination() { (cd "$target" && "$@") || abort; }
-# A server that rounds times, as EFS does, would have every file differ. Content is compared anyway.
-time_window() {
-  case $(stat -c %z "$target") in *000000\ *) ;; *) return 0 ;; esac
-  case $(stat -c %z /scratch) in *000000\ *) ;; *) echo --modify-window=1 ;; esac
+# shellcheck disable=SC2086
+exec_rsync() { exec rsync "$@" $xattr_filters ./ "$target/"; }
+
+# enter_source FOLDER: with `target` set.
+enter_source() {
+  cd "$1" || abort
+  # shellcheck disable=SC2046
+  leave_snapshots_alone $(on_destination snapshot_folders)
 }
-# shellcheck disable=SC2086,SC2046
-exec_rsync() { exec rsync "$@" $xattr_filters $(time_window) ./ "$target/"; }
 
 # Process 1 gets only the signals that it traps, and a shell runs a trap only while it waits.
 start() {

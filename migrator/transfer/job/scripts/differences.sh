@@ -4,6 +4,7 @@ main() {
   require destination "$3" "$4"
   target=$real
   require source "$1" "$2"
-  cd "$real" || abort
+  enter_source "$real"
+  fit_options
   say_differences
 }

@@ -10,8 +10,11 @@ main() {
     else
       bytes=- files=- largest=- content=empty
       # Where root is squashed, a private folder still shows its inode.
-      ls -A "$real" >entries 2>/dev/null || content=private
-      [ ! -s entries ] || content=filled
+      if ! ls -A "$real" >/dev/null 2>&1; then
+        content=private
+      elif ! (cd "$real" && is_empty); then
+        content=filled
+      fi
       [ "$mode" = plain ] || measure "$real"
       path=$(printf %s "/${real#"$1"}" | encoded)
       say folder found "$path" "$content" "$(stat -c %i "$real")" "$bytes" "$files" "$largest"

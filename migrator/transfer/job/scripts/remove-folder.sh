@@ -6,5 +6,6 @@ main() {
   require folder "$1" "$2"
   # Through a link, this would remove a folder that the caller never named.
   [ "$real" = "$1/$2" ] || refuse link folder
-  rm -rf "$real"
+  cd "$real" || abort
+  remove_volume_folder
 }

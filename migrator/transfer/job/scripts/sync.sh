@@ -13,13 +13,13 @@ main() {
   fi
   if [ "$4" != . ] && [ "$target" = "$3" ]; then refuse root destination; fi
 
-  cd "$source" || abort
+  enter_source "$source"
   if [ "$look_for_acls" ]; then
     refuse_acls source "$(find_acls)" "$source_acls_tolerated"
     refuse_acls destination "$(on_destination find_acls)" "$destination_acls_tolerated"
   fi
-  guard_pass
-  [ -z "$live" ] || try_a_posix_acl
+  prepare_pass "${live:+try_a_posix_acl}"
+  if [ -s "$run/acl-sample" ] && ! is_dropped acls; then say lacking "acls $(cat "$run/acl-sample")" && abort; fi
   (while sleep 1; do report_progress; done) &
   say method job
   plain_pass
@@ -35,17 +35,16 @@ refuse_acls() { # SIDE FOUND TOLERATED
 # rsync fails on an ACL that it cannot set, but leaves the file there with the mask for its group.
 # So one is tried first, on an empty stand-in. For the way it is found, see judge_acls.
 try_a_posix_acl() {
-  sample=$(rsync --dry-run --recursive --existing --xattrs --8-bit-output --out-format='%i %n' \
+  # shellcheck disable=SC2086
+  sample=$(rsync $exclusions --dry-run --recursive --existing --xattrs --8-bit-output --out-format='%i %n' \
     --filter='+x system.posix_acl_access' --filter='-x *' --remote-option=--fake-super ./ ./ \
     2>/dev/null | sed -n '/\\#/d; s/^.[fd].\{8\}x //p' | head -n 1)
   [ "$sample" ] || return 0
-  probe=$target/.nfs-migrator-probe
-  mkdir -p "$probe" && chmod 700 "$probe"
-  [ -d "./$sample" ] || truncate -s "$(stat -c %s "./$sample")" "$probe/sample" || :
+  trial=$target/$PROBE
+  mkdir -p "$trial" && chmod 700 "$trial"
+  [ -d "./$sample" ] || truncate -s "$(stat -c %s "./$sample")" "$trial/sample" || :
   case $sample in */) set -- --exclude='*' ;; *) set -- --size-only --append ;; esac
-  rsync --dirs --acls "$@" "./$sample" "$probe/sample" 2>"$run/errors" || :
-  rm -rf "$probe"
-  ! grep -q 'set_acl.*supported' "$run/errors" ||
-    fail "the destination cannot hold POSIX ACLs, as that of $sample, so the copy could grant more" \
-      "Mount it over NFSv3, or remove the ACLs with setfacl -b. Then run the command again."
+  rsync --dirs --acls "$@" "./$sample" "$trial/sample" 2>"$run/errors" || :
+  rm -rf "$trial"
+  if grep -q 'set_acl.*supported' "$run/errors"; then echo "$sample" >"$run/acl-sample" && echo acls; fi
 }
