@@ -180,7 +180,12 @@ class Question:
         return self.job.copy_towards(other_side(self.proof.left), self.volume).source
 
     def answer(self) -> Sight:
-        sight = self.look()
+        try:
+            sight = self.look()
+        except InterruptError as interruption:
+            if self.moment != "after-start":
+                raise
+            sight = Sight(None, trouble=interruption)  # The app is up, so its cutover must close.
         return sight if sight.changed is not None else _IF_UNKNOWN[self.moment](self, sight)
 
     def look(self) -> Sight:
