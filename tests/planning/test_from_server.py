@@ -121,3 +121,17 @@ def test_a_class_that_erases_what_the_old_one_archived_is_blocked(cluster, polic
     local_class(cluster, reclaimPolicy=policy)
 
     assert cluster.plan("--to", "class", "--dest-class", "local").errors == errors
+
+
+@pytest.mark.parametrize(("mode", "shares"), [("Filesystem", True), ("Block", False)])
+def test_only_a_file_system_pv_shows_that_a_class_serves_several_nodes(cluster, mode, shares):
+    cluster.install(parameters={"archiveOnDelete": "false"})
+    cluster.volume("data", accessModes=["ReadWriteMany"])
+    cluster.storage_class("rbd", "rbd.csi.ceph.com")
+    spec = {"accessModes": ["ReadWriteMany"], "storageClassName": "rbd", "volumeMode": mode}
+    source = {"csi": {"driver": "rbd.csi.ceph.com", "volumeHandle": "1"}}
+    cluster.add("v1/PersistentVolume", "vm-disk", None, spec=spec | source)
+
+    edits = cluster.plan("--to", "class", "--dest-class", "rbd").apps["data"]["edits"]
+
+    assert ("spec.accessModes" not in {edit["field"] for edit in edits}) == shares
