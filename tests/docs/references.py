@@ -9,6 +9,7 @@ import click
 import migrator
 from migrator.cli.main import COMMANDS, main
 from migrator.model import documents
+from migrator.model.doubts import DOUBTS
 from migrator.model.findings import CODES, SEVERITIES
 from migrator.model.options import Options
 from migrator.model.units import format_bytes
@@ -129,13 +130,14 @@ def findings_page():
     for module in pkgutil.walk_packages(migrator.__path__, "migrator."):
         import_module(module.name)
     codes = sorted(CODES.values(), key=lambda code: (SEVERITIES.index(code.severity), code.name))
-    rows = [[f"`{c.name}`", c.severity, "yes" * c.waivable, c.meaning] for c in codes]
+    where = dict.fromkeys(DOUBTS, "on the command")
+    rows = [[f"`{c.name}`", c.severity, where.get(c, "yes" * c.waivable), c.meaning] for c in codes]
     return (
         f"# Findings\n\n{NOTICE}\n\n"
         "Each finding names its object and its fix when it is shown. In `plan` and `apply`, an "
         "error "
         "blocks its own\napp, or the whole plan if it belongs to none. `plan --accept CODE` turns "
-        "those marked here into warnings.\nThose [about a folder or a server]"
+        "those marked yes into warnings.\nThose [about a folder or a server]"
         "(safety.md#when-a-folder-may-go) are accepted on the command that reports them.\n\n"
         + _table(["Code", "Severity", "`--accept`", "Meaning"], rows)
     )

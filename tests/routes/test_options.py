@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.routes.scenarios import SCENARIOS
-
 
 @pytest.mark.parametrize(
     ("arguments", "repositories"),
@@ -14,7 +12,10 @@ from tests.routes.scenarios import SCENARIOS
             {"nfsplugin", "csi-provisioner", "csi-resizer", "csi-node-driver-registrar"}
             | {"livenessprobe"},
         ),
-        (SCENARIOS["copy-ganesha"].arguments, {"nfs-provisioner"}),
+        (
+            ("--to", "ganesha", "--backing-class", "disk", "--backing-size", "1Gi"),
+            {"nfs-provisioner"},
+        ),
     ],
 )
 def test_every_image_comes_from_the_mirror(lab, arguments, repositories):

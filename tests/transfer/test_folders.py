@@ -115,7 +115,7 @@ def test_preflight_sums_bytes_and_inodes_by_file_system(mover, nas):
     nas.run("mount -t tmpfs -o size=10m,nr_inodes=100 tmpfs /srv/new; mkdir /srv/new/a")
     assert codes(mover, intent(size=6 * MIB, files=60)) == []
     both = [intent(size=6 * MIB, files=60, path=path) for path in ("/srv/new", "/srv/new/a")]
-    space, inodes = mover.preflight(both)
+    space, inodes = (each for each in mover.preflight(both) if each.severity == "error")
     assert "need 12.2 MiB" in space.message
     assert "need 120 inodes" in inodes.message
     assert codes(mover, intent(size=None, files=None)) == ["room-unknown"]

@@ -133,7 +133,7 @@ def test_the_result_of_a_migration(lab):
     checks = verify(lab, env=applier)
 
     passed = [check["name"] for check in checks if check["outcome"] == "passed"]
-    assert passed == ["binding", "ready", "class", "late-writes", *STAGES, "clean-up"]
+    assert passed == ["binding", "ready", "class", "late-writes", "data", *STAGES, "clean-up"]
     assert details(checks, "state", "skipped") == ["not migrated yet"]
     assert everything(lab) == before
     lab.migrate("doctor")
