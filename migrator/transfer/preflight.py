@@ -139,11 +139,7 @@ def _check_room(
         known = len(room) == 5 and room[1] > 0
         if unmeasured or not known:
             what = f"The size of {', '.join(unmeasured[:5])}" if known else "The free space"
-            yield ROOM_UNKNOWN.at(
-                export.server,
-                f"{what} is unknown, so the copies may not fit in {export}.",
-                "Compare `du` of the sources with `df` of the destination.",
-            )
+            yield unknown_room(what, export)
         if not known:
             continue
         block, _, free_blocks, inodes, free_inodes = room
@@ -151,6 +147,14 @@ def _check_room(
         yield from room_findings(
             export, group, block * free_blocks, free_inodes if inodes else None
         )
+
+
+def unknown_room(what: str, export: Folder) -> Finding:
+    return ROOM_UNKNOWN.at(
+        export.server,
+        f"{what} is unknown, so the copies may not fit in {export}.",
+        "Compare `du` of the sources with `df` of the destination.",
+    )
 
 
 def room_findings(

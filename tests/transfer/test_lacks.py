@@ -187,4 +187,4 @@ def test_a_loss_blocks_before_any_stop_and_can_be_accepted(lab, mover_name):
 
     assert said.count("cannot hold xattrs, so the copy has none") == 1
     assert lost_writes(lab, "shop", "data") == []
-    lab.migrate("verify")
+    lab.migrate("verify", "--yes")

@@ -15,7 +15,12 @@ from migrator.transfer.job.startup import PodRefusedError
 from migrator.transfer.job.task import Answer, Task, batches
 from migrator.transfer.lacks import OWNERS_DROPPED
 from migrator.transfer.mover import Intent
-from migrator.transfer.preflight import DESTINATION_UNUSABLE, RSYNC_UNABLE, room_findings
+from migrator.transfer.preflight import (
+    DESTINATION_UNUSABLE,
+    RSYNC_UNABLE,
+    room_findings,
+    unknown_room,
+)
 from migrator.transfer.script import as_text
 
 POD_REFUSED = Code("mover-pod-refused", "error", "Admission refuses the Job mover's pods.")
@@ -129,6 +134,8 @@ def _check_tools_and_owners(
 
 
 def _check_room(destination: Folder, answer: Answer, intents: list[Intent]) -> Iterator[Finding]:
-    blocks, block_size, free_inodes, inodes = map(int, (answer.last("room") or "").split())
+    size, blocks, block_size, free_inodes, inodes = map(int, (answer.last("room") or "").split())
+    if not size:
+        return iter([unknown_room("The free space", destination)])
     # File systems that make inodes on demand report none at all.
     return room_findings(destination, intents, blocks * block_size, free_inodes if inodes else None)

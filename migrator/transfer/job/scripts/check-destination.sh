@@ -3,7 +3,7 @@
 main() {
   require folder "$1" "$2"
   rsync --version 2>&1 | sed 's/^/@rsync /'
-  say room "$(stat -f -c '%a %S %d %c' "$real")"
+  say room "$(stat -f -c '%b %a %S %d %c' "$real")"
   trial=$real/$PROBE
   rm -rf "$trial" 2>/dev/null || true
   if ! { mkdir "$trial" && touch "$trial/file"; } 2>error; then
