@@ -1,5 +1,8 @@
 """What PVs, claims and classes say about themselves."""
 
+import re
+from math import inf
+
 from migrator.model.folders import Folder
 from migrator.model.kinds import PVC
 from migrator.model.objects import Obj, Ref, annotations_of, dig
@@ -74,3 +77,12 @@ def export_in(storage_class: Obj) -> Folder | None:
 def serves_alike(one: Obj, other: Obj) -> bool:
     """Whether two classes have one provisioner and, where that serves many exports, one export."""
     return (one["provisioner"], export_in(one)) == (other["provisioner"], export_in(other))
+
+
+def nfs_version_of(options: list[str]) -> float:
+    """Where none is named, the client takes the newest that the server has."""
+    named = re.findall(r"\b(?:nfsvers=|vers=|v)([234](?:\.\d)?)\b", ",".join(options))
+    minor = re.findall(r"\bminorversion=(\d)", ",".join(options))
+    if minor:
+        return float(f"4.{minor[-1]}")
+    return {"4": 4.2}.get(named[-1], float(named[-1])) if named else inf

@@ -1,18 +1,19 @@
 """nfs-ganesha-server-and-external-provisioner: an NFS server in a pod, on one backing claim."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.model.images import image_for
-from migrator.model.kinds import PV, STORAGE_CLASS
-from migrator.model.objects import Obj
+from migrator.model.kinds import NODE, PV, STORAGE_CLASS
+from migrator.model.objects import Obj, Ref, dig
 from migrator.model.options import Options
 from migrator.model.placement import place_workloads, placed
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
-from migrator.model.storage import class_of, folder_of
+from migrator.model.storage import class_of, folder_of, nfs_version_of
 from migrator.model.units import count, format_bytes, parse_quantity
 from migrator.provisioners.destination import (
     Destination,
@@ -43,6 +44,9 @@ CANNOT_ARCHIVE = Code(
 )
 BACKING_UNKNOWN = Code("ganesha-backing-missing", "error", "The backing class is not there.", True)
 BACKING_SMALL = Code("ganesha-backing-small", "error", "The volumes would not fit.", True)
+NEW_CLIENT = Code(
+    "ganesha-new-client", "error", "A node's kernel gets I/O errors from this Ganesha.", True
+)
 SINGLE_SERVER = Code("ganesha-single-server", "info", "All volumes will hang on one pod.")
 
 
@@ -128,7 +132,7 @@ class Ganesha(Destination):
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
         name = self.install(Folder.at("", _EXPORT), [], options).provisioner
-        findings = []
+        findings = list(_check_clients(snapshot, volumes))
         if kept := kept_on_delete(volumes):
             message = (
                 "Ganesha cannot archive, so deleting a claim would destroy its files. Today they "
@@ -179,3 +183,24 @@ def _check_backing(snapshot: Snapshot, options: Options) -> Iterator[Finding]:
         )
     if not backing and not pvs:
         yield BACKING_UNKNOWN.at(ref, "It does not exist.", "See `kubectl get storageclass`.")
+
+
+def _check_clients(snapshot: Snapshot, volumes: Sequence[Volume]) -> Iterator[Finding]:
+    """Over NFS 4.1 and later, Linux 6.19 asks for directory delegations. Before 9.11, Ganesha fails
+    the whole request that has one."""
+
+    def kernel_of(node: Obj) -> tuple[int, ...]:
+        release = dig(node, "status", "nodeInfo", "kernelVersion", default="")
+        is_linux = dig(node, "status", "nodeInfo", "operatingSystem", default="linux") == "linux"
+        return tuple(map(int, re.findall(r"\d+", release)[:2])) if is_linux else ()
+
+    protocols = (nfs_version_of(v.mount_options) for v in volumes if v.does(Does.PROVISION))
+    node = next((node for node in snapshot.all(NODE) if kernel_of(node) >= (6, 19)), None)
+    if node and any(protocol > 4.0 for protocol in protocols):
+        yield NEW_CLIENT.at(
+            Ref.of(node),
+            "Its kernel asks for directory delegations, which this Ganesha answers in a way that "
+            "apps see as `Remote I/O error`.",
+            "Add --mount-option vers=4.0. Or boot the nodes with nfsv4.directory_delegations=N, "
+            f"and add --accept {NEW_CLIENT.name}.",
+        )

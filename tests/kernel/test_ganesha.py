@@ -6,7 +6,7 @@ import pytest
 
 from tests.kernel import judge
 from tests.kernel.scene import SCENE_TIMEOUT, Scene
-from tests.routes.scenarios import SCENARIOS, backing_disk
+from tests.routes.scenarios import BACKING_CLASS, backing_disk
 from tests.standins.launch import import_idle_images, start_ganesha
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(SCENE_TIMEOUT)]
@@ -38,7 +38,17 @@ def test_the_awkward_tree_moves_to_ganesha_and_back(lab):
     original = judge.state_on(scene.server, old_tree)
     app.wait_running()
     pods = {pod["metadata"]["uid"] for pod in lab.api.list("Pod", app.name.partition(".")[0])}
-    scene.migrate("plan", *SCENARIOS["copy-ganesha"].arguments, "--accept", "nfs4-acls")
+    plan = ["plan", "--to", "ganesha", "--mover", "job", "--backing-class", BACKING_CLASS]
+    plan += [
+        "--backing-size",
+        "10Gi",
+        "--accept",
+        "ganesha-cannot-archive",
+        "--accept",
+        "nfs4-acls",
+    ]
+    assert "ganesha-new-client" in scene.migrate(*plan, expect=3).output
+    scene.migrate(*plan, "--mount-option", "vers=4.0")
 
     refusal = " ".join(scene.migrate("apply", expect=1).output.split())
 

@@ -17,7 +17,9 @@ def plan_with_room_for_one_of(lab, *claims):
         scenes.legacy_volume(lab, "shop", claim, files={"big": b"x" * 3 * MIB})
     # Each claim asks for 1Gi, which must be free beside the data.
     backing = ("--backing-class", BACKING_CLASS, "--backing-size", "1028Mi")
-    lab.migrate("plan", "--to", "ganesha", "--mover", "job", *backing)
+    lab.migrate(
+        "plan", "--to", "ganesha", "--mover", "job", "--accept", "ganesha-new-client", *backing
+    )
 
 
 def assert_refused(lab, *arguments):

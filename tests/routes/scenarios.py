@@ -82,6 +82,7 @@ _ELSEWHERE = ("--nfs-path", NEW_EXPORT)
 _SECOND = ("--nfs-server", SECOND_SERVER, "--nfs-path", SECOND_EXPORT)
 _GANESHA = (
     *("--to", "ganesha", "--mover", "job", "--accept", "ganesha-cannot-archive"),
+    *("--accept", "ganesha-new-client"),  # The lab's own node makes bind mounts.
     *("--backing-class", BACKING_CLASS, "--backing-size", "10Gi"),
 )
 
