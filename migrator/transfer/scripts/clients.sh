@@ -46,12 +46,19 @@ clients_using() { # EXPORT PATH
     is_present "$client" || continue
     are_states_safe || fail "$cannot_tell: on Linux $(uname -r), asking can crash the server" \
       "Upgrade the server to Linux 6.11 or later, or look on each client yourself."
-    inodes=$(sed -n "s/.*type: open,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states") ||
-      [ ! -e "$client" ] || fail "$cannot_tell: this login may not" "$as_root"
-    [ "$inodes" ] || continue
-    if { echo "$inodes" && echo - && find . -type f -exec stat -c %i {} +; } 2>/dev/null |
-      awk '$0 == "-" { ours = 1 } !ours { held[$0] } ours && $0 in held { found = 1 } END { exit !found }'; then
-      say opened "$(address_of_client "$client")"
-    fi
+    # Under a delegation a client opens a file without telling the server. An open for writing
+    # recalls it, and the client must then declare its opens. Nothing is written.
+    files_held deleg | while IFS= read -r file; do
+      if [ -f "$file" ]; then true 2>/dev/null >>"$file" || :; fi
+    done
+    [ -z "$(files_held open | head -n 1)" ] || say opened "$(address_of_client "$client")"
   done
+}
+
+files_held() { # TYPE: the files in the current folder of which `client` has such a state
+  inodes=$(sed -n "s/.*type: $1,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states") ||
+    [ ! -e "$client" ] || fail "$cannot_tell: this login may not" "$as_root"
+  [ "$inodes" ] || return 0
+  { echo "$inodes" && echo - && find . -type f -exec stat -c '%i %n' {} +; } 2>/dev/null |
+    awk '$0 == "-" { ours = 1 } !ours { held[$0] } ours && $1 in held { sub(/^[0-9]* /, ""); print }'
 }
