@@ -59,6 +59,6 @@ files_held() { # TYPE: the files in the current folder of which `client` has suc
   inodes=$(sed -n "s/.*type: $1,.*superblock: \"$disk:\([0-9]*\)\".*/\1/p" "$client/states") ||
     [ ! -e "$client" ] || fail "$cannot_tell: this login may not" "$as_root"
   [ "$inodes" ] || return 0
-  { echo "$inodes" && echo - && find . -type f -exec stat -c '%i %n' {} +; } 2>/dev/null |
+  { echo "$inodes" && echo - && find_in_volume -type f -exec stat -c '%i %n' {} +; } 2>/dev/null |
     awk '$0 == "-" { ours = 1 } !ours { held[$0] } ours && $1 in held { sub(/^[0-9]* /, ""); print }'
 }
