@@ -309,11 +309,13 @@ class Cluster:
         return bool(answer["status"]["allowed"])
 
     def logs(self, pod: Ref, lines: int = 200, container: str = "", previous: bool = False) -> str:
+        return self.log_bytes(pod, lines, container, previous).decode(errors="replace")
+
+    def log_bytes(self, pod: Ref, lines: int, container: str, previous: bool = False) -> bytes:
         query = {"tailLines": str(lines), "previous": str(previous).lower()}
         query |= {"container": container} if container else {}
         path = self.resource(POD).path(pod.namespace, pod.name) + "/log"
-        data = self._connection.send(f"read the log of {pod}", "GET", path, query=query, patience=2)
-        return data.decode(errors="replace")
+        return self._connection.send(f"read the log of {pod}", "GET", path, query=query, patience=2)
 
     def last_warning(self, obj: Obj) -> str | None:
         """The newest warning event about an object."""

@@ -1,7 +1,8 @@
 """NFSv4 ACLs: where a copy keeps them, and what to say where it would not."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from migrator.model.errors import MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, server_key
 from migrator.transfer.script import printable
@@ -14,7 +15,6 @@ ACLS_UNKNOWN = Code(
     "nfs4-acls-unknown", "error", "NFSv4 ACLs could not be looked for.", waivable=True
 )
 
-COPY_FILTER = "--filter=+x_system.nfs4_acl"
 _KEEP_THEM = "--route adopt or repoint keeps the files as they are."
 
 
@@ -56,6 +56,15 @@ def destination_acl_findings(subject: str, destination: object, said: str) -> li
     )
     fix = "Remove them (`setfacl -b` on the server), or pass --accept nfs4-acls."
     return [ACLS_DROPPED.at(subject, message, fix)]
+
+
+def refusal(source: object, destination: object, said: Mapping[str, str]) -> MigrateError | None:
+    """A pass looks for ACLs again, since a sync-back has no preflight and the app runs on."""
+    findings = [
+        *acl_findings("", source, said.get("source_acls", "")),
+        *destination_acl_findings("", destination, said.get("destination_acls", "")),
+    ]
+    return MigrateError(findings[0].message, findings[0].fix) if findings else None
 
 
 def tolerated(accepted: Collection[str]) -> dict[str, str]:

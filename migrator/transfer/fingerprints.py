@@ -6,7 +6,6 @@ from typing import NamedTuple
 from migrator.transfer.mover import Recheck
 from migrator.transfer.script import Record, paths_in
 
-JOB_TOOL = "job2"
 _UNREAD = "-"
 
 
@@ -38,8 +37,9 @@ class Fingerprint(NamedTuple):
         return {"tool": self.tool, "content": content, "since": self.newest_ctime}
 
 
-def request_for_new(tool: str, *, quick: bool) -> Mapping[str, str | bool]:
-    return {"tool": tool, "content": not quick, "since": ""}
+def request_for_new(*, quick: bool) -> Mapping[str, str | bool]:
+    """The script chooses the best tool that it has."""
+    return {"tool": "", "content": not quick, "since": ""}
 
 
 def judge(earlier: str, records: list[Record]) -> Recheck:

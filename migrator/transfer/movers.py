@@ -1,4 +1,4 @@
-"""Chooses the mover that the options ask for."""
+"""Gives the mover the transport that the options ask for."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,11 @@ from migrator.cluster.client import Cluster
 from migrator.model.errors import UsageError
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
-from migrator.transfer.job.mover import JobMover
 from migrator.transfer.job.runner import Runner
+from migrator.transfer.job.transport import PodTransport
 from migrator.transfer.mover import Mover
-from migrator.transfer.ssh.mover import SshMover
+from migrator.transfer.shell_mover import ShellMover
+from migrator.transfer.ssh.transport import SshTransport
 
 
 def open_mover(
@@ -26,8 +27,9 @@ def open_mover(
                 "--mover job reaches the files through a cluster, and there is none here.",
                 "Run against the cluster instead of a dump, or use --mover ssh.",
             )
-        return JobMover(options, cluster, waiter, mount_options, namespace_labels)
-    return SshMover(options, waiter)
+        pods = PodTransport(options, cluster, waiter, mount_options, namespace_labels or {})
+        return ShellMover(pods, options, waiter)
+    return ShellMover(SshTransport(options, waiter), options, waiter)
 
 
 def remove_leftover_jobs(

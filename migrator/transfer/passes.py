@@ -47,7 +47,7 @@ def variables_for_comparing(lacking: Collection[str], accepted: Collection[str])
 
 
 class PassFollower:
-    def __init__(self, on_progress: OnProgress, turns: Turns | None = None, *, final: bool) -> None:
+    def __init__(self, on_progress: OnProgress, turns: Turns, *, final: bool) -> None:
         self._on_progress = on_progress
         self._turns = turns
         self._final = final
@@ -60,9 +60,9 @@ class PassFollower:
         match record:
             case ("phase", phase):
                 self._phase = phase
-                if self._turns and phase == "copying":
+                if phase == "copying":
                     self._turns.join(self, urgent=self._final)
-                elif self._turns:
+                else:
                     self._turns.leave(self)
             case ("progress", text):
                 sender, _, line = text.partition(" ")
@@ -84,7 +84,7 @@ class PassFollower:
 
     def order(self) -> str:
         """A last pass has no limit to share: it only makes the others wait."""
-        must_wait = self._turns and not self._final and not self._turns.may_run(self)
+        must_wait = not self._final and not self._turns.may_run(self)
         return "pause" if must_wait else "resume"
 
     def explained(self, copy: Copy, failure: MigrateError) -> MigrateError:
@@ -114,11 +114,15 @@ class PassFollower:
             fingerprint=said.get("fingerprint"),
             copy_fingerprint=said.get("copy_fingerprint"),
             source_inode=int(said["source_inode"]) if "source_inode" in said else None,
-            warnings=tuple(
-                text.format(", ".join(paths_in(records, name)))
-                for name, text in _WARNINGS.items()
-                if name in said
+            warnings=(
+                *paths_in(records, "warning"),
+                *(
+                    text.format(", ".join(paths_in(records, name)))
+                    for name, text in _WARNINGS.items()
+                    if name in said
+                ),
             ),
+            queued_seconds=float(said.get("queued", 0)),
             writers=tuple(
                 Writer(*map(printable, value.split("\t", 2)))
                 for name, value in records

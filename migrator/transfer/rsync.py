@@ -22,7 +22,6 @@ PATH_CHANGED = (
 # Before 3.1.3, rsync cannot be told to leave a label alone.
 _LABEL_REFUSED = r"xattr\(.*\"security\.selinux\"\) failed"
 
-_KIB_IN = {"K": 1, "M": 1024, "G": 1024**2}
 _VERSION = re.compile(r"rsync\s+version\s+v?(\d+)\.(\d+)\.(\d+)")
 _PROGRESS_LINE = re.compile(
     r"\s*(\d[\d,.]{0,30})\s+\d{1,3}%\s+\S+/s\s+[\d?]+:[\d?]+:[\d?]+(?:\s+\(xfr#(\d{1,20}),.*\))?\s*",
@@ -48,14 +47,6 @@ _MEANINGS = {
     127: "the program was not found",
     CONNECTION_LOST: "the SSH connection to the other end failed",
 }
-
-
-def bandwidth_kib(limit: str | None) -> int:
-    """`--bwlimit` in KiB a second, rsync's own unit for a bare number. 0 is no limit."""
-    if not limit:
-        return 0
-    kib = float(limit.rstrip("KMGkmg")) * _KIB_IN.get(limit[-1].upper(), 1)
-    return max(round(kib), 1) if kib else 0
 
 
 def shell_options(bwlimit_kib: int) -> dict[str, str]:

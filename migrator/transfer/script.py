@@ -1,4 +1,4 @@
-"""Builds the shell text that runs on a server, and reads its records. All quoting is here."""
+"""Builds the shell text that a transport runs, and reads its records. All quoting is here."""
 
 import shlex
 from collections import deque
@@ -13,9 +13,9 @@ Variables = Mapping[str, str | int | bool]
 
 _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
-SHARED_PARTS = ("snapshots", "lacks", "plain", "acls", "tally")
-"""Those that Jobs run too."""
-_PARTS = ("common", "folders", "clients", "runs", "sides", *SHARED_PARTS, "choosing")
+_SHARED = ("common", "folders", "snapshots", "lacks", "plain", "acls", "tally")
+FOR_A_SERVER = (*_SHARED, "server", "clients", "runs", "sides", "choosing")
+FOR_A_POD = (*_SHARED, "pod")
 
 
 class Record(NamedTuple):
@@ -51,14 +51,15 @@ def build(call: Sequence[str], variables: Variables) -> bytes:
     program = "".join(f"{name}={quote(value)}\n" for name, value in as_text(variables).items())
     words = " ".join(map(quote, call))
     # In braces, so that a script cut short in transit runs no part of itself.
-    text = f'{{ program={quote(program + _library())}\neval "$program"; serve {words}; exit; }}\n'
+    program += toolbox(FOR_A_SERVER)
+    text = f'{{ program={quote(program)}\neval "$program"; serve {words}; exit; }}\n'
     return text.encode(errors="surrogateescape")
 
 
 @cache
-def _library() -> str:
+def toolbox(parts: tuple[str, ...]) -> str:
     folder = resources.files(__package__) / "scripts"
-    return "".join((folder / f"{part}.sh").read_text() for part in _PARTS)
+    return "".join((folder / f"{part}.sh").read_text() for part in parts)
 
 
 class RecordReader:
@@ -78,6 +79,12 @@ class RecordReader:
                 text = piece.removeprefix(_PREFIX).decode(errors="surrogateescape")
                 name, _, value = text.partition("=")
                 yield Record(name, value)
+
+
+def without_records(output: bytes) -> str:
+    """What the tools themselves said."""
+    pieces = (piece for piece in output.split(b"\0") if not piece.startswith(_PREFIX))
+    return b"".join(pieces).decode(errors="replace")
 
 
 def paths_in(records: list[Record], wanted: str) -> list[str]:

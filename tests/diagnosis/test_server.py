@@ -2,8 +2,8 @@
 
 import json
 
+from migrator.transfer.clients import server_facts
 from migrator.transfer.script import Record
-from migrator.transfer.ssh.clients import server_facts
 from tests.cli.offline import migrate
 from tests.planning.clusters import Cluster
 

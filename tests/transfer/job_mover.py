@@ -6,7 +6,7 @@ from functools import partial
 from migrator.cluster.client import Cluster
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
-from migrator.transfer.job.mover import JobMover
+from migrator.transfer.movers import open_mover
 from tests.lab.namespaces import within
 
 
@@ -14,7 +14,9 @@ class MoverInLab:
     def __init__(self, lab, mount_options=None, timeout=90, **options):
         self._inside = partial(within, lab.pid, "net")
         cluster = self._inside(lambda: Cluster(str(lab.kubeconfig)))
-        self._mover = JobMover(Options(**options), cluster, Waiter(timeout), mount_options or {})
+        self._mover = open_mover(
+            Options(**options, mover="job"), cluster, Waiter(timeout), mount_options or {}
+        )
         self.cluster = cluster
 
     def __getattr__(self, name):

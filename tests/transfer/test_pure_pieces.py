@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from migrator.model.errors import UsageError
 from migrator.model.folders import Folder
+from migrator.model.options import Options
 from migrator.transfer import rsync
 from migrator.transfer.script import RecordReader, printable
 from migrator.transfer.ssh.path_map import PathMap
@@ -36,7 +37,7 @@ def test_no_output_upsets_the_parsers(output):
 
 @pytest.mark.parametrize(("limit", "kib"), [(None, 0), ("0", 0), ("500", 500), ("1.5m", 1536)])
 def test_bandwidth(limit, kib):
-    assert rsync.bandwidth_kib(limit) == kib
+    assert (Options(bwlimit=limit).bwlimit_bytes or 0) == kib * 1024
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ class AgentError(Exception):
 
 def say(name: str, value: Union[bytes, str, float] = b"") -> None:
     text = value if isinstance(value, bytes) else os.fsencode(str(value))
-    os.write(_RECORDS, b"\0migrate:%s=%s\0" % (name.encode(), text))
+    os.write(_RECORDS, b"\0migrate:%s=%s\0\n" % (name.encode(), text))
 
 
 def say_paths(name: str, paths: Iterable[bytes]) -> None:

@@ -44,7 +44,10 @@ def job(
         "image": mover_image(options),
         # The kubelet expands $(NAME) and turns $$ into $.
         "command": [word.replace("$", "$$") for word in task.command],
-        "env": [{"name": key, "value": value} for key, value in task.environment.items()],
+        "env": [
+            {"name": key, "value": value.replace("$", "$$")}
+            for key, value in task.environment.items()
+        ],
         "volumeMounts": [*mounts, {"name": "scratch", "mountPath": "/scratch"}],
         "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
         "securityContext": {

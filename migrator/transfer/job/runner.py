@@ -32,7 +32,7 @@ from migrator.model.well_known import MOVER_PREFIX
 from migrator.transfer.job import objects, startup
 from migrator.transfer.job.image import mover_image
 from migrator.transfer.job.mount_options import for_a_job
-from migrator.transfer.job.task import Answer, Task
+from migrator.transfer.job.task import Task
 from migrator.transfer.job.volumes import Volumes
 
 COPY_PREFIX = f"{MOVER_PREFIX}copy-"
@@ -73,12 +73,12 @@ class Runner:
         *,
         name: str | None = None,
         adopt: bool = False,
-        on_log: Callable[[Answer], None] | None = None,
+        on_log: Callable[[bytes], object] | None = None,
         cancel: threading.Event | None = None,
-    ) -> Answer:
+    ) -> bytes:
         """A `name` is a lock: an earlier Job of that name is adopted, or ends before this starts.
 
-        The answer of a task that failed is not complete.
+        Returns the pod's log, or else why it has none.
         """
         waiter = replace(self._waiter, cancel=cancel) if cancel else self._waiter
         self._has_acted = True
@@ -86,7 +86,7 @@ class Runner:
         job = self._adoptable(name, task) if name and adopt else None
         if name and not job:
             self.stop(name, waiter)
-        name = name or f"{MOVER_PREFIX}{task.script}-{secrets.token_hex(4)}"
+        name = name or f"{MOVER_PREFIX}{task.label}-{secrets.token_hex(4)}"
         _IN_HAND.add(name)
         try:
             job = job or self._create(name, task, waiter)
@@ -207,8 +207,8 @@ class Runner:
         waiter.until(str(ref), obstacle, f"See `kubectl describe {ref.kubectl}`.")
 
     def _follow(
-        self, job: Obj, task: Task, waiter: Waiter, on_log: Callable[[Answer], None] | None
-    ) -> Answer:
+        self, job: Obj, task: Task, waiter: Waiter, on_log: Callable[[bytes], object] | None
+    ) -> bytes:
         ref = Ref.of(job)
         exports = " and ".join(dict.fromkeys(str(mount.export) for mount in task.mounts))
         fix = "Remove the cause, or give a longer --timeout."
@@ -244,22 +244,22 @@ class Runner:
                 return None
             if on_log and is_time_to_look():
                 with suppress(MigrateError):
-                    on_log(Answer(self._cluster.logs(Ref.of(pod), 20, objects.PURPOSE)))
+                    on_log(self._cluster.log_bytes(Ref.of(pod), 20, objects.PURPOSE))
             return f"it is at work on {exports}"
 
         waiter.until(f"{ref} to start", not_started, fix)
         if task.walks:
             waiter = replace(waiter, timeout=inf, tell=lambda _message: None)
         waiter.until(f"{ref} to finish", not_ended, fix)
-        return self._answer(job, pod)
+        return self._log_of(job, pod)
 
-    def _answer(self, job: Obj, pod: Obj) -> Answer:
+    def _log_of(self, job: Obj, pod: Obj) -> bytes:
         ended = startup.container_state(pod).get("terminated", {})
         if ended.get("reason") not in ("Completed", "Error"):
             status = ended or pod["status"]
-            return Answer(f"{status.get('reason', 'Failed')}: {status.get('message', '')}")
+            return f"{status.get('reason', 'Failed')}: {status.get('message', '')}".encode()
         try:
-            return Answer(self._cluster.logs(Ref.of(pod), _LOG_LINES, objects.PURPOSE))
+            return self._cluster.log_bytes(Ref.of(pod), _LOG_LINES, objects.PURPOSE)
         except MigrateError:
             self._only_pod(job, pod)
             raise

@@ -71,6 +71,7 @@ inspect_passes() { # EXPORT PATH ...
 }
 
 pass() {
+  tool=sh2
   end_other_runs
   meet_sides
   [ -z "$source_hidden$target_hidden" ] || refuse hidden-mount "${source_hidden:-$target_hidden}"
@@ -93,17 +94,6 @@ pass() {
     target="$target" source="$source_footing" destination="$target_footing" coarse="$coarse" \
     keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
     harmless="$harmless" left_alone="$left_alone" patience="$patience" <&7
-}
-
-compare_folders() {
-  meet_sides
-  fit_options
-  say_differences
-}
-
-tally_folders() {
-  meet_sides
-  say_tally
 }
 
 # In the form of `tool`, to be compared with an earlier one; with none, in the best form here.

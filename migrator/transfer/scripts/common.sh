@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034,SC2154
 # What every script starts with. POSIX sh with GNU or BusyBox tools.
-# Variables in lower case that no script sets are assigned, quoted, by script.py.
+# Variables in lower case that no script sets come from the caller.
 set -eu
 umask 077
 unset CDPATH POSIXLY_CORRECT
@@ -9,8 +9,9 @@ export LC_ALL=C TZ=UTC0
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin
 PATH=$PATH:/opt/bin:/opt/sbin:/opt/local/bin:/usr/syno/bin:/usr/builtin/bin
 
-# One record for the caller. No name holds a NUL, so none can pass for a record.
-say() { printf '\0migrate:%s=%s\0' "$1" "${2-}" >&3; }
+# One record for the caller. No file's name holds a NUL, so none can pass for a record. A pod's log
+# shows only whole lines.
+say() { printf '\0migrate:%s=%s\0\n' "$1" "${2-}" >&3; }
 
 # Ends the whole script, even from a subshell or the middle of a pipeline.
 abort() {
@@ -69,26 +70,6 @@ has_mount_inside() { # of the current folder
     END { exit !found }' /proc/mounts
 }
 
-# Prints a mount point in the current folder, or between it and its export, at which NFS clients may
-# see the folder beneath the disk. They see the disk only if the export has crossmnt for them all.
-hidden_mount() {
-  { cat /var/lib/nfs/etab 2>/dev/null || :; } | HERE=${PWD%/}/ SNAPSHOTS=$(snapshot_folders) awk "$MOUNT_PATHS"'
-    { path = folder_in($1) }
-    index(here, path) == 1 && length(path) > length(nearest) { nearest = path; crosses = 1 }
-    path == nearest && $2 !~ /[(,]crossmnt[,)]/ { crosses = 0 }
-    END {
-      while (!crosses && (getline <"/proc/mounts") > 0) {
-        path = folder_in($2)
-        is_between = nearest != "" && is_inside(path, nearest) && index(here, path) == 1
-        if ((is_between || is_inside(path, here)) && !is_snapshot(path) && path !~ /\/\.zfs\/snapshot\//) {
-          gsub(/\n/, "?", path)
-          print substr(path, 1, length(path) - 1)
-          exit
-        }
-      }
-    }'
-}
-
 is_mount_point_in() { # TABLE, of the current folder
   while read -r device point _ || [ "$device" ]; do
     case $device in '#'*) continue ;; esac
@@ -113,7 +94,7 @@ locate() { # EXPORT PATH
   if cd -P "$2" 2>/dev/null; then
     if ! is_within "$PWD" "$top"; then
       trouble=outside
-    elif [ ! -r . ]; then
+    elif ! true 2>/dev/null <.; then # Over NFS, root may be refused what `test -r` grants it.
       trouble=unreadable
     elif awaits_mount; then
       trouble=unmounted

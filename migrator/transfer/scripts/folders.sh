@@ -26,8 +26,7 @@ measure() {
     END { if (!unknown) printf "%.0f %.0f %.0f %.0f", bytes, files, largest, busy }'
 }
 
-# For stat. Two machines may have the same numbers, as clones do.
-identity_format() { echo "$(cut -c -8 /proc/sys/kernel/random/boot_id):%d:%i"; }
+room_here() { stat -f -c '%S %b %a %c %d' . || :; }
 
 inspect() { # EXPORT PATH ...
   format=$(identity_format)
@@ -41,6 +40,10 @@ inspect() { # EXPORT PATH ...
       say hidden_mount "$(hidden_mount)"
       if is_empty; then say empty 1; else say empty; fi
       [ -z "$measure" ] || say size "$(measure)"
+    elif [ "$trouble" = unreadable ] && real=$(realpath "$2" 2>/dev/null) && is_within "$real" "$top"; then
+      # Where root is squashed, a private folder still shows its inode.
+      say below "${real#"${top%/}"}"
+      say inode "$(ls -di "$real")"
     fi
     shift 2
   done
@@ -80,36 +83,4 @@ remove_folder() { # EXPORT PATH
   [ "$PWD" = "${top%/}${2#"${1%/}"}" ] || refuse linked "$2"
   ! has_mount_inside || refuse mounted "$2"
   remove_volume_folder
-}
-
-identify() {
-  say host "$(cat /proc/sys/kernel/random/boot_id) $(uname -n) $(readlink /proc/self/ns/mnt || :)"
-}
-
-inspect_acls() { # EXPORT PATH ...
-  while [ $# -gt 0 ]; do
-    locate "$1" "$2"
-    say folder "$trouble"
-    [ -n "$trouble" ] || say acls "$(find_acls)"
-    shift 2
-  done
-}
-
-inspect_server() {
-  say uid "$(id -u)"
-  say rsync "$(rsync --version 2>/dev/null || :)"
-  if [ -r /proc/self/environ ] && stat -c %i / >/dev/null 2>&1; then say linux 1; fi
-}
-
-inspect_exports() { # EXPORT PATH ...
-  while [ $# -gt 0 ]; do
-    locate "$1" "$2"
-    say folder "$trouble"
-    if [ -z "$trouble" ]; then
-      if [ -w . ]; then say writable 1; fi
-      say device "$(stat -c %d . || :)"
-      say room "$(stat -f -c '%S %b %a %c %d' . || :)"
-    fi
-    shift 2
-  done
 }

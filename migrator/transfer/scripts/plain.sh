@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # The slow pass that trusts nothing: rsync, then compare everything. Jobs run it, and so do servers
 # that the agent cannot work on. It stands in the source folder, with scratch space in `run`. Its
-# host gives it say, fail, abort, on_destination and exec_rsync.
+# transport's script gives it meet_sides, on_destination and exec_rsync.
 #
 # sh has no pipefail, and -e is off under on_destination, so each step that could cut a list short
 # is checked by itself.
@@ -177,12 +177,6 @@ compare_trees() {
   fi
 }
 
-say_differences() {
-  open_all
-  compare_trees
-  say_lines differs "$run/differing"
-}
-
 stamp_suspects() {
   sed 's,^,./,' "$run/suspects" | tr '\n' '\0' | xargs -0 stat -c '%i %s %y %z %n' 2>/dev/null || :
 }
@@ -242,4 +236,12 @@ plain_pass() {
     stamps=$(on_destination digest_stamps)
     say copy_fingerprint "$tool:$stamps:$content"
   fi
+}
+
+compare_folders() {
+  meet_sides
+  fit_options
+  open_all
+  compare_trees
+  say_lines differs "$run/differing"
 }

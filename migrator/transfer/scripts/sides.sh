@@ -83,6 +83,7 @@ on_destination() { # FUNCTION WORD...
 # Runs rsync from the current folder to the destination. No path of a volume is ever part of a
 # remote command.
 exec_rsync_on() { # OPTION... SOURCE...
+  set -f # The filters have wildcards.
   # shellcheck disable=SC2086
   [ "$is_old_rsync" ] || set -- $exact $xattr_filters "$@"
   [ "$peer" ] || exec rsync --super "$@" "$target/"

@@ -132,7 +132,8 @@ judge_entries() { # LIST
     }' "$1" "$1"
 }
 
-say_tally() {
+tally_folders() {
+  meet_sides
   (while sleep 1; do say read "$(cat "$run"/side1/sums 2>/dev/null | wc -l)"; done) &
   counter=$!
   list_second >"$run/second" &

@@ -3,9 +3,8 @@
 import selectors
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 import paramiko
@@ -21,13 +20,14 @@ from migrator.model.errors import (
 from migrator.model.units import format_duration
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync, script
-from migrator.transfer.script import Record, Variables, printable
+from migrator.transfer.script import Record, printable
 from migrator.transfer.ssh import passwords
 from migrator.transfer.ssh.connection import NETWORK_ERRORS, NoAnswerError
 from migrator.transfer.ssh.login_agent import LoginAgent
 from migrator.transfer.ssh.logins import Login
 from migrator.transfer.ssh.pool import Pool
-from migrator.transfer.ssh.troubles import TROUBLES
+from migrator.transfer.transport import Call
+from migrator.transfer.troubles import TROUBLES, failure_in
 
 Result = TypeVar("Result")
 
@@ -44,21 +44,7 @@ class CutError(NoAnswerError):
     """The connection ended before the script did."""
 
 
-@dataclass(frozen=True)
-class Call:
-    subject: str
-    """Begins an error message: `Copying a to b`."""
-    words: Sequence[str]
-    variables: Variables = field(default_factory=dict)
-    cancel: threading.Event | None = None
-    """Long work can be cancelled; all else is bound by the time-out."""
-    on_record: Callable[[Record], bool] = lambda _record: False
-    """True for a record that it has dealt with, which is then not kept."""
-    order: Callable[[], str | None] = lambda: None
-    agent: LoginAgent | None = None
-
-
-Talk = Generator[list[Record], Call, None]
+Session = Generator[list[Record], Call, None]
 """A running script. It yields the records of each piece of work, and one that ends them with
 `done` takes another call, whose one word is its order. Closing it ends the script."""
 
@@ -100,10 +86,10 @@ class Server:
         )(attempt)
 
     def run_once(self, call: Call) -> list[Record]:
-        with closing(self.talk(call)) as talk:
-            return next(talk)
+        with closing(self.open_session(call)) as session:
+            return next(session)
 
-    def talk(self, call: Call) -> Talk:
+    def open_session(self, call: Call, agent: LoginAgent | None = None) -> Session:
         if call.cancel and call.cancel.is_set():
             raise InterruptError(f"{call.subject} was interrupted.")
         variables = {"patience": round(self._waiter.timeout), **call.variables}
@@ -112,8 +98,8 @@ class Server:
         try:
             with self.pool.session() as channel:
                 channel.settimeout(_LONGEST_SILENCE)
-                if call.agent:
-                    channel.request_forward_agent(call.agent)
+                if agent:
+                    channel.request_forward_agent(agent)
                 channel.exec_command(
                     script.login_command(sudo=self.needs_sudo, with_password=bool(password))
                 )
@@ -141,7 +127,7 @@ class Server:
             ) from error
         if not (records or password) and "a password is required" in stderr:
             self._find_sudo_password()
-            yield from self.talk(call)
+            yield from self.open_session(call, agent)
             return
         if Record("exit", "0") not in records:
             raise self._failure(call, dict(reversed(records)), stderr)
@@ -245,17 +231,9 @@ class Server:
                 "Allow SSH between the two servers and agent forwarding to the first, "
                 "or use --mover job.",
             )
-        if "rsync" in said:
-            status, _, complaints = said["rsync"].partition(" ")
-            complaints = "\n".join(map(printable, complaints.split("\n")))
-            error = rsync.failure(call.subject, int(status), complaints)
-            if int(status) == rsync.CONNECTION_LOST:
-                return CutError(error.message, error.fix)
-            return error
-        if full := rsync.disk_full(call.subject, f"{stderr}\n{said.get('cause', '')}"):
-            return full
-        if "cause" in said:
-            return MigrateError(f"{failed}: {printable(said['cause'])}.", said.get("fix", ""))
+        if error := failure_in(call.subject, said, stderr):
+            is_cut = said.get("rsync", "").startswith(f"{rsync.CONNECTION_LOST} ")
+            return CutError(error.message, error.fix) if is_cut else error
         if said["exit"] in _KILLED:
             return CutError(
                 f"{failed}: it was killed on {self.login}, perhaps for want of memory.",

@@ -16,9 +16,10 @@ from migrator.transfer.ssh.connection import NoAnswerError
 from migrator.transfer.ssh.login_agent import LoginAgent
 from migrator.transfer.ssh.logins import Login, Logins
 from migrator.transfer.ssh.path_map import PathMap
-from migrator.transfer.ssh.remote import Call, Server, Talk
+from migrator.transfer.ssh.remote import Server, Session
+from migrator.transfer.transport import Call
 
-Started = tuple[list[Record], Talk]
+Started = tuple[list[Record], Session]
 
 
 class Servers:
@@ -46,7 +47,7 @@ class Servers:
 
     def start_between(self, source: Folder, destination: Folder, key: str, call: Call) -> Started:
         """Runs `call` on the source's server, holding the lock of `key` on both sides until the
-        caller closes the talk."""
+        caller closes the session."""
         here, there = self.paths.place(source), self.paths.place(destination)
         variables = {
             **call.variables,
@@ -63,7 +64,7 @@ class Servers:
                 call, words=["supervise", *call.words], variables={**variables, **_new_run(key)}
             )
             if local:
-                return _started(self.at(source.server).talk(run))
+                return _started(self.at(source.server).open_session(run))
             return self._at_some_address(
                 source.server,
                 destination.server,
@@ -75,12 +76,12 @@ class Servers:
     def check_route(self, source: str, destination: str) -> None:
         """Logs in from one server to the other."""
         call = Call(f"Trying SSH from {source} to {destination}", ["try_peer"], _new_run("route"))
-        _, talk = self._at_some_address(
+        _, session = self._at_some_address(
             source,
             destination,
             lambda address: self._run_towards(source, destination, address, call),
         )
-        talk.close()
+        session.close()
 
     def forget(self, source: Folder, destination: Folder, key: str) -> None:
         call = Call(f"Clearing up after the copy of {source}", ["forget"], _new_run(key))
@@ -98,7 +99,7 @@ class Servers:
         return self._hosts[server.login]
 
     def _at_some_address(
-        self, source: str, destination: str, act: Callable[[tuple[str, int]], Talk]
+        self, source: str, destination: str, act: Callable[[tuple[str, int]], Session]
     ) -> Started:
         """The address that works from here may not from there; the host key tells them apart."""
         receiver = self.at(destination)
@@ -117,7 +118,7 @@ class Servers:
                 return started
         raise errors[0]
 
-    def _push(self, source: str, destination: str, address: tuple[str, int], call: Call) -> Talk:
+    def _push(self, source: str, destination: str, address: tuple[str, int], call: Call) -> Session:
         receiver = self.at(destination)
         opening = Call(call.subject, ["await_source"], call.variables)
         peer_run = dict(receiver.run_once(opening))["run"]
@@ -131,7 +132,7 @@ class Servers:
 
     def _run_towards(
         self, source: str, destination: str, address: tuple[str, int], call: Call
-    ) -> Talk:
+    ) -> Session:
         receiver = self.at(destination)
         with receiver.pool.connection() as connection:
             if not connection.identity or receiver.sudo_password:
@@ -150,12 +151,14 @@ class Servers:
                 "peer_key": f"{connection.host_key.get_name()} {connection.host_key.get_base64()}",
                 "peer_sudo": "sudo -n" if receiver.needs_sudo else "",
             }
-            call = replace(call, variables=variables, agent=LoginAgent(connection))
-            yield from self.at(source, towards=receiver.login).talk(call)
+            sender = self.at(source, towards=receiver.login)
+            yield from sender.open_session(
+                replace(call, variables=variables), LoginAgent(connection)
+            )
 
 
-def _started(talk: Talk) -> Started:
-    return next(talk), talk
+def _started(session: Session) -> Started:
+    return next(session), session
 
 
 def _new_run(key: str) -> Variables:

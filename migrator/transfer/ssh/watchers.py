@@ -4,7 +4,8 @@ import threading
 
 from migrator.model.errors import UnreachableError
 from migrator.transfer.script import Record, printable
-from migrator.transfer.ssh.remote import Call, Talk
+from migrator.transfer.ssh.remote import Session
+from migrator.transfer.transport import Call
 
 # Each takes two of the 128 fanotify groups that a user may have, and hears its whole file system.
 _MOST = 48
@@ -15,38 +16,38 @@ class Watchers:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._talks: dict[str, Talk | None] = {}
+        self._sessions: dict[str, Session | None] = {}
         self._lapses: dict[str, dict[str, bool]] = {}
         """Why a copy was not watched throughout, and whether that has been told."""
 
     def reserve(self, key: str) -> bool:
         with self._lock:
-            if key in self._talks or len(self._talks) < _MOST:
-                self._talks.setdefault(key, None)
+            if key in self._sessions or len(self._sessions) < _MOST:
+                self._sessions.setdefault(key, None)
                 return True
         self._note(key, f"{_MOST} other volumes are watched already")
         return False
 
-    def keep(self, key: str, talk: Talk, records: list[Record]) -> None:
+    def keep(self, key: str, session: Session, records: list[Record]) -> None:
         for name, cause in records:
             if name == "lapse":
                 self._note(key, printable(cause))
         if records[-1].name == "done":
-            self._talks[key] = talk
+            self._sessions[key] = session
         else:
-            talk.close()
-            self._talks.pop(key, None)
+            session.close()
+            self._sessions.pop(key, None)
 
     def ask(self, key: str, call: Call) -> list[Record] | None:
         """None when there is no agent to ask any more. The caller then starts afresh."""
-        if not (talk := self._talks.pop(key, None)):
+        if not (session := self._sessions.pop(key, None)):
             return None
         try:
-            records = talk.send(call)
+            records = session.send(call)
         except UnreachableError as error:
             self._note(key, error.message.partition(" failed: ")[2].rstrip("."))
             return None
-        self.keep(key, talk, records)
+        self.keep(key, session, records)
         if "moved" in dict(records):
             self._note(key, "a folder was replaced, or something was mounted in it")
             return None
@@ -62,11 +63,11 @@ class Watchers:
         )
 
     def release(self, key: str) -> None:
-        if talk := self._talks.pop(key, None):
-            talk.close()
+        if session := self._sessions.pop(key, None):
+            session.close()
 
     def close(self) -> None:
-        for key in list(self._talks):
+        for key in list(self._sessions):
             self.release(key)
 
     def _note(self, key: str, cause: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
+from migrator.model.errors import ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.mover import Copy, Intent
 from tests.lab import images
@@ -140,9 +140,9 @@ def test_folders_are_made_and_removed_only_inside_the_export(lab, new_mover):
     path = lab.path(old(f"nested/{HOSTILE}").path)
     assert path.stat().st_mode & 0o7777 == 0o777
     lab.path(old("link").path).symlink_to("nested")
-    with pytest.raises(MigrateError, match="through a link"):
+    with pytest.raises(MigrateError, match="through a symbolic link"):
         mover.remove_folder(old("link"))
-    with pytest.raises(BlockedError, match="root"):
+    with pytest.raises(MigrateError, match="the root of its export"):
         mover.remove_folder(old("nested/.."))
     assert path.exists()
     mover.remove_folder(old(f"nested/{HOSTILE}"))
@@ -152,7 +152,7 @@ def test_folders_are_made_and_removed_only_inside_the_export(lab, new_mover):
 @pytest.mark.parametrize(
     ("copy", "cause"),
     [
-        (Copy("key", old("missing"), old("a")), "source does not exist"),
+        (Copy("key", old("missing"), old("a")), "missing does not exist"),
         (Copy("key", old("a/inner"), old("a")), "holds it"),
         (Copy("key", old("a"), old("a", FIRST_SERVER_ALIAS)), "is the source"),
     ],

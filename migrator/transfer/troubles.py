@@ -1,4 +1,10 @@
-"""Why a folder cannot be used: the scripts' words, with a cause and a fix for people."""
+"""Why a script has failed: its words, with a cause and a fix for people."""
+
+from collections.abc import Mapping
+
+from migrator.model.errors import MigrateError
+from migrator.transfer import rsync
+from migrator.transfer.script import printable
 
 _AS_ROOT = "Use a root login or --sudo."
 _LOOK_AT_IT = "Look at it on the server, and remove it by hand if that is right."
@@ -27,3 +33,28 @@ TROUBLES = {
     "linked": ("is reached through a symbolic link", _LOOK_AT_IT),
     "mounted": ("has another file system mounted inside it", _LOOK_AT_IT),
 }
+UNSQUASH = (
+    "Export it with no_root_squash for the nodes while you migrate (Synology: Squash `No mapping`; "
+    "EFS: ClientRootAccess), or use --mover ssh."
+)
+
+
+def explain(word: str, *, sees_disks: bool) -> tuple[str, str]:
+    cause, fix = TROUBLES[word]
+    if fix == _AS_ROOT and not sees_disks:
+        return "cannot be read through a mount", UNSQUASH
+    return cause, fix
+
+
+def failure_in(subject: str, said: Mapping[str, str], stderr: str) -> MigrateError | None:
+    """If the script or its tools have said why."""
+    if "rsync" in said:
+        status, _, complaints = said["rsync"].partition(" ")
+        return rsync.failure(
+            subject, int(status), "\n".join(map(printable, complaints.split("\n")))
+        )
+    if full := rsync.disk_full(subject, f"{stderr}\n{said.get('cause', '')}"):
+        return full
+    if "cause" in said:
+        return MigrateError(f"{subject} failed: {printable(said['cause'])}.", said.get("fix", ""))
+    return None
