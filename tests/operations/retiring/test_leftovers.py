@@ -122,8 +122,9 @@ def test_restore_goes_on_after_a_crash_at_each_write(lab, kind):
 
     recording = Launch(lab, command("recorded")).expect(0).passed
     points = filter(changes_the_world, points_of(recording, RUN))
-    # How often the binder is nudged varies from run to run.
-    for number, point in enumerate(p for p in points if not re.search("PATCH.*claims", str(p))):
+    # How often the binder is nudged, or wins a race for the PV, varies from run to run.
+    varying = re.compile(r"PATCH.*claims|PATCH persistentvolumes #[^1]")
+    for number, point in enumerate(p for p in points if not varying.search(str(p))):
         words = command(name := f"try{number}")
         Launch(lab, words, kills={RUN: [point]}).expect(KILLED)
         lab.migrate(*words)
