@@ -37,7 +37,7 @@ from migrator.state import phases
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
 from migrator.state.store import Store
-from migrator.transfer.job.mount_options import of_newest_protocol
+from migrator.transfer.job.mount_options import ANY_OTHER_SERVER, of_newest_protocol
 from migrator.transfer.mover import Copy, Mover
 from migrator.transfer.movers import open_mover
 
@@ -117,6 +117,8 @@ class Run:
     def new_mover(self, name: str, waiter: Waiter) -> Mover:
         choices = self._source_mount_options() if name == "job" else []
         choices += [(install.server, install.mount_options) for install in self.plan.installs]
+        if self.destination.has_own_storage:
+            choices += [(ANY_OTHER_SERVER, v.mount_options) for v in self.plan.volumes if v.install]
         mount_options = of_newest_protocol(choices)
         options = self.options.model_copy(update={"mover": name})
         if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:

@@ -178,7 +178,7 @@ class Runner:
                 if claims[export] == own["name"]:
                     self._wait_until_bound(PVC.ref(claims[export], self._namespace), waiter)
                 continue
-            if kept := for_a_job(self._mount_options.get(export.server, [])):
+            if kept := for_a_job(self._mount_options, export.server):
                 claims[export] = self._bind(name, export, kept, waiter)
         job = self._cluster.create(objects.job(name, task, claims, self._options, placement))
         if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:
