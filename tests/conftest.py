@@ -43,7 +43,8 @@ def _has_guests(item):
 
 
 def _is_long(item):
-    return item.path.parent.name in ("safety", "versions", "workloads", "operations", "cluster")
+    folders = ("safety", "versions", "workloads", "gitops", "operations", "cluster")
+    return item.path.parent.name in folders
 
 
 def _version_for(item):

@@ -1,6 +1,5 @@
 """Tells of a command's progress through Kubernetes Events and a webhook, in the background."""
 
-import html
 import queue
 import secrets
 import threading
@@ -10,9 +9,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
 
-import requests
-
 from migrator.cluster.client import Cluster
+from migrator.migration import webhooks
 from migrator.model.errors import MigrateError
 from migrator.model.objects import Ref, uid_of
 from migrator.model.reporting import Reporter
@@ -25,7 +23,6 @@ _REASONS: dict[News, str] = {
     "failed": "MigrationFailed",
 }
 _LONGEST_EVENT = 1024
-_WEBHOOK_TIMEOUT = 10.0
 _PATIENCE_AT_THE_END = 3.0
 
 
@@ -92,17 +89,11 @@ class Announcer:
         self._posts.close(deadline)
 
     def _notify(self, news: str, app: str | None, text: str) -> None:
-        context = self._cluster.identity.context
-        body = {
-            # To Slack, <...> is a link or a mention.
-            "text": html.escape(f"[{context}, plan {self._plan}] {text}", quote=False),
-            "event": news,
-            "app": app,
-            "plan": self._plan,
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        }
+        said = f"[{self._cluster.identity.context}, plan {self._plan}] {text}"
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        facts = {"event": news, "app": app, "plan": self._plan, "time": now}
         if self.webhook:
-            self._posts.put(partial(_post, self.webhook, body))
+            self._posts.put(partial(webhooks.post, self.webhook, said, facts))
 
     def _record_event(self, ref: Ref, news: News, text: str, when: datetime) -> None:
         if not (live := self._cluster.get(ref)):
@@ -123,16 +114,3 @@ class Announcer:
             }
             | dict.fromkeys(("firstTimestamp", "lastTimestamp"), f"{when:%Y-%m-%dT%H:%M:%SZ}")
         )
-
-
-def _post(url: str, body: dict[str, str | None]) -> None:
-    try:
-        with requests.post(
-            url, json=body, timeout=_WEBHOOK_TIMEOUT, allow_redirects=False, stream=True
-        ) as reply:
-            status = reply.status_code
-    except (requests.RequestException, ValueError) as error:
-        # Its own words quote the URL, which is a secret.
-        raise MigrateError(f"{type(error).__name__}.") from None
-    if status >= 300:
-        raise MigrateError(f"it answered with HTTP {status}.")

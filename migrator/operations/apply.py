@@ -7,7 +7,7 @@ from typing import Any
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
-from migrator.migration import evidence
+from migrator.migration import awaiting_git, evidence
 from migrator.migration.context import AppRun, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.cutover.driver import cut_over, take_up
@@ -27,6 +27,7 @@ from migrator.model.errors import (
     UnreachableError,
 )
 from migrator.model.findings import Finding, errors
+from migrator.model.objects import Ref
 from migrator.model.plan import App
 from migrator.model.units import count, format_duration, listed
 from migrator.operations.apply_summary import sections_of, summary_of
@@ -243,6 +244,8 @@ class Apply:
 
     def _migrate(self) -> None:
         run, until = self._run, self._request.until
+        made_before = run.store.run().handed_over
+        just_made = [Ref.of(m.manifest) for m in self._plan.classes if m.source not in made_before]
         run_steps(run, prepare_steps(self._plan, run.options), "prepare")
         if until != "prepared":
             self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)
@@ -255,6 +258,7 @@ class Apply:
         if not run.cancel.is_set():
             with suppress(MigrateError) if self._failures else ExitStack():
                 run_steps(run, [ABANDONED_STEP, SWEEP_STEP], "clean up")
+                awaiting_git.resume_or_remind(run, just_made)
         if not self._failures:
             run.store.update_run(unfinished=None)
             return

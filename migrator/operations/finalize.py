@@ -8,6 +8,7 @@ from migrator.diagnosis.server import Verdict
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
 from migrator.engine.step import Step
+from migrator.migration import awaiting_git
 from migrator.migration.context import AppRun, Run
 from migrator.migration.finalize import finalizing, source_deletion
 from migrator.migration.finalize.steps import (
@@ -119,6 +120,8 @@ class Finalize:
         ]
         if self._ends_the_run():
             summary += self._retirements()
+            if awaited := run.store.pauses().awaited_in_git:
+                summary.append(f"Argo CD will be resumed, which needs {listed(awaited)} in Git.")
             sections.append(("Retire", retire_steps(self._plan)))
         return Preview(
             summary, sections, servers_of(run, [app for app in apps if app.name in doomed])
@@ -153,6 +156,8 @@ class Finalize:
         confirm(self._preview())
         with exclusively(run, lock), ExitStack() as begun:
             self._check()
+            if self._ends_the_run():
+                awaiting_git.resume_or_refuse(run)
             begun.enter_context(after_a_change())
             for pv, receipt in self._receipts.items():
                 if not run.store.receipt(pv):

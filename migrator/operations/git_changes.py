@@ -14,6 +14,7 @@ from migrator.planning.checks.renames import EDIT_CLASS_NAME
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
 from migrator.state.store import Store
+from migrator.workloads.managers import without_tracking
 
 UNKNOWN_PV = "(the new PV's name, known once the app is staged)"
 
@@ -29,14 +30,23 @@ class GitChange(BaseModel):
 
 
 def git_changes(plan: Plan, store: Store) -> list[GitChange]:
-    return [*_of_the_install(plan), *_of_the_apps(plan, store), *_removals(plan, store)]
+    if store.run().aborted:
+        return []
+    return [
+        *_of_the_install(plan),
+        *_of_the_apps(plan, store),
+        *_taken_back(plan, store),
+        *_removals(plan, store),
+    ]
 
 
 def _of_the_install(plan: Plan) -> Iterator[GitChange]:
     when = "after `migrate apply --until prepared`"
     replaced = {Ref.of(move.manifest) for move in plan.classes if move.source_uid is not None}
-    for manifest in manifests_of(plan, plan.options):
-        ref = Ref.of(manifest)
+    managers = {Ref.of(move.manifest): move.managed_by for move in plan.classes}
+    for installed in manifests_of(plan, plan.options):
+        ref = Ref.of(installed)
+        manifest = without_tracking(installed, managers.get(ref, []))
         if ref in replaced:
             note = "Its provisioner and parameters cannot change, so the old manifest is refused."
             yield GitChange(
@@ -55,14 +65,29 @@ def _of_the_install(plan: Plan) -> Iterator[GitChange]:
         yield GitChange(action="add", object=name, when=when, fields=release.values, note=note)
 
 
+def _has_gone_back(app: App, store: Store) -> bool:
+    records = [store.app(name) for name in app.part_names]
+    return all(r.side == "old" and (r.finalizing or r.state == "rolled-back") for r in records)
+
+
 def _moving(plan: Plan, store: Store) -> list[App]:
     """Without those that stay where they are."""
+    return [app for app in plan.apps if not (plan.is_blocked(app) or _has_gone_back(app, store))]
 
-    def stays(app: App) -> bool:
-        records = [store.app(name) for name in app.part_names]
-        return all(r.side == "old" and (r.finalizing or r.state == "rolled-back") for r in records)
 
-    return [app for app in plan.apps if not (plan.is_blocked(app) or stays(app))]
+def _taken_back(plan: Plan, store: Store) -> Iterator[GitChange]:
+    """Only where Argo CD shows that Git still has the edits of an app that was rolled back."""
+    awaited = store.pauses().awaited_in_git
+    for app in (app for app in plan.apps if _has_gone_back(app, store)):
+        for ref in dict.fromkeys(edit.ref for edit in app.edits if str(edit.ref) in awaited):
+            edits = [edit for edit in app.edits if edit.ref == ref]
+            yield GitChange(
+                action="edit",
+                object=str(ref),
+                when=f"now that {app.name} is rolled back",
+                fields={edit.field: edit.replacement_of for edit in edits if edit.replacement_of},
+                note=f"Revert what you committed for {', '.join(edit.field for edit in edits)}.",
+            )
 
 
 def _of_the_apps(plan: Plan, store: Store) -> Iterator[GitChange]:

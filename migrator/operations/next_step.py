@@ -109,6 +109,11 @@ class _Advisor:
         yield f"In the maintenance window, run `{command}`."
 
     def closing(self) -> Iterator[str]:
+        if self._store.pauses().awaited_in_git:
+            yield (
+                "Argo CD is paused. Commit what `migrate manifests --git` lists, then run "
+                "`migrate apply --until prepared`, which resumes it."
+            )
         if any(self._record(app).state == "planned" for app in self._plan.apps):
             yield "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
         back = self._in_state("rolled-back")

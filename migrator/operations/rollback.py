@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
+from migrator.migration import awaiting_git
 from migrator.migration.context import AppRun, NewWrites, Run
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.hooks import HookError
@@ -133,6 +134,7 @@ class Rollback:
             # Last: a claim binds without its class, and no trouble here may keep an app down.
             with suppress(MigrateError) if failures else nullcontext():
                 run_steps(run, [RESTORE_CLASSES_STEP, SWEEP_STEP], "clean up")
+                awaiting_git.resume_or_remind(run)
             if failures:
                 changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")

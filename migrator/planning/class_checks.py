@@ -8,16 +8,18 @@ from migrator.model.objects import dig, key_of, name_of
 from migrator.model.plan import ClassMove, Install
 from migrator.model.storage import class_of, is_default_class
 from migrator.model.units import count, listed
+from migrator.planning.checks.git import awaits_git
 from migrator.planning.classes import ClassPlanner, pending_claims
 from migrator.planning.exports import ExportEvidence, deletion_of_class
 from migrator.planning.view import View
+from migrator.workloads.managers import MANAGERS
 
 CLASS_MOVES = Code("class-handover", "info", "A class is re-created for the new provisioner.")
 CLASS_RECREATED = Code("class-recreated", "warning", "A class that is gone is created again.")
 CLASS_LEFT = Code("class-left", "warning", "With --dest-class, the old class stays broken.")
 CLASS_IN_HELM = Code("class-in-helm", "warning", "Uninstalling a Helm release deletes the class.")
 CLASS_IN_GIT = Code(
-    "class-in-git", "error", "Argo CD or Flux would put the old class back.", waivable=True
+    "class-in-git", "error", "A GitOps controller would put the old class back.", waivable=True
 )
 CLASS_UNSERVED = Code("class-unserved", "warning", "A broken class has no known export.")
 EXPORT_DIFFERS = Code(
@@ -46,6 +48,7 @@ def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
         waiting.setdefault(class_of(claim), []).append(key_of(claim))
     for move in moves:
         yield from _about_move(move, waiting.get(move.source, []))
+        yield from _about_managers(view, move) if move.source_uid else ()
         yield from _about_deletion_today(move)
         pattern = dig(view.storage_class(move.source), "parameters", "pathPattern")
         if pattern and not {"pathPattern", "subDir"} & set(move.manifest.get("parameters", {})):
@@ -165,24 +168,37 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
         + (f" {waiting} will bind." if pending else ""),
         "Nothing to do: bound claims are not affected.",
     )
-    parameters = ", ".join(f"{k}: {v!r}" for k, v in move.manifest.get("parameters", {}).items())
-    for manager in move.managed_by:
-        if manager.startswith("Helm release "):
-            yield CLASS_IN_HELM.at(
-                subject,
-                f"It belongs to {manager}. Uninstalling that release deletes the class, even "
-                "once it is re-created, and upgrading it fails.",
-                "Leave the release alone until the migration is finalized. Then uninstall it and "
-                "run `migrate finalize` again at once: that puts the class back.",
-            )
-        else:
-            yield CLASS_IN_GIT.at(
-                subject,
-                f"{manager} manages it, and would put the old class back.",
-                f"Pause that manager and commit `provisioner: {provisioner}` with `parameters: "
-                f"{{{parameters}}}` for this class. Plan with --accept {CLASS_IN_GIT.name}, and "
-                "resume the manager after `migrate apply --until prepared`.",
-            )
+
+
+def _about_managers(view: View, move: ClassMove) -> Iterator[Finding]:
+    subject = kinds.STORAGE_CLASS.ref(move.source)
+    releases = [name for name in move.managed_by if name.startswith("Helm release ")]
+    for release in releases:
+        yield CLASS_IN_HELM.at(
+            subject,
+            f"It belongs to {release}. Uninstalling that release deletes the class, even "
+            "once it is re-created, and upgrading it fails.",
+            "Leave the release alone until the migration is finalized. Then uninstall it and "
+            "run `migrate finalize` again at once: that puts the class back.",
+        )
+    if paused_by_migrate := awaits_git(view, subject, "`migrate apply --until prepared`"):
+        yield paused_by_migrate
+    elif managers := view.holds.managers.above(view.storage_class(move.source) or move.manifest):
+        pausing = "; then ".join(
+            MANAGERS[ref.kind].by_hand.format(name=ref.name, namespace=ref.namespace)
+            for ref in managers
+        )
+        wanted = ", ".join(f"{k}: {v!r}" for k, v in move.manifest.get("parameters", {}).items())
+        above = f" {', '.join(map(str, managers[:-1]))} would undo a pause of that one."
+        yield CLASS_IN_GIT.at(
+            subject,
+            f"{managers[-1]} manages it, and would put the old class back."
+            + above * bool(managers[:-1]),
+            f"Pause {'each, in this order' if managers[:-1] else 'it'} ({pausing}), and commit "
+            f"`provisioner: {move.manifest['provisioner']}` with `parameters: {{{wanted}}}` for "
+            f"this class. Plan with --accept {CLASS_IN_GIT.name}, and undo the pausing after "
+            "`migrate apply --until prepared`.",
+        )
 
 
 def _about_defaults(view: View, moving: set[str]) -> Iterator[Finding]:

@@ -126,7 +126,7 @@ class ClassPlanner:
             deletion=deletion,
             deletion_today=None if today == deletion else today or "unknown",
             manifest=_without_history(existing) if existing and not replaces else successor,
-            managed_by=self._view.holds.managers.describe(live) if live else [],
+            managed_by=self._view.holds.managers.describe(live, and_theirs=True) if live else [],
         )
 
     def _install(self, source: str, live: Obj | None, volumes: list[Volume]) -> Install | None:

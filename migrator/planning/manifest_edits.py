@@ -1,5 +1,6 @@
 """The fields that a move changes in objects that people keep manifests of."""
 
+import json
 from collections.abc import Iterator
 
 from migrator.model.folders import Folder
@@ -54,10 +55,18 @@ def _of_claim(ref: Ref, path: str, claim: Obj, volume: Volume) -> Iterator[Manif
         yield ManifestEdit(ref=ref, field=f"{path}spec.accessModes", value=modes)
 
 
+def was_applied_with_its_pv(claim: Obj) -> bool:
+    try:
+        applied = json.loads(annotations_of(claim).get(LAST_APPLIED, "{}"))
+    except ValueError:
+        return False
+    return bool(dig(applied, "spec", "volumeName"))
+
+
 def _names_its_pv(claim: Obj) -> bool:
     notes = annotations_of(claim)
     if LAST_APPLIED in notes:
-        return '"volumeName":' in notes[LAST_APPLIED]
+        return was_applied_with_its_pv(claim)
     return "pv.kubernetes.io/bind-completed" in notes and _BOUND_BY_CONTROLLER not in notes
 
 

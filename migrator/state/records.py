@@ -9,6 +9,8 @@ from migrator.model.plan import Record, Route
 
 RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
+UNTIL_GIT = "git:"
+"""Before an object's name, among the apps of a pause: it lasts until Git has that object."""
 
 AppState = Literal[
     "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed", "aborted"
@@ -176,6 +178,15 @@ class PauseRecord(Record):
     """Controllers that are paused, outermost first, and the apps that need them to stay so."""
 
     pauses: list[Pause] = []
+
+    @property
+    def awaited_in_git(self) -> list[str]:
+        names = {name for pause in self.pauses for name in pause.apps}
+        return sorted(n.removeprefix(UNTIL_GIT) for n in names if n.startswith(UNTIL_GIT))
+
+    def until_git_has(self, *subjects: str) -> list[Ref]:
+        holders = {UNTIL_GIT + subject for subject in subjects}
+        return [pause.hold.ref for pause in self.pauses if holders.intersection(pause.apps)]
 
 
 class ApplyRequest(Record):

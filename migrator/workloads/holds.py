@@ -11,7 +11,7 @@ from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold
 from migrator.workloads import autoscalers
 from migrator.workloads.consumers import Consumers, Workload, controlling_owner
-from migrator.workloads.managers import MANAGERS, ManagerIndex
+from migrator.workloads.managers import APPLICATION, MANAGERS, ManagerIndex
 from migrator.workloads.operators import KAFKA_POD_SET
 from migrator.workloads.pods import claim_templates_in
 from migrator.workloads.recipes import RECIPES
@@ -59,6 +59,16 @@ class HoldPlanner:
             holds.stops.clear()
             holds.scaled_blindly.clear()
         return holds
+
+    def until_git_agrees(self, obj: Obj) -> dict[Ref, Hold]:
+        """The pauses that keep a changed object from being synced back, if they can be ended.
+
+        Only Argo CD goes on comparing while it is paused, and so can tell when Git has caught up.
+        """
+        holds = Holds()
+        self._pause_managers_of(obj, holds)
+        is_argos = {ref.kind for ref in self.managers.syncing(obj)} == {APPLICATION}
+        return holds.pauses if is_argos and not (holds.unreachable or holds.overruled) else {}
 
     def _pause_managers_of(self, obj: Obj, holds: Holds) -> None:
         for ref in self.managers.above(obj):

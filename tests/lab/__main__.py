@@ -28,6 +28,7 @@ def install_command(versions, kernel):
         install.install(version)
     for major in (3, 4):
         install.helm(major)
+    install.argocd(3)
     kernels.install(kernel)
 
 

@@ -16,6 +16,7 @@ DEBIAN_PACKAGES = (
     *("containerd", "runc", "containernetworking-plugins", "busybox-static", "iproute2"),
     *("openssh-server", "openssh-client", "rsync", "sudo", "curl", "openssl"),
     *("findutils", "acl", "attr", "xfsprogs", "btrfs-progs", "procps", "python3"),
+    "git",
 )
 # Debian's jq 1.6 takes ten times as long to start, and the provisioner stand-in starts it a lot.
 TOOL_PACKAGES = ("etcd", f"kubernetes-client={DEFAULT_VERSION}", "jq>=1.7")
@@ -36,6 +37,12 @@ def install(version=DEFAULT_VERSION):
 def helm(major):
     """The path of a real Helm 3 or 4."""
     return program("helm", major, package="kubernetes-helm")
+
+
+def argocd(major):
+    """The paths of a real Argo CD, whose CLI holds the controllers too, and of its Redis."""
+    version = {2: "2.12.3", 3: "3.4.3"}[major]
+    return program("argocd", version, package="argocd-cli"), program("redis-server", 8)
 
 
 def program(name, version, package=None):

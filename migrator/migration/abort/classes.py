@@ -1,5 +1,6 @@
 """Puts a class back as it was before the run."""
 
+from migrator.migration import awaiting_git
 from migrator.migration.context import Run
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
@@ -23,6 +24,7 @@ def put_back(run: Run, move: ClassMove) -> None:
     if old := known[move.name] if move.name in known else _reconstructed(run, move):
         if live and not serves_alike(live, old):
             run.cluster.create(old, dry_run=True)
+            awaiting_git.pause_over(run, live)
             remove(run.cluster, run.waiter.uninterruptible(), ref, uid_of(live))
         run.cluster.create(old)
     elif live and (reason := _why_it_stays(run, move, live)):

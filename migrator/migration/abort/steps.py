@@ -3,7 +3,7 @@
 from functools import partial
 
 from migrator.engine.step import Step
-from migrator.migration import passes
+from migrator.migration import awaiting_git, passes
 from migrator.migration.abort import classes, copies, new_volumes, uninstalling
 from migrator.migration.context import Run
 from migrator.migration.finalize import finalizing
@@ -38,6 +38,7 @@ def opening_steps(plan: Plan) -> list[Step[Run]]:
             for move in plan.classes
             if plan.options.to != "class"
         ),
+        awaiting_git.RESUME_STEP,
     ]
 
 

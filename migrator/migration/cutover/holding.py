@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 
 from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
+from migrator.migration.cutover.settling import pause_and_settle
 from migrator.model.errors import MigrateError
 from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
 from migrator.model.patches import is_applied
@@ -145,7 +147,8 @@ def pause(job: AppRun, read_holds: Callable[[], list[Hold]]) -> None:
             store.save("pauses", PauseRecord(pauses=list(pauses.values())))
 
         for hold in holds:
-            _apply_hold(job, pauses[hold.ref].hold, save)
+            apply = partial(_apply_hold, job, pauses[hold.ref].hold, save)
+            pause_and_settle(job, hold.ref, apply)
 
 
 def holds_no_pause(job: AppRun) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 
-from migrator.migration import evidence
+from migrator.migration import awaiting_git, evidence
 from migrator.migration.context import AppRun
 from migrator.migration.cutover import (
     bare_pods,
@@ -57,6 +57,7 @@ def has_nothing_to_pause(job: AppRun) -> bool:
 def pause_controllers(job: AppRun, towards: Side) -> None:
     job.update(state="cutting-over", error=None, cutover=_open_cutover(job, towards))
     holding.pause(job, lambda: list(drift.assess_now(job).holds.pauses.values()))
+    awaiting_git.pause_over_edits(job)
     if job.app.held and job.assessment:
         for ref in job.assessment.holds.pauses:
             jobs.disown_pods(job, job.assessment, ref)

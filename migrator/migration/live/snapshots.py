@@ -99,7 +99,7 @@ def _collect(objects: Iterable[Obj], slim: bool) -> list[Obj]:
         if slim:
             writers = {entry.get("manager") for entry in obj["metadata"].pop("managedFields", [])}
             if argo := writers.intersection(ARGO_FIELD_MANAGERS):
-                obj["metadata"]["managedFields"] = [{"manager": argo.pop()}]
+                obj["metadata"]["managedFields"] = [{"manager": name} for name in sorted(argo)]
         collected.append(obj)
     return collected
 

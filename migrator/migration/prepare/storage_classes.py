@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from migrator.cluster.errors import ApiError
+from migrator.migration import awaiting_git
 from migrator.migration.context import Run
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
@@ -99,6 +100,7 @@ def recreate_class(run: Run, move: ClassMove) -> None:
         run.store.update_run(old_classes=known | {move.name: old and manifest_of(old)})
     if old:
         run.cluster.create(_manifest(run, move), dry_run=True)
+        awaiting_git.pause_over(run, old)
         remove(run.cluster, run.waiter.uninterruptible(), Ref.of(old), uid_of(old))
     if not _is_new(run.cluster.create(_manifest(run, move)), move):
         raise ConflictError(

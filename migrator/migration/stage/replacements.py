@@ -35,7 +35,7 @@ _TRACKING_LABELS = (
     "heritage",
     "release",
 )
-_TRACKING_DOMAINS = ("argoproj.io", "fluxcd.io", "helm.sh")
+_TRACKING_DOMAINS = ("argoproj.io", "fluxcd.io", "helm.sh", "objectset.rio.cattle.io")
 _SYSTEM_DOMAINS = (
     "pv.kubernetes.io",
     "kubectl.kubernetes.io",

@@ -10,9 +10,9 @@ from migrator.model.well_known import MOVER_PREFIX, NUDGE_ANNOTATION
 from migrator.state.records import Side
 
 # With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
+# `bound-by-controller` is kept: it alone shows that the claim's author named no PV.
 _BINDING_ANNOTATIONS = (
     "pv.kubernetes.io/bind-completed",
-    "pv.kubernetes.io/bound-by-controller",
     "volume.beta.kubernetes.io/storage-provisioner",
     "volume.kubernetes.io/storage-provisioner",
     "volume.kubernetes.io/selected-node",

@@ -16,6 +16,7 @@ from migrator.operations.runbook.timeline import Slot, lengths_of_waves, timelin
 from migrator.operations.session import progress_of
 from migrator.operations.status import status_of
 from migrator.planning.checks.claims import VOLUME_PINNED
+from migrator.planning.checks.git import AWAITS_GIT
 from migrator.planning.checks.inline import EDIT_INLINE_PATH, INLINE_UNDER_MANAGER
 from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAGER
 from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LEFT
@@ -27,6 +28,7 @@ from migrator.state.records import ApplyRequest
 from migrator.transfer.outlooks import CTIME_MAY_FREEZE
 
 _FOLLOW_UPS = (
+    AWAITS_GIT,
     CLASS_IN_GIT,
     CLASS_IN_HELM,
     CLASS_LEFT,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Obj, Ref, annotations_of, is_terminating
+from migrator.model.objects import Ref, is_terminating
 from migrator.planning.assessment import Assessment
-from migrator.planning.classes import LAST_APPLIED
+from migrator.planning.manifest_edits import was_applied_with_its_pv
 
 CLAIM_TERMINATING = Code("claim-terminating", "error", "A claim is being deleted.")
 CLAIM_FINALIZER = Code("claim-finalizer", "error", "A finalizer could hold up the claim's swap.")
@@ -35,7 +35,7 @@ def check(app: Assessment) -> Iterator[Finding]:
                 f"It carries the finalizer {foreign[0]}, and migrate never strips one.",
                 "Have the finalizer's owner release the claim, or use --route adopt.",
             )
-        if _manifest_names_pv(claim):
+        if was_applied_with_its_pv(claim):
             yield VOLUME_PINNED.at(
                 ref,
                 "It was applied with spec.volumeName, which will name the old PV, so applying "
@@ -51,7 +51,3 @@ def check(app: Assessment) -> Iterator[Finding]:
                 "back.",
                 "Use the route adopt, which keeps the binding, or skip it under claim-routes.",
             )
-
-
-def _manifest_names_pv(claim: Obj) -> bool:
-    return '"volumeName":' in annotations_of(claim).get(LAST_APPLIED, "")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig
 from migrator.planning.assessment import Assessment
+from migrator.workloads import argo
 from migrator.workloads.autoscalers import SCALED_OBJECT
 from migrator.workloads.managers import APPLICATION, APPLICATION_SET
 from migrator.workloads.recipes import SCALED_JOB
@@ -24,11 +25,11 @@ def check(app: Assessment) -> Iterator[Finding]:
     accept = f"Or pass --accept {SYNC_GOES_ON.name}."
     for ref in (*app.holds.pauses, *app.holds.stops):
         live = app.view.snapshot.get(ref)
-        if ref.kind == APPLICATION and dig(live, "operation"):
+        if ref.kind == APPLICATION and argo.is_retrying(live):
             yield SYNC_GOES_ON.at(
                 ref,
-                "A sync is running, and goes on when automation is turned off.",
-                f"Wait for it, or run `argocd app terminate-op {ref.name}`. {accept}",
+                "A sync has failed and is being retried, which goes on with automation off.",
+                f"Fix its cause, or run `argocd app terminate-op {ref.name}`. {accept}",
             )
         elif ref.kind == APPLICATION_SET and dig(live, "spec", "strategy", "type") == "RollingSync":
             yield SYNC_GOES_ON.at(

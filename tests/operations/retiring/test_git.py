@@ -1,10 +1,10 @@
 """The manifests that made an app, edited as `manifests --git` says, apply and change nothing."""
 
 import json
-import re
 
 import pytest
 
+from tests.gitops.repository import as_written, key_of, set_field
 from tests.lab import scenes, writers
 from tests.lab.inline import inline_deployment
 from tests.lab.servers import FIRST_SERVER
@@ -12,32 +12,9 @@ from tests.operations.retiring.servers import TO_THE_SECOND, static_volume, stra
 from tests.standins.launch import LOCAL_CLASS, start_csi, start_local
 
 
-def set_field(obj, field, value):
-    *parents, last = re.findall(r"\[[^\]]*\]|[^.\[]+", field)
-    for part in parents:
-        if part.startswith("[name="):
-            obj = next(item for item in obj if item.get("metadata", item)["name"] == part[6:-1])
-        else:
-            obj = obj[part]
-    obj[last.strip("[]")] = value
-
-
-def key_of(obj):
-    return "/".join(
-        filter(None, (obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]))
-    )
-
-
 def apply(lab, objects, **options):
     text = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
     return lab.kubectl("apply", "-f", "-", input=text, **options)
-
-
-def as_written(lab, kind, name, namespace=None):
-    live = lab.api.get(kind, name, namespace)
-    body = {key: value for key, value in live.items() if key not in ("metadata", "status")}
-    body.get("spec", {}).pop("volumeName", None)
-    return body | {"metadata": {"name": name} | ({"namespace": namespace} if namespace else {})}
 
 
 def specs(lab, objects):
