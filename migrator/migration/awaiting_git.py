@@ -7,6 +7,7 @@ object back. Such an object signs on to the shared pauses as an app does.
 from collections.abc import Callable, Collection
 from functools import cache
 
+from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
 from migrator.migration.context import AppRun, Run
 from migrator.migration.cutover import holding, settling
@@ -89,7 +90,10 @@ def _what_is_paused(run: Run) -> str | None:
 
 
 def resume_or_remind(run: Run, just_made: Collection[Ref] = ()) -> None:
-    resume(run, just_made)
+    try:
+        resume(run, just_made)
+    except ApiError as error:  # The in-cluster Job may change only what its own apps need.
+        run.warn(_SCOPE, error.message)
     if paused := _what_is_paused(run):
         run.warn(
             _SCOPE,

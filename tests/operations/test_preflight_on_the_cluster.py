@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import scenes, writers
+from tests.lab import argocd, scenes, writers
 from tests.lab.admission import house_rule
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import RBAC, manifest
@@ -25,11 +25,11 @@ def test_a_plan_from_a_dump_is_checked_again_and_so_are_migrates_own_pods(lab):
     dump = lab.kubectl("get", "pv,pvc,sc,nodes,ns,pods,deploy", "-A", "-o", "json").stdout
     (lab.workdir / "dump.json").write_text(dump)
     lab.migrate("plan", "-f", "dump.json", "--node-selector", "disk=none")
-    standins.define(lab, standins.APPLICATION)
+    argocd.define(lab)
     standins.define(lab, SCC, scope="Cluster")
-    application = create(
-        lab, standins.APPLICATION, "storage", {"destination": {"name": "in-cluster"}}
-    )
+    from_the_hub = {"argocd.argoproj.io/tracking-id": "root:/:/"}
+    here = {"destination": {"name": "in-cluster"}}
+    application = create(lab, argocd.APPLICATION, "storage", here, annotations=from_the_hub)
     listed = {"group": "storage.k8s.io", "kind": "StorageClass", "name": scenes.LEGACY_CLASS}
     scenery.patch(lab, application, {"status": {"resources": [listed]}})
     lab.api.create(manifest(*SCC.rsplit("/", 1), "hostmount-anyuid", volumes=["nfs"]))
@@ -73,8 +73,8 @@ def test_a_pod_that_openshift_refuses_after_preflight_fails_at_once_with_the_com
 def test_a_temporary_claim_lacks_the_label_that_argo_tracks_by_under_any_key(lab):
     scenes.legacy_install(lab, running=False)
     scenes.legacy_volume(lab, NS, "web")
-    standins.define(lab, standins.APPLICATION)
-    application = create(lab, standins.APPLICATION, "site", {"destination": {"name": "in-cluster"}})
+    argocd.define(lab)
+    application = create(lab, argocd.APPLICATION, "site", {"destination": {"name": "in-cluster"}})
     listed = {"kind": "PersistentVolumeClaim", "name": "web", "namespace": NS}
     scenery.patch(lab, application, {"status": {"resources": [listed]}})
     lab.kubectl("label", "-n", NS, "pvc", "web", "example.com/app=site", "tier=gold")

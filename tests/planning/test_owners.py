@@ -140,8 +140,10 @@ def test_pauses_that_would_not_be_obeyed_block(cluster):
         f"{argo}/ApplicationSet", "set", spec={"strategy": {"type": "RollingSync"}}
     )
     cluster.add(f"{argo}/Application", "rolled", owner=rolling, spec={})
-    cluster.add(f"{argo}/Application", "syncing", spec={}, operation={"sync": {}})
-    for name in ("rolled", "syncing", "scaled"):
+    for name, retries in (("syncing", 2), ("passing", 0)):
+        status = {"operationState": {"retryCount": retries}}
+        cluster.add(f"{argo}/Application", name, spec={}, operation={"sync": {}}, status=status)
+    for name in ("rolled", "syncing", "passing", "scaled"):
         cluster.volume(name)
         tracked = {"labels": {"argocd.argoproj.io/instance": name}} if name != "scaled" else {}
         cluster.workload(name, name, metadata=tracked)

@@ -1,4 +1,4 @@
-"""Stand-ins for Argo CD, Flux, prometheus-operator, KEDA, OpenKruise and two operators.
+"""Stand-ins for prometheus-operator, KEDA, OpenKruise and two operators.
 
 Each has a small CRD and one rule that puts back what it manages, unless it is paused in the way
 that the real controller documents. A managed object is named in `spec.manages`, with the fields
@@ -12,10 +12,6 @@ from tests.lab.api import ApiError
 from tests.lab.scenes import manifest
 from tests.workloads.scenery import NS, kind_of, live, owned_by, patch
 
-APPLICATION = "argoproj.io/v1alpha1/Application"
-APPLICATION_SET = "argoproj.io/v1alpha1/ApplicationSet"
-KUSTOMIZATION = "kustomize.toolkit.fluxcd.io/v1/Kustomization"
-HELM_RELEASE = "helm.toolkit.fluxcd.io/v2/HelmRelease"
 PROMETHEUS = "monitoring.coreos.com/v1/Prometheus"
 SCALED_OBJECT = "keda.sh/v1alpha1/ScaledObject"
 KRUISE_SET = "apps.kruise.io/v1beta1/StatefulSet"
@@ -83,16 +79,6 @@ def _unless(is_paused):
     return lambda lab, manager: is_paused(manager["spec"]) or _enforce(lab, manager)
 
 
-def _application_set(lab, generator):
-    """Like the real one, it strips foreign labels even from what it otherwise leaves alone."""
-    for wanted in generator["spec"]["manages"]:
-        if labels := live(lab, wanted)["metadata"].get("labels"):
-            patch(lab, wanted, {"metadata": {"labels": dict.fromkeys(labels)}})
-    rules = generator["spec"].get("ignoreApplicationDifferences", [])
-    if not any("/spec/syncPolicy" in rule["jsonPointers"] for rule in rules):
-        _enforce(lab, generator)
-
-
 def _keda(lab, scaled):
     held = scaled["metadata"].get("annotations", {}).get("autoscaling.keda.sh/paused-replicas")
     _enforce(lab, scaled, **({} if held is None else {"replicas": int(held)}))
@@ -113,10 +99,6 @@ def _kruise(lab, owner):
 
 
 RULES = {
-    APPLICATION: _unless(lambda spec: "automated" not in spec["syncPolicy"]),
-    APPLICATION_SET: _application_set,
-    KUSTOMIZATION: _unless(lambda spec: spec.get("suspend")),
-    HELM_RELEASE: _unless(lambda spec: spec.get("suspend")),
     PROMETHEUS: _unless(lambda spec: spec.get("paused")),
     SCALED_OBJECT: _keda,
     KRUISE_SET: _kruise,

@@ -1,7 +1,5 @@
 """Controllers that undo a stop are paused and put back, or block their own app beforehand."""
 
-import json
-
 import pytest
 
 from tests.lab import scenes, writers
@@ -12,18 +10,12 @@ from tests.workloads import standin_controllers as standins
 from tests.workloads.scenery import NS, create, owned_by, replicated, stateful
 from tests.workloads.standin_controllers import managing
 
-SELF_HEAL = {"syncPolicy": {"automated": {"selfHeal": True}, "syncOptions": ["Prune=true"]}}
-DEPLOYED = ["first", "second", "generated", "flux", "keda", "cache", "hooked", "graph", "remote"]
+DEPLOYED = ["keda", "cache", "hooked", "graph", "remote"]
 BLOCKED = {"graph": "unknown-operator", "remote": "manager-unreachable"}
 
 
 def tracked_by(application):
     return {"annotations": {"argocd.argoproj.io/tracking-id": f"{application}:/:/"}}
-
-
-def labelled_by(kind, name):
-    group = kind.partition("/")[0]
-    return {"labels": {f"{group}/name": name, f"{group}/namespace": NS}}
 
 
 def managed_apps(lab):
@@ -45,17 +37,6 @@ def managed_apps(lab):
     def over(kind, name, *names, mark=None, **spec):
         return manager(kind, name, [apps[n] for n in names], {"replicas": 1}, mark, **spec)
 
-    both = over(
-        standins.APPLICATION, "both", "first", "second", mark=tracked_by("both"), **SELF_HEAL
-    )
-    manager(standins.APPLICATION, "root", [both], SELF_HEAL, tracked_by("root"), **SELF_HEAL)
-    child = over(standins.APPLICATION, "child", "generated", mark=tracked_by("child"), **SELF_HEAL)
-    manager(standins.APPLICATION_SET, "set", [child], SELF_HEAL)
-    release = over(
-        standins.HELM_RELEASE, "flux", "flux", mark=labelled_by(standins.HELM_RELEASE, "flux")
-    )
-    mark = labelled_by(standins.KUSTOMIZATION, "all")
-    manager(standins.KUSTOMIZATION, "all", [release], {"suspend": None}, mark)
     over(standins.PROMETHEUS, "metrics", "metrics", shards=1)
     over(standins.SCALED_OBJECT, "keda", "keda", mark={}, scaleTargetRef={"name": "keda"})
     over(standins.SCALABLE, "cache", "cache", size=1)
@@ -76,29 +57,12 @@ def grant_custom_kinds(lab):
     )
 
 
-def hooks_and_order():
-    """`second` is stopped only once `first`, under the same Application, has let go of it."""
-
-    def wait_for(file):
-        return f"until [ -e {file} ]; do sleep 0.2; done"
-
+def hooks():
     def maintenance(value):
         change = f'{{"spec":{{"maintenance":{value}}}}}'
         return f"kubectl -n {NS} patch graphcluster hooked --type merge -p '{change}'"
 
-    look = f"kubectl -n {NS} get applications both root -o json >seen"
-    hooks = {
-        "shop.first": {"stop": wait_for("second-paused"), "start": "true"},
-        "shop.second": {
-            "stop": f"touch second-paused; {wait_for('first-done')}; {look}",
-            "start": "true",
-        },
-        "shop/hooked": {
-            "stop": f"touch first-done; {maintenance('true')}",
-            "start": maintenance("null"),
-        },
-    }
-    return {"hooks": hooks, "order": ["shop.first", "shop.hooked"]}
+    return {"hooks": {"shop/hooked": {"stop": maintenance("true"), "start": maintenance("null")}}}
 
 
 @pytest.mark.exhaustive
@@ -125,7 +89,7 @@ def test_controllers_that_fight_back_are_paused_and_put_back(lab):
             name: scenery.live(lab, apps[name])["metadata"]["generation"] for name in BLOCKED
         }
 
-        config = scenery.write_config(lab, hooks_and_order())
+        config = scenery.write_config(lab, hooks())
         plan = lab.migrate("plan", "--config", config, "-o", "json", env=planner, expect=3).json
         blockers = {f["app"]: f["code"] for f in plan["findings"] if f["severity"] == "error"}
         assert blockers == {f"shop.{name}": code for name, code in BLOCKED.items()}
@@ -147,8 +111,6 @@ def test_controllers_that_fight_back_are_paused_and_put_back(lab):
         assert scenery.as_declared(lab, objects) == before
     assert {claim for claim in claims if not scenery.has_moved(lab, claim)} == set(BLOCKED)
     assert {n: scenery.live(lab, apps[n])["metadata"]["generation"] for n in BLOCKED} == untouched
-    seen = json.loads((lab.workdir / "seen").read_text())["items"]
-    assert [item["spec"]["syncPolicy"] for item in seen] == [{"syncOptions": ["Prune=true"]}] * 2
 
 
 def test_an_absent_api_is_no_error_and_one_that_is_down_is_never_taken_for_empty(lab):

@@ -1,4 +1,4 @@
-"""Stand-ins for CloudNativePG, Strimzi, ECK, Fleet and OpenShift, which keep upstream's rules."""
+"""Stand-ins for CloudNativePG, Strimzi, ECK and OpenShift, which keep upstream's rules."""
 
 import pytest
 
@@ -13,9 +13,9 @@ from tests.workloads.standin_controllers import KAFKA_POOL, POSTGRES, QUORUM
 
 KAFKA, POD_SET = "kafka.strimzi.io/v1beta2/Kafka", "core.strimzi.io/v1beta2/StrimziPodSet"
 ELASTIC = "elasticsearch.k8s.elastic.co/v1/Elasticsearch"
-BUNDLE, CONFIG = "fleet.cattle.io/v1alpha1/Bundle", "apps.openshift.io/v1/DeploymentConfig"
+CONFIG = "apps.openshift.io/v1/DeploymentConfig"
 AT_LEAST_ONE = {"type": "integer", "minimum": 1}
-CLAIMS = ["pg-1", "kafka-0", "data-search-0", "fleet", "config", "data-quorum-0"]
+CLAIMS = ["pg-1", "kafka-0", "data-search-0", "config", "data-quorum-0"]
 
 
 def notes(obj):
@@ -57,9 +57,6 @@ RULES = {
         notes(it).get("eck.k8s.elastic.co/managed") == "false"
         or keep(lab, it, "StatefulSet", "search", replicas=1)
     ),
-    BUNDLE: lambda lab, it: (
-        it["spec"].get("paused") or keep(lab, it, "Deployment", "fleet", replicas=1)
-    ),
     CONFIG: lambda lab, it: keep(lab, it, "ReplicationController", "config-1", **it["spec"]),
     QUORUM: lambda lab, it: (
         it["spec"].get("off") or keep(lab, it, "StatefulSet", "quorum", replicas=1)
@@ -71,7 +68,6 @@ RULES = {
 def test_each_operator_is_stopped_in_its_own_way_with_the_shipped_role(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, *CLAIMS)
-    scenes.ensure_namespace(lab, "fleet-local")
     for kind in (*RULES, KAFKA_POOL):
         minimum = {POSTGRES: {"instances": AT_LEAST_ONE}, QUORUM: {"replicas": AT_LEAST_ONE}}
         standins.define(lab, kind, minimum.get(kind))
@@ -84,13 +80,10 @@ def test_each_operator_is_stopped_in_its_own_way_with_the_shipped_role(lab):
     config, quorum = (
         create(lab, k, n, {"replicas": 1}) for k, n in ((CONFIG, "config"), (QUORUM, "quorum"))
     )
-    by_fleet = {"objectset.rio.cattle.io/id": "default-apps", "meta.helm.sh/release-name": "apps"}
     objects = [
         *(pool, postgres, search, config, quorum),
         create(lab, KAFKA, "kafka", {}),
         create(lab, POD_SET, "kafka", {"pods": [{"secret": "hunter2"}]}, **of_pool),
-        create(lab, BUNDLE, "apps", {}, "fleet-local"),
-        create(lab, "apps/v1/Deployment", "fleet", replicated("fleet"), annotations=by_fleet),
         *(
             create(
                 lab, "apps/v1/StatefulSet", name, stateful(name), ownerReferences=owned_by(owner)

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from migrator.migration.context import AppRun
 from migrator.model.errors import WaitTimeoutError
-from migrator.model.objects import Obj, Ref, annotations_of, condition_of, dig
+from migrator.model.objects import Kind, Obj, Ref, annotations_of, condition_of, dig
 from migrator.planning.checks.pauses import SYNC_GOES_ON
 from migrator.workloads import argo
-from migrator.workloads.managers import APPLICATION, FLUX
+from migrator.workloads.managers import APPLICATION, FLEET_BUNDLE, FLUX
 
 # A controller that is down never answers, and undoes nothing either.
 _PATIENCE = 60.0
@@ -22,8 +22,11 @@ def pause_and_settle(job: AppRun, ref: Ref, pause: Callable[[], object]) -> None
         pause()
     if ref.kind == APPLICATION and SYNC_GOES_ON.name not in job.plan.options.accept:
         _wait_for_the_sync(job, ref)
-    elif ref.kind in FLUX:
-        _wait_for_the_reconciliation(job, ref)
+    elif activity := _ACTIVITIES.get(ref.kind):
+        with suppress(WaitTimeoutError):
+            job.waiter.at_most(_PATIENCE).until(
+                f"the pause of {ref} to hold", lambda: activity(job.cluster.get(ref) or {}), ""
+            )
 
 
 def compared_afresh(job: AppRun, ref: Ref) -> Obj | None:
@@ -64,14 +67,21 @@ def _wait_for_the_sync(job: AppRun, ref: Ref) -> None:
     )
 
 
-def _wait_for_the_reconciliation(job: AppRun, ref: Ref) -> None:
+def _reconciling(flux_object: Obj) -> str | None:
     """Flux reconciles as soon as it is resumed, as it is between two apps that share it."""
+    condition = condition_of(flux_object, "Reconciling")
+    doing = str(condition.get("message", "it is busy"))
+    is_busy = (condition.get("status"), condition.get("reason")) == ("True", "Progressing")
+    return doing if is_busy and not doing.startswith("Running health checks") else None
 
-    def obstacle() -> str | None:
-        condition = condition_of(job.cluster.get(ref) or {}, "Reconciling")
-        doing = str(condition.get("message", "it is busy"))
-        is_busy = (condition.get("status"), condition.get("reason")) == ("True", "Progressing")
-        return doing if is_busy and not doing.startswith("Running health checks") else None
 
-    with suppress(WaitTimeoutError):
-        job.waiter.at_most(_PATIENCE).until(f"{ref} to end its reconciliation", obstacle, "")
+def _passing_it_on(bundle: Obj) -> str | None:
+    """Fleet's agent goes by a BundleDeployment, to which the pause has to be copied."""
+    seen = dig(bundle, "status", "observedGeneration")
+    return "Fleet has not seen it" if seen and seen < bundle["metadata"]["generation"] else None
+
+
+_ACTIVITIES: dict[Kind, Callable[[Obj], str | None]] = {
+    **dict.fromkeys(FLUX, _reconciling),
+    FLEET_BUNDLE: _passing_it_on,
+}
