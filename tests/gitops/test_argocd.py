@@ -57,7 +57,7 @@ def test_an_app_its_claim_and_its_class_move_and_argo_cd_is_content(lab, major):
     committed = json.dumps(repository.objects("shop"))
     assert "tracking-id" not in committed
     assert 'app.kubernetes.io/instance": "shop' not in committed
-    lab.migrate("rollback", "--yes", "--sync-back")
+    lab.migrate("rollback", "--yes", "--all", "--sync-back")
 
     assert (folders_of(lab, "web"), argo.get("shop")["spec"]) == (old, spec)
     argo.wait_until_content("shop")
@@ -157,7 +157,7 @@ def test_an_application_set_leaves_the_pause_alone_and_an_abort_waits_for_git(la
     assert scenery.has_moved(lab, "web")
     assert (argo.is_automated("storage"), argo.is_automated("shop")) == (False, True)
     repository.follow("storage")
-    lab.migrate("rollback", "--yes", "--sync-back")
+    lab.migrate("rollback", "--yes", "--all", "--sync-back")
     argo.wait_until_content("storage", "shop")
 
     assert "Revert what you committed" in words(lab.migrate("abort", "--yes", expect=1))
@@ -240,5 +240,5 @@ def test_a_hand_written_volume_is_retained_in_git_and_its_claim_awaits_the_new_n
 
     lab.migrate("apply", "--yes")
     assert bound_once_followed() != old
-    lab.migrate("rollback", "--yes", "--sync-back")
+    lab.migrate("rollback", "--yes", "--all", "--sync-back")
     assert bound_once_followed() == old
