@@ -62,17 +62,14 @@ def _released_as(name):
 
 
 def _flux_reconciliation(lab, obj, objects, manager, **marks):
-    """It looks at `suspend` once, at the start. What it applies gets its name as labels."""
-    if live(lab, obj)["spec"].get("suspend"):
-        return
-    reconciling = {"type": "Reconciling", "status": "True", "reason": "Progressing"}
-    reconciling |= {"message": "Detecting drift", "lastTransitionTime": "2030-01-01T00:00:00Z"}
-    _set_status(lab, obj, conditions=[reconciling])
-    time.sleep(_WORKING_TIME)
-    group = obj["apiVersion"].partition("/")[0]
-    labels = {f"{group}/{key}": obj["metadata"][key] for key in ("name", "namespace")}
-    _apply(lab, objects, manager, labels=labels, **marks)
-    _set_status(lab, obj, conditions=[])
+    """It looks at `suspend` once, at the start, and reports that generation at the end."""
+    now = live(lab, obj)
+    if not now["spec"].get("suspend"):
+        time.sleep(_WORKING_TIME)
+        group = obj["apiVersion"].partition("/")[0]
+        labels = {f"{group}/{key}": obj["metadata"][key] for key in ("name", "namespace")}
+        _apply(lab, objects, manager, labels=labels, **marks)
+    _set_status(lab, obj, observedGeneration=now["metadata"]["generation"])
 
 
 def kustomize_controller(lab, kustomization, objects):

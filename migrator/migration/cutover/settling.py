@@ -22,10 +22,10 @@ def pause_and_settle(job: AppRun, ref: Ref, pause: Callable[[], object]) -> None
         pause()
     if ref.kind == APPLICATION and SYNC_GOES_ON.name not in job.plan.options.accept:
         _wait_for_the_sync(job, ref)
-    elif activity := _ACTIVITIES.get(ref.kind):
+    elif ref.kind in (*FLUX, FLEET_BUNDLE):
         with suppress(WaitTimeoutError):
             job.waiter.at_most(_PATIENCE).until(
-                f"the pause of {ref} to hold", lambda: activity(job.cluster.get(ref) or {}), ""
+                f"the pause of {ref} to hold", lambda: _why_unseen(job.cluster.get(ref) or {}), ""
             )
 
 
@@ -67,21 +67,13 @@ def _wait_for_the_sync(job: AppRun, ref: Ref) -> None:
     )
 
 
-def _reconciling(flux_object: Obj) -> str | None:
-    """Flux reconciles as soon as it is resumed, as it is between two apps that share it."""
-    condition = condition_of(flux_object, "Reconciling")
-    doing = str(condition.get("message", "it is busy"))
-    is_busy = (condition.get("status"), condition.get("reason")) == ("True", "Progressing")
-    return doing if is_busy and not doing.startswith("Running health checks") else None
-
-
-def _passing_it_on(bundle: Obj) -> str | None:
-    """Fleet's agent goes by a BundleDeployment, to which the pause has to be copied."""
-    seen = dig(bundle, "status", "observedGeneration")
-    return "Fleet has not seen it" if seen and seen < bundle["metadata"]["generation"] else None
-
-
-_ACTIVITIES: dict[Kind, Callable[[Obj], str | None]] = {
-    **dict.fromkeys(FLUX, _reconciling),
-    FLEET_BUNDLE: _passing_it_on,
-}
+def _why_unseen(paused: Obj) -> str | None:
+    """Flux sees a pause after the reconciliation that is under way; Fleet then tells its agent."""
+    seen = dig(paused, "status", "observedGeneration", default=0)
+    if not 0 < seen < dig(paused, "metadata", "generation", default=0):
+        return None
+    # One that has failed reports no generation, and its health checks come after its changes.
+    has_failed = condition_of(paused, "Ready").get("status") == "False"
+    doing = str(condition_of(paused, "Reconciling").get("message", "its controller is behind"))
+    is_idle = Kind.of(paused) in FLUX and (has_failed or doing.startswith("Running health checks"))
+    return None if is_idle else doing
