@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.gitops.repository import Repository
+from tests.gitops.repository import Repository, as_written
 from tests.gitops.scenery import (
     CLASS,
     OLD_PROVISIONER,
@@ -242,3 +242,39 @@ def test_a_hand_written_volume_is_retained_in_git_and_its_claim_awaits_the_new_n
     assert bound_once_followed() != old
     lab.migrate("rollback", "--yes", "--all", "--sync-back")
     assert bound_once_followed() == old
+
+
+@pytest.mark.exhaustive
+def test_a_class_may_be_committed_early_be_synced_by_hand_or_be_taken_over(lab):
+    argo, repository = ArgoCD(lab), Repository(lab)
+    names = ("early", "manual", "taken")
+    for name in names:
+        settings = {"class_name": name, "provisioner": f"example.com/{name}"}
+        scenes.legacy_install(lab, name=name, running=False, **settings)
+        repository.add(name, as_written(lab, "StorageClass", name))
+    repository.commit()
+    for name in names:
+        lab.api.create(application(repository, name))
+    argo.wait_until_content(*names)
+    lab.api.patch(argocd.APPLICATION, "manual", {"spec": {"syncPolicy": None}}, argocd.NAMESPACE)
+    classes = lab.migrate("plan", "-o", "json").json["classes"]
+    (early,) = (move["manifest"] for move in classes if move["name"] == "early")
+    for field in ("provisioner", "parameters"):
+        repository.edit("StorageClass/early", field, early[field])
+    repository.commit()
+    argo.tell_of_commit("early")
+    lab.wait(
+        "the sync to fail",
+        lambda: argo.get("early")["status"].get("operationState", {}).get("retryCount"),
+    )
+
+    assert "finds StorageClass/early, StorageClass/taken in Git" in words(lab.migrate(*RESUME))
+    assert "labels" not in argo.get("manual")["metadata"]
+    assert "finds StorageClass/taken in Git" in words(lab.migrate(*RESUME))
+    assert argo.is_automated("early")
+    argo.wait_until_content("early")
+
+    on = {"spec": {"syncPolicy": {"automated": {}}}}
+    lab.api.patch(argocd.APPLICATION, "taken", on, argocd.NAMESPACE)
+    lab.migrate("finalize", "--yes")
+    assert argo.get("taken")["spec"]["syncPolicy"] == argocd.SELF_HEAL
