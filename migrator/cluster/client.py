@@ -18,7 +18,7 @@ from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.cluster.markers import MARKER_SPECS, marker
 from migrator.cluster.watches import Listing, Mirror, Watches
 from migrator.model.errors import ConflictError, MigrateError, UnreachableError
-from migrator.model.kinds import ACCESS_REVIEW, EVENT, NAMESPACE, OTHERS_ACCESS_REVIEW, POD
+from migrator.model.kinds import ACCESS_REVIEW, BUDGET, EVENT, NAMESPACE, OTHERS_ACCESS_REVIEW, POD
 from migrator.model.objects import Kind, Obj, Ref, name_of, namespace_of, uid_of
 from migrator.model.plan import ClusterIdentity
 from migrator.model.well_known import STATE_NAMESPACE
@@ -101,6 +101,9 @@ class Cluster:
         if resource is None:
             raise MigrateError(f"This cluster has no kind {kind}.", "Install its CRD.")
         return resource
+
+    def serves(self, kind: Kind) -> bool:
+        return self._discovery.find(kind) is not None
 
     def get(self, ref: Ref) -> Obj | None:
         try:
@@ -277,6 +280,18 @@ class Cluster:
                     raise
 
         _on_conflict()(attempt)
+
+    def try_evicting(self, pod: Ref) -> None:
+        """A dry run. It is not repeated: a budget refuses with the status of a busy server."""
+        # Kruise looks for the dry run in the body alone, and would else spend its budget.
+        body = {
+            "apiVersion": self.resource(BUDGET).api_version,
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"dryRun": ["All"]},
+        }
+        path, query = f"{self._path(pod)}/eviction", {"dryRun": "All"}
+        self._json(f"evict {pod}", "POST", path, query=query, body=body, patience=0)
 
     def is_gone(self, ref: Ref, uid: str | None = None) -> bool:
         live = self.get(ref)

@@ -1,5 +1,7 @@
 """The API server's refusals, as the product's own errors."""
 
+import re
+
 from migrator.model.errors import MigrateError
 
 LOG_IN_AGAIN = (
@@ -22,6 +24,10 @@ class ApiError(MigrateError):
     @property
     def over_quota(self) -> bool:
         return self.status == 403 and "exceeded quota" in self.detail
+
+    @property
+    def lacks_right(self) -> bool:
+        return self.status == 403 and bool(re.search(r'User ".*" cannot \w+ resource', self.detail))
 
 
 def _fix(status: int, detail: str) -> str:

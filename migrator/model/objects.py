@@ -42,6 +42,11 @@ class Ref(NamedTuple):
         return f"{scope}{str(self.kind).lower()} {self.name}"
 
 
+def is_custom(kind: Kind) -> bool:
+    """Kubernetes' own workloads are in groups with no dot."""
+    return "." in kind.group
+
+
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
     """The value at `path`, or `default` where it is absent or null."""
     for key in path:

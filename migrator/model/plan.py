@@ -175,6 +175,8 @@ class App(Record):
     """The controllers that are paused around the cutover."""
     recreates: list[str] = []
     """The StatefulSets that are re-created because their class is renamed."""
+    rights: dict[str, list[str]] = {}
+    """By `resource.group`: the verbs that it needs beyond those for its workloads and pauses."""
     hooks: Hooks | None = None
     after: list[str] = []
     wave: str | None = None

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from migrator.model.kinds import STATEFUL_SET
 from migrator.model.objects import Obj
 from migrator.model.options import Options
 from migrator.model.placement import place_workloads
@@ -15,6 +16,8 @@ from migrator.operations.manifests import rbac_manifests
 from migrator.provisioners.destination import pull_secrets
 from migrator.provisioners.rendering import render_manifests
 from migrator.routes import Does
+from migrator.workloads.autoscalers import SCALED_OBJECT
+from migrator.workloads.rights import kinds_named, patched_for, plural_of
 
 SSH_SECRET = "nfs-migrator-ssh"
 NOTIFY_SECRET = "nfs-migrator-notify"
@@ -90,7 +93,7 @@ def _needs_ssh(plan: Plan, options: Options, apps: list[App]) -> bool:
 def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj]]:
     """By namespace. It reads what planning reads, and writes only where these apps are."""
     roles = [role for role in rbac_manifests() if "rules" in role]
-    planning, applying, own = (role["rules"] for role in roles)
+    planning, _, own = (role["rules"] for role in roles)
     rights: dict[str, list[Obj]] = defaultdict(list)
 
     def grant(namespace: str, group: str, resources: str, verbs: str) -> None:
@@ -105,24 +108,25 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
     for app in filter(plan.restarts, apps):
         for namespace in app.namespaces:
             grant(namespace, "", "persistentvolumeclaims", "watch create patch delete")
-            grant(namespace, "", "pods", "watch patch delete")
+            grant(namespace, "", "pods", "watch create patch delete")
             grant(namespace, "", "events", "create")
             grant(namespace, "", "resourcequotas", "list")
-            grant(namespace, "keda.sh", "scaledobjects", "patch")
+            grant(namespace, SCALED_OBJECT.group, plural_of(SCALED_OBJECT), "patch")
             if options.to == "class":
                 grant(namespace, "batch", "jobs", "create delete")
-                grant(namespace, "", "pods", "create")
                 grant(namespace, "", "pods/log", "get")
-        for kind, namespace, _ in (name.split("/") for name in (*app.workloads, *app.pauses)):
-            for group, resource in sorted(_resources_of(kind, applying)):
-                grant(namespace, group, resource, "patch")
-            if kind == "CronJob":
-                grant(namespace, "batch", "jobs", "patch")
-            if kind == "Pod":
-                grant(namespace, "", "pods", "create")
+            for name, verbs in app.rights.items():
+                resource, _, group = name.partition(".")
+                for verb in verbs:
+                    grant(namespace if verb == "patch" else _WHOLE_CLUSTER, group, resource, verb)
+            if app.pods:
+                grant(namespace, "", "pods/eviction", "create")
+        for name, namespace, _ in (name.split("/") for name in (*app.workloads, *app.pauses)):
+            for kind in patched_for(name):
+                grant(namespace, kind.group, plural_of(kind), "patch")
         for name in app.workloads if app.pods else app.recreates:
-            for group, resource in sorted(_resources_of("StatefulSet", applying)):
-                grant(name.split("/")[1], group, resource, "create delete")
+            for kind in kinds_named(STATEFUL_SET.name):
+                grant(name.split("/")[1], kind.group, plural_of(kind), "create delete")
         if app.pods or app.recreates or any(name.startswith("Pod/") for name in app.workloads):
             grant(STATE_NAMESPACE, "", "secrets", "get create patch delete")
     if options.mover == "job" or any(plan.volumes_of(app, Does.WRITE_STATIC_PV) for app in apps):
@@ -132,14 +136,3 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
         grant(options.install_namespace, "", "pods", "delete")
         grant(options.install_namespace, "", "pods/log serviceaccounts", "get")
     return rights
-
-
-def _resources_of(kind: str, rules: list[Obj]) -> set[tuple[str, str]]:
-    """A plan names a kind without its group. The shipped role knows the usual ones."""
-    plurals = (f"{kind.lower()}s", f"{kind.lower()}es")
-    return {
-        (rule["apiGroups"][0], resource)
-        for rule in rules
-        for resource in rule["resources"]
-        if resource in plurals
-    }

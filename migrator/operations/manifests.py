@@ -11,6 +11,7 @@ from migrator.provisioners.combinations import check_combination
 from migrator.provisioners.rendering import render_manifests
 from migrator.transfer.job.image import mover_image
 from migrator.workloads.pods import pod_spec_of
+from migrator.workloads.rights import PATCHED, plural_of
 
 _PLACEHOLDER = Folder("nfs.example.com", "/export", "/export")
 
@@ -55,4 +56,7 @@ def images_of(plan: Plan | None, options: Options) -> list[str]:
 
 
 def rbac_manifests() -> list[Obj]:
-    return render_manifests("rbac/roles.yaml.j2", namespace=STATE_NAMESPACE)
+    patched: dict[str, list[str]] = {}
+    for kind in PATCHED:
+        patched.setdefault(kind.group, []).append(plural_of(kind))
+    return render_manifests("rbac/roles.yaml.j2", namespace=STATE_NAMESPACE, patched=patched)

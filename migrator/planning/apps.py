@@ -28,6 +28,7 @@ from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload, custom_owner
+from migrator.workloads.rights import further_rights
 
 _PASSING_KINDS = (kinds.CRON_JOB, kinds.JOB, kinds.POD)
 
@@ -143,6 +144,7 @@ def _describe(
     if app.pods:
         assessment = assess(view, app, volumes)
     app.pauses = [str(ref) for ref in assessment.holds.pauses]
+    app.rights = further_rights(view.snapshot, assessment.workloads, assessment.holds)
     app.recreates = [str(ref) for ref in assessment.recreated]
     app.edits = list(manifest_edits(assessment))
     app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads, assessment.rolls))

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
-from migrator.model.objects import Ref, name_of
+from migrator.model.objects import Ref, is_custom, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
@@ -183,9 +183,18 @@ def conclude(plan: Plan) -> Plan:
 
 def _about_snapshot(view: View) -> Iterator[Finding]:
     snapshot = view.snapshot
+    # A role that names no custom kind is refused dozens of them.
+    custom = [k for k, why in snapshot.unreadable.items() if is_custom(k) and not why.matters]
+    summed_up = sorted(custom) if custom[3:] else []
     for kind, why in snapshot.unreadable.items():
+        if kind not in summed_up:
+            fix = "Grant the right to list it, if any of them uses or manages a claim."
+            yield KIND_UNREADABLE.at(kind, why.reason, fix)
+    if summed_up:
         yield KIND_UNREADABLE.at(
-            kind, why.reason, "Grant the right to list it, if any of them uses or manages a claim."
+            f"{len(summed_up)} custom kinds",
+            f"These cannot be listed, and may start pods: {', '.join(map(str, summed_up))}.",
+            "Grant the right to list those that use or manage a claim.",
         )
     if snapshot.identity.server is None:
         wanted = (kinds.PV, kinds.PVC, kinds.STORAGE_CLASS, kinds.POD)

@@ -147,9 +147,8 @@ def _covers(app: Assessment) -> Iterator[_Cover]:
             stopped = 0
             for workload in (w for w in app.workloads if w.ref.namespace == namespace):
                 template = _template_labels(workload.obj)
-                by_template = dig(workload.obj, "spec", "replicas", default=0)
                 covered = sum(_is_covered(budget, pod) for pod in workload.pods)
-                stopped += max(covered, by_template * budgets.covers(budget, template))
+                stopped += max(covered, workload.replicas * budgets.covers(budget, template))
             if stopped:
                 pods = app.view.pods_by_namespace.get(namespace, [])
                 others = sum(_is_covered(budget, pod) for pod in pods if Ref.of(pod) not in own)

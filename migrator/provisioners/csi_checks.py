@@ -90,8 +90,8 @@ def check_fs_group(
         if (group := dig(spec, "securityContext", "fsGroup")) is not None:
             yield FS_GROUP.at(
                 workload,
-                f"It sets fsGroup {group}, which a plain NFS volume ignores. Under CSI the kubelet "
-                f"gives {files} to that group and makes them group-writable.",
+                f"Its pods get fsGroup {group}, which a plain NFS volume ignores. Under CSI the "
+                f"kubelet gives {files} to that group and makes them group-writable.",
                 f"{disable}, or allow the change with --accept {FS_GROUP.name}.",
             )
 

@@ -24,6 +24,8 @@ class Hold(Record):
     patch: Obj
     undo: Obj
     managed_fields: list[Obj] = []
+    leaves_pods: bool = False
+    """The patch only keeps new pods away, so the stop deletes those that the object has."""
 
 
 class Evidence(Record):
@@ -54,6 +56,8 @@ class Cutover(Record):
     stops: list[Hold] = []
     ready: dict[str, int] = {}
     """How many pods of each workload were Ready before the stop."""
+    serving: list[str] = []
+    """The uids of the pods that were Ready when this cutover took the app down."""
     claims: dict[str, Obj] = {}
     """By the old PV's name: the claim as it was."""
     evidence: dict[str, Evidence] = {}

@@ -1,19 +1,20 @@
 """The patches that keep a set of workloads stopped, and the ones that undo them."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from migrator.model.kinds import HPA, JOB, POD
-from migrator.model.objects import Kind, Obj, Ref, dig, uid_of
+from migrator.model.kinds import HPA, JOB
+from migrator.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, uid_of
 from migrator.model.options import Hooks
 from migrator.model.patches import combine, inverse
 from migrator.model.snapshot import Snapshot
 from migrator.model.well_known import PLAN_LABEL
 from migrator.state.records import Hold
 from migrator.workloads import autoscalers
-from migrator.workloads.consumers import Consumers, Workload, controlling_owner
+from migrator.workloads.consumers import Consumers, Workload, controlling_owner, owners_above
 from migrator.workloads.managers import MANAGERS, ManagerIndex
 from migrator.workloads.operators import KAFKA_POD_SET
-from migrator.workloads.pods import claim_templates_in
+from migrator.workloads.pods import claim_templates_in, pod_specs_in, volumes_of
 from migrator.workloads.recipes import RECIPES
 
 
@@ -29,6 +30,8 @@ class Holds:
     """Custom resources with no recipe, which are stopped through their scale subresource."""
     overruled: dict[Ref, Ref] = field(default_factory=dict)
     """Managers and autoscalers whose own owner, an unknown operator, would undo their pause."""
+    out_of_reach: dict[Ref, str] = field(default_factory=dict)
+    """Custom resources that would keep pods when scaled to zero, each with what shows that."""
 
 
 class HoldPlanner:
@@ -46,12 +49,16 @@ class HoldPlanner:
         for obj in (*claims, *(workload.obj for workload in workloads)):
             self._pause_managers_of(obj, holds)
         for workload in workloads:
-            if workload.ref.kind == POD:
+            if not self._cookbook.knows(workload.ref.kind):
                 continue
             is_unknown = workload.ref.kind not in RECIPES
-            if is_unknown and hooks and hooks.stop and may_delete_claims(workload, claims):
+            beyond = is_unknown and self._beyond_its_scale(workload, claims)
+            is_risky = beyond or (is_unknown and may_delete_claims(workload, claims))
+            if is_risky and hooks and hooks.stop:
                 self._hold_children(workload, holds)
                 continue
+            if beyond:
+                holds.out_of_reach[workload.ref] = beyond
             self._hold_autoscalers(workload.ref, holds)
             self._hold_workload(workload, holds)
             holds.scaled_blindly += [workload] * is_unknown
@@ -89,11 +96,36 @@ class HoldPlanner:
             self._hold_children(workload, holds)
 
     def _hold_children(self, workload: Workload, holds: Holds) -> None:
-        owners = (controlling_owner(member) for member in workload.members)
-        between = filter(None, (self._snapshot.get(ref) for ref in owners if ref))
-        for child in (*workload.members, *between):
-            if Kind.of(child) in RECIPES and controlling_owner(child) == workload.ref:
-                self._follow_recipe(child, holds)
+        """On each line down from it, the first that has a recipe."""
+        below = {Ref.of(obj): obj for obj in workload.members} | workload.between
+        for ref, child in below.items():
+            if ref.kind in RECIPES and ref != workload.ref:
+                owners = map(Ref.of, owners_above(self._snapshot, child))
+                inner = takewhile(workload.ref.__ne__, owners)
+                if not any(owner.kind in RECIPES for owner in inner):
+                    self._follow_recipe(child, holds)
+
+    def _beyond_its_scale(self, workload: Workload, claims: list[Obj]) -> str | None:
+        """A scale subresource may count one part of a custom resource, such as its workers."""
+        path = self._cookbook.path_to_count(workload.ref.kind)
+        part, names = path[:-1], list(map(name_of, claims))
+        for where, spec in pod_specs_in(workload.obj).items():
+            named = (dig(v, "persistentVolumeClaim", "claimName") for v in volumes_of(spec))
+            if where[: len(part)] != part and any(name in names for name in named):
+                return f"{'.'.join(path)} does not count the pods of {'.'.join(where)}"
+        if PLAN_LABEL in labels_of(workload.obj):  # It is stopped, and its parts may lag behind.
+            return None
+        own = dig(workload.obj, *path)
+        inner = sum(
+            count
+            for kind in {ref.kind for ref in workload.between} - set(RECIPES)
+            for child in self._snapshot.all(kind)
+            if controlling_owner(child) == workload.ref
+            and type(count := dig(child, *self._cookbook.path_to_count(kind))) is int
+        )
+        if type(own) is int and inner > own:
+            return f"{'.'.join(path)} counts {own} of the {inner} pods that its parts ask for"
+        return None
 
     def _follow_recipe(self, obj: Obj, holds: Holds) -> None:
         recipe = self._cookbook.recipe_for(obj)
@@ -101,6 +133,7 @@ class HoldPlanner:
             self._add(holds.pauses, obj, recipe.pause)
         if recipe.stop:
             self._add(holds.stops, obj, recipe.stop)
+            holds.stops[Ref.of(obj)].leaves_pods = recipe.leaves_pods
         if recipe.is_undone_by_owner:
             del holds.stops[Ref.of(obj)].undo["spec"]
 
@@ -129,7 +162,8 @@ def describe_stop(hold: Hold) -> str:
     if hold.ref.kind == autoscalers.SCALED_OBJECT:
         return f"Pause {subject} at 0 replicas"
     if notes := dig(hold.patch, "metadata", "annotations"):
-        return f"Annotate {subject} with {', '.join(map('='.join, notes.items()))}"
+        then = ", and delete its pods" if hold.leaves_pods else ""
+        return f"Annotate {subject} with {', '.join(map('='.join, notes.items()))}{then}"
     if hold.ref.kind == KAFKA_POD_SET:
         return f"Remove the pods from {subject}"
     path = _path_to_zero(hold.patch.get("spec", {}))

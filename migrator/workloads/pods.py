@@ -9,6 +9,7 @@ from migrator.model.objects import (
     Obj,
     dig,
     has_condition,
+    is_custom,
     is_terminating,
     name_of,
     namespace_of,
@@ -20,6 +21,15 @@ _TEMPLATE_PATHS = (
     ("spec", "template", "spec"),
     ("spec", "jobTemplate", "spec", "template", "spec"),
     ("spec", "jobTargetRef", "template", "spec"),
+)
+_SHAPES: tuple[tuple[str, str, type, Obj | None], ...] = (
+    ("persistentVolumeClaim", "claimName", str, None),
+    ("nfs", "server", str, None),
+    ("nfs", "path", str, None),
+    ("csi", "driver", str, None),
+    ("csi", "volumeAttributes", dict, {}),
+    ("flexVolume", "driver", str, None),
+    ("flexVolume", "options", dict, {}),
 )
 
 
@@ -34,8 +44,40 @@ def path_to_pod_spec(obj: Obj) -> tuple[str, ...]:
     return next((path for path in paths if isinstance(dig(obj, *path), dict)), ())
 
 
+def pod_specs_in(obj: Obj) -> dict[tuple[str, ...], Obj]:
+    """By path: all that lists volumes as a pod does. A custom resource may have it anywhere."""
+    if not is_custom(Kind.of(obj)):
+        path = path_to_pod_spec(obj)
+        return {path: dig(obj, *path)} if path else {}
+    found = {}
+    due: list[tuple[tuple[str, ...], object]] = [(("spec",), obj.get("spec"))]
+    while due:
+        path, value = due.pop()
+        if isinstance(value, dict):
+            if _objects_in(value.get("volumes")):
+                found[path] = value
+            due += [((*path, key), inner) for key, inner in value.items()]
+        elif isinstance(value, list):
+            due += [((*path, str(index)), inner) for index, inner in enumerate(value)]
+    return found
+
+
 def volumes_in(obj: Obj) -> list[Obj]:
-    return _objects_in(pod_spec_of(obj).get("volumes"))
+    volumes = [volume for spec in pod_specs_in(obj).values() for volume in volumes_of(spec)]
+    return list(filter(_is_like_a_pods, volumes)) if is_custom(Kind.of(obj)) else volumes
+
+
+def _is_like_a_pods(volume: Obj) -> bool:
+    """A custom kind may use the names of a pod's volume sources for things of its own."""
+    return all(
+        isinstance(dig(volume, source, key, default=absent), expected)
+        for source, key, expected, absent in _SHAPES
+        if volume.get(source)
+    )
+
+
+def volumes_of(pod_spec: Obj) -> list[Obj]:
+    return _objects_in(pod_spec.get("volumes"))
 
 
 def _objects_in(value: object) -> list[Obj]:
@@ -57,9 +99,10 @@ def is_read_only(obj: Obj, volume: Obj) -> bool:
     """Whether no container can write to this volume of the object."""
     if any(dig(volume, source, "readOnly") for source in ("nfs", "csi", "persistentVolumeClaim")):
         return True
-    spec = pod_spec_of(obj)
     mounts = [
         mount
+        for spec in pod_specs_in(obj).values()
+        if volume in volumes_of(spec)
         for key in ("initContainers", "containers", "ephemeralContainers")
         for container in _objects_in(spec.get(key))
         for mount in _objects_in(container.get("volumeMounts"))
@@ -87,6 +130,10 @@ def claim_prefixes_in(obj: Obj) -> dict[str, Obj]:
         f"{namespace_of(obj)}/{dig(template, 'metadata', 'name')}-{name_of(obj)}": template
         for template in claim_templates_in(obj)
     }
+
+
+def mounts_something(obj: Obj) -> bool:
+    return any(claim_names_in(obj)) or any(inline_folders_in(obj)) or any(claim_templates_in(obj))
 
 
 def is_finished(pod: Obj) -> bool:

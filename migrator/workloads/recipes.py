@@ -1,13 +1,13 @@
 """How each kind of workload is stopped: one function a kind."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from migrator.model import kinds
-from migrator.model.objects import Kind, Obj, dig, has_condition
+from migrator.model.objects import Kind, Obj, condition_of, dig, has_condition
 from migrator.model.snapshot import Snapshot
-from migrator.workloads import operators
+from migrator.workloads import operators, postgres
+from migrator.workloads.definitions import scalable_kinds
 
 KRUISE_STATEFUL_SET = Kind("apps.kruise.io", "StatefulSet")
 KRUISE_CLONE_SET = Kind("apps.kruise.io", "CloneSet")
@@ -17,11 +17,8 @@ SCALED_JOB = Kind("keda.sh", "ScaledJob")
 # An older Job controller counts the pods that it sees, anew each time.
 FIRST_MINOR_THAT_TRACKS_JOB_PODS = 26
 
-# A scale subresource may count something else, such as Prometheus's shards.
-_PATH_TO_REPLICAS = re.compile(
-    r"\.spec\.((?:\w+\.)*(?:replicas|\w+Replicas|replicaCount|instances|size|count))"
-)
 _RETENTION = "persistentVolumeClaimRetentionPolicy"
+_DEPLOYER_RUNS = ("NewReplicationControllerCreated", "ReplicationControllerUpdated")
 
 
 class Recipe(NamedTuple):
@@ -33,6 +30,8 @@ class Recipe(NamedTuple):
     """Whether the workloads that it owns must be stopped too, after it."""
     is_undone_by_owner: bool = False
     """Whether its operator puts it back, so that what the stop replaced is never stored."""
+    leaves_pods: bool = False
+    """Whether the stop only keeps new pods away, so that those it has must be deleted."""
 
 
 def deletes_claims_when_scaled(obj: Obj) -> bool:
@@ -67,14 +66,22 @@ def _pause_scaled_job(scaled_job: Obj) -> Recipe:
     return Recipe(pause={"metadata": {"annotations": {"autoscaling.keda.sh/paused": "true"}}})
 
 
-def _hibernate(_cluster: Obj) -> Recipe:
+def _scale_config(config: Obj) -> Recipe:
+    # OpenShift passes the count on only while the config is neither paused nor rolling out.
+    is_rolling_out = condition_of(config, "Progressing").get("reason") in _DEPLOYER_RUNS
+    is_deaf = is_rolling_out or bool(dig(config, "spec", "paused"))
+    return _scale_to_zero(config)._replace(stops_children=is_deaf)
+
+
+def _hibernate(cluster: Obj) -> Recipe:
     # It refuses fewer than one instance, and deletes the claims of those that are scaled away.
-    return Recipe(stop={"metadata": {"annotations": {"cnpg.io/hibernation": "on"}}})
+    if postgres.why_it_would_not_hibernate(cluster):
+        return Recipe(stop={"metadata": {"annotations": postgres.HANDS_OFF}}, leaves_pods=True)
+    return Recipe(stop={"metadata": {"annotations": postgres.HIBERNATE}})
 
 
 def _pause_kafka(_kafka: Obj) -> Recipe:
-    paused = {"metadata": {"annotations": {"strimzi.io/pause-reconciliation": "true"}}}
-    return Recipe(stop=paused, stops_children=True)
+    return Recipe(pause={"metadata": {"annotations": operators.KAFKA_PAUSE}}, stops_children=True)
 
 
 def _list_no_pods(_pod_set: Obj) -> Recipe:
@@ -93,28 +100,25 @@ RECIPES: dict[Kind, Callable[[Obj], Recipe]] = {
     KRUISE_CLONE_SET: _scale_to_zero,
     KRUISE_DAEMON_SET: _select_no_node,
     SCALED_JOB: _pause_scaled_job,
-    operators.DEPLOYMENT_CONFIG: _scale_to_zero,
+    operators.DEPLOYMENT_CONFIG: _scale_config,
     operators.POSTGRES_CLUSTER: _hibernate,
     operators.KAFKA: _pause_kafka,
     operators.KAFKA_POD_SET: _list_no_pods,
 }
 
+STOPPED_WITH: dict[Kind, Kind] = {
+    kinds.CRON_JOB: kinds.JOB,
+    SCALED_JOB: kinds.JOB,
+    operators.DEPLOYMENT_CONFIG: kinds.REPLICATION_CONTROLLER,
+    operators.POSTGRES_CLUSTER: kinds.JOB,
+    operators.KAFKA: operators.KAFKA_POD_SET,
+}
+"""What a kind owns and is patched with it. These come and go, so no plan can name them."""
+
 
 def is_finished_job(obj: Obj) -> bool:
     ended = has_condition(obj, "Complete") or has_condition(obj, "Failed")
     return Kind.of(obj) == kinds.JOB and ended
-
-
-def scalable_kinds(crds: list[Obj]) -> dict[Kind, str]:
-    """The custom kinds whose scale subresource means replicas, each with its path below `spec`."""
-    fields = {}
-    for crd in crds:
-        for version in dig(crd, "spec", "versions", default=[]):
-            path = dig(version, "subresources", "scale", "specReplicasPath", default="")
-            if match := _PATH_TO_REPLICAS.fullmatch(path):
-                fields[Kind(crd["spec"]["group"], crd["spec"]["names"]["kind"])] = match[1]
-    fields.pop(operators.KAFKA_NODE_POOL, None)
-    return fields
 
 
 class Cookbook:
@@ -129,3 +133,7 @@ class Cookbook:
     def recipe_for(self, obj: Obj) -> Recipe:
         kind = Kind.of(obj)
         return RECIPES[kind](obj) if kind in RECIPES else _scale_to_zero(obj, self._scalable[kind])
+
+    def path_to_count(self, kind: Kind) -> tuple[str, ...]:
+        """Empty for a kind that does not scale."""
+        return ("spec", *self._scalable[kind].split(".")) if kind in self._scalable else ()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.offline import ROOT
 from tests.lab import scenes
-from tests.lab.own_image import UV
+from tests.lab.host import UV
 
 SHIPPED = ("pyproject.toml", "README.md", "migrator", "templates")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tests.lab import guests, install, kernels, lifecycle
+from tests.lab import dask_operator, guests, install, kernels, lifecycle
 from tests.lab.host import LabError, why_lab_cannot_run
 
 
@@ -29,6 +29,7 @@ def install_command(versions, kernel):
     for major in (3, 4):
         install.helm(major)
     kernels.install(kernel)
+    dask_operator.install()
 
 
 @cli.command()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+UV = shutil.which("uv") or str(CHECKOUT / ".tools/bin/uv")
 LAB_HOME = Path(os.environ.get("LAB_HOME") or Path.home() / ".cache/nfs-lab").resolve()
 MOUNTED_OVER = ("/usr", "/etc", "/run", "/srv", "/var/lib", "/var/log", "/var/tmp")
 UNSHARE = ["unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]

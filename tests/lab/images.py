@@ -81,14 +81,14 @@ def add_programs(lab, rootfs, *names):
             lab.run(["cp", "-L", "/lib64/ld-linux-x86-64.so.2", rootfs / "lib64"])
 
 
-def import_image(lab, tags, rootfs, *, entrypoint=(), cmd=()):
+def import_image(lab, tags, rootfs, *, entrypoint=(), cmd=(), user=""):
     supplied = (lab.dir / "supplied-images").read_text().split()
     if tags := [tag for tag in tags if tag not in supplied]:
-        archive = image_archive(tags, rootfs, entrypoint=entrypoint, cmd=cmd)
+        archive = image_archive(tags, rootfs, entrypoint=entrypoint, cmd=cmd, user=user)
         lab.run([*CTR_IMAGES, "import", "-"], input=archive)
 
 
-def image_archive(tags, rootfs, *, entrypoint=(), cmd=()):
+def image_archive(tags, rootfs, *, entrypoint=(), cmd=(), user=""):
     """The bytes that `docker save` would give."""
     files = {"layer.tar": subprocess.check_output(["tar", "-cC", rootfs, "--numeric-owner", "."])}
     digest = hashlib.sha256(files["layer.tar"]).hexdigest()
@@ -100,6 +100,7 @@ def image_archive(tags, rootfs, *, entrypoint=(), cmd=()):
             "Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
             "Entrypoint": [entrypoint] if isinstance(entrypoint, str) else list(entrypoint),
             "Cmd": list(cmd),
+            "User": user,
         },
     }
     manifest = [{"Config": "config.json", "RepoTags": list(tags), "Layers": ["layer.tar"]}]

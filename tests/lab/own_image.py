@@ -10,10 +10,9 @@ import tempfile
 from pathlib import Path
 
 from tests.lab import images
-from tests.lab.host import CHECKOUT
+from tests.lab.host import CHECKOUT, UV
 
 OWN_IMAGE = "localhost/lab/nfs-migrator:1"
-UV = shutil.which("uv") or str(CHECKOUT / ".tools/bin/uv")
 
 
 def import_own_image(lab):
@@ -48,7 +47,8 @@ def import_own_image(lab):
             '#!/bin/sh\nexec /opt/migrate/bin/python /opt/migrate/bin/migrate "$@"\n'
         )
         launcher.chmod(0o755)
-        lab.import_image(OWN_IMAGE, rootfs, "migrate")
+        (user,) = re.findall(r"^USER (\S+)", (CHECKOUT / "Containerfile").read_text(), re.MULTILINE)
+        images.import_image(lab, [OWN_IMAGE], rootfs, entrypoint="migrate", user=user)
 
 
 def _add_python(rootfs):

@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import yaml
+
 from tests.lab.scenes import RBAC, manifest
 
 STATE_NAMESPACE = "nfs-migrator"
@@ -12,6 +14,16 @@ def shipped_logins(lab):
     for item in lab.migrate("manifests", "--rbac", "-o", "json").json["items"]:
         lab.api.apply(item)
     return _login(lab, "nfs-migrator-plan"), _login(lab, "nfs-migrator-apply")
+
+
+def login_of_the_job(lab):
+    """With just the rights that `manifests --job` gives."""
+    printed = lab.migrate("manifests", "--job").stdout
+    account, *roles, _job = yaml.safe_load_all(printed)
+    for obj in (account, *roles):
+        lab.api.create(obj)
+    names = account["metadata"]
+    return {"KUBECONFIG": str(lab.kubeconfig_for(names["name"], names["namespace"]))}
 
 
 @contextmanager

@@ -47,6 +47,7 @@ def test_it_may_write_only_where_its_wave_is_and_its_window_is_fixed(tmp_path):
         *(("shop", resource) for resource in in_shop),
     }
     assert [obj["kind"] for obj in objects if SECRET in json.dumps(obj)] == ["Secret"]
+    assert "runAsUser" not in json.dumps(objects), "OpenShift admits no uid but a namespace's own"
     arguments = objects[-1]["spec"]["template"]["spec"]["containers"][0]["args"]
     assert "--rollback-on-failure" in arguments
     assert arguments[arguments.index("--reason") + 1] == "$$(HOME): yes"

@@ -95,3 +95,24 @@ def assert_writing_with_nothing_lost(lab, claims):
     writers.wait_writing(lab, NS, *claims)
     lost = {claim: writers.lost_writes(lab, NS, claim) for claim in claims}
     assert lost == {claim: [] for claim in claims}
+
+
+def ready_if(pod, test):
+    """Gives a pod spec a readiness probe, which is a line of shell."""
+    probe = {"exec": {"command": ["sh", "-c", test]}, "periodSeconds": 1, "failureThreshold": 1}
+    pod["containers"][0]["readinessProbe"] = probe
+    return pod
+
+
+def ready_pods(lab):
+    return sorted(pod["metadata"]["name"] for pod in lab.api.list("Pod", NS) if is_ready(pod))
+
+
+def is_ready(pod):
+    conditions = pod["status"].get("conditions", []) if pod else []
+    is_so = any((c["type"], c["status"]) == ("Ready", "True") for c in conditions)
+    return is_so and "deletionTimestamp" not in pod["metadata"]
+
+
+def blockers(result):
+    return {(f["code"], f["object"]) for f in result.json["findings"] if f["severity"] == "error"}

@@ -1,4 +1,4 @@
-"""Stand-ins for Argo CD, Flux, prometheus-operator, KEDA, OpenKruise and two operators.
+"""Stand-ins for Argo CD, Flux, prometheus-operator, KEDA, OpenKruise and an operator.
 
 Each has a small CRD and one rule that puts back what it manages, unless it is paused in the way
 that the real controller documents. A managed object is named in `spec.manages`, with the fields
@@ -19,7 +19,6 @@ HELM_RELEASE = "helm.toolkit.fluxcd.io/v2/HelmRelease"
 PROMETHEUS = "monitoring.coreos.com/v1/Prometheus"
 SCALED_OBJECT = "keda.sh/v1alpha1/ScaledObject"
 KRUISE_SET = "apps.kruise.io/v1beta1/StatefulSet"
-SCALABLE = "example.com/v1/Cache"
 UNKNOWN = "example.com/v1/GraphCluster"
 POSTGRES = "postgresql.cnpg.io/v1/Cluster"
 KAFKA_POOL = "kafka.strimzi.io/v1beta2/KafkaNodePool"
@@ -32,7 +31,6 @@ _SCALE_PATHS = {
     QUORUM: ".spec.replicas",
     PROMETHEUS: ".spec.shards",
     KRUISE_SET: ".spec.replicas",
-    SCALABLE: ".spec.size",
 }
 
 
@@ -94,12 +92,13 @@ def _application_set(lab, generator):
 
 
 def _keda(lab, scaled):
+    """kedacore/keda, controllers/keda/scaledobject_controller.go."""
     held = scaled["metadata"].get("annotations", {}).get("autoscaling.keda.sh/paused-replicas")
     _enforce(lab, scaled, **({} if held is None else {"replicas": int(held)}))
 
 
 def _kruise(lab, owner):
-    """One pod at most, on the claim from the first template."""
+    """openkruise/kruise, pkg/controller/statefulset/stateful_set_control.go, for one pod."""
     name, spec = f"{owner['metadata']['name']}-0", owner["spec"]
     pod = lab.api.get("Pod", name, NS)
     if pod and not spec["replicas"]:
@@ -117,10 +116,10 @@ RULES = {
     APPLICATION_SET: _application_set,
     KUSTOMIZATION: _unless(lambda spec: spec.get("suspend")),
     HELM_RELEASE: _unless(lambda spec: spec.get("suspend")),
+    # prometheus-operator, pkg/prometheus/server/operator.go
     PROMETHEUS: _unless(lambda spec: spec.get("paused")),
     SCALED_OBJECT: _keda,
     KRUISE_SET: _kruise,
-    SCALABLE: lambda lab, cache: _enforce(lab, cache, replicas=cache["spec"]["size"]),
     UNKNOWN: _unless(lambda spec: spec.get("maintenance")),
 }
 

@@ -13,7 +13,7 @@ from tests.workloads.scenery import NS, create, owned_by, replicated, stateful
 from tests.workloads.standin_controllers import managing
 
 SELF_HEAL = {"syncPolicy": {"automated": {"selfHeal": True}, "syncOptions": ["Prune=true"]}}
-DEPLOYED = ["first", "second", "generated", "flux", "keda", "cache", "hooked", "graph", "remote"]
+DEPLOYED = ["first", "second", "generated", "flux", "keda", "hooked", "graph", "remote"]
 BLOCKED = {"graph": "unknown-operator", "remote": "manager-unreachable"}
 
 
@@ -58,7 +58,6 @@ def managed_apps(lab):
     manager(standins.KUSTOMIZATION, "all", [release], {"suspend": None}, mark)
     over(standins.PROMETHEUS, "metrics", "metrics", shards=1)
     over(standins.SCALED_OBJECT, "keda", "keda", mark={}, scaleTargetRef={"name": "keda"})
-    over(standins.SCALABLE, "cache", "cache", size=1)
     over(standins.UNKNOWN, "hooked", "hooked")
     over(standins.UNKNOWN, "graph", "graph")
     scenery.patch(lab, apps["remote"], {"metadata": tracked_by("on-the-hub")})

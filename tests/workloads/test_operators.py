@@ -3,68 +3,40 @@
 import pytest
 
 from tests.lab import scenes, writers
-from tests.lab.roles import shipped_logins
-from tests.lab.scenes import manifest
+from tests.lab.roles import login_of_the_job, shipped_logins
 from tests.lab.servers import FIRST_SERVER, OLD_EXPORT
-from tests.workloads import scenery
+from tests.workloads import scenery, standin_operators
 from tests.workloads import standin_controllers as standins
-from tests.workloads.scenery import NS, create, live, owned_by, patch, replicated, stateful
+from tests.workloads.scenery import NS, create, owned_by, replicated, stateful
 from tests.workloads.standin_controllers import KAFKA_POOL, POSTGRES, QUORUM
+from tests.workloads.standin_operators import BROKERS, BUNDLE, CONFIG, ELASTIC, KAFKA, POD_SET, slow
 
-KAFKA, POD_SET = "kafka.strimzi.io/v1beta2/Kafka", "core.strimzi.io/v1beta2/StrimziPodSet"
-ELASTIC = "elasticsearch.k8s.elastic.co/v1/Elasticsearch"
-BUNDLE, CONFIG = "fleet.cattle.io/v1alpha1/Bundle", "apps.openshift.io/v1/DeploymentConfig"
 AT_LEAST_ONE = {"type": "integer", "minimum": 1}
-CLAIMS = ["pg-1", "kafka-0", "data-search-0", "fleet", "config", "data-quorum-0"]
+CLAIMS = ["pg-1", "kafka-0", "data-search-0", "fleet", "config", "paused", "data-quorum-0"]
 
 
-def notes(obj):
-    return obj["metadata"].get("annotations", {})
+def postgres_and_kafka(lab):
+    """On the claims pg-1 and kafka-0. Defines the kinds of the other operators too."""
+    for kind in (*standin_operators.rules(), KAFKA_POOL):
+        minimum = {POSTGRES: {"instances": AT_LEAST_ONE}, QUORUM: {"replicas": AT_LEAST_ONE}}
+        standins.define(lab, kind, minimum.get(kind))
+    pool = create(lab, KAFKA_POOL, "pool", {"replicas": 1})
+    of_pool = {"ownerReferences": owned_by(pool), "labels": {"strimzi.io/cluster": "kafka"}}
+    postgres = create(lab, POSTGRES, "pg", {"instances": 1})
+    for claim, metadata in (
+        ("pg-1", {"ownerReferences": owned_by(postgres)}),
+        ("kafka-0", of_pool),
+    ):
+        lab.api.patch("PersistentVolumeClaim", claim, {"metadata": metadata}, NS)
+    pod_set = create(lab, POD_SET, "kafka", {"pods": BROKERS}, **of_pool)
+    return [pool, postgres, create(lab, KAFKA, "kafka", {}), pod_set]
 
 
-def keep_pod(lab, owner, name, is_wanted):
-    pod = lab.api.get("Pod", name, NS)
-    if pod and not is_wanted:
-        lab.api.delete("Pod", name, NS)
-    elif is_wanted and not pod:
-        metadata = {"ownerReferences": owned_by(owner)}
-        lab.api.create(manifest("v1", "Pod", name, NS, metadata=metadata, spec=slow(name)["spec"]))
+def wait_for_postgres(lab, ready):
+    def status():
+        return lab.api.get(POSTGRES, "pg", NS).get("status", {})
 
-
-def keep(lab, manager, kind, name, **spec):
-    now = lab.api.get(kind, name, NS)
-    if not spec.items() <= now["spec"].items() and live(lab, manager) == manager:
-        seen = {"resourceVersion": now["metadata"]["resourceVersion"]}
-        patch(lab, now, {"metadata": seen, "spec": spec})
-
-
-def slow(*names):
-    template = scenery.template(*names)
-    writers.slow_down(template["spec"])
-    return template
-
-
-RULES = {
-    POSTGRES: lambda lab, it: keep_pod(
-        lab, it, "pg-1", notes(it).get("cnpg.io/hibernation") != "on"
-    ),
-    KAFKA: lambda lab, it: (
-        notes(it).get("strimzi.io/pause-reconciliation") == "true"
-        or keep(lab, it, POD_SET, "kafka", pods=[{"secret": "hunter2"}])
-    ),
-    POD_SET: lambda lab, it: keep_pod(lab, it, "kafka-0", it["spec"]["pods"]),
-    ELASTIC: lambda lab, it: (
-        notes(it).get("eck.k8s.elastic.co/managed") == "false"
-        or keep(lab, it, "StatefulSet", "search", replicas=1)
-    ),
-    BUNDLE: lambda lab, it: (
-        it["spec"].get("paused") or keep(lab, it, "Deployment", "fleet", replicas=1)
-    ),
-    CONFIG: lambda lab, it: keep(lab, it, "ReplicationController", "config-1", **it["spec"]),
-    QUORUM: lambda lab, it: (
-        it["spec"].get("off") or keep(lab, it, "StatefulSet", "quorum", replicas=1)
-    ),
-}
+    lab.wait(f"{ready} instances", lambda: status().get("readyInstances") == ready)
 
 
 @pytest.mark.exhaustive
@@ -72,64 +44,107 @@ def test_each_operator_is_stopped_in_its_own_way_with_the_shipped_role(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, *CLAIMS)
     scenes.ensure_namespace(lab, "fleet-local")
-    for kind in (*RULES, KAFKA_POOL):
-        minimum = {POSTGRES: {"instances": AT_LEAST_ONE}, QUORUM: {"replicas": AT_LEAST_ONE}}
-        standins.define(lab, kind, minimum.get(kind))
-    pool = create(lab, KAFKA_POOL, "pool", {"replicas": 1})
-    of_pool = {"ownerReferences": owned_by(pool), "labels": {"strimzi.io/cluster": "kafka"}}
-    postgres, search = (
-        create(lab, POSTGRES, "pg", {"instances": 1}),
+    objects = postgres_and_kafka(lab)
+    search, quorum = (
         create(lab, ELASTIC, "search", {}),
+        create(lab, QUORUM, "quorum", {"replicas": 1}),
     )
-    config, quorum = (
-        create(lab, k, n, {"replicas": 1}) for k, n in ((CONFIG, "config"), (QUORUM, "quorum"))
+    sets = (
+        ("search", standin_operators.needing_seed_hosts(stateful("search")), search),
+        ("quorum", stateful("quorum"), quorum),
     )
     by_fleet = {"objectset.rio.cattle.io/id": "default-apps", "meta.helm.sh/release-name": "apps"}
-    objects = [
-        *(pool, postgres, search, config, quorum),
-        create(lab, KAFKA, "kafka", {}),
-        create(lab, POD_SET, "kafka", {"pods": [{"secret": "hunter2"}]}, **of_pool),
+    objects += [
+        *(search, quorum),
         create(lab, BUNDLE, "apps", {}, "fleet-local"),
         create(lab, "apps/v1/Deployment", "fleet", replicated("fleet"), annotations=by_fleet),
         *(
-            create(
-                lab, "apps/v1/StatefulSet", name, stateful(name), ownerReferences=owned_by(owner)
-            )
-            for name, owner in (("search", search), ("quorum", quorum))
-        ),
-        create(
-            lab,
-            "v1/ReplicationController",
-            "config-1",
-            {"replicas": 1, "template": slow("config")},
-            ownerReferences=owned_by(config),
+            create(lab, "apps/v1/StatefulSet", name, spec, ownerReferences=owned_by(owner))
+            for name, spec, owner in sets
         ),
     ]
-    for claim, metadata in (
-        ("pg-1", {"ownerReferences": owned_by(postgres)}),
-        ("kafka-0", of_pool),
-    ):
-        lab.api.patch("PersistentVolumeClaim", claim, {"metadata": metadata}, NS)
+    for name in ("config", "paused"):
+        config = create(lab, CONFIG, name, {"replicas": 1, "paused": name == "paused"})
+        spec, owner = {"replicas": 1, "template": slow(name)}, owned_by(config)
+        made = create(lab, "v1/ReplicationController", f"{name}-1", spec, ownerReferences=owner)
+        objects += [config, made]
     login = shipped_logins(lab)[1]
     switch = """kubectl -n shop patch quorum quorum --type merge -p '{"spec":{"off":%s}}'"""
     hooks = {"stop": switch % "true", "start": switch % "null"}
     before = scenery.as_declared(lab, objects)
 
-    with standins.running(lab, objects, RULES):
-        writers.wait_writing(lab, NS, *CLAIMS)
+    with standins.running(lab, objects, standin_operators.rules()):
+        lab.wait("all pods", lambda: len(scenery.ready_pods(lab)) == len(CLAIMS), 120)
+        wait_for_postgres(lab, 1)
         blocked = lab.migrate("plan", "-o", "json", expect=3).json["findings"]
         assert [f["code"] for f in blocked if f["severity"] == "error"] == [
             "scaling-may-delete-claims"
         ]
         file = scenery.write_config(lab, {"hooks": {"*.quorum": hooks}})
         lab.migrate("plan", "--config", file)
-        lab.migrate("apply", "--yes", "--parallel", "3", "--exclude", "*.quorum", env=login)
+        flags = ("--parallel", "3", "--timeout", "90s", "--exclude", "*.quorum")
+        lab.migrate("apply", "--yes", *flags, env=login)
         lab.migrate("apply", "--yes")
         scenery.assert_writing_with_nothing_lost(lab, CLAIMS)
 
     assert [claim for claim in CLAIMS if not scenery.has_moved(lab, claim)] == []
     assert scenery.as_declared(lab, objects) == before
     assert b"hunter2" not in (lab.workdir / "plans/migration.db").read_bytes()
+
+
+@pytest.mark.exhaustive
+def test_a_database_and_a_broker_that_fail_on_their_new_volumes_can_be_rolled_back(lab):
+    claims = ["pg-1", "kafka-0"]
+    scenes.legacy_install(lab, running=False)
+    postgres, _ = scenery.volumes(lab, *claims)
+    objects = postgres_and_kafka(lab)
+    before = scenery.as_declared(lab, objects)
+    (postgres.folder / "broken").touch()
+
+    with standins.running(lab, objects, standin_operators.rules()):
+        writers.wait_writing(lab, NS, *claims)
+        blocked = lab.migrate("plan", "-o", "json", expect=3)
+        assert scenery.blockers(blocked) == {("database-unhealthy", "Cluster/shop/pg")}
+        (postgres.folder / "broken").unlink()
+        wait_for_postgres(lab, 1)
+        lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT)
+        lab.migrate("apply", "--yes", "--until", "staged")
+        lab.migrate("apply", "--yes", "--timeout", "90s", env=login_of_the_job(lab))
+        for claim in claims:
+            (scenes.folder_of(lab, NS, claim) / "broken").touch()
+        lab.wait("both to fail", lambda: not scenery.ready_pods(lab))
+        wait_for_postgres(lab, 0)
+
+        said = lab.migrate("rollback", "--all", "--discard-new-writes", "--yes", "--timeout", "90s")
+
+        lab.wait("both to work", lambda: scenery.ready_pods(lab) == sorted(claims))
+    assert "cnpg.io/reconciliationLoop=disabled, and delete its pods" in said.output
+    assert [claim for claim in claims if scenery.has_moved(lab, claim)] == []
+    assert scenery.as_declared(lab, objects) == before
+
+
+@pytest.mark.exhaustive
+def test_an_ordered_set_whose_pods_have_all_failed_can_be_rolled_back(lab):
+    claims = ["data-db-0", "data-db-1"]
+    scenes.legacy_install(lab, running=False)
+    scenery.volumes(lab, *claims)
+    spec = stateful("db", replicas=2)
+    scenery.ready_if(spec["template"]["spec"], standin_operators.WORKS)
+    create(lab, "apps/v1/StatefulSet", "db", spec)
+    scenes.wait_ready(lab, "StatefulSet", NS, "db")
+    lab.migrate("plan", "--nfs-path", scenery.NEW_EXPORT)
+    lab.migrate("apply", "--yes")
+    for claim in claims:
+        (scenes.folder_of(lab, NS, claim) / "broken").touch()
+    lab.wait("both to fail", lambda: not scenery.ready_pods(lab))
+
+    said = lab.migrate(
+        "rollback", "--all", "--discard-new-writes", "--yes", "--timeout", "60s"
+    ).output
+
+    assert "Delete Pod/shop/db-1, which is not Ready and holds its set up" in said
+    scenes.wait_ready(lab, "StatefulSet", NS, "db")
+    assert [claim for claim in claims if scenery.has_moved(lab, claim)] == []
 
 
 @pytest.mark.exhaustive

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 
+from migrator.cluster.errors import ApiError
 from migrator.cluster.scheduling import awaits_room
 from migrator.migration.context import AppRun
 from migrator.migration.cutover.hooks import HookError, run_hook
@@ -11,7 +12,7 @@ from migrator.migration.live import readiness
 from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
 from migrator.model.errors import InterruptError, WaitTimeoutError
 from migrator.model.kinds import POD
-from migrator.model.objects import Obj, Ref, dig, name_of, namespace_of
+from migrator.model.objects import Obj, Ref, dig, name_of, namespace_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.units import format_duration
 from migrator.state.records import Outage
@@ -50,10 +51,25 @@ class _Wait:
         if ref is None or str(ref) in self._awaited:
             return ref and str(ref)
         if ref not in self._names:
-            is_known = ref.kind.group in ("", "apps") or str(ref) in self._stopped
-            obj = self._job.cluster.get(ref) if is_known else None
-            self._names[ref] = self._name_above(controlling_owner(obj)) if obj else None
+            self._names[ref] = None  # Owners may form a ring.
+            if obj := self._read_owner(ref):
+                self._names[ref] = self._name_above(controlling_owner(obj))
         return self._names[ref]
+
+    def _read_owner(self, ref: Ref) -> Obj | None:
+        """All between a pod and its workload was read before the stop, so the rest is another's."""
+        try:
+            return self._job.cluster.get(ref) if self._job.cluster.serves(ref.kind) else None
+        except ApiError as error:
+            if error.status == 403:
+                return None
+            raise
+
+    def never_went_down(self) -> bool:
+        """Whether each workload still has a pod that served before the stop."""
+        before = set(self._job.cutover.serving)
+        left = {self._workload_of(p) for p in self.pods if uid_of(p) in before and is_ready(p)}
+        return bool(before) and left >= set(self._awaited)
 
     def _obstacle(self) -> str | None:
         # Reading a few pods is cheaper than listing a busy namespace, and tells as much.
@@ -113,6 +129,11 @@ def _or_roll_back(job: AppRun) -> str:
 def wait_until_ready(job: AppRun) -> None:
     began, wait = datetime.now(UTC), _Wait(job)
     wait.run()
+    if job.record.down_since and wait.never_went_down():
+        job.update(down_since=None, ready={})
+        job.say("It was never down: its pods outlasted the stop")
+        job.announce("up", f"{job.app.name} was never down: its pods outlasted the stop.")
+        return
     # A resume may come long after the app has.
     since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
     is_old_news = job.is_resumed and since and since < began

@@ -1,12 +1,12 @@
 """Applies and undoes holds, and shares the paused controllers between apps."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
 from migrator.model.errors import MigrateError
-from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
+from migrator.model.objects import Kind, Obj, Ref, dig, is_custom, labels_of, uid_of
 from migrator.model.patches import is_applied
 from migrator.model.well_known import FIELD_MANAGER, PLAN_LABEL
 from migrator.state.records import Hold, Pause, PauseRecord
@@ -70,7 +70,7 @@ class _Meanwhile:
 
 def is_left_to_the_hook(job: AppRun, hold: Hold, error: ApiError) -> bool:
     """As where a custom resource must keep one instance."""
-    is_unknown = "." in hold.ref.kind.group and hold.ref.kind not in (*RECIPES, *MANAGERS)
+    is_unknown = is_custom(hold.ref.kind) and hold.ref.kind not in (*RECIPES, *MANAGERS)
     is_invalid = error.status in (400, 422) or "denied the request" in error.detail
     return job.app.has_stop_hook and is_unknown and is_invalid
 
@@ -152,13 +152,22 @@ def holds_no_pause(job: AppRun) -> bool:
     return not any(job.app.name in entry.apps for entry in job.run.store.pauses().pauses)
 
 
-def unpause(job: AppRun) -> None:
+def unpause(job: AppRun, only: Container[Kind] | None = None) -> None:
     store, name = job.run.store, job.app.name
+
+    def is_due(entry: Pause) -> bool:
+        return name in entry.apps and (only is None or entry.hold.ref.kind in only)
+
+    if not any(map(is_due, store.pauses().pauses)):
+        return
     with store.pauses_turn:
         pauses = store.pauses().pauses
         for entry in reversed(pauses):
-            if entry.apps == [name]:
+            if entry.apps == [name] and is_due(entry):
                 undo_hold(job, entry.hold)
                 restore_field_owners(job, entry.hold.ref, entry.hold.managed_fields)
-        left = [Pause(hold=e.hold, apps=[app for app in e.apps if app != name]) for e in pauses]
+        left = [
+            Pause(hold=e.hold, apps=[app for app in e.apps if app != name]) if is_due(e) else e
+            for e in pauses
+        ]
         store.save("pauses", PauseRecord(pauses=[entry for entry in left if entry.apps]))

@@ -10,7 +10,7 @@ from migrator.migration.preflight.quota import charge, quota_findings, total
 from migrator.migration.stage import placing, repointing
 from migrator.migration.stage.replacements import temporary_claim
 from migrator.model.errors import BlockedError
-from migrator.model.findings import Finding
+from migrator.model.findings import Finding, errors, waive
 from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
@@ -31,7 +31,8 @@ def check_before_stop(job: AppRun, towards: Side) -> None:
     drift.refuse(
         drift.blockers(job, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
     )
-    drift.refuse(list(admission_findings(job, assessment, towards)))
+    refusals = admission_findings(job, assessment, towards)
+    drift.refuse(errors(waive(refusals, job.plan.options.accept)))
     drift.refuse(list(_swap_quota_findings(job, assessment.view.snapshot, towards)))
 
 

@@ -11,6 +11,7 @@ from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.state import phases
+from migrator.workloads.operators import NEEDED_TO_START
 
 
 def start_workloads(job: AppRun) -> None:
@@ -18,10 +19,11 @@ def start_workloads(job: AppRun) -> None:
         job.update_cutover(started=True)
     if job.app.pod:
         rolling.put_set_back(job)
-    if job.app.pod or job.cutover.stopped_at is None:
-        return
     # One that fails keeps no other down. The stack runs them last to first.
     with ExitStack() as starts:
+        starts.callback(holding.unpause, job, only=NEEDED_TO_START)
+        if job.app.pod or job.cutover.stopped_at is None:
+            return
         if job.cutover.saved_pods:
             starts.callback(bare_pods.recreate, job)
         for hold in reversed(job.cutover.stops):

@@ -9,10 +9,12 @@ from migrator.migration.context import AppRun
 from migrator.migration.cutover import (
     bare_pods,
     checking,
+    confirming,
     holding,
     jobs,
     late_writes,
     rolling,
+    stragglers,
     turn_taking,
 )
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
@@ -56,7 +58,10 @@ def has_nothing_to_pause(job: AppRun) -> bool:
 
 def pause_controllers(job: AppRun, towards: Side) -> None:
     job.update(state="cutting-over", error=None, cutover=_open_cutover(job, towards))
+    pauses = list((job.assessment or drift.assess_now(job)).holds.pauses.values())
+    confirming.wait_for_earlier_pauses_to_clear(job, pauses)
     holding.pause(job, lambda: list(drift.assess_now(job).holds.pauses.values()))
+    confirming.wait_for_pauses_to_hold(job, pauses)
     if job.app.held and job.assessment:
         for ref in job.assessment.holds.pauses:
             jobs.disown_pods(job, job.assessment, ref)
@@ -94,7 +99,7 @@ def stop_workloads(job: AppRun, towards: Side) -> None:
         jobs.disown_pods(job, assessment, hold.ref)
     for pod in bare:
         job.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
-    each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), bare)
+    _delete(job, [*bare, *stragglers.left_by(in_force, assessment.pods)])
     _wait_until_nothing_runs(job, in_force)
 
 
@@ -119,7 +124,9 @@ def _record_the_stop(
         came_up = readiness.last_change_of_readiness(filter(is_ready, pods))
         checking.end_outage(job, came_up or datetime.now(UTC))
     down_since, now = job.record.down_since, datetime.now(UTC)
-    changes = {"ready": dict(awaited | ready_now), "stopped_at": cutover.stopped_at or now}
+    changes: Obj = {"ready": dict(awaited | ready_now), "stopped_at": cutover.stopped_at or now}
+    if down_since is None:
+        changes["serving"] = [uid_of(pod) for pod in pods if is_ready(pod)]
     job.update(
         state="cutting-over",
         error=None,
@@ -145,12 +152,17 @@ def _wait_until_nothing_runs(job: AppRun, stops: list[Hold]) -> None:
 
     def obstacle() -> str | None:
         nonlocal looked
-        if time.monotonic() - looked > _LOOK_AT_THE_STOPS_EVERY:
+        is_overdue = time.monotonic() - looked > _LOOK_AT_THE_STOPS_EVERY
+        if is_overdue:
             each(lambda hold: holding.require_held(job, hold), stops)
             looked = time.monotonic()
         pods = pods_of(job)
         job.pods_at_stop = {uid_of(pod) for pod in pods}
         _remove_finished(job, pods)
+        stalling = stragglers.stalling_their_sets(job, pods) if is_overdue else []
+        for pod in stalling:
+            job.say(f"Delete {Ref.of(pod)}, which is not Ready and holds its set up")
+        _delete(job, [*stragglers.left_by(stops, pods), *stalling])
         return describe([pod for pod in pods if not is_finished(pod)])
 
     job.waiter.until(
@@ -162,8 +174,11 @@ def _wait_until_nothing_runs(job: AppRun, stops: list[Hold]) -> None:
 
 
 def _remove_finished(job: AppRun, pods: list[Obj]) -> None:
-    finished = [pod for pod in pods if is_finished(pod) and not is_terminating(pod)]
-    each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), finished)
+    _delete(job, [pod for pod in pods if is_finished(pod) and not is_terminating(pod)])
+
+
+def _delete(job: AppRun, pods: list[Obj]) -> None:
+    each(lambda pod: job.cluster.delete(Ref.of(pod), uid_of(pod)), pods)
 
 
 def wait_until_vacant(job: AppRun) -> None:

@@ -2,11 +2,13 @@
 
 from datetime import datetime, timedelta
 
+from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppRun
 from migrator.model import kinds
 from migrator.model.errors import MigrateError, WaitTimeoutError
 from migrator.model.objects import Obj, Ref, condition_of, dig, labels_of, name_of
 from migrator.planning import rolling
+from migrator.planning.checks.guards import POD_GUARDED
 from migrator.state import phases
 from migrator.workloads import budgets
 from migrator.workloads.pods import is_ready, trouble_of
@@ -36,7 +38,7 @@ def wait_for_its_turn(job: AppRun) -> None:
         ):
             return f"its controller has not caught up with {set_of(job)}"
         return _trouble_of_the_others(job, stateful_set) or (
-            _spent_budget(job, pod) if pod and is_up else None
+            (_spent_budget(job, pod) or _refused_eviction(job)) if pod and is_up else None
         )
 
     try:
@@ -101,6 +103,18 @@ def _spent_budget(job: AppRun, pod: Obj) -> str | None:
         allows = is_current and dig(budget, "status", "disruptionsAllowed")
         if budgets.covers(budget, labels_of(pod)) and not allows:
             return f"{Ref.of(budget)} allows no disruption"
+    return None
+
+
+def _refused_eviction(job: AppRun) -> str | None:
+    """Guards other than Kubernetes' own budgets answer only when they are asked."""
+    if POD_GUARDED.name in job.plan.options.accept:
+        return None
+    try:
+        job.cluster.try_evicting(pod_of(job))
+    except ApiError as error:
+        if "denied" in error.detail:
+            return f"a dry run of its eviction is refused ({error.detail})"
     return None
 
 

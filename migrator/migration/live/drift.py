@@ -69,9 +69,15 @@ def assess_now(job: AppRun) -> Assessment:
 
 def check_membership(job: AppRun, assessment: Assessment) -> None:
     """Nothing may stop that the operator was not shown. What has gone since does no harm."""
+    # What an operator runs comes and goes, and a dump may lack the operator's own resource.
+    operators = {
+        w.operator
+        for w in assessment.workloads
+        if w.operator and {w.name, str(w.operator)} & set(job.app.workloads)
+    }
     for workload in assessment.workloads:
         planned_uid = job.app.workload_uids.get(workload.name)
-        if workload.name not in job.app.workloads:
+        if workload.name not in job.app.workloads and workload.operator not in operators:
             raise ConflictError(
                 f"{workload.name} uses the app's volumes, and the plan does not know it.", _REFRESH
             )

@@ -58,7 +58,7 @@ def readiness_of(view: View, plan: Plan, app: App) -> Readiness:
         if app.pod:
             wanted += workload.ref.kind == STATEFUL_SET and app.pod in pod_names(workload.obj)
         else:
-            wanted += len(its_own) if workload.pods else dig(workload.obj, "spec", "replicas") or 0
+            wanted += len(its_own) if workload.pods else workload.replicas
     ready = list(filter(is_ready, pods))
     return Readiness(len(ready), wanted, last_change_of_readiness(ready or pods))
 

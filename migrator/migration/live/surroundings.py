@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from migrator.model.kinds import DEPLOYMENT, REPLICA_SET
-from migrator.model.objects import Kind, Obj, Ref, namespace_of, uid_of
+from migrator.model.objects import Kind, Obj, Ref, is_custom, namespace_of, uid_of
 from migrator.provisioners.legacy import runs_provisioner
 from migrator.workloads.consumers import controlling_owner
 from migrator.workloads.pods import claim_names_in, claim_prefixes_in, inline_folders_in
@@ -54,7 +54,7 @@ def _outline_of(obj: Obj) -> Outline:
     if owner and owner.kind == REPLICA_SET:  # It may be gone, and its Deployment then stands in.
         owners.append(DEPLOYMENT.ref(owner.name.rpartition("-")[0], owner.namespace))
     claims = (f"{namespace_of(obj)}/{name}" for name in claim_names_in(obj))
-    is_built_in = "." not in Kind.of(obj).group
+    is_built_in = not is_custom(Kind.of(obj))
     return Outline(
         ref=Ref.of(obj),
         owners=tuple(owners),

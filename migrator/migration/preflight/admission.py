@@ -9,6 +9,7 @@ from migrator.migration.cutover import rolling
 from migrator.migration.cutover.bare_pods import fresh_pod
 from migrator.migration.cutover.holding import is_left_to_the_hook
 from migrator.migration.cutover.stateful_sets import renamed_set
+from migrator.migration.preflight.app_pods import pod_findings
 from migrator.migration.stage.replacements import temporary_claim_manifest
 from migrator.migration.storage.claims import rebound_claim
 from migrator.migration.storage.templates import patch_towards
@@ -38,6 +39,7 @@ def admission_findings(job: AppRun, assessment: Assessment, towards: Side) -> It
             # A dry run is charged to the quota on top of what it replaces; quota has its own check.
             if not error.over_quota:
                 yield _refused(subject, error)
+    yield from pod_findings(job, assessment, towards)
 
 
 def _try_hold(job: AppRun, hold: Hold) -> Iterator[Finding]:

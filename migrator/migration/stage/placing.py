@@ -80,8 +80,9 @@ def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
     """By a name for each pod that mounts the claim, running or not: its template, with the node
     that it has now under `node`."""
     name, users = key.partition("/")[2], {}
-    for workload in assessment.view.consumers.of_claim(key):
-        if workload.is_spent:
+    workloads = assessment.view.consumers.of_claim(key)
+    for workload in workloads:
+        if workload.is_spent or (workload.is_only_a_template and workloads[1:]):
             continue
         is_own = key.rpartition("-")[0] in claim_prefixes_in(workload.obj)
         pods = (

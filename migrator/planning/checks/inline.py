@@ -9,7 +9,7 @@ from migrator.model.plan import Volume
 from migrator.planning.assessment import Assessment
 from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of
-from migrator.workloads.pods import pod_spec_of
+from migrator.workloads.pods import path_to_pod_spec, pod_spec_of, pod_specs_in
 
 INLINE_FIXED = Code("inline-fixed", "error", "An edit of a template would not reach its pods.")
 INLINE_UNDER_MANAGER = Code(
@@ -71,7 +71,8 @@ def _why_no_edit(workload: Workload, mounts: list[Obj]) -> tuple[str, str] | Non
         return "its path has `..` in it", "Write the path without"
     if workload.ref.kind == kinds.JOB:
         return "a Job's template cannot be changed", "Let it finish"
-    if not pod_spec_of(obj) or (workload.ref.kind == kinds.POD and workload.operator):
+    has_one_template = list(pod_specs_in(obj)) in ([], [path_to_pod_spec(obj)]) and pod_spec_of(obj)
+    if not has_one_template or (workload.ref.kind == kinds.POD and workload.operator):
         return "its operator writes that path", "Move the data by hand"
     if dig(obj, "spec", "paused"):
         return "while it is paused, its pods keep the old template", "Resume its rollout"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Ref
+from migrator.model.objects import Ref, is_custom
 from migrator.planning.assessment import Assessment
 from migrator.planning.dump_files import add_to_dump
 from migrator.workloads.autoscalers import SCALED_OBJECT
@@ -41,6 +41,12 @@ def check(app: Assessment) -> Iterator[Finding]:
         return
     for operator, subject in _operators(app).items():
         yield _unknown(app, subject, operator)
+    for ref, sign in app.holds.out_of_reach.items():
+        yield UNKNOWN_OPERATOR.at(
+            ref,
+            f"migrate does not know {ref.kind}, and scaling it to 0 would leave pods: {sign}.",
+            _give_hooks(app, "keep its operator from scaling the workloads beneath it up"),
+        )
     for ref in app.holds.unreachable:
         cause = (
             unreadable[ref.kind].reason
@@ -62,11 +68,12 @@ def check(app: Assessment) -> Iterator[Finding]:
 
 def _operators(app: Assessment) -> dict[Ref, Ref]:
     """Each unknown operator, with the first thing that it owns."""
-    owned = {w.ref: w.operator for w in app.workloads if w.operator} | app.holds.overruled
+    by_rank = sorted(app.workloads, key=lambda workload: workload.operator == workload.ref)
+    owned = {w.ref: w.operator for w in by_rank if w.operator} | app.holds.overruled
     for claim in app.claims:
         # Even scaled to zero, an operator makes a claim of its own again the moment it is gone.
         owner = controlling_owner(claim)
-        if owner and "." in owner.kind.group and owner.kind not in (*RECIPES, *MANAGERS):
+        if owner and is_custom(owner.kind) and owner.kind not in (*RECIPES, *MANAGERS):
             owned[Ref.of(claim)] = owner
     return {operator: subject for subject, operator in reversed(owned.items())}
 
@@ -89,22 +96,27 @@ def _unknown(app: Assessment, subject: Ref, operator: Ref) -> Finding:
             f'If it is left from a finished run, add `claim-routes: {{"{word}": skip}}` to the '
             "config. To move it, use --route adopt, or give it stop and start hooks.",
         )
+    action = "pause or scale down its operator" + (
+        " and remove its pods" if subject.kind == kinds.POD else ""
+    )
     if operator.kind == kinds.NODE:
         cause, action = "is a static pod", "move its manifest out of the kubelet's folder"
-    elif why := app.view.snapshot.unreadable.get(operator.kind):
-        cause, action = (
-            f"belongs to {operator}, which cannot be read ({why.reason})",
-            "pause its operator",
+    elif operator == subject:
+        cause = (
+            f"has a pod template that mounts these volumes, and migrate does not know how to stop "
+            f"a {subject.kind}"
         )
+        action = "keep it from starting pods"
+    elif why := app.view.snapshot.unreadable.get(operator.kind):
+        cause = f"belongs to {operator}, which cannot be read ({why.reason})"
     else:
         cause = f"belongs to {operator} ({operator.kind}), which migrate does not know how to stop"
-        action = "pause or scale down its operator" + (
-            " and remove its pods" if subject.kind == kinds.POD else ""
-        )
-    return UNKNOWN_OPERATOR.at(
-        subject,
-        f"It {cause}.",
+    return UNKNOWN_OPERATOR.at(subject, f"It {cause}.", _give_hooks(app, action))
+
+
+def _give_hooks(app: Assessment, action: str) -> str:
+    return (
         "In the config, add `hooks: "
         f"{{{app.volumes[0].claim}: {{stop: COMMAND, start: COMMAND}}}}`: "
-        f"stop must {action}, and start must undo that. Or use --route adopt, which stops nothing.",
+        f"stop must {action}, and start must undo that. Or use --route adopt, which stops nothing."
     )

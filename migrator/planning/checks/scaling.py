@@ -28,7 +28,7 @@ CUSTOM_MAY_DELETE = Code(
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    for custom in app.holds.scaled_blindly:
+    for custom in (w for w in app.holds.scaled_blindly if w.ref not in app.holds.out_of_reach):
         # One that has moved has been through it.
         if any(map(deletes_claims_when_scaled, custom.members)):
             continue  # That is sure to, and is reported below.
