@@ -33,7 +33,7 @@ def admitting(lab, judge):
             request = review.pop("request")
             with turn:
                 asked.append(request)
-                verdict = judge(request) if request["name"] != "probe" else ALLOWED
+                verdict = judge(request) if request.get("name") != "probe" else ALLOWED
             text = json.dumps(review | {"response": verdict | {"uid": request["uid"]}}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")

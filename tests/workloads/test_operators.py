@@ -124,6 +124,30 @@ def test_a_database_and_a_broker_that_fail_on_their_new_volumes_can_be_rolled_ba
 
 
 @pytest.mark.exhaustive
+def test_no_broker_stops_until_strimzi_has_answered_this_very_pause(lab):
+    scenes.legacy_install(lab, running=False)
+    scenery.volumes(lab, "pg-1", "kafka-0")
+    *_, kafka, pod_set = objects = postgres_and_kafka(lab)
+    before = scenery.as_declared(lab, objects)
+
+    # Only the pod set's controller runs: the operator itself is as if in a round that never ends.
+    with standins.running(lab, [pod_set], standin_operators.rules()):
+        lab.wait("the broker", lambda: scenery.ready_pods(lab))
+        broker = lab.api.get("Pod", "kafka-0", NS)["metadata"]["uid"]
+        lab.migrate("plan", "--claim", "shop/kafka-0")
+        lab.migrate("apply", "--yes", "--until", "staged")
+        for condition, words in (("ReconciliationPaused", "still has"), ("NotReady", "lacks")):
+            status = {"conditions": [{"type": condition, "status": "True"}]}
+            scenery.patch(lab, kafka, {"status": status})
+            said = lab.migrate("apply", "--yes", "--timeout", "8s", expect=1).stderr
+            assert f"it {words} the condition ReconciliationPaused" in " ".join(said.split())
+
+    assert lab.api.get("Pod", "kafka-0", NS)["metadata"]["uid"] == broker
+    assert scenery.as_declared(lab, objects) == before
+    assert lab.migrate("status", "-o", "json").json["apps"][0]["outages"] == []
+
+
+@pytest.mark.exhaustive
 def test_an_ordered_set_whose_pods_have_all_failed_can_be_rolled_back(lab):
     claims = ["data-db-0", "data-db-1"]
     scenes.legacy_install(lab, running=False)

@@ -128,12 +128,12 @@ def _or_roll_back(job: AppRun) -> str:
 
 def wait_until_ready(job: AppRun) -> None:
     began, wait = datetime.now(UTC), _Wait(job)
-    wait.run()
-    if job.record.down_since and wait.never_went_down():
-        job.update(down_since=None, ready={})
-        job.say("It was never down: its pods outlasted the stop")
-        job.announce("up", f"{job.app.name} was never down: its pods outlasted the stop.")
-        return
+    try:
+        wait.run()
+    except WaitTimeoutError:
+        _withdraw_outage_if_none(job, wait)  # It may be short of pods without being down.
+        raise
+    _withdraw_outage_if_none(job, wait)
     # A resume may come long after the app has.
     since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
     is_old_news = job.is_resumed and since and since < began
@@ -141,6 +141,13 @@ def wait_until_ready(job: AppRun) -> None:
         words = f"on the {outage.side} PVs after {format_duration(outage.seconds)}"
         job.say(f"Up {words}")
         job.announce("up", f"{job.app.name} is up {words}.")
+
+
+def _withdraw_outage_if_none(job: AppRun, wait: _Wait) -> None:
+    if job.record.down_since and wait.never_went_down():
+        job.update(down_since=None, ready={})
+        job.say("It was never down: its pods outlasted the stop")
+        job.announce("up", f"{job.app.name} was never down: its pods outlasted the stop.")
 
 
 def end_outage(job: AppRun, ready_at: datetime) -> Outage | None:
