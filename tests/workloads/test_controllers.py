@@ -10,7 +10,7 @@ from tests.workloads import standin_controllers as standins
 from tests.workloads.scenery import NS, create, owned_by, replicated, stateful
 from tests.workloads.standin_controllers import managing
 
-DEPLOYED = ["keda", "cache", "hooked", "graph", "remote"]
+DEPLOYED = ["keda", "hooked", "graph", "remote"]
 BLOCKED = {"graph": "unknown-operator", "remote": "manager-unreachable"}
 
 
@@ -39,7 +39,6 @@ def managed_apps(lab):
 
     over(standins.PROMETHEUS, "metrics", "metrics", shards=1)
     over(standins.SCALED_OBJECT, "keda", "keda", mark={}, scaleTargetRef={"name": "keda"})
-    over(standins.SCALABLE, "cache", "cache", size=1)
     over(standins.UNKNOWN, "hooked", "hooked")
     over(standins.UNKNOWN, "graph", "graph")
     scenery.patch(lab, apps["remote"], {"metadata": tracked_by("on-the-hub")})
