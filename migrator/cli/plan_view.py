@@ -150,8 +150,10 @@ def _show_setup(plan: Plan) -> None:
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
     for volume in plan.volumes:
         if volume.new_folder:
-            say(plain("Inline: ", "bold"), f"{volume.source} -> {volume.new_folder}")
-    for left in plan.left_behind:
+            label = "Inline: " if volume.is_inline else f"PVC {volume.claim}: "
+            say(plain(label, "bold"), f"{volume.source} -> {volume.new_folder}")
+    is_refused = errors(plan.findings) and not (plan.apps or plan.classes)
+    for left in [] if is_refused else plan.left_behind:
         say(
             plain(f"Stays on {left.server}: ", "bold"),
             f"{listed(left.things)}, and " * bool(left.things),

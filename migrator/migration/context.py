@@ -116,17 +116,20 @@ class Run:
     def new_mover(self, name: str, waiter: Waiter) -> Mover:
         choices = self._source_mount_options() if name == "job" else []
         choices += [(install.server, install.mount_options) for install in self.plan.installs]
+        choices += [
+            (volume.new_folder.server, volume.mount_options)
+            for volume in self.plan.volumes
+            if volume.new_folder and not volume.is_inline
+        ]
         mount_options = of_newest_protocol(choices)
-        options = self.options.model_copy(update={"mover": name})
-        if options.nfs_server not in {volume.folder.server for volume in self.plan.volumes}:
-            # A bare --ssh names the legacy server, not the new one.
-            options.dest_ssh = options.dest_ssh or options.nfs_server
+        options = self.plan.with_own_login(self.options.model_copy(update={"mover": name}))
         labels = self.destination.namespace_labels()
         return open_mover(options, self.cluster, waiter, mount_options, labels)
 
     def _source_mount_options(self) -> list[tuple[str, list[str]]]:
         """With their servers. The plan has the new PVs' options, which an old one may not take."""
-        samples = {(v.folder.server, *v.mount_options): v for v in self.plan.volumes if v.install}
+        with_pvs = (v for v in self.plan.volumes if v.app and not v.is_inline)
+        samples = {(v.folder.server, *v.mount_options): v for v in with_pvs}
         found = []
         for (server, *_), volume in samples.items():
             pv = self.cluster.get(PV.ref(volume.pv))
@@ -237,7 +240,15 @@ class AppRun:
         self.run.warn(self.app.name, text)
 
     def volumes(self, that: Does | None = None) -> list[Volume]:
-        return self.plan.volumes_of(self.app, that)
+        """The plan says which may find a copy; the records say which have."""
+        found = self.plan.volumes_of(self.app, that)
+        if that is None or Does.FIND_COPY not in that:
+            return found
+        return [v for v in found if v.does(that & ~Does.FIND_COPY) or self.has_found_copy(v)]
+
+    def has_found_copy(self, volume: Volume) -> bool:
+        record = self.run.store.volume(volume.pv)
+        return record is not None and record.holds(Does.FIND_COPY)
 
     @property
     def rebound(self) -> list[Volume]:

@@ -118,12 +118,12 @@ def of(job: AppRun, volume: Volume) -> Evidence | None:
 
 def compared_volumes(job: AppRun) -> list[Volume]:
     """Those whose left folder was equal to the other at the newest commit."""
-    found = ((volume, of(job, volume)) for volume in job.volumes(Does.COPY_DATA))
+    found = ((volume, of(job, volume)) for volume in job.volumes(Does.HAS_COPY))
     return [volume for volume, proof in found if proof and proof.left in proof.fingerprints]
 
 
 def late_writes_of(job: AppRun) -> list[str]:
-    found = (of(job, volume) for volume in job.volumes(Does.COPY_DATA))
+    found = (of(job, volume) for volume in job.volumes(Does.HAS_COPY))
     return [proof.late_writes for proof in found if proof and proof.late_writes]
 
 
@@ -133,17 +133,25 @@ def at_commit(job: AppRun, towards: Side) -> dict[str, Evidence]:
     earlier = cutover.evidence if cutover.committed and cutover.towards == towards else {}
     may_hold_writes = job.record.side == left or job.new_writes == "discard"
     gathered = {}
-    for volume in job.volumes(Does.NEW_FOLDER):
+    for volume in job.volumes(Does.LEAVE_FOLDER):
         taken = job.fingerprints.get(volume.pv, {})
         if not taken and volume.pv in earlier:
             gathered[volume.pv] = earlier[volume.pv]
         elif taken or may_hold_writes:
-            gathered[volume.pv] = Evidence(left=left, at=now, fingerprints=taken)
+            doubts = _if_one_folder(taken) if job.has_found_copy(volume) else {}
+            gathered[volume.pv] = Evidence(left=left, at=now, fingerprints=taken, doubts=doubts)
     return gathered
 
 
+def _if_one_folder(fingerprints: dict[Side, str]) -> dict[str, str]:
+    """No program that copies files can keep a ctime. A gateway can, under other inode numbers."""
+    ctimes = [Fingerprint.parse(text).newest_ctime for text in fingerprints.values()]
+    cause = "its copy had the very same ctime, so it may be this folder, reached in another way"
+    return {DATA_UNCHECKED.name: cause} if len(ctimes) > len(set(ctimes)) else {}
+
+
 def hand_to_volumes(job: AppRun) -> None:
-    for volume in job.volumes(Does.NEW_FOLDER):
+    for volume in job.volumes(Does.LEAVE_FOLDER):
         if job.cutover.committed and (proof := job.cutover.evidence.get(volume.pv)):
             job.update_replacement(volume, evidence=proof, seal=None)
 

@@ -129,7 +129,7 @@ def forget_passes(job: AppRun) -> None:
     used: dict[Side, bool] = {"new": record.side == "old", "old": record.sync_back_begun}
     copies = [
         job.copy_towards(side, volume)
-        for volume in job.volumes(Does.COPY_DATA)
+        for volume in job.volumes(Does.HAS_COPY)
         for side in used
         if used[side] and job.run.store.volume(volume.pv)
     ]

@@ -24,7 +24,7 @@ def folder_for(job: AppRun, volume: Volume, side: Side) -> Folder:
 
 
 def delete(job: AppRun) -> None:
-    for volume in job.volumes(Does.COPY_DATA):
+    for volume in job.volumes(Does.HAS_COPY):
         record = job.run.store.volume(volume.pv)
         for side, folder in record.replaced_files.items() if record else ():
             judge = judge_of(job.run)

@@ -11,7 +11,7 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.options import Hooks, Options
 from migrator.model.storage import claim_ref
-from migrator.routes import Does, route_does
+from migrator.routes import ROUTES, Does
 
 PLAN_FORMAT = 3
 _INLINE_VOLUME = Kind("", "InlineVolume")
@@ -102,7 +102,9 @@ class Volume(Record):
     """In large files that are in use, which the last pass reads."""
     last_pass: LastPass | None = None
     new_folder: Folder | None = None
-    """For an inline volume, which has no PV: `pv` and `claim` only name it."""
+    """Where the plan chooses it, and no provisioner does."""
+    follows: str | None = None
+    """The `pv` of the volume whose folder is or holds this one's. That one moves the files."""
     access_modes: dict[str, list[str]] = {}
     """By side, where the new class cannot give the claim those that it has."""
 
@@ -113,10 +115,12 @@ class Volume(Record):
     @property
     def known_folders(self) -> list[Folder]:
         """Those by which an inline mount uses the volume, on either side."""
-        return [self.folder, self.new_folder] if self.new_folder else [self.folder]
+        new = self.new_folder if self.is_inline else None
+        return [self.folder, new] if new else [self.folder]
 
     @property
     def is_inline(self) -> bool:
+        """Then it has no PV: `pv` and `claim` only name it."""
         return ":" in (self.claim or "")
 
     def folder_under(self, install: Install) -> Folder:
@@ -124,7 +128,13 @@ class Volume(Record):
         return Folder.at(install.server, f"{install.path}/{self.folder.relative}", install.path)
 
     def does(self, what: Does) -> bool:
-        return route_does(self.route, what)
+        if self.route not in ROUTES:
+            return False
+        does = ROUTES[self.route].does
+        if self.is_inline or self.new_folder:
+            pointing = Does.EDIT_TEMPLATES if self.is_inline else Does.WRITE_STATIC_PV
+            does = does & ~Does.RESTART | pointing
+        return bool((does & ~Does.LEAVE_FOLDER if self.follows else does) & what)
 
     def class_on(self, side: str) -> str:
         return self.dest_class if side == "new" else self.storage_class
@@ -220,6 +230,8 @@ class Plan(Record):
     created: datetime
     cluster: ClusterIdentity
     options: Options
+    keeps_other_classes: bool = False
+    """No option asks for a provisioner, so one of another family keeps its classes."""
     installs: list[Install]
     classes: list[ClassMove]
     waves: list[str] = []
@@ -234,7 +246,9 @@ class Plan(Record):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         installs = {install.name for install in self.installs}
-        moving = [volume for volume in self.volumes if volume.does(Does.HAS_CLAIM)]
+        moving = [
+            v for v in self.volumes if v.does(Does.HAS_CLAIM) and (v.install or not v.new_folder)
+        ]
         needed = {volume.install for volume in moving} | {move.install for move in self.classes}
         if missing := needed - installs:
             raise ValueError(f"it names the install {missing.pop()}, which it does not define")
@@ -252,7 +266,18 @@ class Plan(Record):
 
     def volumes_of(self, app: App, that: Does | None = None) -> list[Volume]:
         volumes = self._volumes_by_app.get(app.name, [])
-        return [volume for volume in volumes if that is None or volume.does(that)]
+        return [volume for volume in volumes if that is None or self._does(volume, that)]
+
+    def _does(self, volume: Volume, what: Does) -> bool:
+        return volume.does(what & ~Does.FIND_COPY) or (
+            volume.does(what) and self.repointed_to(volume) != volume.folder
+        )
+
+    def repointed_to(self, volume: Volume) -> Folder:
+        return volume.new_folder or volume.folder_under(self.install_named(volume.install))
+
+    def followers_of(self, volume: Volume) -> list[Volume]:
+        return [v for v in self._volumes_by_app.get(volume.app, []) if v.follows == volume.pv]
 
     @property
     def windows(self) -> list[str | None]:
@@ -280,6 +305,12 @@ class Plan(Record):
         fields = {name: getattr(self, name) for name in Plan.model_fields}
         fields.update(apps=apps, volumes=volumes)
         return Plan.model_construct(**fields)
+
+    def with_own_login(self, options: Options) -> Options:
+        """A bare --ssh names the legacy server, not the new one."""
+        if options.nfs_server in {volume.folder.server for volume in self.volumes}:
+            return options
+        return options.model_copy(update={"dest_ssh": options.dest_ssh or options.nfs_server})
 
     def is_blocked(self, app: App) -> bool:
         return any(volume.route == "blocked" for volume in self.volumes_of(app))

@@ -34,6 +34,8 @@ from migrator.operations.session import (
     lock_for,
     refuse_if_aborted,
 )
+from migrator.planning.leaving import users_of_server
+from migrator.planning.selection import Selection
 from migrator.routes import Does
 from migrator.state.records import Receipt
 
@@ -115,7 +117,8 @@ class Finalize:
             )
         sections: list[tuple[str, list[Step[Any]]]] = [("Classes", [RESTORE_CLASSES_STEP])]
         sections += [
-            (f"Finalize {a.name}", finalize_steps(self._plan, a, a.name in doomed)) for a in apps
+            (f"Finalize {a.name}", finalize_steps(self._plan, a, doomed.get(a.name, [])))
+            for a in apps
         ]
         if self._ends_the_run():
             summary += self._retirements()
@@ -160,7 +163,8 @@ class Finalize:
             run_steps(run, [RESTORE_CLASSES_STEP], "finalize")
 
             def finalize(job: AppRun) -> None:
-                run_steps(job, finalize_steps(self._plan, job.app, self._delete_sources))
+                doomed = source_deletion.sources_to_delete(job) if self._delete_sources else []
+                run_steps(job, finalize_steps(self._plan, job.app, doomed))
 
             def one(app: App) -> None:
                 attempt(AppRun(run, app), finalize, records_failure=False)
@@ -182,10 +186,19 @@ def verdicts_after(run: Run, access: Access) -> list[Verdict]:
         for volume in moved
         if volume.does(Does.RESTART | Does.CHANGE_OWNER)
     }
-    has_login = any(volume.does(Does.COPY_DATA) for volume in moved) or bool(run.options.ssh)
+    has_login = bool(run.options.ssh) or any(
+        AppRun(run, app).volumes(Does.HAS_COPY) for app in run.plan.apps
+    )
     verdicts: list[Verdict] = []
     for server in sorted(left) if run.store.run().finalized else []:
         if any(server in verdict.other_names for verdict in verdicts):
+            continue
+        if staying := _meant_to_stay(run, server):
+            run.reporter.note(
+                "",
+                f"This run did not move {listed(staying)}, on {server}. Before you switch that "
+                f"server off, run `migrate doctor --server {server}`.",
+            )
             continue
         try:
             verdicts.append(
@@ -207,3 +220,12 @@ def verdicts_after(run: Run, access: Access) -> list[Verdict]:
                 f"{server}`.",
             )
     return verdicts
+
+
+def _meant_to_stay(run: Run, server: str) -> list[str]:
+    """What uses the server, where the run was not asked to take everything off it."""
+    options = run.plan.options
+    is_narrowed = (
+        Selection(options).narrows_claims or options.source_class or options.source_provisioner
+    )
+    return [] if options.from_server and not is_narrowed else users_of_server(run.view(), server)

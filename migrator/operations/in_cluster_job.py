@@ -19,6 +19,7 @@ from migrator.routes import Does
 SSH_SECRET = "nfs-migrator-ssh"
 NOTIFY_SECRET = "nfs-migrator-notify"
 _WHOLE_CLUSTER = ""
+_NEEDS_PVS_OR_JOBS = Does.WRITE_STATIC_PV | Does.REPOINT
 _LONGEST_WAVE_IN_A_NAME = 24
 
 
@@ -84,7 +85,9 @@ def _as_a_name(wave: str) -> str:
 
 
 def _needs_ssh(plan: Plan, options: Options, apps: list[App]) -> bool:
-    return options.mover == "ssh" and any(plan.volumes_of(app, Does.NEW_FOLDER) for app in apps)
+    """A new address needs it only if it holds a copy, which a given login suggests."""
+    that = Does.LEAVE_FOLDER if options.ssh or options.dest_ssh else Does.NEW_FOLDER
+    return options.mover == "ssh" and any(plan.volumes_of(app, that) for app in apps)
 
 
 def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj]]:
@@ -125,7 +128,7 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
                 grant(name.split("/")[1], group, resource, "create delete")
         if app.pods or app.recreates or any(name.startswith("Pod/") for name in app.workloads):
             grant(STATE_NAMESPACE, "", "secrets", "get create patch delete")
-    if options.mover == "job" or any(plan.volumes_of(app, Does.WRITE_STATIC_PV) for app in apps):
+    if options.mover == "job" or any(plan.volumes_of(app, _NEEDS_PVS_OR_JOBS) for app in apps):
         grant(_WHOLE_CLUSTER, "", "persistentvolumes", "create delete")
         grant(options.install_namespace, "batch", "jobs", "create delete")
         grant(options.install_namespace, "", "persistentvolumeclaims", "create patch delete")

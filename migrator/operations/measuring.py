@@ -5,6 +5,7 @@ from contextlib import closing
 
 from migrator.model.errors import MigrateError, UsageError
 from migrator.model.findings import Code, Finding, for_app
+from migrator.model.folders import Folder
 from migrator.model.plan import Plan, Volume
 from migrator.model.units import format_bytes
 from migrator.model.waiting import Waiter
@@ -52,6 +53,31 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 plan.findings += for_app(volume.app, _about_busy_files(volume))
             plan.findings += outlook_findings(outlooks)
             plan.findings += folder_findings(volumes, facts)
+
+
+def occupied_folders(plan: Plan, staged_pvs: Collection[str]) -> set[Folder]:
+    """Of the new folders that the plan has named itself. Staging looks again, with either mover."""
+    folders = [
+        volume.new_folder
+        for volume in plan.volumes
+        if volume.new_folder and volume.does(Does.NEW_FOLDER) and volume.pv not in staged_pvs
+    ]
+    if plan.options.mover != "ssh" or not folders:
+        return set()
+    from migrator.transfer.movers import open_mover
+
+    with closing(open_mover(plan.with_own_login(plan.options), None, Waiter(), {})) as mover:
+        try:
+            seen = mover.inspect(folders)
+        except UsageError:
+            raise
+        except MigrateError:  # Preflight says what is wrong with that login.
+            return set()
+    return {
+        folder
+        for folder, facts in seen.items()
+        if facts.exists and (not facts.empty or facts.real_path != folder.path)
+    }
 
 
 def _about_busy_files(volume: Volume) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +18,14 @@ from migrator.model.plan import Plan
 from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_edit, write_plan
 from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
-from migrator.operations.measuring import measure
+from migrator.operations.measuring import measure, occupied_folders
 from migrator.planning.checks import check_modules
 from migrator.planning.dumps import read_dumps
 from migrator.planning.leaving import servers_in
 from migrator.planning.planner import Earlier, conclude, draft_plan
+from migrator.planning.requests import request_findings
 from migrator.planning.rolling import set_of
+from migrator.planning.unused_options import unused_option_findings
 from migrator.planning.view import View
 from migrator.provisioners.combinations import check_combination
 from migrator.transfer.server_names import with_aliases
@@ -68,12 +71,35 @@ def make_plan(
         options.from_server = with_aliases(options.from_server, servers_in(View(snapshot)))
     plan_id = previous.id if previous and refresh else secrets.token_hex(3)
     now, settled = datetime.now(UTC).replace(microsecond=0), earlier.settled_apps if earlier else ()
-    plan = draft_plan(snapshot, options, plan_id, now, earlier)
-    if cluster and (refused := _not_recreatable(cluster, plan, settled)):
-        plan = draft_plan(snapshot, options, plan_id, now, earlier, refused)
-    measure(plan, settled, connect=measure_folders and bool(cluster or options.ssh))
+    keeps_other_classes = _asks_for_no_provisioner(options, given, previous if refresh else None)
+    draft = partial(
+        draft_plan,
+        snapshot,
+        options,
+        plan_id,
+        now,
+        earlier,
+        keeps_other_classes=keeps_other_classes,
+    )
+    plan, connect = draft(), measure_folders and bool(cluster or options.ssh)
+    refused = _not_recreatable(cluster, plan, settled) if cluster else {}
+    occupied = occupied_folders(plan, earlier.staged_pvs if earlier else ()) if connect else set()
+    if refused or occupied:
+        plan = draft(refused, occupied=occupied)
+    plan.findings += request_findings(View(snapshot, plan_id), plan)
+    plan.findings += unused_option_findings(plan, given)
+    measure(plan, settled, connect=connect)
     write_plan(conclude(plan), out)
     return plan
+
+
+def _asks_for_no_provisioner(
+    options: Options, given: Mapping[str, Any], previous: Plan | None
+) -> bool:
+    is_asked = (
+        "to" in given or options.to != "subdir" or options.dest_class or options.dest_provisioner
+    )
+    return not is_asked and (previous is None or previous.keeps_other_classes)
 
 
 def _not_recreatable(cluster: "Cluster", plan: Plan, settled: Collection[str]) -> dict[Ref, str]:
@@ -159,7 +185,9 @@ def _earlier(
     refuse_if_aborted(previous, store)
     if store.run().finalized:
         raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
-    past_the_install = store.run().proven
+    staged = set(store.names("volume"))
+    has_folders = any(volume.new_folder and volume.pv in staged for volume in previous.volumes)
+    past_the_install = store.run().proven or has_folders
     for name in _FIXED_ONCE_STARTED if past_the_install else ():
         if getattr(options, name) != getattr(in_force, name):
             raise UsageError(
@@ -167,4 +195,4 @@ def _earlier(
                 "Finish or roll back this run, finalize it, then make a new plan. If you edited "
                 "the plan's options, `migrate pull` restores them.",
             )
-    return Earlier(previous, set(store.settled_apps()), store.run().handed_over)
+    return Earlier(previous, set(store.settled_apps()), store.run().handed_over, staged)

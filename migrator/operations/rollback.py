@@ -100,14 +100,20 @@ class Rollback:
         return Preview(summary + self._about_writes(moved), sections, servers_of(self._run, moved))
 
     def _about_writes(self, apps: list[App]) -> list[str]:
+        jobs = [AppRun(self._run, app) for app in apps]
+
         def any_does(what: Does) -> bool:
-            return any(self._plan.volumes_of(app, what) for app in apps)
+            return any(job.volumes(what) for job in jobs)
 
         syncs = self._writes == "sync-back"
         applies = {
-            _ABOUT_WRITES[self._writes]: any_does(Does.COPY_DATA if syncs else Does.NEW_FOLDER),
+            _ABOUT_WRITES[self._writes]: any_does(Does.HAS_COPY if syncs else Does.LEAVE_FOLDER),
             _ABOUT_DISPOSABLE: any_does(Does.START_EMPTY) and syncs,
-            _ABOUT_SAME_FILES: any_does(Does.WRITE_STATIC_PV),
+            _ABOUT_SAME_FILES: any(
+                not (volume.follows or job.has_found_copy(volume))
+                for job in jobs
+                for volume in job.volumes(Does.REPOINT)
+            ),
         }
         return [sentence for sentence, is_so in applies.items() if is_so]
 

@@ -47,6 +47,7 @@ def plan_apps(
         claim: [
             *(claim_key_of(pv) for pv in sharers[claim].pvs if not looks_on(pv, volume)),
             *(key for key in sharers[claim].claims if key in by_claim),
+            ("folder of", volume.follows or volume.pv),
             *((w.name,) for w in users[claim] if w not in held),
             *((custom_owner(w.obj) or w.ref,) for w in users[claim] if w not in held),
             *filter(None, [_operator_of(view.snapshot.get(volume.claim_ref))]),
@@ -60,7 +61,8 @@ def plan_apps(
     groups = [
         Group(claims, _lasting([w for w in found if w not in held])) for claims, found in members
     ]
-    apps, findings = [], list(reader_findings(sharers.values()))
+    stopped = {workload for found in users.values() for workload in found} - held
+    apps, findings = [], list(reader_findings(sharers.values(), stopped))
     for (claims, found), name in zip(members, name_groups(groups, earlier, taken), strict=True):
         shared = sorted({key for claim in claims for key in sharers[claim].claims} - set(claims))
         app = App(
@@ -134,10 +136,15 @@ def _describe(
     view: View, options: Options, app: App, volumes: list[Volume], sharers: dict[str, Sharers]
 ) -> list[Finding]:
     findings = list(held_by_other_plans(view, [kinds.PV.ref(volume.pv) for volume in volumes]))
-    copied = {volume.pv for volume in volumes if volume.does(Does.PROVISION)}
+    copied = {volume.pv for volume in volumes if volume.does(Does.NEW_FOLDER)}
+    followers: dict[str | None, list[Volume]] = {}
+    for volume in volumes:
+        followers.setdefault(volume.follows, []).append(volume)
     for volume in volumes:
         volume.app = app.name
-        findings += sharing_findings(volume, sharers[volume.claim or ""], copied, options)
+        if not volume.follows:
+            together = [volume, *followers.get(volume.pv, [])]
+            findings += sharing_findings(together, sharers[volume.claim or ""], copied, options)
     assessment = assess(view, app, volumes)
     findings += plan_rolling(app, assessment, options)
     if app.pods:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig, key_of, name_of
+from migrator.model.options import Target
 from migrator.model.plan import ClassMove, Install
 from migrator.model.storage import class_of, is_default_class
 from migrator.model.units import count, listed
@@ -40,12 +41,12 @@ DEFAULT_CHANGES = Code(
 )
 
 
-def class_findings(view: View, moves: list[ClassMove]) -> Iterator[Finding]:
+def class_findings(view: View, moves: list[ClassMove], to: Target = "subdir") -> Iterator[Finding]:
     waiting: dict[str, list[str]] = {}
     for claim in pending_claims(view):
         waiting.setdefault(class_of(claim), []).append(key_of(claim))
     for move in moves:
-        yield from _about_move(move, waiting.get(move.source, []))
+        yield from _about_move(move, waiting.get(move.source, []), to)
         yield from _about_deletion_today(move)
         pattern = dig(view.storage_class(move.source), "parameters", "pathPattern")
         if pattern and not {"pathPattern", "subDir"} & set(move.manifest.get("parameters", {})):
@@ -137,7 +138,7 @@ def unserved_findings(names: list[str]) -> Iterator[Finding]:
         )
 
 
-def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
+def _about_move(move: ClassMove, pending: list[str], to: Target) -> Iterator[Finding]:
     subject = kinds.STORAGE_CLASS.ref(move.source)
     provisioner = move.manifest["provisioner"]
     waiting = f"{count(len(pending), 'Pending claim')}" + (
@@ -146,9 +147,11 @@ def _about_move(move: ClassMove, pending: list[str]) -> Iterator[Finding]:
     if move.name != move.source and move.source_provisioner:
         yield CLASS_LEFT.at(
             subject,
-            f"It stays with {move.source_provisioner}, default flag included; {move.name} is new."
+            f"It stays with {move.source_provisioner}, default flag included"
+            + ("." if to == "class" else f"; {move.name} is new.")
             + (f" {waiting} will not bind." if pending else ""),
-            f"Point new claims at {move.name}, or drop --dest-class to hand this class over.",
+            f"Point new claims at {move.name}"
+            + ("." if to == "class" else ", or drop --dest-class to hand this class over."),
         )
     elif move.name == move.source and not move.source_provisioner:
         yield CLASS_RECREATED.at(

@@ -37,7 +37,9 @@ class ClassPlanner:
     def moves(self, moving: list[Volume]) -> list[ClassMove]:
         by_class: dict[str, list[Volume]] = {name: [] for name in self._broken_classes()}
         for volume in moving:
-            if volume.install:
+            if volume.install and (
+                volume.provisioner or not volume.new_folder or self._options.dest_class
+            ):
                 by_class.setdefault(volume.storage_class, []).append(volume)
         found = (self._move(name, volumes) for name, volumes in sorted(by_class.items()))
         moves = [move for move in found if move]
@@ -62,6 +64,8 @@ class ClassPlanner:
 
     def _broken_classes(self) -> Iterator[str]:
         """Broken classes in the selection, even those that have no volume yet."""
+        if self._options.to == "class":  # It changes no class, so only volumes have a move.
+            return
         selection = Selection(self._options)
         wanted = {
             class_of(claim)
@@ -73,9 +77,14 @@ class ClassPlanner:
             broken = self._is_broken(provisioner) or selection.names_source(name, provisioner)
             if self._options.from_server:
                 broken = self._is_on_the_server(storage_class)
+            if self._targets.leaves_alone(provisioner) or self._is_no_nfs(provisioner):
+                continue
             in_scope = name in wanted or not selection.narrows_claims
             if broken and in_scope and selection.takes_class(name, provisioner):
                 yield name
+
+    def _is_no_nfs(self, provisioner: str) -> bool:
+        return not self._options.from_server and self._targets.is_other_storage(provisioner)
 
     def _is_on_the_server(self, storage_class: Obj) -> bool:
         export = export_of_class(self._view, storage_class)
@@ -132,6 +141,8 @@ class ClassPlanner:
     def _install(self, source: str, live: Obj | None, volumes: list[Volume]) -> Install | None:
         seen = export_evidence(self._view, live) if live else ExportEvidence([], [])
         if not seen.candidates:
+            if volumes and all(volume.new_folder for volume in volumes):
+                return self._targets.installs[volumes[0].install or ""]
             seen = ExportEvidence(sorted({volume.folder.root for volume in volumes}), [])
         if not self._targets.agree_on(seen.candidates) or self._root_is_a_guess(live, seen):
             self.undecided[source] = seen

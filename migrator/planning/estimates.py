@@ -131,14 +131,16 @@ def _listing_seconds(plan: Plan, volume: Volume, record: VolumeRecord | None) ->
 
 
 def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -> float:
-    """Each volume with a new address is listed through both, by two Jobs at once."""
-    compared = [
-        volume
-        for volume in plan.volumes_of(app, Does.WRITE_STATIC_PV)
-        if volume.folder != volume.folder_under(plan.install_named(volume.install))
-        and (volume.pv not in staged or staged[volume.pv].compared)
-    ]
-    return len(compared) * _ROUND_TRIP_SECONDS["job"]
+    """Each volume with a new address is listed through both, by two Jobs at once. Staging has
+    measured the look at a copy."""
+    seconds = 0.0
+    for volume in plan.volumes_of(app, Does.FIND_COPY):
+        record = staged.get(volume.pv)
+        if record and record.is_operators_copy:
+            seconds += record.pass_seconds or 0
+        elif record is None or record.compared:
+            seconds += _ROUND_TRIP_SECONDS["job"]
+    return seconds
 
 
 def _moving_seconds(size: int, files: int | None, rate: float = _BYTES_PER_SECOND) -> float:

@@ -7,13 +7,16 @@ from migrator.model.objects import Obj, key_of, labels_of
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import folder_of
+from migrator.planning import stays
 from migrator.planning.selection import Selection
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.workloads.inline import mounts_of
 
 
-def take_inline_volumes(view: View, options: Options, left_out: set[str]) -> list[Volume]:
+def take_inline_volumes(
+    view: View, options: Options, left_out: set[str], with_pvs: list[Volume]
+) -> list[Volume]:
     """One volume for each outermost folder, whatever number of workloads mount it."""
     selection = Selection(options)
     if not options.from_server or options.source_class or options.source_provisioner:
@@ -23,7 +26,8 @@ def take_inline_volumes(view: View, options: Options, left_out: set[str]) -> lis
         for folder, workload in view.consumers.inline_mounts
         if selection.takes_server(folder.server) and not workload.is_spent
     }
-    obstacles = {folder: _why_it_stays(view, folder, options) for folder in mounted}
+    by_hand = {v.pv for v in with_pvs if v.route != "skip" and v.provisioner is None}
+    obstacles = {folder: _why_it_stays(view, folder, options, by_hand) for folder in mounted}
     free = FolderIndex((folder, folder) for folder, why in obstacles.items() if not why)
     volumes: dict[str, Volume] = {}
     for folder in sorted(mounted):
@@ -34,7 +38,7 @@ def take_inline_volumes(view: View, options: Options, left_out: set[str]) -> lis
         if not any(selection.takes_claim(key, labels_of(obj)) for key, obj in users.items()):
             continue
         is_skipped = any(options.route_of(key) == "skip" for key in users)
-        reason = "skipped in the config" if is_skipped else obstacles[folder]
+        reason = stays.SKIPPED if is_skipped else obstacles[folder]
         taken = {volume.claim for volume in volumes.values()}
         volumes[name] = Volume(
             pv=name,
@@ -46,6 +50,11 @@ def take_inline_volumes(view: View, options: Options, left_out: set[str]) -> lis
             reason=reason or "",
         )
     return list(volumes.values())
+
+
+def keys_of(view: View, volume: Volume) -> list[str]:
+    """Each name by which the config may mean an inline volume."""
+    return list(_users(view, volume.folder))
 
 
 def _name_for(folder: Folder) -> str:
@@ -66,10 +75,13 @@ def _users(view: View, folder: Folder) -> dict[str, Obj]:
     return {key: obj for _, key, obj in sorted(found, key=lambda entry: entry[:2])}
 
 
-def _why_it_stays(view: View, folder: Folder, options: Options) -> str | None:
+def _why_it_stays(view: View, folder: Folder, options: Options, by_hand: set[str]) -> str | None:
+    """`by_hand` are the hand-written PVs that move, and so can keep sharing a folder with it."""
     if folder.path == folder.export:
         return "an inline mount of a whole export: point it at the new one yourself"
-    if pv := next((name for name, _ in view.folders.overlapping(folder)), None):
+    if pv := next(
+        (name for name, _ in view.folders.overlapping(folder) if name not in by_hand), None
+    ):
         return (
             f"an inline mount that shares files with the PV {pv}: point it at the new folder "
             "yourself"

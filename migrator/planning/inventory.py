@@ -1,9 +1,8 @@
 """Lists the selected NFS volumes, and says of each whether it can move."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from migrator.model import kinds
-from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.model.objects import (
@@ -17,11 +16,9 @@ from migrator.model.objects import (
     uid_of,
 )
 from migrator.model.options import Options
-from migrator.model.patterns import is_pattern, named_by
 from migrator.model.plan import Volume
 from migrator.model.storage import (
     claim_key_of,
-    claim_ref,
     class_of,
     mount_options_of,
     provisioner_of,
@@ -34,6 +31,7 @@ from migrator.model.well_known import (
     is_scratch,
     staging_class_prefix,
 )
+from migrator.planning import stays
 from migrator.planning.checks.other_plans import finish_first
 from migrator.planning.selection import Selection
 from migrator.planning.sharing import other_user_of
@@ -54,7 +52,6 @@ GROUP_DROPPED = Code(
     "volume-gid-dropped", "warning", "A PV gives its pods a group, and the new PV will not."
 )
 PATH_CLIMBS = Code("path-climbs", "error", "A PV's path has `..` in it.")
-NOTHING_MATCHES = Code("nothing-matches", "warning", "A Select option matches no NFS volume.")
 
 _GID_ANNOTATION = "pv.beta.kubernetes.io/gid"
 
@@ -114,22 +111,21 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
     """Why the plan leaves the PV wholly alone."""
     key, origin = claim_key_of(pv), origin_of(pv)
     if options.route_of(key) == "skip":
-        return "skipped in the config"
+        return stays.SKIPPED
     if (other := view.other_plan_of(pv)) and not view.claim_bound_to(pv):
         return f"kept by the plan {other}, which is not finalized"
     if key in view.provisioners.root_claims:
-        return "a provisioner's own mount of its export"
+        return stays.OWN_MOUNT
     stays_on_csi = options.to == "csi" and not (options.nfs_server or options.nfs_path)
-    if "nfs" not in pv["spec"] and (stays_on_csi or not options.from_server):
-        return "already on csi-driver-nfs"
+    is_named = selection.names_claim(key) or selection.names_source(class_of(pv), origin)
+    if "nfs" not in pv["spec"] and (stays_on_csi or not is_named):
+        return stays.ON_CSI
     if "Provisioner_Id" in annotations_of(pv):
         return "served by an NFS server inside the cluster, not by nfs-client-provisioner"
-    if selection.names_claim(key):
+    if is_named or RESCUED_ANNOTATION in annotations_of(pv):
         return None
     if origin is None:
         return "hand-written PV" + (f"; to move it, pass --claim {key}" if key else "")
-    if selection.names_source(class_of(pv), origin) or RESCUED_ANNOTATION in annotations_of(pv):
-        return None
     lineage = view.provisioners.lineage_of(origin)
     if lineage == "successor":
         return f"healthy: {origin} runs the maintained image; see --source-provisioner"
@@ -148,7 +144,7 @@ def _why_it_stays(pv: Obj, claim: Obj | None, selection: Selection) -> str | Non
     if dig(claim, "spec", "selector") and not selection.names_claim(claim_key_of(pv)):
         return "its claim picks a PV by selector, which no provisioner supports"
     if any(owner["kind"] == kinds.POD.name for owner in owners_of(claim)):
-        return "ephemeral: it goes with its pod, and the next one gets a new volume"
+        return stays.EPHEMERAL
     return None
 
 
@@ -169,30 +165,7 @@ def path_findings(view: View, volume: Volume) -> list[Finding]:
     ]
 
 
-def inventory_findings(view: View, options: Options, volumes: list[Volume]) -> Iterator[Finding]:
-    claims = {volume.claim for volume in volumes}
-    for key in (*options.claim, *options.claim_routes):
-        if is_pattern(key):
-            if not named_by(key, set(filter(None, claims))):
-                yield NOTHING_MATCHES.at(
-                    f"claim-routes {key}", "No selected NFS volume matches.", "Check the spelling."
-                )
-        elif key not in claims and not view.snapshot.get(claim_ref(key)):
-            raise UsageError(f"There is no claim {key}.", "`kubectl get pvc -A` lists them.")
-    seen: dict[str, tuple[Container[object], list[str]]] = {
-        "--namespace": ({(key or "").partition("/")[0] for key in claims}, options.namespace),
-        "--source-class": ({volume.storage_class for volume in volumes}, options.source_class),
-        "--source-provisioner": ({v.provisioner for v in volumes}, options.source_provisioner),
-        "--claim": (claims, options.claim),
-        "--from-server": (options.from_server if volumes else (), options.from_server),
-        "--selector": (options.selector if volumes else (), options.selector),
-    }
-    for flag, (present, asked) in seen.items():
-        for value in asked:
-            if value not in present:
-                yield NOTHING_MATCHES.at(
-                    f"{flag} {value}", "No selected NFS volume matches.", "Check the spelling."
-                )
+def inventory_findings(view: View, volumes: list[Volume]) -> Iterator[Finding]:
     for volume in volumes:
         pv = kinds.PV.ref(volume.pv)
         live = view.snapshot.get(pv) or {}

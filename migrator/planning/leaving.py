@@ -70,6 +70,18 @@ def server_findings(
         )
 
 
+def users_of_server(view: View, server: str) -> list[str]:
+    """The claims and workloads that have a folder there."""
+    found = [
+        (folder_of(pv["spec"]), f"PVC {key_of(claim)}")
+        for pv in view.user_pvs
+        if (claim := view.claim_bound_to(pv))
+    ]
+    found += [(folder, w.name) for folder, w in view.consumers.inline_mounts if not w.is_spent]
+    there = (user for at, user in found if at and server_key(at.server) == server_key(server))
+    return list(dict.fromkeys(there))
+
+
 def folders_in_use(view: View) -> list[Folder]:
     """Every folder that a PV, an inline volume, a class or a provisioner names."""
     found = [

@@ -25,7 +25,7 @@ def manifest_edits(app: Assessment) -> Iterator[ManifestEdit]:
     for volume in app.volumes:
         prefix = (volume.claim or "").rpartition("-")[0]
         claim = app.view.snapshot.get(volume.claim_ref)
-        if volume.new_folder:
+        if volume.is_inline and volume.new_folder:
             yield from _of_inline_volume(app, volume.folder, volume.new_folder)
         elif prefix in templates and prefix not in seen:
             seen.add(prefix)

@@ -73,7 +73,9 @@ def retain_neighbours(
         else:
             reason = f"not selected, but shares files with {shared.claim or shared.pv}: retained"
             volumes.append(volume_of(view, pv, folder, reason, retain=True))
-        findings.append(_finding(pv, folder, shared))
+        is_settled = name in listed and listed[name].new_folder and shared.new_folder
+        if not is_settled or reclaim_policy_of(pv) != "Retain":
+            findings.append(_finding(pv, folder, shared))
     return findings
 
 

@@ -6,10 +6,12 @@ from datetime import datetime
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.folders import Folder
 from migrator.model.objects import Ref, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
 from migrator.model.snapshot import Snapshot
+from migrator.planning import stays
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks.other_plans import classes_of_other_plans
 from migrator.planning.checks.renames import leftover_findings
@@ -29,8 +31,10 @@ from migrator.planning.inventory import (
     replacements_made_by,
     take_inventory,
 )
+from migrator.planning.layout import Layout
 from migrator.planning.leaving import left_behind, server_findings
 from migrator.planning.neighbours import retain_neighbours
+from migrator.planning.other_provisioners import staying_class_findings
 from migrator.planning.placement import inherit_placement
 from migrator.planning.retirement import plan_retirement
 from migrator.planning.rolling import queue_under_shared_budgets
@@ -63,6 +67,8 @@ class Earlier:
     settled_apps: Collection[str]
     """Those that have left their old volumes, or are leaving them."""
     recreated_classes: Collection[str]
+    staged_pvs: Collection[str]
+    """The old PVs whose replacements are on record."""
 
 
 def draft_plan(
@@ -72,8 +78,14 @@ def draft_plan(
     now: datetime,
     earlier: Earlier | None = None,
     not_recreatable: dict[Ref, str] | None = None,
+    *,
+    keeps_other_classes: bool = False,
+    occupied: Collection[Folder] = (),
 ) -> Plan:
-    """A plan whose findings have yet to block anything: `conclude` does that."""
+    """A plan whose findings have yet to block anything: `conclude` does that.
+
+    `occupied` are folders that an earlier draft chose, and the server has shown not to be free.
+    """
     check_combination(options)
     view = View(snapshot, plan_id, not_recreatable)
     before = earlier.plan if earlier else None
@@ -94,13 +106,20 @@ def draft_plan(
         left_out |= replacements_made_by(view, {volume.pv for volume in before.volumes})
 
     volumes = take_inventory(view, options, left_out)
-    volumes += take_inline_volumes(view, options, left_out)
+    volumes += take_inline_volumes(view, options, left_out, volumes)
     moving = [volume for volume in volumes if volume.route != "skip"]
     options, inherited = inherit_placement(view, options, {volume.provisioner for volume in moving})
-    targets = Targets(view, options)
-    router = Router(view, options, targets)
+    targets = Targets(view, options, keeps_other_classes)
+    staged = (
+        {v.pv: v for v in earlier.plan.volumes if v.pv in earlier.staged_pvs} if earlier else {}
+    )
+    selected = kept_volumes + [v for v in volumes if v.route != "skip" or v.reason == stays.SKIPPED]
+    layout = Layout(view, targets, selected, staged, occupied)
+    router = Router(view, options, targets, layout)
     # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
     routed = [(volume, path_findings(view, volume) or router.route(volume)) for volume in moving]
+    routed += [(volume, [finding]) for volume, finding in layout.place(router.keeping_paths)]
+    moving = [volume for volume in moving if volume.route != "skip"]
     class_planner = ClassPlanner(view, options, targets)
     fresh_classes = [
         move
@@ -126,9 +145,10 @@ def draft_plan(
         *export_findings(class_planner, fresh_classes, installs),
         *_about_snapshot(view),
         *inherited,
-        *inventory_findings(view, options, volumes),
+        *inventory_findings(view, volumes),
+        *staying_class_findings(view, moving),
         *unnamed_findings(view, options, volumes),
-        *class_findings(view, fresh_classes),
+        *class_findings(view, fresh_classes, options.to),
         *deletion_findings(view, class_planner, fresh_classes, installs),
         *leftover_findings(view, classes, apps + kept_apps),
         *unserved_findings(class_planner.unserved(classes)),
@@ -147,6 +167,7 @@ def draft_plan(
         created=now,
         cluster=snapshot.identity,
         options=options,
+        keeps_other_classes=keeps_other_classes,
         installs=installs,
         classes=classes,
         waves=waves,

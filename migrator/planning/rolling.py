@@ -18,7 +18,9 @@ from migrator.workloads.pods import claim_prefixes_in, is_finished
 from migrator.workloads.stateful_sets import outdated_pod, pod_names
 
 BUDGET_BROKEN = Code("budget-broken", "warning", "Stopping an app breaks a PodDisruptionBudget.")
-NOT_ROLLED = Code("not-rolled", "warning", "An app cannot move one pod at a time, as was asked.")
+NOT_ROLLED = Code(
+    "not-rolled", "error", "An app cannot move one pod at a time, as was asked.", waivable=True
+)
 
 
 def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Finding]:
@@ -30,10 +32,19 @@ def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Fin
     elif not _is_asked_to_roll(app, assessment, options):
         return findings
     elif obstacle := _obstacle(assessment, app.claims):
-        fix = "Expect an outage, or leave the app out."
-        return [NOT_ROLLED.at(app.name, f"It is stopped as a whole: {obstacle}.", fix), *findings]
+        if _has_one_pod_at_most(assessment):
+            return findings  # Its one pod is all that there is to stop.
+        fix = f"Leave the app out, or allow the outage with --accept {NOT_ROLLED.name}."
+        message = f"It can only be stopped as a whole: {obstacle}."
+        return [NOT_ROLLED.at(app.name, message, fix), *findings]
     app.pods = _pods_in_order(assessment.workloads[0].ref.name, app.claims)
     return []
+
+
+def _has_one_pod_at_most(app: Assessment) -> bool:
+    workload, *others = app.workloads
+    is_a_set = workload.ref.kind.name == kinds.STATEFUL_SET.name
+    return is_a_set and not others and len(pod_names(workload.obj)) < 2
 
 
 def _is_asked_to_roll(app: App, assessment: Assessment, options: Options) -> bool:
@@ -77,8 +88,10 @@ def _obstacle(app: Assessment, claims: list[str]) -> str | None:
     stateful_set = workload.obj
     if others:
         return f"{workload.name} and {others[0].name} use the same volumes"
-    if inline := next((volume for volume in app.volumes if volume.is_inline), None):
-        return f"the pods of {workload.name} share {inline.source}, and must stop together"
+    if common := next(
+        (volume for volume in app.volumes if volume.is_inline or volume.follows), None
+    ):
+        return f"the pods of {workload.name} share {common.source}, and must stop together"
     prefixes = claim_prefixes_in(stateful_set)
     parts = {claim: claim.rpartition("-") for claim in claims}
     shared = [

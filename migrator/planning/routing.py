@@ -6,43 +6,44 @@ from collections.abc import Iterator
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
-from migrator.model.folders import Folder
 from migrator.model.objects import dig
 from migrator.model.options import Options
 from migrator.model.plan import Install, Volume
+from migrator.model.storage import provisioner_of
 from migrator.model.units import count
+from migrator.planning import stays
 from migrator.planning.exports import deletion_to_keep
+from migrator.planning.inline_volumes import keys_of
+from migrator.planning.layout import ROUTE_IMPOSSIBLE, Layout
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
 from migrator.routes import DEFAULT, ROUTES, Does, Placement, Route
 
-ROUTE_IMPOSSIBLE = Code(
-    "route-impossible", "error", "The route asked for cannot work for a volume."
-)
 AUTO_AVOIDS_COPY = Code("auto-would-spare", "info", "Some volumes could move with no copy.")
 DATA_LEFT_BEHIND = Code("data-left-behind", "warning", "The route `empty` copies nothing.")
 
 
 class Router:
-    def __init__(self, view: View, options: Options, targets: Targets) -> None:
+    def __init__(self, view: View, options: Options, targets: Targets, layout: Layout) -> None:
         self._view = view
         self._options = options
         self._targets = targets
+        self._layout = layout
         self._avoidable: Counter[Route] = Counter()
+        self.keeping_paths: list[Volume] = []
+        """Those that the layout has yet to place."""
 
     def route(self, volume: Volume) -> list[Finding]:
-        """Fills in where the volume goes, and how."""
-        if volume.provisioner is None and not self._has_export(volume):
-            return [
-                ROUTE_IMPOSSIBLE.at(
-                    volume.claim_ref,
-                    f"{volume.source} lies on no provisioner's export, so there is no default "
-                    "place to go.",
-                    "Name the destination export with --nfs-path.",
-                )
-            ]
-        if volume.is_inline:
-            return self._route_inline(volume)
+        """Fills in where the volume goes, and how. One with nowhere else to go is skipped."""
+        keys = keys_of(self._view, volume) if volume.is_inline else [volume.claim]
+        asked = next(filter(None, map(self._options.route_of, keys)), self._options.route)
+        pv = self._view.snapshot.get(kinds.PV.ref(volume.pv))
+        is_others = pv and self._targets.leaves_alone(provisioner_of(pv))
+        is_by_hand = volume.provisioner is None and not self._targets.destination.has_own_storage
+        if volume.is_inline or is_others or (is_by_hand and asked != "adopt"):
+            return self._route_by_path(volume, asked)
+        if is_by_hand and not self._has_export(volume):
+            return [_nowhere_to_go(volume)]
         storage_class = self._view.storage_class(volume.storage_class)
         inherited = (storage_class or {}).get("mountOptions") or volume.mount_options
         install = self._targets.install_for(volume.folder.root, inherited)
@@ -50,28 +51,49 @@ class Router:
         volume.dest_class = self._options.dest_class or volume.storage_class
         if storage_class and volume.provisioner:
             volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
-        findings = list(self._choose(volume, install))
+        findings = list(self._choose(volume, asked, install))
         volume.mount_options = self._targets.mount_options(volume.mount_options)
         volume.access_modes = self._targets.destination.access_modes(
             self._view.snapshot, self._options, volume
         )
         return findings
 
-    def _route_inline(self, volume: Volume) -> list[Finding]:
-        """Its folder's name does not depend on the workloads, so that a refresh keeps it."""
-        export = self._targets.new_export(volume.folder.root)
-        name = f"{posixpath.basename(volume.folder.path)[:100]}-{volume.pv}-m{self._view.plan_id}"
-        volume.new_folder = Folder.at(export.server, f"{export.path}/{name}", export.path)
-        volume.reason = f"copied to {volume.new_folder}, which its workloads are edited to mount"
-        return []
+    def _route_by_path(self, volume: Volume, asked: str) -> list[Finding]:
+        """For one that needs no provisioner to give it a folder."""
+        options, there = self._options, self._layout.same_place(volume)
+        is_in_place = (there.server, there.path) == (volume.folder.server, volume.folder.path)
+        mount_options = self._targets.mount_options(volume.mount_options)
+        needs_install = not volume.is_inline and (options.to == "csi" or options.dest_class)
+        changes_its_pv = needs_install or (
+            not volume.is_inline and mount_options != volume.mount_options
+        )
+        if asked == "auto":
+            asked = "repoint" if is_in_place else DEFAULT.name
+        if asked == "adopt" or (volume.is_inline and asked == "empty"):
+            return [_has_no_such_route(volume, asked)]
+        if is_in_place and not changes_its_pv and (volume.provisioner or asked == "repoint"):
+            volume.route, volume.retain = "skip", False
+            volume.reason = stays.nothing_asked(volume) if volume.provisioner else stays.IN_PLACE
+            return []
+        needs_a_place = is_in_place and asked != "repoint" and not volume.is_inline
+        if needs_a_place and not self._has_export(volume):
+            return [_nowhere_to_go(volume)]
+        volume.route = ROUTES["inline" if volume.is_inline and asked == "copy" else asked].name
+        self.keeping_paths.append(volume)
+        if volume.is_inline:
+            return []
+        if needs_install:
+            volume.install = self._targets.install_on(there.root, volume.mount_options).name
+        volume.dest_class = options.dest_class or volume.storage_class
+        volume.mount_options, volume.deletion = mount_options, "retain"
+        if volume.provisioner and (storage_class := self._view.storage_class(volume.storage_class)):
+            volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
+        return [_starts_empty(volume)] if volume.does(Does.START_EMPTY) else []
 
     def _has_export(self, volume: Volume) -> bool:
-        exports = {i.export.path for i in self._view.provisioners.instances if i.export}
-        named = self._options.nfs_path or self._targets.destination.has_own_storage
-        return bool(named) or volume.export in exports
+        return bool(self._options.nfs_path) or self._layout.is_on_a_known_export(volume)
 
-    def _choose(self, volume: Volume, install: Install) -> Iterator[Finding]:
-        asked = self._options.route_of(volume.claim) or self._options.route
+    def _choose(self, volume: Volume, asked: str, install: Install) -> Iterator[Finding]:
         placement = self._placement(volume, install)
         gentlest, why = _gentlest(placement)
         if asked == "auto":
@@ -89,11 +111,7 @@ class Router:
         if route is DEFAULT and gentlest is not DEFAULT:
             self._avoidable[gentlest] += 1
         if volume.does(Does.START_EMPTY):
-            yield DATA_LEFT_BEHIND.at(
-                volume.claim_ref,
-                f"Its new volume starts empty. The data stays in {volume.source}.",
-                "Remove the claim from claim-routes to copy it.",
-            )
+            yield _starts_empty(volume)
 
     def _placement(self, volume: Volume, install: Install) -> Placement:
         destination, folder = self._targets.destination, volume.folder
@@ -120,6 +138,33 @@ class Router:
                 f"{count(number, 'volume')} could take the route {route.name}: {route.benefit}.",
                 "Plan with --route auto, unless you want an untouched old copy to go back to.",
             )
+
+
+def _nowhere_to_go(volume: Volume) -> Finding:
+    return ROUTE_IMPOSSIBLE.at(
+        volume.claim_ref,
+        f"{volume.source} lies on no provisioner's export, so there is no default place to go.",
+        "Name the destination with --nfs-server or --nfs-path.",
+    )
+
+
+def _has_no_such_route(volume: Volume, asked: str) -> Finding:
+    if volume.is_inline:
+        cause, fix = "an inline volume has no PV", f"Give {volume.claim} copy, repoint or skip"
+    else:
+        cause = f"its class stays with {volume.provisioner}"
+        fix = f"Add --to subdir, or give {volume.claim} another route"
+    return ROUTE_IMPOSSIBLE.at(
+        volume.claim_ref, f"The route {asked} cannot work: {cause}.", f"{fix} under claim-routes."
+    )
+
+
+def _starts_empty(volume: Volume) -> Finding:
+    return DATA_LEFT_BEHIND.at(
+        volume.claim_ref,
+        f"Its new volume starts empty. The data stays in {volume.source}.",
+        "Remove the claim from claim-routes to copy it.",
+    )
 
 
 def _gentlest(placement: Placement) -> tuple[Route, str]:

@@ -84,8 +84,8 @@ def _is_only_read(view: View, pv: Obj) -> bool:
     )
 
 
-def reader_findings(sharers: Iterable[Sharers]) -> Iterator[Finding]:
-    for name in sorted({workload.name for one in sharers for workload in one.readers}):
+def reader_findings(sharers: Iterable[Sharers], moving: set[Workload]) -> Iterator[Finding]:
+    for name in sorted({w.name for one in sharers for w in one.readers if w not in moving}):
         yield FOLDER_READ.at(
             name,
             "It reads a folder above the volumes, and is left running. It will see each old "
@@ -102,9 +102,11 @@ def other_user_of(view: View, folder: Folder, pv_name: str) -> str | None:
 
 
 def sharing_findings(
-    volume: Volume, sharers: Sharers, copied: set[str], options: Options
+    together: list[Volume], sharers: Sharers, copied: set[str], options: Options
 ) -> Iterator[Finding]:
-    """`copied` are the PVs that get a folder of their own, which would part shared files."""
+    """For a volume, and then its followers. `copied` are the PVs that get a folder of their own,
+    which would part shared files."""
+    volume = together[0]
     provisioned = [
         pv
         for pv in sharers.pvs
@@ -131,20 +133,32 @@ def sharing_findings(
             f"--accept {FOLDER_SHARED.name}. What is skipped stays on the old folder, on Retain.",
         )
     elif volume.does(Does.NEW_FOLDER):
-        staying = [w for w in sharers.inline if not (volume.is_inline and _follows(w, volume))]
-        for other in (*map(_describe, sharers.pvs), *(w.name for w in staying)):
-            yield FOLDER_SHARED.at(
-                volume.claim_ref,
-                f"{other} also sees the files of {volume.source}, and would go on using the old "
-                "folder after the move.",
-                f"Use --route auto, which keeps the folder. Or pass --accept {FOLDER_SHARED.name}: "
-                "it is then stopped with the app, and stays on the old folder until you point it "
-                "at the new one.",
-            )
+        yield from parting_findings(together, sharers)
 
 
-def _follows(workload: Workload, inline: Volume) -> bool:
-    return any(mounts_of(member, inline.folder) for member in workload.members)
+def parting_findings(together: list[Volume], sharers: Sharers) -> Iterator[Finding]:
+    """Who stays on the old folder when a volume, and then its followers, go to another."""
+    volume, moving = together[0], {one.pv for one in together}
+    inline = [one.folder for one in together if one.is_inline]
+    staying = [_describe(pv) for pv in sharers.pvs if name_of(pv) not in moving]
+    staying += [w.name for w in sharers.inline if not any(_mounts(w, one) for one in inline)]
+    instead = (
+        "Select it too, so that it follows"
+        if volume.new_folder
+        else "Use --route auto, which keeps the folder"
+    )
+    for other in staying:
+        yield FOLDER_SHARED.at(
+            volume.claim_ref,
+            f"{other} also sees the files of {volume.source}, and would go on using the old "
+            "folder after the move.",
+            f"{instead}. Or pass --accept {FOLDER_SHARED.name}: it is then stopped with the app, "
+            "and stays on the old folder until you point it at the new one.",
+        )
+
+
+def _mounts(workload: Workload, folder: Folder) -> bool:
+    return any(mounts_of(member, folder) for member in workload.members)
 
 
 def _describe(pv: Obj) -> str:

@@ -12,7 +12,8 @@ from migrator.provisioners.catalog import DESTINATIONS
 
 
 class Targets:
-    def __init__(self, view: View, options: Options) -> None:
+    def __init__(self, view: View, options: Options, keeps_other_classes: bool = False) -> None:
+        self._keeps_other_classes = keeps_other_classes
         self.destination = DESTINATIONS[options.to]
         self.installs: dict[str, Install] = {}
         self._view = view
@@ -20,21 +21,30 @@ class Targets:
         if options.to == "class":
             provisioner = existing_class(view.snapshot, options)["provisioner"]
             self._options = options.model_copy(update={"dest_provisioner": provisioner})
-        self._by_source: dict[tuple[Folder, tuple[str, ...]], Install] = {}
+        self._by_export: dict[tuple[Folder, tuple[str, ...]], Install] = {}
 
     def mount_options(self, inherited: list[str]) -> list[str]:
         """A server of its own has nothing in common with the old one."""
         kept = [] if self.destination.has_own_storage else inherited
         return split_mount_options(self._options.mount_option or kept)
 
+    def leaves_alone(self, provisioner: str | None) -> bool:
+        """Whether it is of another family, and keeps its classes and its volumes."""
+        is_known = not provisioner or self._view.provisioners.lineage_of(provisioner)
+        return self._keeps_other_classes and not is_known
+
     def install_for(self, export: Folder, mount_options: list[str]) -> Install:
+        """For the volumes of an old export."""
+        return self.install_on(self.new_export(export), mount_options)
+
+    def install_on(self, export: Folder, mount_options: list[str]) -> Install:
         key = (export, tuple(mount_options))
-        if key not in self._by_source:
+        if key not in self._by_export:
             install = self.destination.install(
-                self.new_export(export), self.mount_options(mount_options), self._options
+                export, self.mount_options(mount_options), self._options
             )
-            self._by_source[key] = self.installs.setdefault(install.name, install)
-        return self._by_source[key]
+            self._by_export[key] = self.installs.setdefault(install.name, install)
+        return self._by_export[key]
 
     def agree_on(self, exports: list[Folder]) -> bool:
         """Whether the destination is the same, whichever of these is the source."""

@@ -15,6 +15,7 @@ from migrator.model.snapshot import Snapshot
 from migrator.model.storage import class_of
 from migrator.model.units import listed
 from migrator.model.well_known import is_scratch, temporary_claim_name
+from migrator.provisioners.csi_checks import has_fs_group_today
 from migrator.provisioners.destination import Destination, HelmRelease
 from migrator.provisioners.folder_patterns import PatternSyntax, patterns_in
 from migrator.provisioners.legacy import Provisioners
@@ -133,7 +134,7 @@ class AnyClass(Destination):
         findings = (
             [] if can_share else [f for v in volumes for f in one_node_findings(v, workloads)]
         )
-        if any(volume.does(Does.COPY_DATA) for volume in volumes):
+        if any(v.does(Does.COPY_DATA) and not has_fs_group_today(snapshot, v) for v in volumes):
             findings += _fs_group_findings(workloads, options)
         return findings
 

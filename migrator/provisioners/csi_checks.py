@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
-from migrator.model.kinds import CSI_DRIVER, POD
+from migrator.model.kinds import CSI_DRIVER, POD, PV
 from migrator.model.objects import Obj, annotations_of, dig
 from migrator.model.options import Options
 from migrator.model.plan import Volume
@@ -75,7 +75,8 @@ def check_driver(
 def check_fs_group(
     snapshot: Snapshot, options: Options, volumes: Sequence[Volume], pod_specs: dict[str, Obj]
 ) -> Iterator[Finding]:
-    keeps_files = any(volume.does(Does.WRITE_STATIC_PV) for volume in volumes)
+    volumes = [volume for volume in volumes if not has_fs_group_today(snapshot, volume)]
+    keeps_files = any(volume.does(Does.REPOINT) for volume in volumes)
     driver = snapshot.get(DRIVER)
     applies = _applies_fs_group(driver) if driver else not options.ignore_fs_group
     if not applies or not (keeps_files or any(volume.does(Does.COPY_DATA) for volume in volumes)):
@@ -94,6 +95,12 @@ def check_fs_group(
                 f"gives {files} to that group and makes them group-writable.",
                 f"{disable}, or allow the change with --accept {FS_GROUP.name}.",
             )
+
+
+def has_fs_group_today(snapshot: Snapshot, volume: Volume) -> bool:
+    """Whether the kubelet applies its pods' fsGroup to it already."""
+    driver, pv = snapshot.get(DRIVER), snapshot.get(PV.ref(volume.pv))
+    return bool(driver and _applies_fs_group(driver) and dig(pv, "spec", "csi"))
 
 
 def _applies_fs_group(driver: Obj) -> bool:

@@ -27,8 +27,17 @@ _FLAG = re.compile(r"-mount-permissions[= ](\w+)")
 
 
 def check_modes(snapshot: Snapshot, options: Options, volumes: Sequence[Volume]) -> list[Finding]:
+    names = sorted({volume.storage_class for volume in volumes if volume.provisioner})
+    classes = [snapshot.get(STORAGE_CLASS.ref(name)) for name in names] or [None]
+    return [finding for old in classes for finding in _check_class(snapshot, options, old)]
+
+
+def _check_class(snapshot: Snapshot, options: Options, old: Obj | None) -> list[Finding]:
+    """A class of the driver keeps its parameters, and has had the driver's modes all along."""
     release = release_for(snapshot.identity.version)
-    given = _lowered(options.class_parameter)
+    is_of_the_driver = dig(old, "provisioner") == NFS_CSI_DRIVER
+    kept = _lowered(dig(old, "parameters", default={})) if is_of_the_driver else {}
+    given = kept | _lowered(options.class_parameter)
     mode = given.get("mountpermissions", "0777" if release.modes_from_class else "0")
     if options.install == "none":
         controllers = list(driver_containers(snapshot, beside="provisioner"))
@@ -44,6 +53,8 @@ def check_modes(snapshot: Snapshot, options: Options, volumes: Sequence[Volume])
     if _is_a_mode(mode):
         cause = f"The class has mountPermissions={mode}"
         return [_changes_the_export(cause, "Plan with --class-parameter mountPermissions=0")]
+    if is_of_the_driver and not _is_a_mode(kept.get("mountpermissions", "0")):
+        return []
     if options.install != "manifests":
         return [
             FOLDER_MODE.at(
@@ -53,7 +64,9 @@ def check_modes(snapshot: Snapshot, options: Options, volumes: Sequence[Volume])
                 "Use --install manifests, which keeps 0777.",
             )
         ]
-    patterns = [given["subdir"]] if "subdir" in given else _path_patterns(snapshot, volumes)
+    pattern = given.get("subdir") or dig(old, "parameters", "pathPattern", default="")
+    if "/" not in pattern.strip("/"):
+        return []
     return [
         FOLDER_MODE.at(
             DRIVER,
@@ -61,8 +74,6 @@ def check_modes(snapshot: Snapshot, options: Options, volumes: Sequence[Volume])
             "where the driver makes them.",
             "Make them beforehand, or give a subDir with no slash.",
         )
-        for pattern in patterns
-        if "/" in pattern.strip("/")
     ]
 
 
@@ -101,11 +112,6 @@ def _classes_left_without_a_mode(snapshot: Snapshot, options: Options) -> Iterat
                 "Once this plan has deployed the driver, this class's new folders get mode 000.",
                 'Re-create the StorageClass with the parameter `mountPermissions: "0777"`.',
             )
-
-
-def _path_patterns(snapshot: Snapshot, volumes: Sequence[Volume]) -> list[str]:
-    classes = (snapshot.get(STORAGE_CLASS.ref(n)) for n in {v.storage_class for v in volumes})
-    return sorted({dig(found, "parameters", "pathPattern", default="") for found in classes})
 
 
 def _flag_of(container: Obj) -> str:

@@ -36,6 +36,8 @@ _HOST_KINDS = (
 )
 _MOUNT_PATH = "/persistentvolumes"
 _ENV = ("PROVISIONER_NAME", "NFS_SERVER", "NFS_PATH")
+_PARAMETERS = ("archiveondelete", "ondelete", "pathpattern")
+_USUAL_NAMES = re.compile("fuseim|nfs-client|nfs-subdir")
 _GO_FALSE = ("0", "f", "F", "false", "False", "FALSE")
 _GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
 _ON_DELETE: dict[str, Deletion] = {"delete": "delete", "retain": "retain"}
@@ -151,6 +153,7 @@ class Provisioners:
                 "pathPattern" in parameters and name in self._parents
             ):
                 self._traces.add(name)
+        self._traces -= _of_other_families(snapshot)
         self.root_claims = {found.root_claim for found in self.everywhere if found.root_claim}
         self._named: dict[str, list[Instance]] = {}
 
@@ -287,6 +290,19 @@ class Provisioners:
         if outcomes == {"archive", "retain"}:
             return "archive"
         return unknown if not outcomes else outcomes.pop() if len(outcomes) == 1 else None
+
+
+def _of_other_families(snapshot: Snapshot) -> set[str]:
+    """Others name their folders alike, as Rook does. Their classes' parameters give them away."""
+    keys: dict[str, set[str]] = {}
+    for storage_class in snapshot.all(kinds.STORAGE_CLASS):
+        given = storage_class.get("parameters") or {}
+        keys.setdefault(storage_class["provisioner"], set()).update(map(str.lower, given))
+    return {
+        name
+        for name, given in keys.items()
+        if given and given.isdisjoint(_PARAMETERS) and not _USUAL_NAMES.search(name)
+    }
 
 
 def _by_archive_on_delete(parameters: Obj) -> Deletion:

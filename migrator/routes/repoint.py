@@ -1,4 +1,4 @@
-"""`repoint`: a new PV leads to the same files."""
+"""`repoint`: a new PV, or an edited template, leads to files that are there already."""
 
 from migrator.routes.route import Does, Placement, Route
 
@@ -13,7 +13,7 @@ def _doubt(placement: Placement) -> str | None:
 
 ROUTE = Route(
     name="repoint",
-    does=Does.WRITE_STATIC_PV,
+    does=Does.REPOINT | Does.FIND_COPY | Does.WRITE_STATIC_PV,
     reason=lambda placement: f"same files, at {placement.folder_there}",
     obstacle=lambda placement: placement.why_no_static_pv,
     doubt=_doubt,

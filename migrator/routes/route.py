@@ -11,15 +11,24 @@ class Does(Flag):
 
     COPY_DATA = auto()
     START_EMPTY = auto()
-    WRITE_STATIC_PV = auto()
+    REPOINT = auto()
+    """The files are at the new address already."""
+    FIND_COPY = auto()
+    """They may be a copy there, which the operator has made. Only a look at them tells."""
     CHANGE_OWNER = auto()
 
     PROVISION = auto()
     """The provisioner makes a new PV."""
+    WRITE_STATIC_PV = auto()
     EDIT_TEMPLATES = auto()
     """There is no PV: the workloads name the folder."""
+
     NEW_FOLDER = COPY_DATA | START_EMPTY
-    KEEP_FILES = WRITE_STATIC_PV | CHANGE_OWNER
+    """migrate has the folder made, and so may delete it."""
+    HAS_COPY = COPY_DATA | FIND_COPY
+    LEAVE_FOLDER = NEW_FOLDER | FIND_COPY
+    """What the app writes after the cutover does not reach the old folder."""
+    KEEP_FILES = REPOINT | CHANGE_OWNER
     REBIND = PROVISION | WRITE_STATIC_PV
     """The PVC gets another PV."""
     RESTART = REBIND | EDIT_TEMPLATES

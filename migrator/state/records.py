@@ -6,6 +6,7 @@ from typing import Any, Literal
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
+from migrator.routes import Does, route_does
 
 RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
@@ -122,6 +123,14 @@ class VolumeRecord(Record):
     staged: bool = False
     compared: bool = False
     """For `repoint`: the old address answered too, so the cutover compares the two."""
+    listing: str | None = None
+    """What both addresses showed at that comparison."""
+    is_operators_copy: bool = False
+    """For `repoint`: the new address holds a separate copy, which migrate only reads."""
+    equal_as: dict[Side, str] = {}
+    """The fingerprints with which that copy and the old folder were last found equal."""
+    is_follower: bool = False
+    """Its folder is another volume's, or a part of that."""
     copy_seconds: float | None = None
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one,
@@ -143,6 +152,11 @@ class VolumeRecord(Record):
     """A fingerprint of the copy as migrate's own passes left it."""
     replaced_files: dict[Side, Folder] = {}
     """Where a copy onto that side has kept what it replaced."""
+
+    def holds(self, what: Does) -> bool:
+        """Whether its folder has come about in one of these ways."""
+        what = what if self.is_operators_copy else what & ~Does.FIND_COPY
+        return not self.is_follower and route_does(self.route, what)
 
 
 class Receipt(Record):

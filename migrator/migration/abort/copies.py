@@ -6,7 +6,7 @@ from migrator.migration.storage.removal import set_policy_unless_gone, wait_unti
 from migrator.model.kinds import PV
 from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
-from migrator.routes import Does, route_does
+from migrator.routes import Does
 from migrator.state.records import VolumeRecord
 from migrator.transfer.movers import remove_leftover_jobs
 
@@ -17,7 +17,7 @@ def remaining(run: Run) -> dict[str, VolumeRecord]:
     return {
         name: record
         for name, record in records
-        if record and route_does(record.route, Does.NEW_FOLDER) and not record.is_deleted
+        if record and record.holds(Does.NEW_FOLDER) and not record.is_deleted
     }
 
 

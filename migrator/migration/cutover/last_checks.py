@@ -69,7 +69,7 @@ def check_old_pvs(job: AppRun) -> None:
             )
     if phases.is_between_sides(job.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
-    left = [volume.folder for volume in job.volumes(Does.NEW_FOLDER)]
+    left = [volume.folder for volume in job.volumes(Does.LEAVE_FOLDER)]
     seen = repointing.old_folders(job) | (job.run.mover.inspect(left) if left else {})
     for folder, facts in seen.items():
         if not facts.exists:

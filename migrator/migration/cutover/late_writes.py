@@ -52,7 +52,7 @@ def check_before_commit(job: AppRun, towards: Side) -> None:
             folder = copy.source if seen.changed else copy.destination
             raise _not_still(Sight(True, seen.paths or seen.edited).late_writes_to(folder))
 
-    each(one, (volume for volume in job.volumes(Does.COPY_DATA) if volume.pv in job.watched))
+    each(one, (volume for volume in job.volumes(Does.HAS_COPY) if volume.pv in job.watched))
 
 
 def require_still(job: AppRun, volume: Volume) -> None:

@@ -9,6 +9,7 @@ from migrator.migration.context import AppRun, other_side
 from migrator.migration.cutover import stopping, syncing
 from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.cutover.switching import has_arrived, is_bound_on
+from migrator.migration.stage import operators_copy
 from migrator.migration.storage import templates
 from migrator.model.cancel import Cancel
 from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
@@ -24,7 +25,7 @@ from migrator.state import phases
 from migrator.state.records import Evidence
 
 
-def exposed_volumes(job: AppRun, that: Does = Does.COPY_DATA) -> list[Volume]:
+def exposed_volumes(job: AppRun, that: Does = Does.HAS_COPY) -> list[Volume]:
     """The volumes that a pod may have written to on the new side, and are not back."""
 
     def is_exposed(volume: Volume) -> bool:
@@ -39,7 +40,11 @@ def exposed_volumes(job: AppRun, that: Does = Does.COPY_DATA) -> list[Volume]:
             claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
         )
 
-    return [volume for volume in job.volumes(that) if is_exposed(volume)]
+    return [
+        volume
+        for volume in job.volumes(that)
+        if any(map(is_exposed, (volume, *job.plan.followers_of(volume))))
+    ]
 
 
 def weigh_new_writes(job: AppRun) -> None:
@@ -109,7 +114,10 @@ def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
         fingerprint = mover.fingerprint(new, cancel)
         if job.fingerprints.get(volume.pv) == {"new": fingerprint}:
             return
-        paths = mover.differences(new, volume.folder, cancel)
+        if job.has_found_copy(volume):  # Its times need never have been the old folder's.
+            paths = operators_copy.differences(job, volume, cancel)
+        else:
+            paths = mover.differences(new, volume.folder, cancel)
     if paths:
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "

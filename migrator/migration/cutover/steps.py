@@ -22,7 +22,7 @@ from migrator.migration.cutover import (
     turn_taking,
 )
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
-from migrator.migration.stage import replacements, repointing
+from migrator.migration.stage import operators_copy, replacements, repointing
 from migrator.migration.storage import templates
 from migrator.model.plan import App, Plan
 from migrator.model.units import count, listed
@@ -86,9 +86,20 @@ def finish_steps(plan: Plan, app: App, side: Side) -> AppSteps:
 
 def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
     copied = plan.volumes_of(app, Does.COPY_DATA)
+    at_new_addresses = plan.volumes_of(app, Does.FIND_COPY)
     running = those_needed(
         (True, IDENTITY_STEP),
         (copied, CATCH_UP_STEP),
+        (
+            at_new_addresses,
+            Step(
+                "compare-again",
+                "Look for changes to either folder, if the new address holds a copy",
+                operators_copy.compare,
+                lambda job: bool(job.record.cutover) or operators_copy.has_none(job),
+                is_bookkeeping=True,
+            ),
+        ),
         (app.pod, _TURN_STEP),
         (True, _check_step("new")),
         (
@@ -122,7 +133,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
             ),
         ),
         (
-            repointing.at_new_addresses(plan, app),
+            at_new_addresses,
             Step(
                 "same-files",
                 "Check that both addresses show the same files",
@@ -140,7 +151,8 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
 
 
 def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Phase, AppSteps]:
-    copied = plan.volumes_of(app, Does.NEW_FOLDER)
+    copied = plan.volumes_of(app, Does.LEAVE_FOLDER)
+    looks_for_replicas = writes != "discard" and plan.volumes_of(app, Does.FIND_COPY)
     before, after = {
         "refuse": (
             "Check that nothing was written since the cutover",
@@ -152,7 +164,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         ),
         "discard": ("Check that no sync-back was begun", ""),
     }[writes]
-    if writes == "sync-back" and not plan.volumes_of(app, Does.COPY_DATA):
+    if writes == "sync-back" and not plan.volumes_of(app, Does.HAS_COPY):
         before, after = "Leave the writes to disposable volumes in the new folders", ""
     running = those_needed(
         (
@@ -166,13 +178,21 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         ),
         # First, so that no old folder is written to for an app that cannot be stopped.
         (True, _check_step("old")),
-        (copied, Step("new-writes", before, new_writes.weigh_new_writes)),
+        (looks_for_replicas, _replicas_step(is_stopped=False)),
+        (copied, Step("new-writes", before, new_writes.weigh_new_writes, _keeps_its_folders)),
         (app.pod, _TURN_STEP),
     )
     last = those_needed(
+        (looks_for_replicas, _replicas_step(is_stopped=True)),
         (
             copied and after,
-            Step("last-writes", after, new_writes.settle_new_writes, is_bookkeeping=True),
+            Step(
+                "last-writes",
+                after,
+                new_writes.settle_new_writes,
+                _keeps_its_folders,
+                is_bookkeeping=True,
+            ),
         ),
         (True, _commit_step("old", ends_as)),
     )
@@ -181,6 +201,19 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
         Phase.STOPPING: _stop_steps(plan, app, "old"),
         Phase.SYNCING: last,
     }
+
+
+def _replicas_step(*, is_stopped: bool) -> Step[AppRun]:
+    return Step(
+        "still-same" if is_stopped else "replicas",
+        "Check that both addresses still show the same files",
+        partial(repointing.notice_replicas, is_stopped=is_stopped),
+        is_bookkeeping=True,
+    )
+
+
+def _keeps_its_folders(job: AppRun) -> bool:
+    return not job.volumes(Does.LEAVE_FOLDER)
 
 
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
@@ -219,7 +252,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
                     is_bookkeeping=True,
                 ),
             ),
-            (plan.volumes_of(app, Does.COPY_DATA), recheck),
+            (plan.volumes_of(app, Does.HAS_COPY), recheck),
         ),
         Phase.SWITCHING_BACK: [
             Step("switch-back", f"Bind {claims} back, to sync again", switching_back.switch_back)
@@ -295,7 +328,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
             Step("tidy", "Restore the objects' field owners", starting.tidy, is_bookkeeping=True),
         ),
         (
-            plan.volumes_of(app, Does.COPY_DATA),
+            plan.volumes_of(app, Does.HAS_COPY),
             Step(
                 "late-look",
                 "Check once more for late writes",
@@ -305,7 +338,7 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
             ),
         ),
         (
-            plan.volumes_of(app, Does.COPY_DATA),
+            plan.volumes_of(app, Does.HAS_COPY),
             Step(
                 "forget",
                 "Remove the copy's state files from the server",

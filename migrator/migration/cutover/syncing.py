@@ -53,6 +53,6 @@ def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
 
 def stop_watching(job: AppRun) -> None:
     sides: tuple[Side, ...] = ("new", "old")
-    for volume in job.volumes(Does.COPY_DATA):
+    for volume in job.volumes(Does.HAS_COPY):
         for side in sides if job.run.store.volume(volume.pv) else ():
             job.run.mover.release(job.copy_towards(side, volume))

@@ -99,9 +99,9 @@ class Judge:
         *,
         is_named: bool = False,
         depth: Depth = "content",
-        own_pv: str | None = None,
+        own_pvs: Collection[str] = (),
     ) -> Ruling:
-        """With `own_pv` the run itself asks: neither its records nor that PV count as users."""
+        """With `own_pvs` the run itself asks: neither its records nor those PVs count as users."""
         ruling = Ruling(folder, facts, entry, self._accepted, is_named)
         if facts.exists is False and not facts.problem:
             return ruling
@@ -109,12 +109,12 @@ class Judge:
             cause = (facts.problem or "it cannot be looked at").rstrip(".")
             weighing = Weighing().add(cause, DATA_UNCHECKED if entry else None)
             return replace(ruling, uses=[Concern("used", cause)], weighing=weighing)
-        uses = self._uses(folder, facts, entry.pv if entry and own_pv else "", own_pv)
+        uses = self._uses(folder, facts, entry.pv if entry and own_pvs else "", own_pvs)
         if facts.empty:
             weighing = Weighing(remark="it is empty")
         elif entry is None:
             weighing = Weighing().add("no other copy of it is known")
-        elif entry.is_needed and not own_pv:
+        elif entry.is_needed and not own_pvs:
             weighing = Weighing().add("a rollback or a resume may need it")
         else:
             is_refused = any(concern.code is None for concern in uses)
@@ -127,7 +127,7 @@ class Judge:
             self._mover.remove_folder(ruling.folder)
 
     def _uses(
-        self, folder: Folder, facts: FolderFacts, own_volume: str, own_pv: str | None
+        self, folder: Folder, facts: FolderFacts, own_volume: str, own_pvs: Collection[str]
     ) -> list[Concern]:
         if not folder.is_on_nfs:  # Only its PV leads there.
             return []
@@ -137,7 +137,7 @@ class Judge:
             Concern("used", f"a rollback or a resume of the plan {one} may need it")
             for one in plans
         ]
-        return self.users.concerns(folder, facts, own_pv) + needs[:1]
+        return self.users.concerns(folder, facts, own_pvs) + needs[:1]
 
 
 class RunJudge(Judge):
@@ -160,14 +160,18 @@ class RunJudge(Judge):
     def ask_about(
         self, pv: str, folder: Folder, *, is_named: bool = False, depth: Depth = "content"
     ) -> Ruling:
-        run, entry, made = self._run, self.entry_for(pv, folder), self._run.store.volume(pv)
-        own_pv = made.pv if made and entry.role == "copy" else pv
-        live = run.cluster.get(PV.ref(own_pv)) if entry.role != "replaced" else None
-        if live and (claim := bound_claim(run, live)) and not is_scratch(claim):
-            use = Concern("mounted", f"{Ref.of(claim)} is bound to its PV {own_pv}")
-            return Ruling(folder, FolderFacts(exists=None), entry, run.accepted, is_named, [use])
+        run, entry, volume = self._run, self.entry_for(pv, folder), self._volumes.get(pv)
+        own_pvs = [pv, *(other.pv for other in (run.plan.followers_of(volume) if volume else ()))]
+        if entry.role == "copy":
+            own_pvs = [made.pv for made in map(run.store.volume, own_pvs) if made]
+        for name in own_pvs if entry.role != "replaced" else ():
+            live = run.cluster.get(PV.ref(name))
+            if live and (claim := bound_claim(run, live)) and not is_scratch(claim):
+                use = Concern("mounted", f"{Ref.of(claim)} is bound to its PV {name}")
+                unseen = FolderFacts(exists=None)
+                return Ruling(folder, unseen, entry, run.accepted, is_named, [use])
         facts = run.mover.inspect([folder])[folder]
-        return self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pv=own_pv)
+        return self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pvs=own_pvs)
 
 
 def judge_of(run: Run, *, afresh: bool = False) -> RunJudge:

@@ -7,7 +7,7 @@ from migrator.diagnosis.leftovers import RunFolder, RunFolders
 from migrator.model.folders import Folder, server_key
 from migrator.model.plan import Plan, Volume
 from migrator.provisioners.catalog import DESTINATIONS
-from migrator.routes import Does, route_does
+from migrator.routes import Does
 from migrator.state.store import Store
 
 
@@ -21,6 +21,7 @@ class Records:
             for volume in plan.volumes
             if volume.app and store.app(volume.app).side == "new"
             if (made := store.volume(volume.pv)) and not volume.does(Does.START_EMPTY)
+            if not volume.follows
         }
 
     def folders(self) -> RunFolders:
@@ -46,7 +47,7 @@ class Records:
     ) -> Iterator[RunFolder]:
         """`volume` is None, or of no app, once a refresh has taken it out of the plan."""
         made = store.volume(pv)
-        if made is None or not route_does(made.route, Does.NEW_FOLDER):
+        if made is None or not made.holds(Does.LEAVE_FOLDER):
             return
         app = store.app(volume.app if volume and volume.app else "")
         is_needed = bool(volume and volume.app) and not (app.finalizing or store.run().finalized)
@@ -56,7 +57,7 @@ class Records:
             yield entry(kept, "replaced")
         proof = made.evidence
         if volume and (app.side == "new" or is_needed):
-            is_copied = route_does(made.route, Does.COPY_DATA) and app.side == "new"
+            is_copied = made.holds(Does.HAS_COPY) and app.side == "new"
             yield entry(
                 volume.folder,
                 "old",
@@ -65,7 +66,8 @@ class Records:
                 receipt=store.receipt(pv),
                 is_half_deleted=pv in app.sources_being_deleted,
             )
-        if app.side == "old" or is_needed:
+        # Once the run has ended, a copy that the operator made is not migrate's to call needless.
+        if is_needed or (app.side == "old" and made.holds(Does.NEW_FOLDER)):
             yield entry(
                 made.folder,
                 "copy",

@@ -2,7 +2,7 @@
 
 import posixpath
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from migrator.diagnosis.leftovers import FolderUsers, User, unplaced_pvs, users_in
@@ -48,16 +48,20 @@ class Users:
         self._surveys: dict[Folder, _Survey] = {}
         self._turn = threading.Lock()
 
-    def concerns(self, folder: Folder, facts: FolderFacts, but_pv: str | None) -> list[Concern]:
+    def concerns(
+        self, folder: Folder, facts: FolderFacts, but_pvs: Collection[str]
+    ) -> list[Concern]:
         paths = {folder.path, facts.real_path or folder.path}
         held = (e for e in self._exports for path in paths if is_within(e.path, path))
         if export := next(held, None):
             return [Concern("used", f"it is or holds the export {export}")]
         survey = self._survey(folder.root)
-        sure, unsure = self._match(folder, facts, survey, but_pv)
+        sure, unsure = self._match(folder, facts, survey, but_pvs)
         if sure:
             return [_use(user, folder, is_around) for user, is_around in sure.items()]
-        unsure += [u for u in survey.local if survey.places.get(u, []) is None and u.pv != but_pv]
+        unsure += [
+            u for u in survey.local if survey.places.get(u, []) is None and u.pv not in but_pvs
+        ]
         return [*self._doubts(sorted(set(unsure))), *self._clients(folder)]
 
     def real_paths(self, export: Folder) -> set[str]:
@@ -92,19 +96,21 @@ class Users:
         return survey
 
     def _match(
-        self, folder: Folder, facts: FolderFacts, survey: _Survey, but_pv: str | None
+        self, folder: Folder, facts: FolderFacts, survey: _Survey, but_pvs: Collection[str]
     ) -> tuple[dict[User, bool], list[User]]:
         """Those that use it, with whether from a folder above; and those that may."""
         paths, name = {folder.path, facts.real_path or folder.path}, posixpath.basename(folder.path)
         by_path = {user: True for path in paths for user in survey.by_path.around(path)}
         by_path |= {user: False for path in paths for user in survey.by_path.at_or_inside(path)}
-        sure = {u: above for u, above in by_path.items() if u in survey.local and u.pv != but_pv}
+        sure = {
+            u: above for u, above in by_path.items() if u in survey.local and u.pv not in but_pvs
+        }
         if sure:
             return sure, []
         strangers = [
             user
             for user in dict.fromkeys([*by_path, *self._by_name.get(name, [])])
-            if user not in survey.local and user.pv != but_pv
+            if user not in survey.local and user.pv not in but_pvs
         ]
         places, unsure = self._on_their_own_servers(strangers, by_path)
         places |= {
@@ -113,7 +119,7 @@ class Users:
             if (found := survey.places.get(user)) and not is_within(user.folder.path, folder.export)
         }
         for user, is_around in self._by_identity(folder, facts, places).items():
-            if user.pv == but_pv:
+            if user.pv in but_pvs:
                 continue
             if self._surveyor.sees_disks or name in user.folder.path.split("/"):
                 sure[user] = is_around
@@ -124,7 +130,7 @@ class Users:
                 user for tail in tails(folder.path) for user in survey.by_path.at_or_inside(tail)
             )
             unsure += [
-                u for u in shorter if u in survey.local and u.folder.server and u.pv != but_pv
+                u for u in shorter if u in survey.local and u.folder.server and u.pv not in but_pvs
             ]
         return sure, unsure
 

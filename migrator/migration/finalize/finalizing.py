@@ -56,7 +56,8 @@ def delete_unused_pvs(job: AppRun) -> None:
             job.warn(how_to_free(name))
             return
         remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
-        if volume.does(Does.PROVISION) and volume.pv not in job.record.sources_deleted:
+        is_left = volume in job.volumes(Does.LEAVE_FOLDER) and not job.plan.followers_of(volume)
+        if is_left and volume.pv not in job.record.sources_deleted:
             folder = folder_of(pv["spec"])
             user = folder and other_user_of(job.run.view(), folder, name)
             state = f"is still used by {user}" if user else "is no longer used"

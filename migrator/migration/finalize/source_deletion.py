@@ -11,7 +11,7 @@ from migrator.state.records import Receipt
 
 def sources_to_delete(job: AppRun) -> list[Volume]:
     record = job.record
-    copied = job.volumes(Does.COPY_DATA) if record.side == "new" else []
+    copied = job.volumes(Does.HAS_COPY) if record.side == "new" else []
     return [volume for volume in copied if volume.pv not in record.sources_deleted]
 
 

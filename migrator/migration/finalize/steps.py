@@ -10,7 +10,7 @@ from migrator.migration.prepare import smoke_test, storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements
 from migrator.migration.stage.abandoned import remove_abandoned
-from migrator.model.plan import App, Plan
+from migrator.model.plan import App, Plan, Volume
 from migrator.model.units import listed
 from migrator.routes import Does
 
@@ -50,8 +50,9 @@ def unstage_steps(plan: Plan, app: App) -> AppSteps:
     )
 
 
-def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
-    sources = [volume.source for volume in plan.volumes_of(app, Does.COPY_DATA)]
+def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
+    """`doomed` are the volumes whose old folders are to be deleted."""
+    copied = plan.volumes_of(app, Does.HAS_COPY)
     return those_needed(
         (
             True,
@@ -64,7 +65,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             ),
         ),
         (
-            sources,
+            copied,
             Step(
                 "forget",
                 "Remove what an unfinished sync-back left on the server",
@@ -74,7 +75,7 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             ),
         ),
         (
-            sources,
+            copied,
             Step(
                 "delete-replaced",
                 "Delete the files that a sync-back or a second copy replaced, if any",
@@ -83,10 +84,10 @@ def finalize_steps(plan: Plan, app: App, delete_sources: bool) -> AppSteps:
             ),
         ),
         (
-            delete_sources and sources,
+            doomed,
             Step(
                 "delete-sources",
-                f"Delete {listed(sources)}",
+                f"Delete {listed([volume.source for volume in doomed])}",
                 source_deletion.delete_sources,
                 lambda job: not source_deletion.sources_to_delete(job),
             ),

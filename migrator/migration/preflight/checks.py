@@ -39,8 +39,7 @@ def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> lis
     view = run.view()
     findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, jobs)]
     runs_jobs = run.options.to != "class" and any(
-        job.volumes(Does.WRITE_STATIC_PV)
-        or (run.options.mover == "job" and job.volumes(Does.COPY_DATA))
+        job.volumes(Does.REPOINT) or (run.options.mover == "job" and job.volumes(Does.COPY_DATA))
         for job in jobs
     )
     findings += own_pod_findings(run, _to_install(run, ("manifests", "helm")), runs_jobs)

@@ -8,6 +8,7 @@ from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding, errors, for_app
 from migrator.planning.planner import Earlier, draft_plan
+from migrator.planning.rolling import NOT_ROLLED
 from migrator.planning.sharing import FOLDER_OVERLAP
 
 PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these options on the cluster.")
@@ -15,9 +16,18 @@ PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these option
 
 def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
     plan, record = run.as_planned, run.store.run()
-    earlier = Earlier(plan, set(run.store.settled_apps()), record.handed_over)
+    earlier = Earlier(
+        plan, set(run.store.settled_apps()), record.handed_over, set(run.store.names("volume"))
+    )
     try:
-        fresh = draft_plan(run.view().snapshot, plan.options, plan.id, datetime.now(UTC), earlier)
+        fresh = draft_plan(
+            run.view().snapshot,
+            plan.options,
+            plan.id,
+            datetime.now(UTC),
+            earlier,
+            keeps_other_classes=plan.keeps_other_classes,
+        )
     except UsageError as error:
         if not record.proven:  # Later, it would hold up the rest for one claim that has gone.
             yield PLAN_OUTDATED.at("the plan", error.message, error.fix)
@@ -32,7 +42,10 @@ def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
     for job in jobs:
         parts.setdefault(job.app.whole, []).append(job.app.name)
     # A new neighbour is the drift check's business, and refusing would keep it from being retained.
-    for finding in (f for f in errors(fresh.findings) if f.code != FOLDER_OVERLAP.name):
+    passed_over = {FOLDER_OVERLAP.name}
+    # An earlier release only warned of this, and its plan was approved with the warning.
+    passed_over |= {f.code for f in plan.findings if f.code == NOT_ROLLED.name}
+    for finding in (f for f in errors(fresh.findings) if f.code not in passed_over):
         if finding.app is None and finding.object not in unplanned:
             yield finding
         for name in parts.get(finding.app, []):

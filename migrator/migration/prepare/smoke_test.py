@@ -56,7 +56,8 @@ def check_provisioner(run: Run, install: Install) -> None:
 
 def _require_the_same_export(run: Run, install: Install, made: Folder) -> None:
     """A provisioner reclaims a folder by its name, on whatever export it has mounted."""
-    in_place = any(v.install == install.name and v.does(Does.KEEP_FILES) for v in run.plan.volumes)
+    its_own = (v for v in run.plan.volumes if v.install == install.name and not v.new_folder)
+    in_place = any(volume.does(Does.KEEP_FILES) for volume in its_own)
     if in_place and not (made.server == install.server and is_within(made.path, install.path)):
         raise BlockedError(
             f"{install.provisioner} made its test volume at {made}, so it does not serve "

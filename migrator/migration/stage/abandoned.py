@@ -8,7 +8,7 @@ from migrator.migration.storage.retention import retain
 from migrator.model import kinds
 from migrator.model.objects import Ref, uid_of
 from migrator.model.well_known import is_scratch
-from migrator.routes import Does, route_does
+from migrator.routes import Does
 
 
 def remove_abandoned(run: Run) -> None:
@@ -31,6 +31,6 @@ def remove_abandoned(run: Run) -> None:
             continue
         remove(run.cluster, run.waiter, ref, record.pv_uid)
         words = f"The claim of the PV {name} is gone, so its temporary PVC and {ref} were deleted."
-        if route_does(record.route, Does.NEW_FOLDER):
+        if record.holds(Does.NEW_FOLDER):
             words += f" The copy {record.folder} stays; `migrate prune` lists it."
         run.warn("clean up", words)

@@ -10,6 +10,7 @@ from migrator.migration.storage.removal import remove, remove_movers_on
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
+from migrator.model.folders import Folder
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -22,9 +23,11 @@ from migrator.model.objects import (
 )
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.storage import PROVISIONED_BY
+from migrator.model.storage import PROVISIONED_BY, folder_of, provisioner_of
 from migrator.model.well_known import PLAN_LABEL, temporary_claim_name
-from migrator.routes import Does, route_does
+from migrator.planning.other_provisioners import stays_with_its_provisioner
+from migrator.provisioners.catalog import DESTINATIONS
+from migrator.routes import Does
 from migrator.state.records import VolumeRecord
 from migrator.workloads.managers import APPLICATION
 
@@ -44,6 +47,8 @@ _SYSTEM_DOMAINS = (
     "nfs-migrator",
 )
 _PATIENCE_WITH_A_STRAY_CLAIM = 10.0
+_MAKERS = {"nfs": "subdir", "csi": "csi"}
+"""By the kind of a PV's source: the destination that writes another like it."""
 
 
 def temporary_claim(job: AppRun, volume: Volume) -> Ref:
@@ -88,27 +93,34 @@ def _untracked(entries: dict[str, str], applications: Container[str] = ()) -> di
 
 def lacking_replacement(job: AppRun, that: Does) -> list[Volume]:
     def lacks(volume: Volume) -> bool:
-        record = job.run.store.volume(volume.pv)
-        if record is None or record.route != volume.route:
+        if not (record := current_record(job, volume)):
             return True
-        return job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
+        return not volume.is_inline and job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
 
     return [volume for volume in job.volumes(that) if lacks(volume)]
+
+
+def current_record(job: AppRun, volume: Volume) -> VolumeRecord | None:
+    """None also for one that was made before a refresh gave the volume another way or place."""
+    record = job.run.store.volume(volume.pv)
+    if record is None or (record.route, record.is_follower) != (volume.route, bool(volume.follows)):
+        return None
+    return record if volume.new_folder in (None, record.folder) else None
 
 
 def _drop_outdated(job: AppRun, volume: Volume) -> None:
     """A copy is stale for a route that copies nothing, and a repointed PV is the source itself."""
     record = job.run.store.volume(volume.pv)
-    if record is None or record.route == volume.route:
+    if record is None or current_record(job, volume):
         return
-    if route_does(record.route, Does.COPY_DATA):
+    if record.holds(Does.COPY_DATA):
         job.run.mover.forget(job.copy_towards("new", volume))
     ref = kinds.PV.ref(record.pv)
-    if not job.cluster.is_gone(ref, record.pv_uid):
+    if not volume.is_inline and not job.cluster.is_gone(ref, record.pv_uid):
         retain(job.run, record.pv, record.pv_uid)
         _remove_temporary_claim(job, volume)
         remove(job.cluster, job.waiter, ref, record.pv_uid)
-    if route_does(record.route, Does.PROVISION):
+    if record.holds(Does.NEW_FOLDER) and record.folder != volume.new_folder:
         job.note(f"{record.folder} was for the route {record.route}, and stays on the server")
 
 
@@ -132,18 +144,6 @@ def _require_unused(job: AppRun, made: list[tuple[Volume, VolumeRecord]]) -> Non
     each(job.run.mover.make_folder, [r.folder for _, r in made if not r.folder.is_on_nfs])
     if folders := [r.folder for v, r in made if v.does(Does.COPY_DATA) or not r.folder.is_on_nfs]:
         provisioning.require_empty(job.run, folders)
-
-
-def make_inline_folders(job: AppRun) -> None:
-    for volume in job.inline:
-        if volume.new_folder and not job.run.store.volume(volume.pv):
-            job.cluster.before_write()
-            job.run.mover.make_folder(volume.new_folder)
-            provisioning.require_empty(job.run, [volume.new_folder])
-            record = VolumeRecord(
-                pv=volume.pv, pv_uid="", folder=volume.new_folder, route=volume.route
-            )
-            job.save_replacement(volume, record)
 
 
 def _make_temporary_claim(job: AppRun, volume: Volume) -> None:
@@ -174,44 +174,69 @@ def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
     return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
 
 
-def write_static(job: AppRun, volume: Volume, *, compared: bool) -> None:
-    """For `repoint`: a second PV on the same files."""
+def point_at(job: AppRun, volume: Volume, folder: Folder, **known: object) -> None:
+    """Records a folder that no provisioner has made as the volume's, with a PV for its claim."""
     _drop_outdated(job, volume)
-    install = job.plan.install_named(volume.install)
-    folder = volume.folder_under(install)
+    record = current_record(job, volume) or VolumeRecord(
+        pv=volume.pv, pv_uid="", folder=folder, route=volume.route, is_follower=bool(volume.follows)
+    ).model_copy(update=known)
+    if not volume.is_inline:
+        pv = _write_static(job, volume, folder)
+        record = record.model_copy(update={"pv": name_of(pv), "pv_uid": uid_of(pv)})
+    job.save_replacement(volume, record)
+
+
+def _write_static(job: AppRun, volume: Volume, folder: Folder) -> Obj:
+    manifest = _static_pv(job, volume, folder)
+    pv = job.cluster.create(manifest)
+    if folder_of(pv["spec"]) == folder_of(manifest["spec"]):
+        return pv
+    # A crash left it unrecorded, and a refresh has chosen another folder since.
+    if not is_unused_static(pv, job.plan.id):
+        raise ConflictError(
+            f"{Ref.of(pv)} exists, and is not on {folder}.", "Find out whose it is."
+        )
+    retain(job.run, name_of(pv), uid_of(pv))
+    remove(job.cluster, job.waiter, Ref.of(pv), uid_of(pv))
+    return job.cluster.create(manifest)
+
+
+def _static_pv(job: AppRun, volume: Volume, folder: Folder) -> Obj:
     old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
-    name = temporary_claim_name(volume.pv, job.plan.id)
-    metadata = plan_metadata(job.run, _policy_to_inherit(job, volume))
-    metadata["annotations"][PROVISIONED_BY] = install.provisioner
-    pv = job.cluster.create(
-        {
-            "apiVersion": "v1",
-            "kind": kinds.PV.name,
-            "metadata": metadata | {"name": name},
-            "spec": job.run.destination.static_source(folder, name, volume.deletion)
-            | {
-                "capacity": old["spec"]["capacity"],
-                "accessModes": old["spec"]["accessModes"],
-                "persistentVolumeReclaimPolicy": "Retain",
-                "claimRef": reservation(temporary_claim(job, volume)),
-            },
-        }
-    )
-    job.save_replacement(
-        volume,
-        VolumeRecord(
-            pv=name,
-            pv_uid=uid_of(pv),
-            folder=folder,
-            route=volume.route,
-            staged=True,
-            compared=compared,
-        ),
-    )
+    name, kind = temporary_claim_name(volume.pv, job.plan.id), _kind_of_source(old["spec"])
+    maker = job.run.destination if volume.install else DESTINATIONS[_MAKERS[kind]]
+    source = maker.static_source(folder, name, volume.deletion)
+    if old["spec"][kind].get("readOnly"):
+        source[_kind_of_source(source)]["readOnly"] = True
+    owner = _owner_of_static(job, volume, old)
+    metadata = plan_metadata(job.run, _policy_to_inherit(job, volume) if owner else "Retain")
+    metadata["annotations"] |= {PROVISIONED_BY: owner} if owner else {}
+    return {
+        "apiVersion": "v1",
+        "kind": kinds.PV.name,
+        "metadata": metadata | {"name": name},
+        "spec": source
+        | {
+            "capacity": old["spec"]["capacity"],
+            "accessModes": old["spec"]["accessModes"],
+            "persistentVolumeReclaimPolicy": "Retain",
+            "claimRef": reservation(temporary_claim(job, volume)),
+        },
+    }
+
+
+def _kind_of_source(spec: Obj) -> str:
+    return "nfs" if spec.get("nfs") else "csi"
+
+
+def _owner_of_static(job: AppRun, volume: Volume, old: Obj) -> str | None:
+    if not volume.new_folder:
+        return job.plan.install_named(volume.install).provisioner
+    return provisioner_of(old) if stays_with_its_provisioner(volume) else None
 
 
 def is_unused_static(pv: Obj, plan_id: str) -> bool:
-    """As `write_static` made it. After a crash there, no record names it."""
+    """As `point_at` made it. After a crash there, no record names it."""
     suffix, holder = temporary_claim_name("", plan_id), dig(pv, "spec", "claimRef", default={})
     names = (name_of(pv), holder.get("name", ""))
     return all(name.endswith(suffix) for name in names) and not holder.get("uid")

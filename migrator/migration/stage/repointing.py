@@ -3,17 +3,19 @@
 import threading
 import time
 from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from migrator.migration.context import AppRun, Run
-from migrator.migration.stage.replacements import lacking_replacement, write_static
-from migrator.model.errors import BlockedError
+from migrator.migration.stage import operators_copy
+from migrator.migration.stage.replacements import lacking_replacement, point_at
+from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
 from migrator.model.parallel import each
-from migrator.model.plan import App, Plan, Volume
+from migrator.model.plan import Volume
 from migrator.routes import Does
+from migrator.state import phases
+from migrator.state.records import Evidence, Side
 from migrator.transfer.mover import FolderFacts
 
 _PATIENCE_WITH_THE_OLD_ADDRESS = 45.0
@@ -33,44 +35,104 @@ _looking = threading.Lock()
 
 
 def repoint(job: AppRun) -> None:
-    volumes = lacking_replacement(job, Does.WRITE_STATIC_PV)
-    for volume in volumes:
-        here, there, _ = _sight_of(job.run, volume)
-        new = _new_folder(job.run, volume)
-        if doubt := _doubt(volume, here, there):
-            raise BlockedError(
-                f"{volume.claim_ref} cannot be pointed at {new}: {doubt.rstrip('.')}.",
-                "Check --nfs-server and --nfs-path. If the files are not there yet, take the route "
-                "copy; for a volume that is rightly empty, the route empty.",
-            )
-        if not here.exists:
-            job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
-    for volume in volumes:
-        write_static(job, volume, compared=bool(_sight_of(job.run, volume).here.exists))
+    volumes = lacking_replacement(job, Does.REPOINT)
+    found = [_look_at(job, volume) for volume in volumes]
+    for volume, known in zip(volumes, found, strict=True):
+        point_at(job, volume, job.plan.repointed_to(volume), staged=True, **known)
 
 
-def at_new_addresses(plan: Plan, app: App) -> list[Volume]:
-    repointed = plan.volumes_of(app, Does.WRITE_STATIC_PV)
-    return [v for v in repointed if v.folder != v.folder_under(plan.install_named(v.install))]
+def _look_at(job: AppRun, volume: Volume) -> dict[str, bool]:
+    """Raises unless the volume may be pointed there. Returns what its record is to say."""
+    (here, there, _), new = _sight_of(job.run, volume), job.plan.repointed_to(volume)
+    if doubt := _doubt(volume, here, there):
+        raise BlockedError(
+            f"{volume.claim_ref} cannot be pointed at {new}: {doubt.rstrip('.')}.",
+            "Check --nfs-server and --nfs-path. If the files are not there yet, take the route "
+            "copy; for a volume that is rightly empty, the route empty.",
+        )
+    if not here.exists:
+        job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
+    if not here.exists or volume not in job.plan.volumes_of(job.app, Does.FIND_COPY):
+        return {}
+    if here.inode != there.inode:
+        operators_copy.require_reach(job, {volume.folder: here, new: there})
+    elif _differs_while_still(job, _as_mounted(volume), new):
+        raise _stale_replica(volume, new)
+    return {"compared": True, "is_operators_copy": here.inode != there.inode}
 
 
 def require_same_files(job: AppRun) -> None:
     """With the app stopped. A replica or a clone keeps inode numbers, but not the latest writes."""
-    for volume in at_new_addresses(job.plan, job.app):
+    for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
         new = job.replacement(volume)
-        listing = partial(job.run.mounts.fingerprint, cancel=job.cancel, quick=True)
-        if new.compared and len(set(each(listing, [volume.folder, new.folder]))) > 1:
-            raise BlockedError(
-                f"{new.folder} is a copy of {volume.source} that lacks its latest changes, not "
-                "another address of it.",
-                f"Give {volume.claim} the route copy under claim-routes, and run `migrate plan "
-                "--refresh`.",
+        if new.is_operators_copy:
+            operators_copy.require_equal(job, volume)
+        elif new.compared:
+            here, there = each(lambda one: _listing(job, one), [_as_mounted(volume), new.folder])
+            if here != there:
+                raise _stale_replica(volume, new.folder)
+            job.update_replacement(volume, listing=here)
+
+
+def _stale_replica(volume: Volume, new: Folder) -> BlockedError:
+    return BlockedError(
+        f"{new} is a copy of {volume.source} that lacks its latest changes, not another address "
+        "of it.",
+        f"Stop what writes to it, and bring the copy up to date. Or give {volume.claim} the route "
+        "copy under claim-routes, and run `migrate plan --refresh`.",
+    )
+
+
+def notice_replicas(job: AppRun, *, is_stopped: bool) -> None:
+    """Before a rollback. A replica that was up to date passed for another address of the folder,
+    and shows itself only by the writes that it has had since."""
+    if phases.is_between_sides(job.record.cutover):
+        return
+    for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
+        record, old = job.replacement(volume), _as_mounted(volume)
+        if record.is_operators_copy or not record.listing:
+            continue
+        try:
+            # In this order, a write to one and the same folder shows in the second if in the first.
+            there, here = _listing(job, record.folder), _listing(job, old)
+            is_untouched = here == record.listing
+            is_apart = there != here and (
+                is_untouched or (is_stopped and _listing(job, record.folder) == there)
             )
+        except (ConflictError, InterruptError):
+            raise
+        except MigrateError as error:  # A new address that fails may be the reason for going back.
+            job.warn(f"If {record.folder} is a replica, its writes stay there. {error.message}")
+            continue
+        if is_apart:
+            job.warn(f"{record.folder} has turned out to be a replica of {volume.source}.")
+            taken: dict[Side, str] = {}
+            if is_untouched:
+                taken["old"] = job.run.mover.fingerprint(volume.folder, job.cancel)
+            proof = Evidence(left="old", at=job.record.stopped_at, fingerprints=taken)
+            job.update_replacement(volume, is_operators_copy=True, evidence=proof)
+
+
+def _listing(job: AppRun, folder: Folder) -> str:
+    return job.run.mounts.fingerprint(folder, job.cancel, quick=True)
+
+
+def _differs_while_still(job: AppRun, one: Folder, other: Folder) -> bool:
+    """Two listings of a folder that is in use differ too."""
+    before = _listing(job, one)
+    return _listing(job, other) != before and _listing(job, one) == before
 
 
 def old_folders(job: AppRun) -> dict[Folder, FolderFacts]:
     """Those of the repointed volumes whose address has changed, and may be dead by now."""
-    return _glance(job.run, [volume.folder for volume in at_new_addresses(job.plan, job.app)])
+    volumes = job.plan.volumes_of(job.app, Does.FIND_COPY)
+    return _glance(job.run, [_as_mounted(v) for v in volumes if not job.has_found_copy(v)])
+
+
+def _as_mounted(volume: Volume) -> Folder:
+    """The parent of a hand-written path may not be exported, and would pass for a dead address."""
+    folder = volume.folder
+    return folder._replace(export=folder.path) if volume.new_folder else folder
 
 
 def _glance(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
@@ -78,16 +140,19 @@ def _glance(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
         return {}
     hasty = run.new_mover("job", run.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
     with closing(hasty):
-        return hasty.inspect(folders)
+        by_export = [[f for f in folders if f.root == root] for root in {f.root for f in folders}]
+        return {f: facts for seen in each(hasty.inspect, by_export) for f, facts in seen.items()}
 
 
 def _doubt(volume: Volume, here: FolderFacts, there: FolderFacts) -> str | None:
     if not there.exists or there.problem:
         return there.problem or "there is no such folder"
-    if here.exists and here.inode != there.inode:
-        return f"it is another folder than {volume.source}, which still answers"
-    if not here.exists and there.empty:
+    if here.exists and here.problem:
+        return f"{volume.source} cannot be compared with it: {here.problem}"
+    if there.empty and not here.exists:
         return f"it is empty, and {volume.source} {_absence(here)}"
+    if there.empty and here.empty is False and here.inode != there.inode:
+        return f"it is empty, and {volume.source} is not"
     return None
 
 
@@ -111,11 +176,8 @@ def _sight_of(run: Run, volume: Volume) -> _Sight:
 
 
 def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
-    seen = run.mounts.inspect([_new_folder(run, volume) for volume in volumes])
-    seen |= _glance(run, [volume.folder for volume in volumes if volume.folder not in seen])
+    places = {v.pv: (_as_mounted(v), run.plan.repointed_to(v)) for v in volumes}
+    seen = run.mounts.inspect([new for _, new in places.values()])
+    seen |= _glance(run, [old for old, _ in places.values() if old not in seen])
     now = time.monotonic()
-    return {v.pv: _Sight(seen[v.folder], seen[_new_folder(run, v)], now) for v in volumes}
-
-
-def _new_folder(run: Run, volume: Volume) -> Folder:
-    return volume.folder_under(run.plan.install_named(volume.install))
+    return {pv: _Sight(seen[old], seen[new], now) for pv, (old, new) in places.items()}

@@ -5,7 +5,14 @@ from migrator.migration import passes
 from migrator.migration.context import AppRun
 from migrator.migration.live import drift
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
-from migrator.migration.stage import first_copy, placing, replacements, repointing
+from migrator.migration.stage import (
+    first_copy,
+    operators_copy,
+    own_folders,
+    placing,
+    replacements,
+    repointing,
+)
 from migrator.model.plan import App, Plan
 from migrator.model.units import count
 from migrator.routes import Does
@@ -15,7 +22,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
     """While the app runs."""
     provisioned = plan.volumes_of(app, Does.PROVISION)
     repointed, copied = (
-        plan.volumes_of(app, Does.WRITE_STATIC_PV),
+        plan.volumes_of(app, Does.REPOINT),
         plan.volumes_of(app, Does.COPY_DATA),
     )
     return those_needed(
@@ -40,11 +47,11 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             ),
         ),
         (
-            plan.volumes_of(app, Does.EDIT_TEMPLATES),
+            own_folders.needing_one(plan, app),
             Step(
                 "make-folders",
-                "Make the new folders of the inline volumes",
-                replacements.make_inline_folders,
+                "Make the folders that keep their paths, and any PVs for them",
+                own_folders.make_them,
                 is_bookkeeping=True,
             ),
         ),
@@ -52,9 +59,20 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             repointed,
             Step(
                 "repoint",
-                f"Look at {count(len(repointed), 'folder')} through a mount, and write the new PVs",
+                f"Look at {count(len(repointed), 'folder')} through a mount"
+                + ", and write the new PVs" * any(not volume.is_inline for volume in repointed),
                 repointing.repoint,
-                lambda job: not replacements.lacking_replacement(job, Does.WRITE_STATIC_PV),
+                lambda job: not replacements.lacking_replacement(job, Does.REPOINT),
+            ),
+        ),
+        (
+            plan.volumes_of(app, Does.FIND_COPY),
+            Step(
+                "compare",
+                "Compare all content, if the new address holds a copy",
+                operators_copy.compare,
+                operators_copy.has_none,
+                is_bookkeeping=True,
             ),
         ),
         (

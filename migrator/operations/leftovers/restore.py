@@ -24,6 +24,7 @@ from migrator.model.objects import (
     is_terminating,
     labels_of,
     name_of,
+    namespace_of,
     phase_of,
     uid_of,
 )
@@ -44,6 +45,7 @@ from migrator.state.store import Store
 from migrator.transfer.mover import Mover
 
 _GIB = 1 << 30
+_RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'
 
 
 class Restorer:
@@ -113,7 +115,12 @@ class Restorer:
     def _check_objects(self, view: View) -> None:
         claim = view.snapshot.get(self._claim)
         if claim and (not self.pv or dig(claim, "spec", "volumeName") != name_of(self.pv)):
-            raise BlockedError(f"{self._claim} exists already.", "Give --as another name.")
+            raise BlockedError(
+                f"{self._claim} exists already, and `restore` cannot put {self._source} under a "
+                "claim that exists.",
+                "Give --as another name, mount both claims in one pod with the app stopped, and "
+                "copy the files over.",
+            )
         self.is_done = bool(claim and phase_of(claim) == "Bound")
         if claim or not self.pv:
             return
@@ -122,6 +129,13 @@ class Restorer:
         # First, since a PV stays Bound for a while to the claim that it has lost.
         if plan_id and not claim and self._is_of_an_app(plan_id):
             raise _needed(ref, plan_id)
+        if claim and namespace_of(claim) != self._claim.namespace:
+            raise BlockedError(
+                f"{ref} is in use: it is bound to {holder}, and migrate cannot move a claim to "
+                "another namespace.",
+                f"""By hand: stop its app, run `kubectl patch pv {ref.name} -p '{_RETAIN}'`, """
+                f"delete {holder}, and run this again.",
+            )
         if claim or phase_of(self.pv) == "Bound":
             raise BlockedError(f"{ref} is in use: it is bound to {holder}.", "Use that PVC.")
         if is_terminating(self.pv):

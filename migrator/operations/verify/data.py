@@ -26,7 +26,7 @@ def check_data(run: Run, *, quick: bool) -> list[Check]:
         _Comparison(job, volume, quick)
         for job in jobs
         if job.record.side == "new" and not job.record.cutover
-        for volume in job.volumes(Does.COPY_DATA)
+        for volume in job.volumes(Does.HAS_COPY)
         if volume.pv not in job.record.sources_deleted
     ]
     return [check for checks in each(_Comparison.run, due, VOLUMES_AT_ONCE) for check in checks]

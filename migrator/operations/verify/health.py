@@ -78,15 +78,17 @@ def _check_app(job: AppRun, view: View) -> Iterator[Check]:
 def _check_templates(job: AppRun, view: View, volume: Volume) -> Check:
     side = job.record.side
     right, stale = folder_on(side, volume), folder_on(other_side(side), volume)
+    is_a_copy = (volume.follows or volume.pv) in {v.pv for v in job.volumes(Does.HAS_COPY)}
     for workload in view.consumers.inline.at_or_inside(stale):
         if mounts_of(workload.obj, stale) and not workload.is_spent:
             return failed(
                 "template",
                 workload.ref,
-                f"It points back at {stale}, so it runs on stale data. The current data is in "
-                f"{right}.",
-                "Stop it, copy over what it has written since, and make the edits that `migrate "
-                "manifests --git` lists."
+                f"It points back at {stale}"
+                + f", so it runs on stale data. The current data is in {right}" * is_a_copy
+                + ".",
+                ("Stop it, copy over what it has written since, and make" if is_a_copy else "Make")
+                + " the edits that `migrate manifests --git` lists."
                 if side == "new"
                 else f"Point it at {right}.",
             )

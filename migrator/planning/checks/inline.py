@@ -7,6 +7,7 @@ from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, dig
 from migrator.model.plan import Volume
 from migrator.planning.assessment import Assessment
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of
 from migrator.workloads.pods import pod_spec_of
@@ -24,7 +25,7 @@ EDIT_INLINE_PATH = Code(
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    for volume in (volume for volume in app.volumes if volume.new_folder):
+    for volume in (volume for volume in app.volumes if volume.is_inline and volume.new_folder):
         for workload in app.workloads:
             mounts = [
                 mount
@@ -47,18 +48,20 @@ def _about(
             f"{fix}, or set `{volume.claim}: skip` under claim-routes.",
         )
         return
+    data = "the old address" if volume.does(Does.REPOINT) else "stale data"
     managers = app.view.holds.managers.describe(workload.obj)
     if managers := managers + [str(workload.operator)] * bool(workload.operator):
         yield INLINE_UNDER_MANAGER.at(
             workload.ref,
-            f"{managers[0]} would put {volume.source} back, and the app would run on stale data.",
+            f"{managers[0]} would put {volume.source} back, and the app would run on {data}.",
             "Keep it from syncing or upgrading until its source has the edits that `migrate "
             f"manifests --git` lists, and pass --accept {INLINE_UNDER_MANAGER.name}.",
         )
     yield EDIT_INLINE_PATH.at(
         workload.ref,
-        f"Its volume {mounts[0].get('name')} moves to {volume.new_folder}. Its old manifest, or "
-        "`kubectl rollout undo`, would put it back on stale data.",
+        f"Its volume {mounts[0].get('name')} moves with {volume.source} to {volume.new_folder}. "
+        "Its old manifest, or "
+        f"`kubectl rollout undo`, would put it back on {data}.",
         "After the cutover, make the edits that `migrate manifests --git` lists.",
     )
 

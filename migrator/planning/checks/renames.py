@@ -6,12 +6,12 @@ from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, dig, key_of
 from migrator.model.plan import App, ClassMove
-from migrator.model.storage import BETA_CLASS, class_of
+from migrator.model.storage import BETA_CLASS, NFS_CSI_DRIVER, class_of
 from migrator.planning.assessment import Assessment
 from migrator.planning.classes import pending_claims
 from migrator.planning.view import View
 from migrator.workloads.consumers import controlling_owner
-from migrator.workloads.managers import helm_release_of
+from migrator.workloads.managers import MANAGERS, helm_release_of
 from migrator.workloads.pods import claim_prefixes_in, claim_templates_in
 from migrator.workloads.recipes import KRUISE_STATEFUL_SET
 
@@ -44,9 +44,22 @@ def check(app: Assessment) -> Iterator[Finding]:
             app.volumes[0].claim_ref,
             f"Once unpaused, {manager} would ask for the old class again, and may delete the "
             "migrated claim to get it.",
-            "Drop --dest-class. Or keep that controller paused yourself until its source names "
-            f"the new class, and pass --accept {RENAME_UNDER_MANAGER.name}.",
+            _how_to_rename_under(app, manager),
         )
+
+
+def _how_to_rename_under(app: Assessment, manager: Ref) -> str:
+    how = ""
+    if manager.kind in MANAGERS:
+        how = f" ({MANAGERS[manager.kind].by_hand.format(**manager._asdict())})"
+    # A class that is there already is the very thing that was asked for.
+    is_a_new_name = not any(map(app.view.storage_class, app.renames.values()))
+    return (
+        f"Pause it yourself{how}, and plan with --accept {RENAME_UNDER_MANAGER.name}. After the "
+        "cutover, commit the edits that `migrate manifests --git` lists, and only then resume it."
+        + " Or drop --dest-class."
+        * is_a_new_name
+    )
 
 
 def _templates_without_a_class(app: Assessment, members: list[Obj]) -> Iterator[Finding]:
@@ -65,7 +78,11 @@ def _templates_without_a_class(app: Assessment, members: list[Obj]) -> Iterator[
 
 def leftover_findings(view: View, moves: list[ClassMove], apps: list[App]) -> Iterator[Finding]:
     """What names a renamed class and has no volume to move, so that no app reports it."""
-    renames = {move.source: move.name for move in moves if move.source not in (move.name, "")}
+    renames = {
+        move.source: move.name
+        for move in moves
+        if move.source not in (move.name, "") and move.source_provisioner != NFS_CSI_DRIVER
+    }
     if not renames:
         return
     in_apps = {name for app in apps for name in app.workloads}

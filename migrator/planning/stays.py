@@ -1,0 +1,16 @@
+"""The reasons for skipping a volume that more than one module has to know."""
+
+from migrator.model.plan import Volume
+
+SKIPPED = "skipped in the config"
+IN_PLACE = "already where the options would put it"
+ON_CSI = "already on csi-driver-nfs"
+OWN_MOUNT = "a provisioner's own mount of its export"
+EPHEMERAL = "ephemeral: it goes with its pod, and the next one gets a new volume"
+
+
+def nothing_asked(volume: Volume) -> str:
+    return (
+        f"made by {volume.provisioner}, and no option names another place for it: pass "
+        "--nfs-server, --nfs-path or --to"
+    )
