@@ -169,7 +169,7 @@ class Options(MoverOptions):
         default={},
         description="`NS/CLAIM: ROUTE`. Besides the routes of `--route`, `skip` leaves the volume "
         "alone and `empty` gives disposable data a new, empty volume. An inline volume is "
-        "`NS/WORKLOAD:VOLUME`, and takes only `skip`.",
+        "`NS/WORKLOAD:VOLUME`, and takes neither `adopt` nor `empty`.",
     )
     node_affinity: dict[str, Any] = Field(
         default={},

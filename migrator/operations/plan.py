@@ -83,7 +83,9 @@ def make_plan(
     )
     plan, connect = draft(), measure_folders and bool(cluster or options.ssh)
     refused = _not_recreatable(cluster, plan, settled) if cluster else {}
-    occupied = occupied_folders(plan, earlier.staged_pvs if earlier else ()) if connect else set()
+    # With a dump, no server is contacted unasked.
+    may_look = connect and (cluster or options.dest_ssh or not options.nfs_server)
+    occupied = occupied_folders(plan, earlier.staged_pvs if earlier else ()) if may_look else set()
     if refused or occupied:
         plan = draft(refused, occupied=occupied)
     plan.findings += request_findings(View(snapshot, plan_id), plan)
@@ -195,4 +197,6 @@ def _earlier(
                 "Finish or roll back this run, finalize it, then make a new plan. If you edited "
                 "the plan's options, `migrate pull` restores them.",
             )
-    return Earlier(previous, set(store.settled_apps()), store.run().handed_over, staged)
+    return Earlier(
+        previous, set(store.settled_apps()), store.run().handed_over, staged, store.run().occupied
+    )

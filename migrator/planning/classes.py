@@ -77,14 +77,20 @@ class ClassPlanner:
             broken = self._is_broken(provisioner) or selection.names_source(name, provisioner)
             if self._options.from_server:
                 broken = self._is_on_the_server(storage_class)
-            if self._targets.leaves_alone(provisioner) or self._is_no_nfs(provisioner):
+            if self._stays_its_own(name, provisioner):
                 continue
             in_scope = name in wanted or not selection.narrows_claims
             if broken and in_scope and selection.takes_class(name, provisioner):
                 yield name
 
-    def _is_no_nfs(self, provisioner: str) -> bool:
-        return not self._options.from_server and self._targets.is_other_storage(provisioner)
+    def _stays_its_own(self, name: str, provisioner: str) -> bool:
+        if self._targets.is_other_storage(provisioner):
+            return True
+        # A legacy provisioner with a hidden name and no volume cannot be told from another.
+        may_be_legacy = self._view.provisioners.unclaimed_export and not (
+            provisioner == NFS_CSI_DRIVER or name in self._view.pvs_by_class
+        )
+        return self._targets.leaves_alone(provisioner) and not may_be_legacy
 
     def _is_on_the_server(self, storage_class: Obj) -> bool:
         export = export_of_class(self._view, storage_class)

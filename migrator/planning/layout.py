@@ -36,7 +36,7 @@ class Layout:
         self._targets = targets
         self._selected = selected
         self._staged = staged
-        self._occupied = occupied
+        self._occupied = {*occupied, *(volume.new_folder for volume in staged.values())}
         self._given: FolderIndex[Volume] = FolderIndex(
             (volume.new_folder, volume) for volume in selected if volume.new_folder
         )

@@ -69,6 +69,7 @@ class Earlier:
     recreated_classes: Collection[str]
     staged_pvs: Collection[str]
     """The old PVs whose replacements are on record."""
+    occupied: Collection[Folder] = ()
 
 
 def draft_plan(
@@ -114,7 +115,9 @@ def draft_plan(
         {v.pv: v for v in earlier.plan.volumes if v.pv in earlier.staged_pvs} if earlier else {}
     )
     selected = kept_volumes + [v for v in volumes if v.route != "skip" or v.reason == stays.SKIPPED]
-    layout = Layout(view, targets, selected, staged, occupied)
+    layout = Layout(
+        view, targets, selected, staged, {*occupied, *(earlier.occupied if earlier else ())}
+    )
     router = Router(view, options, targets, layout)
     # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
     routed = [(volume, path_findings(view, volume) or router.route(volume)) for volume in moving]

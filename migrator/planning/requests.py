@@ -80,7 +80,7 @@ class _Requests:
         self._view, self._plan, self._options = view, plan, plan.options
         self._things = [*_claims_and_pvs(view, plan), *_inline_volumes(view, plan)]
         selection = Selection(plan.options)
-        self._selected = [t for t in self._things if t.volume or t.is_taken_by(selection)]
+        self._selected = [t for t in self._things if t.moves or t.is_taken_by(selection)]
         self._moved_classes = {move.source for move in plan.classes}
 
     def findings(self) -> Iterator[Finding]:

@@ -229,6 +229,8 @@ class RunRecord(Record):
     """By name: each class as it was before this run made it. None if there was none."""
     planned_downtimes: dict[str, float | None] = {}
     """By app: the estimate that stood when its first window began."""
+    occupied: list[Folder] = []
+    """New folders that staging found to hold files. A refreshed plan names others."""
     aborted: bool = False
     """`abort` has begun. It ends by setting `finalized`."""
     finalized: bool = False

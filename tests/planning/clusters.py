@@ -10,6 +10,7 @@ from tests.lab.scenes import BETA_CLASS, manifest
 
 SERVER, EXPORT = "nfs.example.com", "/exports/k8s"
 PROVISIONER, CLASS = "fuseim.pri/ifs", "managed-nfs-storage"
+CSI = "nfs.csi.k8s.io"
 LEGACY = "quay.io/external_storage/nfs-client-provisioner:latest"
 SUCCESSOR = "registry.k8s.io/sig-storage/nfs-subdir-external-provisioner:v4.0.2"
 
@@ -95,6 +96,18 @@ class Cluster:
             status={"phase": "Bound"},
         )
         return claim, pv
+
+    def other_volume(self, key, storage_class, provisioner, **source):
+        """A bound claim on a PV with this source in place of `nfs`."""
+        claim, pv = self.volume(key, storage_class, provisioner)
+        del pv["spec"]["nfs"]
+        pv["spec"] |= source
+        return claim, pv
+
+    def csi_volume(self, key, storage_class, server=SERVER, share=EXPORT):
+        attributes = {"server": server, "share": share, "subdir": key.replace("/", "-")}
+        source = {"driver": CSI, "volumeHandle": key, "volumeAttributes": attributes}
+        return self.other_volume(key, storage_class, CSI, csi=source)
 
     def workload(
         self, name, *claims, kind="apps/v1/Deployment", namespace="shop", spec=None, **more

@@ -90,12 +90,17 @@ def test_whatever_else_sees_the_files_blocks_a_copy_until_accepted_and_then_stop
 
 def test_two_hand_written_pvs_on_one_folder_are_never_copied_apart(cluster):
     cluster.install()
+    cluster.storage_class("disks", "disk.example.com")
     for name in ("one", "two"):
         cluster.volume(name, "", None, path=f"{EXPORT}/shared")
+    both = ("--claim", "shop/one", "--claim", "shop/two", "--accept", "folder-shared")
 
-    plan = cluster.plan("--claim", "shop/one", "--claim", "shop/two", "--accept", "folder-shared")
-
-    assert plan.errors == {"folder-overlap"}
+    assert cluster.plan(*both, "--to", "class", "--dest-class", "disks").errors == {
+        "folder-overlap"
+    }
+    assert cluster.plan(*both, config={"claim-routes": {"shop/two": "empty"}}).errors == {
+        "route-impossible"
+    }
 
 
 @pytest.mark.parametrize("route", ["copy", "auto"])

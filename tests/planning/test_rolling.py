@@ -99,7 +99,6 @@ def test_it_rolls_when_asked_and_from_the_highest_ordinal_down(cluster):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"replicas": 1}, "has 1 replica"),
         ({"budget": {"minAvailable": 3}}, "(minAvailable: 3) never allows a disruption"),
         ({"budget": {"minAvailable": "67%"}}, "never allows a disruption"),
         ({"budget": {"maxUnavailable": 0}}, "never allows a disruption"),
@@ -107,14 +106,21 @@ def test_it_rolls_when_asked_and_from_the_highest_ordinal_down(cluster):
         ({"metadata": {"finalizers": ["example.com/backup"]}}, "finalizer example.com/backup"),
     ],
 )
-def test_a_set_that_cannot_roll_is_stopped_whole_and_the_plan_says_why(cluster, settings, cause):
+def test_a_set_that_cannot_roll_is_blocked_until_its_outage_is_accepted(cluster, settings, cause):
     cluster.volume("shared")
     database(cluster, **settings)
 
-    plan = cluster.plan("--rolling")
+    plan = cluster.plan("--rolling", "--accept", "not-rolled")
 
-    assert not plan.apps["db"].get("pods")
+    assert (plan.apps["db"]["pods"], plan.errors) == ({}, set())
     assert cause in plan.said("not-rolled")
+    assert cluster.plan("--rolling").errors == {"not-rolled"}
+
+
+def test_a_set_of_one_pod_moves_one_pod_at_a_time_as_it_is(cluster):
+    database(cluster, replicas=1)
+
+    assert cluster.plan("--rolling").findings("not-rolled") == []
 
 
 @pytest.mark.parametrize(

@@ -110,11 +110,12 @@ def test_repoint_is_refused_where_the_files_are_missing_or_are_others(lab):
     }
     lookalike = volumes["other"].folder
     shutil.copytree(lookalike, lab.path(SECOND_EXPORT) / lookalike.name)
+    (lookalike / "a").write_text("newer")
     elsewhere = ("--nfs-server", SECOND_SERVER, "--nfs-path", SECOND_EXPORT)
     lab.migrate("plan", "--route", "repoint", *elsewhere)
     said = " ".join(lab.migrate("apply", "--yes", expect=1).output.split())
     assert "no such folder" in said
-    assert "another folder" in said
+    assert "that differs from it" in said
     for name, volume in volumes.items():
         assert pv_of(lab, NAMESPACE, name)["metadata"]["name"] == volume.pv
 

@@ -21,6 +21,7 @@ TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS"
 WHOLE_SCENARIOS = ("copy", "crowded", "inline")
 STEPS_OF_THEIR_OWN = {
     *("deploy", "prove", "replace", "repoint", "pre-copy", "catch-up", "make-ready", "last-pass"),
+    *("make-folders", "compare", "replicas", "still-same"),
     *("same-files", "swap", "assign", "unadopt", "new-writes", "last-writes", "delete-replaced"),
     *("delete-sources", "delete-spare-pvs", "delete-new-pvs", "delete-copies", "uninstall"),
 }

@@ -1,6 +1,7 @@
 """Makes the new folders that the plan has named itself, where no provisioner is involved."""
 
 import posixpath
+import threading
 
 from migrator.migration.context import AppRun
 from migrator.migration.stage.replacements import current_record, lacking_replacement, point_at
@@ -8,6 +9,8 @@ from migrator.model.errors import BlockedError
 from migrator.model.folders import Folder, clean_path
 from migrator.model.plan import App, Plan, Volume
 from migrator.routes import Does
+
+_recording = threading.Lock()
 
 
 def needing_one(plan: Plan, app: App) -> list[Volume]:
@@ -36,11 +39,14 @@ def _make_empty(job: AppRun, volume: Volume, folder: Folder) -> None:
             "Look at it on the server. --path-map EXPORT=DISK says where an export lies on disk.",
         )
     if not facts.empty or facts.real_path not in (None, folder.path):
+        with _recording:
+            job.run.store.update_run(occupied=sorted({*job.run.store.run().occupied, folder}))
         cause = "is reached through a link" if facts.empty else "is not empty"
         raise BlockedError(
             f"{folder} {cause}, so {volume.claim_ref} is not copied there.",
             "If it is your own copy of the volume, run `migrate plan --refresh --route repoint`. "
-            "Otherwise move it away, and run this again.",
+            "Otherwise move it away and run this again, or have `migrate plan --refresh` choose "
+            "another name.",
         )
 
 

@@ -56,7 +56,16 @@ def specs(lab, objects):
     "options",
     [
         (*TO_THE_SECOND, "--to", "csi"),
-        ("--from-server", FIRST_SERVER, "--to", "class", "--dest-class", LOCAL_CLASS),
+        (
+            "--from-server",
+            FIRST_SERVER,
+            "--to",
+            "class",
+            "--dest-class",
+            LOCAL_CLASS,
+            "--accept",
+            "cannot-move",
+        ),
     ],
     ids=["csi", "class"],
 )
