@@ -1,7 +1,7 @@
 """The plan: what will happen to each volume, class and app."""
 
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -75,6 +75,17 @@ class ClassMove(Record):
     managed_by: list[str] = []
 
 
+@cache
+def _what_it_does(route: str, is_inline: bool, is_placed: bool, follows: bool) -> Does:
+    """The route says what becomes of the files, and the volume how its app is pointed at them."""
+    if route not in ROUTES:
+        return Does(0)
+    does = ROUTES[route].does
+    if is_inline or is_placed:
+        does = does & ~Does.RESTART | (Does.EDIT_TEMPLATES if is_inline else Does.WRITE_STATIC_PV)
+    return does & ~Does.LEAVE_FOLDER if follows else does
+
+
 class Volume(Record):
     pv: str
     pv_uid: str
@@ -128,13 +139,8 @@ class Volume(Record):
         return Folder.at(install.server, f"{install.path}/{self.folder.relative}", install.path)
 
     def does(self, what: Does) -> bool:
-        if self.route not in ROUTES:
-            return False
-        does = ROUTES[self.route].does
-        if self.is_inline or self.new_folder:
-            pointing = Does.EDIT_TEMPLATES if self.is_inline else Does.WRITE_STATIC_PV
-            does = does & ~Does.RESTART | pointing
-        return bool((does & ~Does.LEAVE_FOLDER if self.follows else does) & what)
+        is_placed = self.new_folder is not None
+        return bool(_what_it_does(self.route, self.is_inline, is_placed, bool(self.follows)) & what)
 
     def class_on(self, side: str) -> str:
         return self.dest_class if side == "new" else self.storage_class
@@ -270,7 +276,7 @@ class Plan(Record):
 
     def _does(self, volume: Volume, what: Does) -> bool:
         return volume.does(what & ~Does.FIND_COPY) or (
-            volume.does(what) and self.repointed_to(volume) != volume.folder
+            volume.does(what) and str(self.repointed_to(volume)) != volume.source
         )
 
     def repointed_to(self, volume: Volume) -> Folder:

@@ -91,8 +91,11 @@ class _Requests:
             if is_pattern(key) and not named_by(key, keys):
                 yield _no_match(f"claim-routes {key}")
         yield from _refusals([thing for thing in self._selected if self._is_refused(thing)])
+        taken = {thing.key for thing in self._selected}
         for name in (*_FILTERS, *_NAMES):
             values = getattr(options, name)
+            # A config may list thousands.
+            values = [key for key in values if key not in taken] if name == "claim" else values
             # Other names of a server are added to the given one, and any of them may match.
             for group in [values] if name == "from_server" and values else ([v] for v in values):
                 yield from self._about_value(name, group)
@@ -107,7 +110,7 @@ class _Requests:
             return False
         if why in (stays.SKIPPED, stays.IN_PLACE) or (why == stays.ON_CSI and options.to == "csi"):
             return False
-        if thing.key in options.claim or thing.key in options.claim_routes:
+        if options.claim or thing.key in options.claim_routes:
             return not (thing.is_pending and thing.storage_class in self._moved_classes)
         is_a_part = options.source_class or options.source_provisioner or options.from_server
         return bool(is_a_part) and not (

@@ -225,6 +225,28 @@ def test_a_claim_is_not_pointed_at_a_copy_while_another_stays_on_the_original(la
 
 
 @pytest.mark.exhaustive
+def test_a_copy_whose_root_has_the_same_inode_number_is_told_once_the_writer_is_still(lab):
+    for export in (OLD_EXPORT, NEW_EXPORT):
+        lab.small_disk(f"{export}/site", "8m")
+    old, copy = (lab.path(f"{export}/site") for export in (OLD_EXPORT, NEW_EXPORT))
+    assert old.stat().st_ino == copy.stat().st_ino
+    static_claim(lab, "data")
+    writers.writing_deployment(lab, "shop", "web", "data")
+    shutil.copytree(old, copy, dirs_exist_ok=True)
+    lab.migrate("plan", "--claim", "shop/data", "--nfs-path", NEW_EXPORT, "--route", "repoint")
+
+    assert "not another address" in said(lab.migrate("apply", "--yes", expect=1))
+    writers.wait_writing(lab, "shop", "data")
+    lab.api.patch("Deployment", "web", {"spec": {"replicas": 0}}, "shop")
+    lab.wait("its pod to go", lambda: not lab.api.list("Pod", "shop"))
+    shutil.copytree(old, copy, dirs_exist_ok=True)
+    lab.migrate("apply", "--yes")
+
+    assert source_of(lab, "data")["path"] == f"{NEW_EXPORT}/site"
+    assert writers.lost_writes(lab, "shop", "data") == []
+
+
+@pytest.mark.exhaustive
 def test_a_replica_that_passed_for_the_same_folder_gives_its_writes_back(lab):
     """An overlay stands in for a replica: it shows the same inode numbers and ctimes."""
     lab.small_disk("/srv/nfs/disk", "8m")

@@ -74,5 +74,7 @@ def test_a_replica_with_the_same_inode_numbers_is_no_second_address(lab):
     assert replica.stat().st_ino == volume.folder.stat().st_ino
     lab.migrate("plan", "--route", "repoint", "--nfs-path", "/srv/nfs/new")
 
-    assert "lacks its latest changes" in lab.migrate("apply", "--yes", expect=1).stderr
+    assert "that differs from it" in " ".join(
+        lab.migrate("apply", "--yes", expect=1).stderr.split()
+    )
     assert pv_name(lab, "data") == volume.pv

@@ -38,6 +38,7 @@ from migrator.routes import Does
 
 def delete_unused_pvs(job: AppRun) -> None:
     """A PV that is Retain takes no data with it."""
+    leaders = {volume.follows for volume in job.volumes()}
 
     def one(volume: Volume) -> None:
         if not job.run.store.volume(volume.pv):
@@ -56,7 +57,7 @@ def delete_unused_pvs(job: AppRun) -> None:
             job.warn(how_to_free(name))
             return
         remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
-        is_left = volume in job.volumes(Does.LEAVE_FOLDER) and not job.plan.followers_of(volume)
+        is_left = job.replacement(volume).holds(Does.LEAVE_FOLDER) and volume.pv not in leaders
         if is_left and volume.pv not in job.record.sources_deleted:
             folder = folder_of(pv["spec"])
             user = folder and other_user_of(job.run.view(), folder, name)

@@ -24,9 +24,7 @@ def has_none(job: AppRun) -> bool:
 
 
 def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
-    """What the mover compares must be what pods mount. NFS shows the disk's inode numbers."""
-    if job.run.mover.name == "job":
-        return
+    """What SSH compares must be what pods mount. NFS shows the disk's inode numbers."""
     try:
         seen = job.run.mover.inspect(list(mounted))
     except UnreachableError as error:
@@ -36,6 +34,11 @@ def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
             f"{error.fix} With no shell on the servers, add --mover job.".lstrip(),
         ) from None
     for folder, facts in mounted.items():
+        if not facts.exists:
+            raise BlockedError(
+                f"{folder} cannot be mounted, so it cannot be compared. {facts.problem or ''}".strip(),
+                "Bring it back, and run this again.",
+            )
         if seen[folder].inode != facts.inode:
             raise BlockedError(
                 f"{job.run.mover.describe(folder.server)} does not show the {folder} that pods "
@@ -58,11 +61,15 @@ def compare(job: AppRun) -> None:
 def require_equal(job: AppRun, volume: Volume) -> None:
     """With the app stopped. Leaves the fingerprints for the commit, as a last pass does."""
     if not (_is_as_it_was(job, volume, quick=False) or _compare_content(job, volume)):
-        raise NotStillError(
-            f"{volume.source} or its copy changed while they were compared.",
-            "Find the writer, which may be outside the cluster, and stop it. Then run this again.",
-        )
+        raise not_still(volume)
     job.fingerprints[volume.pv] = job.replacement(volume).equal_as
+
+
+def not_still(volume: Volume) -> NotStillError:
+    return NotStillError(
+        f"The files of {volume.claim_ref} changed while its two addresses were compared.",
+        "Find the writer, which may be outside the cluster, and stop it. Then run this again.",
+    )
 
 
 def differences(job: AppRun, volume: Volume, cancel: threading.Event) -> list[str]:

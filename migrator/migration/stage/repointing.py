@@ -54,33 +54,39 @@ def _look_at(job: AppRun, volume: Volume) -> dict[str, bool]:
         job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
     if not here.exists or volume not in job.plan.volumes_of(job.app, Does.FIND_COPY):
         return {}
-    if here.inode != there.inode:
+    # The roots of two file systems have one inode number, and so do a replica's folders.
+    is_a_copy = here.inode != there.inode or _differs_while_still(job, _as_mounted(volume), new)
+    return {"compared": True, "is_operators_copy": is_a_copy}
+
+
+def compare_copies(job: AppRun) -> None:
+    for volume in job.volumes(Does.FIND_COPY) if job.run.mover.name != "job" else ():
+        here, there, _ = _sight_of(job.run, volume)
+        new = job.replacement(volume).folder
         operators_copy.require_reach(job, {volume.folder: here, new: there})
-    elif _differs_while_still(job, _as_mounted(volume), new):
-        raise _stale_replica(volume, new)
-    return {"compared": True, "is_operators_copy": here.inode != there.inode}
+    operators_copy.compare(job)
 
 
 def require_same_files(job: AppRun) -> None:
-    """With the app stopped. A replica or a clone keeps inode numbers, but not the latest writes."""
+    """With the app stopped. While it wrote, a copy with the same inode number could not be told."""
     for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
-        new = job.replacement(volume)
+        new, old = job.replacement(volume), _as_mounted(volume)
         if new.is_operators_copy:
             operators_copy.require_equal(job, volume)
         elif new.compared:
-            here, there = each(lambda one: _listing(job, one), [_as_mounted(volume), new.folder])
-            if here != there:
-                raise _stale_replica(volume, new.folder)
-            job.update_replacement(volume, listing=here)
-
-
-def _stale_replica(volume: Volume, new: Folder) -> BlockedError:
-    return BlockedError(
-        f"{new} is a copy of {volume.source} that lacks its latest changes, not another address "
-        "of it.",
-        f"Stop what writes to it, and bring the copy up to date. Or give {volume.claim} the route "
-        "copy under claim-routes, and run `migrate plan --refresh`.",
-    )
+            here, there = each(lambda folder: _listing(job, folder), [old, new.folder])
+            if here == there:
+                job.update_replacement(volume, listing=here)
+                continue
+            if not _differs_while_still(job, old, new.folder):
+                raise operators_copy.not_still(volume)
+            job.update_replacement(volume, is_operators_copy=True)
+            raise BlockedError(
+                f"{new.folder} is a copy of {volume.source}, not another address of it.",
+                "Stop what writes to it, bring the copy up to date, and run this again, which "
+                f"compares the two. Or give {volume.claim} the route copy under claim-routes, and "
+                "run `migrate plan --refresh`.",
+            )
 
 
 def notice_replicas(job: AppRun, *, is_stopped: bool) -> None:

@@ -70,7 +70,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             Step(
                 "compare",
                 "Compare all content, if the new address holds a copy",
-                operators_copy.compare,
+                repointing.compare_copies,
                 operators_copy.has_none,
                 is_bookkeeping=True,
             ),
