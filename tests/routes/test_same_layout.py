@@ -315,7 +315,7 @@ def test_inline_volumes_and_another_provisioners_pvs_follow_a_new_address_withou
 @pytest.mark.exhaustive
 def test_a_csi_volume_moves_to_another_server_and_its_driver_still_reclaims_it(lab):
     start_csi(lab)
-    scenes.legacy_install(lab, running=False)
+    scenes.legacy_install(lab, running=False, archive_on_delete=True)
     scenes.legacy_volume(lab, "shop", "data", files={"a": "1"})
     for name, options in (("csi", ("--to", "csi", "--route", "repoint")), ("away", TO_THE_SECOND)):
         lab.migrate("plan", "--out", f"{name}.yaml", *options)

@@ -36,7 +36,7 @@ def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
     for folder, facts in mounted.items():
         if not facts.exists:
             raise BlockedError(
-                f"{folder} cannot be mounted, so it cannot be compared. {facts.problem or ''}".strip(),
+                f"{folder} cannot be compared: {(facts.problem or 'it is gone').rstrip('.')}.",
                 "Bring it back, and run this again.",
             )
         if seen[folder].inode != facts.inode:
