@@ -18,6 +18,8 @@ from tests.lab.servers import (
 from tests.lab.trees import tree_state
 from tests.operations.retiring.servers import TO_THE_SECOND, static_volume, stray_folder
 from tests.routes import checks
+from tests.safety.effects import Point
+from tests.safety.launcher import KILLED, Launch
 from tests.standins.launch import start_csi
 
 SITE = f"{OLD_EXPORT}/site"
@@ -91,6 +93,30 @@ def test_all_that_share_a_folder_follow_one_copy_there_and_back(lab, mover):
     assert not lab.path(SITE).exists()
     assert [one.name for one in lab.path(SECOND_EXPORT).iterdir()] == ["site"]
     assert len(lab.api.list("PersistentVolume")) == 2
+
+
+@pytest.mark.exhaustive
+def test_crashes_never_part_two_claims_on_one_folder(lab):
+    stray_folder(lab, SITE)
+    for name in ("first", "second"):
+        static_claim(lab, name)
+    writers.writing_deployment(lab, "shop", "web", "second")
+    [app] = lab.migrate("plan", *TO_THE_SECOND, "-o", "json").json["apps"]
+
+    for step, effect in [
+        ("make-folders", "POST persistentvolumes"),
+        ("swap", "DELETE persistentvolumeclaims"),
+        ("swap", "POST persistentvolumeclaims"),
+    ]:
+        kills = {app["name"]: [Point("after", step, effect)]}
+        Launch(lab, ["apply", "--resume", "--yes"], kills=kills).expect(KILLED)
+    lab.migrate("apply", "--resume", "--yes")
+    lab.migrate("finalize", "--delete-source-data", "--yes")
+
+    there = {"server": SECOND_SERVER, "path": f"{SECOND_EXPORT}/site"}
+    assert [pv["spec"]["nfs"] for pv in lab.api.list("PersistentVolume")] == [there, there]
+    writers.wait_writing(lab, "shop", "second")
+    assert writers.lost_writes(lab, "shop", "second") == []
 
 
 @pytest.mark.exhaustive
