@@ -6,6 +6,7 @@ from typing import Any, Literal
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
+from migrator.routes import Does, route_does
 
 RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
@@ -128,6 +129,14 @@ class VolumeRecord(Record):
     staged: bool = False
     compared: bool = False
     """For `repoint`: the old address answered too, so the cutover compares the two."""
+    listing: str | None = None
+    """What both addresses showed at that comparison."""
+    is_operators_copy: bool = False
+    """For `repoint`: the new address holds a separate copy, which migrate only reads."""
+    equal_as: dict[Side, str] = {}
+    """The fingerprints with which that copy and the old folder were last found equal."""
+    is_follower: bool = False
+    """Its folder is another volume's, or a part of that."""
     copy_seconds: float | None = None
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one,
@@ -153,6 +162,11 @@ class VolumeRecord(Record):
     """The sides of which a pass has found out what they can hold."""
     lacks: list[str] = []
     """What one of those cannot hold, in the words of `transfer/lacks.py`."""
+
+    def holds(self, what: Does) -> bool:
+        """Whether its folder has come about in one of these ways."""
+        what = what if self.is_operators_copy else what & ~Does.FIND_COPY
+        return not self.is_follower and route_does(self.route, what)
 
 
 class Receipt(Record):
@@ -234,6 +248,8 @@ class RunRecord(Record):
     """By name: each class as it was before this run made it. None if there was none."""
     planned_downtimes: dict[str, float | None] = {}
     """By app: the estimate that stood when its first window began."""
+    occupied: list[Folder] = []
+    """New folders that staging found to hold files. A refreshed plan names others."""
     aborted: bool = False
     """`abort` has begun. It ends by setting `finalized`."""
     finalized: bool = False
