@@ -1,5 +1,6 @@
 """The fields that a move changes in objects that people keep manifests of."""
 
+import json
 from collections.abc import Iterator
 
 from migrator.model.folders import Folder
@@ -25,7 +26,7 @@ def manifest_edits(app: Assessment) -> Iterator[ManifestEdit]:
     for volume in app.volumes:
         prefix = (volume.claim or "").rpartition("-")[0]
         claim = app.view.snapshot.get(volume.claim_ref)
-        if volume.new_folder:
+        if volume.is_inline and volume.new_folder:
             yield from _of_inline_volume(app, volume.folder, volume.new_folder)
         elif prefix in templates and prefix not in seen:
             seen.add(prefix)
@@ -54,10 +55,18 @@ def _of_claim(ref: Ref, path: str, claim: Obj, volume: Volume) -> Iterator[Manif
         yield ManifestEdit(ref=ref, field=f"{path}spec.accessModes", value=modes)
 
 
+def was_applied_with_its_pv(claim: Obj) -> bool:
+    try:
+        applied = json.loads(annotations_of(claim).get(LAST_APPLIED, "{}"))
+    except ValueError:
+        return False
+    return bool(dig(applied, "spec", "volumeName"))
+
+
 def _names_its_pv(claim: Obj) -> bool:
     notes = annotations_of(claim)
     if LAST_APPLIED in notes:
-        return '"volumeName":' in notes[LAST_APPLIED]
+        return was_applied_with_its_pv(claim)
     return "pv.kubernetes.io/bind-completed" in notes and _BOUND_BY_CONTROLLER not in notes
 
 

@@ -16,6 +16,7 @@ from migrator.operations.runbook.timeline import Slot, lengths_of_waves, timelin
 from migrator.operations.session import progress_of
 from migrator.operations.status import status_of
 from migrator.planning.checks.claims import VOLUME_PINNED
+from migrator.planning.checks.git import AWAITS_GIT
 from migrator.planning.checks.inline import EDIT_INLINE_PATH, INLINE_UNDER_MANAGER
 from migrator.planning.checks.renames import EDIT_CLASS_NAME, RENAME_UNDER_MANAGER
 from migrator.planning.class_checks import CLASS_IN_GIT, CLASS_IN_HELM, CLASS_LEFT
@@ -27,6 +28,7 @@ from migrator.state.records import ApplyRequest
 from migrator.transfer.outlooks import CTIME_MAY_FREEZE
 
 _FOLLOW_UPS = (
+    AWAITS_GIT,
     CLASS_IN_GIT,
     CLASS_IN_HELM,
     CLASS_LEFT,
@@ -96,6 +98,8 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
             copied=taking(Does.COPY_DATA),
             copied_bytes=None if None in sizes else sum(filter(None, sizes)),
             in_place=taking(Does.KEEP_FILES),
+            at_new_addresses=taking(Does.FIND_COPY),
+            placed=[volume for volume in taking(Does.RESTART) if volume.new_folder],
             emptied=taking(Does.START_EMPTY),
             is_large=folding.is_large(plan),
             longest_down=folding.longest_down(plan, statuses),
