@@ -214,9 +214,9 @@ def _fs_group_findings(workloads: list[Workload], options: Options) -> Iterator[
         if (group := dig(workload.pod_spec, "securityContext", "fsGroup")) is not None:
             yield FS_GROUP.at(
                 workload.name,
-                f"It sets fsGroup {group}, which a plain NFS volume ignores. On "
+                f"Its pods get fsGroup {group}, which a plain NFS volume ignores. On "
                 f"{options.dest_class} "
                 "the kubelet may give the copied files to that group and make them group-writable, "
                 "and PostgreSQL and sshd refuse such modes.",
-                f"Drop fsGroup, or allow the change with --accept {FS_GROUP.name}.",
+                f"Drop fsGroup where it is set, or allow the change with --accept {FS_GROUP.name}.",
             )

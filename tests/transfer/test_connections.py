@@ -8,6 +8,10 @@ import pytest
 
 from migrator.model.errors import UnreachableError
 from migrator.model.folders import Folder
+from migrator.model.options import Options
+from migrator.model.well_known import JOB_VARIABLE
+from migrator.transfer.ssh.config import HostConfig
+from migrator.transfer.ssh.logins import Logins
 from tests.lab.host import LAB_HOME
 from tests.lab.waiting import wait
 from tests.transfer.hosts import Host, Volumes, free_port, make_key
@@ -132,3 +136,11 @@ def test_a_connection_is_kept_warm(mover, nas):
     logins = nas.log.read_text().count("Accepted publickey")
     assert all(reaches(mover) for _ in range(12))
     assert nas.log.read_text().count("Accepted publickey") == logins + 1
+
+
+def test_the_job_needs_no_openssh_where_the_runtime_gives_its_uid_a_name(monkeypatch, tmp_path):
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh/config").write_text("Host nas\n Port 2222\n")
+    for name, value in (("PATH", tmp_path), ("HOME", tmp_path), (JOB_VARIABLE, "uid")):
+        monkeypatch.setenv(name, str(value))
+    assert HostConfig.resolve(Logins(Options()).of("nas")).port == 2222

@@ -40,7 +40,7 @@ class HostConfig:
 
     @classmethod
     def resolve(cls, login: Login, jumps: str | None = None) -> "HostConfig":
-        if not has_account():
+        if nameless.is_needed():
             return cls(login, nameless.settings_of(login, jumps))
         result = run_openssh("ssh", "-G", *(["-J", jumps] if jumps else []), *login.ssh_arguments)
         if result.returncode:

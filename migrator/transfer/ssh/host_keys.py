@@ -8,13 +8,12 @@ from pathlib import Path
 import paramiko
 
 from migrator.model.errors import UnreachableError
-from migrator.model.identity import has_account
 from migrator.transfer.ssh import nameless
 from migrator.transfer.ssh.config import HostConfig, run_openssh
 
 
 def _lines_about(host: str, file: Path) -> Iterable[str]:
-    if not has_account():
+    if nameless.is_needed():
         return nameless.known_hosts_lines(file, host)
     return run_openssh("ssh-keygen", "-F", host, "-f", str(file)).stdout.splitlines()
 

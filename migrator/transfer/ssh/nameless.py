@@ -1,13 +1,16 @@
 """Reads SSH settings for a uid with no passwd entry, which OpenSSH's programs refuse to run as."""
 
+import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import paramiko
 
 from migrator.model.errors import UnreachableError
-from migrator.model.identity import home_folder
+from migrator.model.identity import has_account, home_folder
+from migrator.model.well_known import JOB_VARIABLE
 from migrator.transfer.ssh.logins import Login
 
 _DEFAULTS = {
@@ -17,6 +20,11 @@ _DEFAULTS = {
     "userknownhostsfile": ["~/.ssh/known_hosts"],
     "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts"],
 }
+
+
+def is_needed() -> bool:
+    """CRI-O makes up a passwd entry for any uid, and the Job's image has no OpenSSH."""
+    return not has_account() or (JOB_VARIABLE in os.environ and not shutil.which("ssh"))
 
 
 def settings_of(login: Login, jumps: str | None) -> dict[str, list[str]]:
