@@ -3,7 +3,9 @@
 import re
 from decimal import Decimal
 
-_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[mkMGTPE]|)")
+_QUANTITY = re.compile(
+    r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[mkMGTPE]|)"
+)
 _SCALES = {"": Decimal(1), "m": Decimal("0.001"), "k": Decimal(1000), "Ki": Decimal(1024)}
 for _power, _letter in enumerate("MGTPE", start=2):
     _SCALES |= {_letter: Decimal(1000) ** _power, f"{_letter}i": Decimal(1024) ** _power}
@@ -13,7 +15,10 @@ _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 
 
 def parse_quantity(text: object) -> int:
-    """A Kubernetes quantity such as `10Gi`."""
+    """A Kubernetes quantity such as `10Gi`.
+
+    The kubernetes package has a parser too, but importing it loads the whole API client.
+    """
     match = _QUANTITY.fullmatch(str(text))
     if not match:
         raise ValueError(f"{text!r} is not a quantity such as 10Gi")

@@ -133,6 +133,12 @@ def _objects_in(documents: list[Any], name: str, defaults: Obj | None = None) ->
             implied = {"apiVersion": document.get("apiVersion"), "kind": kind.removesuffix("List")}
             items = document["items"] or []
             yield from _objects_in(items if isinstance(items, list) else [items], name, implied)
+        elif isinstance(document, dict) and "items" in document and "kind" not in document:
+            # kubectl writes a List's kind after its items.
+            raise UsageError(
+                f"Cannot read {name}: it is cut short, as no `kind: List` follows its items.",
+                MAKE_A_DUMP,
+            )
         else:
             yield _checked(
                 (defaults or {}) | document if isinstance(document, dict) else document, name

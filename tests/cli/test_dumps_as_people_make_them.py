@@ -66,16 +66,33 @@ def test_a_folder_is_read_as_a_backup_unpacks(tmp_path):
 
 
 LAST_OF_YAML, LAST_OF_JSON = (text.count("\n") + 1 for text in (AS_YAML, AS_JSON))
+WARNING = "Warning: v1 ComponentStatus is deprecated in v1.19+"
+WARNED = f"line 1 is not valid JSON (Expecting value): '{WARNING}'"
 CAUSES = {
-    "gzip": (gzip.compress(AS_JSON.encode()), "Unpack it"),
-    "above": (f"$ kubectl get pv -o yaml\n{AS_YAML}", "line 1 is neither YAML nor JSON: '$ kub"),
-    "below": (f"{AS_YAML}me@host:~$ ", f"line {LAST_OF_YAML} is neither"),
-    "below-json": (f"{AS_JSON}me@host:~$ exit", f"line {LAST_OF_JSON} is neither"),
+    "gzip": (gzip.compress(AS_JSON.encode()), "unpack it"),
+    "warning": (f"{WARNING}\n{AS_JSON}", WARNED),
+    "warning-powershell": (f"{WARNING}\n{AS_JSON}".replace("\n", "\r\n").encode("utf-16"), WARNED),
+    "above": (f"$ kubectl get pv\n{AS_YAML}", "line 1 has no `key: value`: '$ kubectl get pv'"),
+    "below": (
+        f"{AS_YAML}me@host:~$ exit\n\n".encode("utf-16"),
+        f"line {LAST_OF_YAML} is not valid YAML (could not find expected ':'): 'me@host:~$ exit'",
+    ),
+    "below-json": (
+        f"{AS_JSON}me@host:~$ exit",
+        f"line {LAST_OF_JSON} is not valid JSON (Expecting value): 'me@host:~$ exit'",
+    ),
+    "within-one-line": (json.dumps(WHOLE).replace('"20Gi"', '"20Gi" oops', 1), '"20Gi" oops'),
+    "open-quote": ("kind: List\nitems: 'a\n\n", "line 2 is not valid YAML"),
+    "open-bracket": ("kind: List\nitems: [a,\n", "cut short, at line 2"),
     "cut-json": ("\n".join(AS_JSON.splitlines()[:40]), "cut short, at line 40"),
-    "cut-yaml": ("\n".join(AS_YAML.splitlines()[:40]), "is missing after line 40"),
-    "describe": ("Name:   pv-1\nLabels:  <none>\nSource:\n  Type:  NFS\n", "kubectl describe"),
-    "table": ("NAME   CAPACITY\npv-1   1Gi\n", "line 1 begins a table"),
-    "cluster-info": (f"{AS_JSON}==== START logs for container a ====\n", "cluster-info dump"),
+    "cut-yaml": ("\n".join(AS_YAML.splitlines()[:40]), "cut short, as no `kind: List` follows"),
+    "describe": ("Name:   pv-1\nLabels:  <none>\nSource:\n  Type:  NFS\n", "-A -o json"),
+    "table": ("NAME   CAPACITY\npv-1   1Gi\n", "line 1 has no `key: value`: 'NAME CAPACITY'"),
+    "cluster-info": (f"{AS_JSON}==== START logs for container a ====\n", "'==== START logs"),
+    "raw-surrogate": (
+        AS_JSON.replace('"path": "', '"path": "\ud800').encode(errors="surrogatepass"),
+        "surrogate",
+    ),
     "surrogate": (AS_JSON.replace('"path": "', '"path": "\\ud800'), "surrogate"),
     "aliases": (f"a: &a {'x' * 10**6}\nb: [{'*a, ' * 20_000}]", "aliases expand"),
     "separators": ("---\n" * 10**6, "next to nothing"),

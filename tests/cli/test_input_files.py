@@ -1,6 +1,9 @@
 """Dumps, configs and plans as people save them, and past their limits."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -71,7 +74,7 @@ def test_every_way_of_saving_a_dump_gives_the_same_plan(tmp_path, content):
     ("content", "cause"),
     [
         ("", "is empty"),
-        ("NAME   CAPACITY\npvc-1  1Gi\n", "a table"),
+        ("NAME   CAPACITY\npvc-1  1Gi\n", "line 1 has no `key: value`"),
         (yaml.safe_dump(AS_LIST) * 2, "need a line of ---"),
         (AS_JSON[:-40], "line "),
         (b"kind: caf\xe9\n", "not UTF-8"),
@@ -108,6 +111,21 @@ def test_a_file_past_its_size_limit_is_refused(tmp_path, arguments, limit):
     with (tmp_path / "huge").open("wb") as sparse:
         sparse.truncate(limit + 1)
     assert "larger than the limit" in migrate(*arguments, "huge", expect=2).stderr
+
+
+def test_a_stream_past_its_size_limit_is_refused():
+    assert "larger than the limit" in migrate("plan", "--config", "/dev/zero", expect=2).stderr
+
+
+@pytest.mark.parametrize("name", [EXAMPLE_DUMP, "-"], ids=["file", "stdin"])
+def test_a_small_dump_needs_less_memory_than_the_largest_allowed(tmp_path, name):
+    command = [Path(sys.executable).with_name("migrate"), "plan", "-f", name]
+    limited = ["sh", "-c", 'ulimit -v 1000000 && KUBECONFIG=/dev/null exec "$@"', "sh", *command]
+
+    ended = subprocess.run(limited, input=TEXT, text=True, capture_output=True)
+
+    assert ended.returncode == 0, ended.stderr
+    assert "shop/uploads" in (tmp_path / "plans/migration.yaml").read_text()
 
 
 @pytest.mark.parametrize(

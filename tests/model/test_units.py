@@ -20,6 +20,12 @@ def test_quantities(text, value):
     assert parse_quantity(text) == value
 
 
+@pytest.mark.parametrize("text", ["", ".", "1.2.3Gi", "10GB", "Gi", None])
+def test_what_is_no_quantity(text):
+    with pytest.raises(ValueError, match="not a quantity"):
+        parse_quantity(text)
+
+
 @pytest.mark.parametrize(
     ("text", "seconds"), [("90s", 90), ("1h30m", 5400), ("1.5m", 90), ("1h 5s", 3605)]
 )
