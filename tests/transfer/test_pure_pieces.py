@@ -28,10 +28,44 @@ def test_progress_is_the_last_size_and_the_last_count(reports, commas, noise):
 
 
 @seeded
-@given(st.text() | st.text("0123456789,.% \r\n:/sxfr#()"))
-def test_no_output_upsets_the_parsers(output):
-    assert min(rsync.parse_progress(output) or (0, 0)) >= 0
-    assert rsync.parse_version(output) is None or "version" in output
+@given(st.text(st.characters(exclude_characters="%")) | st.text("0123456789,. \r\n:/sxfr#()"))
+def test_output_with_no_percentage_reports_no_progress(output):
+    assert rsync.parse_progress(output) is None
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "  1,024  42%  118.04MB/s    0:0",
+        "  1,024  42%  118.04MB/s    0:01:07 (xfr#3",
+        "file 1,024  42%  118.04MB/s    0:01:07",
+        "9" * 5000 + "  42%  118.04MB/s    0:01:07",
+    ],
+    ids=["cut-in-the-time", "cut-in-the-count", "a-name", "endless"],
+)
+def test_a_line_that_only_resembles_progress_is_passed_over(line):
+    assert rsync.parse_progress(f"512  21%  1.00MB/s  0:00:01 (xfr#2, to-chk=1/3)\r{line}") == (
+        512,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "capabilities", "lacks"),
+    [
+        ("3.2.7", "hardlinks, ACLs,\n    xattrs, iconv", []),
+        ("v3.2.3", "hardlinks, no ACLs, xattrs", ["ACL support"]),
+        ("3.0.9", "ACLs, no xattrs", ["version 3.1 or later", "xattr support"]),
+    ],
+)
+def test_a_build_is_judged_by_what_it_says_of_itself(version, capabilities, lacks):
+    output = f"rsync  version {version}  protocol version 31\nCapabilities:\n    {capabilities}\n"
+    assert rsync.parse_version(output).lacks == lacks
+
+
+@pytest.mark.parametrize("output", ["", "sh: rsync: not found", "openrsync: protocol version 27"])
+def test_what_is_not_rsync_has_no_version(output):
+    assert rsync.parse_version(output) is None
 
 
 @pytest.mark.parametrize(("limit", "kib"), [(None, 0), ("0", 0), ("500", 500), ("1.5m", 1536)])

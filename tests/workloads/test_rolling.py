@@ -204,7 +204,9 @@ def test_a_pod_that_fails_its_check_goes_back_and_the_rest_stay(lab):
     run(lab, "plan", "--config", "config.yaml", "--nfs-path", NEW_EXPORT, "--dest-class", "new")
     declared, before = as_declared(lab), pod_uids(lab)
 
-    failed = run(lab, "apply", "--rollback-on-failure", "--timeout", "12s", expect=1)
+    # The check is tried for this long, but so is every other wait. A pod whose claim has just
+    # been bound may wait 35 s for the lab's scheduler, and that must not fail db-2.
+    failed = run(lab, "apply", "--rollback-on-failure", "--timeout", "50s", expect=1)
 
     assert "The check hook of shop.db/db-1 exited with 1" in failed.stderr, str(failed)
     assert (on_new_volumes(lab, NS), pod_uids(lab)["db-0"]) == (["data-db-2"], before["db-0"])
