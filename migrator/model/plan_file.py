@@ -10,6 +10,7 @@ from migrator.model.documents import MAX_PLAN_BYTES, parse_documents, read_bytes
 from migrator.model.errors import UsageError
 from migrator.model.plan import PLAN_FORMAT, Plan
 from migrator.model.plan_edits import Edit, checksums_of, find_edit
+from migrator.model.upgrades import predates_checksums, upgraded_plan
 from migrator.model.validation import explain
 
 _HEADER = """\
@@ -51,11 +52,16 @@ def read_plan_and_edit(path: Path) -> tuple[Plan, Edit | None]:
     documents = parse_documents(read_bytes(str(path), "plan", MAX_PLAN_BYTES), str(path))
     document = documents[0] if len(documents) == 1 else None
     checksums = document.pop(_CHECKSUMS, None) if isinstance(document, dict) else None
-    plan = plan_from(document, str(path))
-    return plan, find_edit(plan, checksums)
+    written = _as_written(document, str(path))
+    is_unchecked = checksums is None and predates_checksums(written)
+    return upgraded_plan(written), None if is_unchecked else find_edit(written, checksums)
 
 
 def plan_from(document: Any, origin: str) -> Plan:
+    return upgraded_plan(_as_written(document, origin))
+
+
+def _as_written(document: Any, origin: str) -> Plan:
     again = "Make it again with `migrate plan`, or fetch a started one with `migrate pull`."
     if not isinstance(document, dict) or not str(document.get("format")).isdecimal():
         raise UsageError(f"{origin} is not a plan.", again)
@@ -76,7 +82,7 @@ def stored_form(plan: Plan) -> dict[str, Any]:
 
 
 def with_checksums(document: dict[str, Any]) -> dict[str, Any]:
-    """They are those of the plan as it will be read, which may differ in types from a draft."""
+    """They are taken from the plan as it will be read back, as validation may convert values."""
     return document | {_CHECKSUMS: checksums_of(Plan.model_validate(document))}
 
 

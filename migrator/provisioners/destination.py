@@ -67,7 +67,7 @@ class Destination(ABC):
         """`kept` holds the other parameters that had an effect before, such as a pathPattern."""
 
     def required_parameters(self, version: str | None) -> dict[str, str]:
-        """Those that today's install needs in a class, and that an older plan's class may lack."""
+        """Those that a class needs on this Kubernetes version, which its plan may not know."""
         return {}
 
     def namespace_labels(self) -> dict[str, str]:

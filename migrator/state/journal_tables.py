@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlmodel import Field, SQLModel
 
 JOURNAL_FORMAT = 3
-"""Earlier formats have the same tables. Their releases would misread the records in them."""
+"""It rises with the records' format too, so that no release opens records it would misread."""
 
 
 class Entry(SQLModel, table=True):

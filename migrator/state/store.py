@@ -12,6 +12,7 @@ from migrator.model.errors import ConflictError, UsageError
 from migrator.model.objects import Obj
 from migrator.model.plan import Plan, Record
 from migrator.model.plan_file import plan_from, stored_form
+from migrator.model.upgrades import upgraded_records
 from migrator.model.validation import explain
 from migrator.state.in_cluster import ClusterStore, stored_plan_ids
 from migrator.state.journal import Journal, JournalError
@@ -24,7 +25,6 @@ from migrator.state.records import (
     VolumeRecord,
 )
 from migrator.state.renames import inherited
-from migrator.state.upgrades import upgraded
 
 Kept = TypeVar("Kept", bound=Record)
 
@@ -52,7 +52,7 @@ class Store:
         self._local = {k: v for k, v in local.items() if k.partition("/")[0] in _SHARED_TOPICS}
         self._stored = self._cluster.load() if self._cluster else {}
         texts = self._local | self._stored
-        newer = upgraded(texts)
+        newer = upgraded_records(texts)
         self._texts = {key: text for key, text in texts.items() if key not in newer} | newer
         self._parsed: dict[str, Record] = {}
         if self._plan:
@@ -110,7 +110,8 @@ class Store:
         """With the lock held: brings the cluster's and the journal's copies into line."""
         self.reload()
         self.check_is_current(plan)
-        self._texts.pop("plan", None)  # Last, as older records are upgraded by the stored one.
+        # The plan is stored last, since upgrading the records needs the plan that they go with.
+        self._texts.pop("plan", None)
         self._texts["plan"] = json.dumps(stored_form(plan))
         for key, text in self._texts.items():
             if self._cluster and self._stored.get(key) != text:

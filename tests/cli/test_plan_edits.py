@@ -15,16 +15,17 @@ import yaml
 from tests.cli.offline import EXAMPLE_DUMP, ROOT, migrate
 from tests.lab import scenes
 
-RELEASED = ROOT / "tests/state/format-1"
+STORED = ROOT / "tests/state"
 PLAN = Path("plans/migration.yaml")
 
 
-@pytest.fixture(params=[1, 3], ids="format-{}".format)
+@pytest.fixture
 def plan(request, tmp_path, monkeypatch):
+    """A new plan, or that of the released format which the test asks for."""
     monkeypatch.chdir(tmp_path)
     migrate("plan", "-f", EXAMPLE_DUMP, "--nfs-path", "/srv/nfs/new")
-    if request.param == 1:
-        shutil.copy(RELEASED / "migration.yaml", PLAN)
+    if released := getattr(request, "param", None):
+        shutil.copy(STORED / released / "migration.yaml", PLAN)
     return PLAN
 
 
@@ -49,6 +50,7 @@ def refusal(*arguments, expect=2):
     ],
     ids=["notepad", "powershell", "comments", "a-default", "sorted-flow", "json"],
 )
+@pytest.mark.parametrize("plan", [None, "format-1"], indirect=True)
 def test_a_plan_that_was_only_saved_again_still_works(plan, save):
     before = migrate("runbook").stdout
     plan.write_bytes(save(plan.read_text()))
@@ -70,12 +72,12 @@ def test_an_edited_route_is_refused_with_the_way_to_get_it(plan, route):
     "option",
     ["route: adopt", "to: csi", "namespace: [x]", "dest-class: x", "nfs-server: x", "claim: [a/b]"],
 )
+@pytest.mark.parametrize("plan", [None, "format-2"], indirect=True)
 def test_edited_options_are_not_ignored(plan, option):
     edit(plan, "options:\n", f"options:\n  {option}\n")
     assert "`migrate plan --refresh` to plan with these options" in refusal("apply", "--yes")
 
 
-@pytest.mark.parametrize("plan", [3], indirect=True)
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -91,7 +93,6 @@ def test_any_other_edit_is_refused(plan, old, new):
     assert "was edited" in refusal("apply", "--yes")
 
 
-@pytest.mark.parametrize("plan", [3], indirect=True)
 def test_the_checksums_cannot_be_left_out_and_the_json_has_them(plan):
     plan.write_text(plan.read_text().partition("checksums:")[0])
     assert "`checksums:` are missing" in refusal("runbook")
@@ -99,12 +100,16 @@ def test_the_checksums_cannot_be_left_out_and_the_json_has_them(plan):
     migrate("runbook")
 
 
-@pytest.mark.parametrize("plan", [1], indirect=True)
-def test_a_started_plan_of_format_1_must_equal_the_stored_one(plan):
+@pytest.mark.parametrize("plan", ["format-1"], indirect=True)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("reclaimPolicy: Delete", "reclaimPolicy: Retain"), ("route: copy", "route: empty")],
+)
+def test_a_started_plan_of_format_1_must_equal_the_stored_one(plan, old, new):
     with closing(sqlite3.connect(plan.with_suffix(".db"))) as database:
-        database.executescript((RELEASED / "journal.sql").read_text())
-    edit(plan, "reclaimPolicy: Delete", "reclaimPolicy: Retain")
-    assert "it was edited" in refusal("plan", "--refresh", "-f", EXAMPLE_DUMP, expect=4)
+        database.executescript((STORED / "format-1/journal.sql").read_text())
+    edit(plan, old, new)
+    assert "`migrate pull`" in refusal("plan", "--refresh", "-f", EXAMPLE_DUMP, expect=4)
 
 
 @pytest.mark.exhaustive

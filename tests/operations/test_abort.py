@@ -53,6 +53,19 @@ def test_it_leaves_the_cluster_as_it_was_and_deletes_only_needless_copies(lab, s
 
 
 @SLOW
+def test_a_class_that_was_deleted_before_the_run_is_rebuilt_from_the_plan(lab, scene_of):
+    scene = scene_of("web")
+    before = lab.api.get("StorageClass", scenes.LEGACY_CLASS)
+    lab.api.delete("StorageClass", scenes.LEGACY_CLASS)
+    scene.run("apply", "--until", "prepared")
+
+    assert "is rebuilt from the plan" in " ".join(scene.run("abort").stderr.split())
+
+    after = lab.api.get("StorageClass", scenes.LEGACY_CLASS)
+    assert after | {"metadata": {}} == before | {"metadata": {}}
+
+
+@SLOW
 def test_what_a_real_claim_has_come_to_need_is_kept_and_named(lab, scene_of):
     scene = scene_of("web", "gone")
     scene.run("apply", "--until", "staged")

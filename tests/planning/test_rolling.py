@@ -63,7 +63,7 @@ def test_a_stored_plan_keeps_its_meaning(cluster, name, rolls):
     written = yaml.safe_load(path.read_text())
     written.pop("checksums", None)
 
-    assert stored_form(read_plan(path)) == written
+    assert stored_form(read_plan(path)) == written | {"format": 3}
     assert ("in this order: db-2" in migrate("runbook", path).stdout) == rolls
     refreshed = cluster.plan("--refresh")
     assert bool(refreshed.apps["db"]["pods"]) == refreshed.json["options"]["rolling"] == rolls

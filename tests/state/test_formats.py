@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from migrator.model.plan_file import read_plan, stored_form
+from migrator.model.plan_file import read_plan, stored_form, write_plan
+from migrator.model.upgrades import upgraded_records
+from migrator.operations.git_changes import UNKNOWN_PV
 from migrator.operations.session import progress_of
-from migrator.state.upgrades import upgraded
+from tests.cli.offline import migrate
 from tests.lab import scenes
 from tests.safety.launcher import Launch
 
@@ -72,7 +74,7 @@ def assert_whole(plan_path, stored):
     plan, records = read_plan(plan_path), records_in(stored)
     written = yaml.safe_load((stored / "migration.yaml").read_text())
     written.pop("checksums", None)
-    assert holds_all_of(stored_form(plan), written)
+    assert holds_all_of(stored_form(plan), written | {"format": 3})
     store = progress_of(plan, plan_path, None)
     assert store.stored_plan() == plan
     volumes = {v.pv: store.volume(v.pv).model_dump(mode="json") for v in plan.volumes}
@@ -102,18 +104,39 @@ def test_the_plan_and_journal_open(tmp_path, stored):
 
 
 @each_format
+def test_an_upgraded_plan_is_written_and_read_again_unchanged(tmp_path, stored):
+    plan = read_plan(stored / "migration.yaml")
+    write_plan(plan, tmp_path / "pulled.yaml")
+    assert read_plan(tmp_path / "pulled.yaml") == plan
+
+
+def test_a_plan_of_format_1_says_which_fields_to_change_in_git(tmp_path):
+    plan = shutil.copy(Path(__file__).with_name("format-1") / "renaming.yaml", tmp_path)
+
+    changes = json.loads(migrate("manifests", plan, "--git", "-o", "json").stdout)["changes"]
+
+    assert {c["object"]: c["fields"] for c in changes if c["action"] == "edit"} == {
+        "PersistentVolumeClaim/shop/uploads": {
+            "metadata.annotations[volume.beta.kubernetes.io/storage-class]": "nfs-new",
+            "spec.volumeName": UNKNOWN_PV,
+        },
+        "StatefulSet/shop/db": {"spec.volumeClaimTemplates[0].spec.storageClassName": "nfs-new"},
+    }
+
+
+@each_format
 def test_an_upgrade_that_is_cut_short_at_any_record_ends_the_same(stored):
     texts = {key: json.dumps(record) for key, record in records_in(stored).items()}
-    changes = list(upgraded(texts).items())
+    changes = list(upgraded_records(texts).items())
 
     for written in range(len(changes) + 1):
         half = texts | dict(changes[:written])
-        assert half | upgraded(half) == texts | dict(changes)
+        assert half | upgraded_records(half) == texts | dict(changes)
 
 
 def test_format_2_still_says_which_copies_an_app_has_run_on():
     records = records_in(Path(__file__).with_name("format-2"))
-    texts = upgraded({key: json.dumps(record) for key, record in records.items()})
+    texts = upgraded_records({key: json.dumps(record) for key, record in records.items()})
     volumes = {
         v["claim"]: json.loads(texts[f"volume/{v['pv']}"]) for v in records["plan"]["volumes"]
     }

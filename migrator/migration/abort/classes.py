@@ -43,19 +43,18 @@ def _why_it_stays(run: Run, move: ClassMove, live: Obj) -> str | None:
 
 
 def _reconstructed(run: Run, move: ClassMove) -> Obj | None:
-    """Format 1 did not keep the old class. Its PVs still show most of it."""
-    volumes = [v for v in run.plan.volumes if v.storage_class == move.source and v.provisioner]
-    provisioner = move.source_provisioner or next((v.provisioner for v in volumes), None)
-    if move.source_uid is None or not provisioner:
+    """For a class that the plan saw and the run has no copy of, as after `helm uninstall`."""
+    if move.source_uid is None:
         return None
     run.warn(
         "abort",
         f"The old class {move.name} is not on record, so it is rebuilt from the plan. Compare it "
         "with your own manifest.",
     )
+    volumes = [v for v in run.plan.volumes if v.storage_class == move.source and v.provisioner]
     sample = run.cluster.get(kinds.PV.ref(volumes[0].pv)) if volumes else None
     return move.manifest | {
-        "provisioner": provisioner,
+        "provisioner": move.source_provisioner,
         "parameters": _OLD_PARAMETERS[move.deletion],
         "mountOptions": sample["spec"].get("mountOptions", []) if sample else [],
     }

@@ -160,7 +160,7 @@ def release_remaining_pvs(run: Run) -> None:
 
 
 def why_not_a_provisioner(run: Run, legacy: LegacyObject) -> str | None:
-    """Judged on the live object: an earlier release listed apps too, and images change."""
+    """Judged on the live object, whose image may have changed since the plan was made."""
     live = run.cluster.get(legacy.ref)
     return doubt_about(live, legacy.provisioner) if live else None
 

@@ -94,7 +94,7 @@ def _managers(move: ClassMove) -> str:
 def recreate_class(run: Run, move: ClassMove) -> None:
     old, known = check_class(run, move), run.store.run().old_classes
     is_missing = not old and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name))
-    # A class that is missing though the plan saw it was deleted by an earlier release.
+    # A class that the plan saw must not go on record as absent: `abort` would not bring it back.
     if move.name not in known and (old or (is_missing and move.source_uid is None)):
         run.store.update_run(old_classes=known | {move.name: old and manifest_of(old)})
     if old:

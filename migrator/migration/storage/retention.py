@@ -31,7 +31,7 @@ def retain_legacy_volumes(run: Run) -> None:
 
 
 def _retain_unplanned_neighbours(run: Run) -> None:
-    """PVs that came after the plan, or that an earlier release left out of it."""
+    """PVs that share files with a planned volume and are not in the plan, such as newer ones."""
     planned = {volume.pv for volume in run.plan.volumes if volume.retain}
     open_volumes = [v for v in run.plan.volumes if not run.store.app(v.app or "").finalizing]
     for pv, shared in neighbours_of(run.view(), run.plan.options, open_volumes):
