@@ -19,13 +19,11 @@ from migrator.model.units import count, listed
 from migrator.model.waiting import Waiter
 from migrator.operations.access import Access
 from migrator.operations.doctor.gathering import gather
+from migrator.operations.planless_mover import open_planless_mover
 from migrator.operations.session import before_any_change
 from migrator.operations.unlocked import Ask, refuse_during_a_run
-from migrator.planning.placement import inherit_placement
-from migrator.provisioners.catalog import DESTINATIONS
 from migrator.state.journal import Journal
 from migrator.transfer.mover import Mover
-from migrator.transfer.movers import open_mover
 
 _NEIGHBOURS_SAMPLED = 5
 _FIRST = b"\nStarting on no further claim. Once more exits at once.\n"
@@ -118,9 +116,8 @@ class Rescuer:
             for rescue in self._open
             if rescue.folder
         }
-        labels = DESTINATIONS[self._options.to].namespace_labels()
-        options = inherit_placement(self._observed.view, self._options)[0]
-        return open_mover(options, self._cluster, self._waiter, mount_options, labels)
+        view = self._observed.view
+        return open_planless_mover(view, self._options, self._cluster, self._waiter, mount_options)
 
     def _open_journal(self) -> Journal:
         try:

@@ -1,4 +1,4 @@
-"""A mover for a command that has no plan."""
+"""Reaches the folders that `prune`, `restore` and `doctor --server` look at."""
 
 from collections.abc import Iterable
 
@@ -9,23 +9,22 @@ from migrator.model.folders import Folder, is_within, server_key
 from migrator.model.options import Options
 from migrator.model.storage import folder_of, mount_options_of
 from migrator.model.waiting import Waiter
-from migrator.planning.placement import inherit_placement
+from migrator.operations.planless_mover import open_planless_mover
 from migrator.planning.view import View
-from migrator.provisioners.catalog import DESTINATIONS
 from migrator.transfer.mover import Mover
-from migrator.transfer.movers import open_mover
 
 
 def mover_for(
-    observed: Observed, options: Options, cluster: "Cluster | None", waiter: Waiter
+    observed: Observed, options: Options, cluster: Cluster | None, waiter: Waiter
 ) -> Mover:
-    view, labels = observed.view, DESTINATIONS[options.to].namespace_labels()
+    view = observed.view
     # A bare --ssh names the server that is looked at, not the one that has the copies.
     given = {login.partition("=")[0].lower() for login in options.ssh}
     others = [f"{s}={login}" for s, login in observed.runs.logins.items() if s.lower() not in given]
     options = options.model_copy(update={"ssh": [*options.ssh, *others]})
-    options = inherit_placement(view, options, {i.name for i in view.provisioners.instances})[0]
-    return open_mover(options, cluster, waiter, mount_options_by_server(view), labels)
+    provisioners = {instance.name for instance in view.provisioners.instances}
+    mount_options = mount_options_by_server(view)
+    return open_planless_mover(view, options, cluster, waiter, mount_options, provisioners)
 
 
 def mount_options_by_server(view: View) -> dict[str, list[str]]:
@@ -34,7 +33,7 @@ def mount_options_by_server(view: View) -> dict[str, list[str]]:
 
 
 def folder_named(text: str, exports: Iterable[Folder]) -> tuple[Folder, bool]:
-    """And whether it lies on one of the exports."""
+    """Returns the folder that `text` names, and whether it lies on one of the exports."""
     server, colon, path = text.partition(":/")
     if not (server and colon) or ".." in path.split("/"):
         raise UsageError(
