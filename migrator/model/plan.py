@@ -1,10 +1,10 @@
 """The plan: what will happen to each volume, class and app."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
@@ -230,6 +230,12 @@ class Plan(Record):
     left_behind: list[LeftBehind] = []
     findings: list[Finding]
     """Required, and last: a file that was cut short must not pass for a smaller plan."""
+
+    @field_validator("created")
+    @classmethod
+    def _in_utc(cls, created: datetime) -> datetime:
+        """An editor may write the same moment in another time zone, and that is no edit."""
+        return created.astimezone(UTC) if created.tzinfo else created
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -26,8 +26,9 @@ _KNOWN_KINDS = {k.name.lower(): k.name for k in vars(kinds).values() if isinstan
 _KindName = Annotated[
     str, StringConstraints(pattern="^[A-Za-z][A-Za-z0-9-]*$"), AfterValidator(_spelled_right)
 ]
-# Wider than a DNS name, for the sake of events.
+# Wider than a DNS name, because the names of events may have capitals and colons.
 _Name = Annotated[str, StringConstraints(pattern="^[A-Za-z0-9.:_@-]*$")]
+_Namespace = Annotated[str, StringConstraints(pattern="^[a-z0-9-]*$")]
 _ApiVersion = Annotated[str, StringConstraints(pattern="^([a-z0-9.-]+/)?[a-z0-9-]+$")]
 
 
@@ -38,7 +39,7 @@ class _Owner(TypedDict):
 
 class _Metadata(TypedDict, total=False):
     name: Required[_Name]
-    namespace: _Name | None
+    namespace: _Namespace | None
     uid: str | None
     labels: dict[str, str] | None
     annotations: dict[str, str] | None
@@ -136,7 +137,7 @@ def _objects_in(documents: list[Any], name: str, defaults: Obj | None = None) ->
         elif isinstance(document, dict) and "items" in document and "kind" not in document:
             # kubectl writes a List's kind after its items.
             raise UsageError(
-                f"Cannot read {name}: it is cut short, as no `kind: List` follows its items.",
+                f"Cannot read {name}: no `kind: List` follows its items, so it may be cut short.",
                 MAKE_A_DUMP,
             )
         else:

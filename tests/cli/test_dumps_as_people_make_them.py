@@ -85,7 +85,7 @@ CAUSES = {
     "open-quote": ("kind: List\nitems: 'a\n\n", "line 2 is not valid YAML"),
     "open-bracket": ("kind: List\nitems: [a,\n", "cut short, at line 2"),
     "cut-json": ("\n".join(AS_JSON.splitlines()[:40]), "cut short, at line 40"),
-    "cut-yaml": ("\n".join(AS_YAML.splitlines()[:40]), "cut short, as no `kind: List` follows"),
+    "cut-yaml": ("\n".join(AS_YAML.splitlines()[:40]), "so it may be cut short"),
     "describe": ("Name:   pv-1\nLabels:  <none>\nSource:\n  Type:  NFS\n", "-A -o json"),
     "table": ("NAME   CAPACITY\npv-1   1Gi\n", "line 1 has no `key: value`: 'NAME CAPACITY'"),
     "cluster-info": (f"{AS_JSON}==== START logs for container a ====\n", "'==== START logs"),

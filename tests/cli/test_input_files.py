@@ -90,9 +90,10 @@ def test_every_way_of_saving_a_dump_gives_the_same_plan(tmp_path, content):
         (TEXT.replace("kind: Deployment", "kind: deployment"), "should be 'Deployment'"),
         (TEXT.replace("kind: Deployment", "kind: Deployment."), "'Deployment.' is not a valid"),
         (TEXT.replace("namespace: shop", "namespace: a;b"), "'a;b' is not a valid"),
+        (TEXT.replace("namespace: shop", "namespace: SHOP", 1), "'SHOP' is not a valid"),
         ("&a [*a]", "*a is not defined"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_dump_is_refused_with_its_cause(tmp_path, content, cause):
     assert cause in migrate("plan", "-f", saved(tmp_path, content), expect=2).stderr

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,14 @@ def refusal(*arguments, expect=2):
 def test_a_plan_that_was_only_saved_again_still_works(plan, save):
     before = migrate("runbook").stdout
     plan.write_bytes(save(plan.read_text()))
+    assert migrate("runbook").stdout == before
+
+
+@pytest.mark.parametrize("plan", ["format-2"], indirect=True)
+def test_the_same_moment_in_another_time_zone_is_no_edit(plan):
+    before, written = migrate("runbook").stdout, yaml.safe_load(plan.read_text())["created"]
+    india = timezone(timedelta(hours=5, minutes=30))
+    edit(plan, written, datetime.fromisoformat(written).astimezone(india).isoformat())
     assert migrate("runbook").stdout == before
 
 
