@@ -6,9 +6,12 @@ from typing import Any, Literal
 from migrator.model.folders import Folder
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
+from migrator.routes import Does, route_does
 
 RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
+UNTIL_GIT = "git:"
+"""Before an object's name, among the apps of a pause: it lasts until Git has that object."""
 
 AppState = Literal[
     "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed", "aborted"
@@ -24,6 +27,8 @@ class Hold(Record):
     patch: Obj
     undo: Obj
     managed_fields: list[Obj] = []
+    leaves_pods: bool = False
+    """The patch only keeps new pods away, so the stop deletes those that the object has."""
 
 
 class Evidence(Record):
@@ -54,6 +59,8 @@ class Cutover(Record):
     stops: list[Hold] = []
     ready: dict[str, int] = {}
     """How many pods of each workload were Ready before the stop."""
+    serving: list[str] = []
+    """The uids of the pods that were Ready when this cutover took the app down."""
     claims: dict[str, Obj] = {}
     """By the old PV's name: the claim as it was."""
     evidence: dict[str, Evidence] = {}
@@ -122,6 +129,14 @@ class VolumeRecord(Record):
     staged: bool = False
     compared: bool = False
     """For `repoint`: the old address answered too, so the cutover compares the two."""
+    listing: str | None = None
+    """What both addresses showed at that comparison."""
+    is_operators_copy: bool = False
+    """For `repoint`: the new address holds a separate copy, which migrate only reads."""
+    equal_as: dict[Side, str] = {}
+    """The fingerprints with which that copy and the old folder were last found equal."""
+    is_follower: bool = False
+    """Its folder is another volume's, or a part of that."""
     copy_seconds: float | None = None
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one,
@@ -147,6 +162,11 @@ class VolumeRecord(Record):
     """The sides of which a pass has found out what they can hold."""
     lacks: list[str] = []
     """What one of those cannot hold, in the words of `transfer/lacks.py`."""
+
+    def holds(self, what: Does) -> bool:
+        """Whether its folder has come about in one of these ways."""
+        what = what if self.is_operators_copy else what & ~Does.FIND_COPY
+        return not self.is_follower and route_does(self.route, what)
 
 
 class Receipt(Record):
@@ -180,6 +200,15 @@ class PauseRecord(Record):
     """Controllers that are paused, outermost first, and the apps that need them to stay so."""
 
     pauses: list[Pause] = []
+
+    @property
+    def awaited_in_git(self) -> list[str]:
+        names = {name for pause in self.pauses for name in pause.apps}
+        return sorted(n.removeprefix(UNTIL_GIT) for n in names if n.startswith(UNTIL_GIT))
+
+    def until_git_has(self, *subjects: str) -> list[Ref]:
+        holders = {UNTIL_GIT + subject for subject in subjects}
+        return [pause.hold.ref for pause in self.pauses if holders.intersection(pause.apps)]
 
 
 class ApplyRequest(Record):
@@ -219,6 +248,8 @@ class RunRecord(Record):
     """By name: each class as it was before this run made it. None if there was none."""
     planned_downtimes: dict[str, float | None] = {}
     """By app: the estimate that stood when its first window began."""
+    occupied: list[Folder] = []
+    """New folders that staging found to hold files. A refreshed plan names others."""
     aborted: bool = False
     """`abort` has begun. It ends by setting `finalized`."""
     finalized: bool = False

@@ -7,9 +7,10 @@ from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, dig
 from migrator.model.plan import Volume
 from migrator.planning.assessment import Assessment
+from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of
-from migrator.workloads.pods import pod_spec_of
+from migrator.workloads.pods import path_to_pod_spec, pod_spec_of, pod_specs_in
 
 INLINE_FIXED = Code("inline-fixed", "error", "An edit of a template would not reach its pods.")
 INLINE_UNDER_MANAGER = Code(
@@ -24,7 +25,7 @@ EDIT_INLINE_PATH = Code(
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    for volume in (volume for volume in app.volumes if volume.new_folder):
+    for volume in (volume for volume in app.volumes if volume.is_inline and volume.new_folder):
         for workload in app.workloads:
             mounts = [
                 mount
@@ -47,18 +48,20 @@ def _about(
             f"{fix}, or set `{volume.claim}: skip` under claim-routes.",
         )
         return
+    data = "the old address" if volume.does(Does.REPOINT) else "stale data"
     managers = app.view.holds.managers.describe(workload.obj)
     if managers := managers + [str(workload.operator)] * bool(workload.operator):
         yield INLINE_UNDER_MANAGER.at(
             workload.ref,
-            f"{managers[0]} would put {volume.source} back, and the app would run on stale data.",
+            f"{managers[0]} would put {volume.source} back, and the app would run on {data}.",
             "Keep it from syncing or upgrading until its source has the edits that `migrate "
             f"manifests --git` lists, and pass --accept {INLINE_UNDER_MANAGER.name}.",
         )
     yield EDIT_INLINE_PATH.at(
         workload.ref,
-        f"Its volume {mounts[0].get('name')} moves to {volume.new_folder}. Its old manifest, or "
-        "`kubectl rollout undo`, would put it back on stale data.",
+        f"Its volume {mounts[0].get('name')} moves with {volume.source} to {volume.new_folder}. "
+        "Its old manifest, or "
+        f"`kubectl rollout undo`, would put it back on {data}.",
         "After the cutover, make the edits that `migrate manifests --git` lists.",
     )
 
@@ -71,7 +74,8 @@ def _why_no_edit(workload: Workload, mounts: list[Obj]) -> tuple[str, str] | Non
         return "its path has `..` in it", "Write the path without"
     if workload.ref.kind == kinds.JOB:
         return "a Job's template cannot be changed", "Let it finish"
-    if not pod_spec_of(obj) or (workload.ref.kind == kinds.POD and workload.operator):
+    has_one_template = list(pod_specs_in(obj)) in ([], [path_to_pod_spec(obj)]) and pod_spec_of(obj)
+    if not has_one_template or (workload.ref.kind == kinds.POD and workload.operator):
         return "its operator writes that path", "Move the data by hand"
     if dig(obj, "spec", "paused"):
         return "while it is paused, its pods keep the old template", "Resume its rollout"
