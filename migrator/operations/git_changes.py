@@ -9,8 +9,6 @@ from migrator.model import kinds
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import App, Plan
 from migrator.operations.manifests import manifests_of
-from migrator.planning.checks.claims import VOLUME_PINNED
-from migrator.planning.checks.renames import EDIT_CLASS_NAME
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
 from migrator.state.store import Store
@@ -71,7 +69,7 @@ def _has_gone_back(app: App, store: Store) -> bool:
 
 
 def _moving(plan: Plan, store: Store) -> list[App]:
-    """Without those that stay where they are."""
+    """The apps that have moved or will, as opposed to those blocked or gone back."""
     return [app for app in plan.apps if not (plan.is_blocked(app) or _has_gone_back(app, store))]
 
 
@@ -100,18 +98,6 @@ def _of_the_apps(plan: Plan, store: Store) -> Iterator[GitChange]:
             by_object.setdefault(edit.ref, {})[edit.field] = value
         for ref, fields in by_object.items():
             yield GitChange(action="edit", object=str(ref), when=when, fields=fields)
-        # Format 1 has only the findings.
-        for finding in plan.findings if not app.edits else []:
-            if finding.app == app.name and finding.code in (
-                EDIT_CLASS_NAME.name,
-                VOLUME_PINNED.name,
-            ):
-                yield GitChange(
-                    action="edit",
-                    object=finding.object,
-                    when=when,
-                    note=f"{finding.message} {finding.fix}",
-                )
 
 
 def _removals(plan: Plan, store: Store) -> Iterator[GitChange]:

@@ -43,7 +43,7 @@ def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         parts.setdefault(job.app.whole, []).append(job.app.name)
     # A new neighbour is the drift check's business, and refusing would keep it from being retained.
     passed_over = {FOLDER_OVERLAP.name}
-    # An earlier release only warned of this, and its plan was approved with the warning.
+    # Where the plan already says that an app is stopped whole, that outage has been approved.
     passed_over |= {f.code for f in plan.findings if f.code == NOT_ROLLED.name}
     for finding in (f for f in errors(fresh.findings) if f.code not in passed_over):
         if finding.app is None and finding.object not in unplanned:
