@@ -29,4 +29,4 @@ def _environment() -> jinja2.Environment:
 
 def render_manifests(template: str, **values: Any) -> list[Obj]:
     text = _environment().get_template(template).render(**values)
-    return [document for document in yaml.safe_load_all(text) if document]
+    return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document]
