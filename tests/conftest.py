@@ -10,8 +10,7 @@ from tests.lab import diagnosis, lifecycle
 from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
-from tests.safety.inline_scene import InlineScene
-from tests.safety.scene import INLINE, Scene
+from tests.safety.kinds_of_scene import build_scene
 
 obstacle = cache(why_lab_cannot_run)
 
@@ -102,8 +101,7 @@ def scene_of(lab):
         if built:
             built.pop().close()
             lab.reset()
-        kind = InlineScene if options.get("scenario") is INLINE else Scene
-        built.append(kind(lab, names, **options))
+        built.append(build_scene(lab, names, **options))
         return built[0]
 
     yield build

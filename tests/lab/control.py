@@ -22,6 +22,7 @@ WITHHELD_VARIABLES = ("SSH_AUTH_SOCK", "KUBERNETES_", "XDG_", "HELM_", "MIGRATE_
 
 
 class Lab:
+    in_memory = False
     wait = staticmethod(wait)
     helm = staticmethod(install.helm)
 

@@ -93,13 +93,18 @@ def tree_state(root, *, ignore=()):
     return state
 
 
+def xattrs_of(path):
+    """ACLs are among them. Python reads none on macOS."""
+    names = os.listxattr(path, follow_symlinks=False) if hasattr(os, "listxattr") else ()
+    return {name: os.getxattr(path, name, follow_symlinks=False) for name in names}
+
+
 def _entry_state(path, status):
-    attributes = os.listxattr(path, follow_symlinks=False)  # ACLs are among them
     state = {
         "mode": stat.filemode(status.st_mode),
         "owner": (status.st_uid, status.st_gid),
         "mtime_ns": status.st_mtime_ns,
-        "xattrs": {name: os.getxattr(path, name, follow_symlinks=False) for name in attributes},
+        "xattrs": xattrs_of(path),
     }
     if stat.S_ISLNK(status.st_mode):
         state["target"] = os.readlink(path)  # noqa: PTH115 (Path would tidy the text)

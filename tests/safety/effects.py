@@ -57,7 +57,7 @@ class Tripwire:
         self._follow_threads()
         self._wrap_api()
         self._wrap_ssh()
-        self._wrap_journal()
+        watch_journal(self._before)
 
     def _before(self, effect, step=None):
         """Returns what to call once the effect has happened."""
@@ -138,21 +138,23 @@ class Tripwire:
 
         Channel.sendall, Channel.recv = watched_send, watched_receive
 
-    def _wrap_journal(self):
-        from sqlalchemy.engine.default import DefaultDialect
 
-        execute, commit = DefaultDialect.do_execute, DefaultDialect.do_commit
-        last = threading.local()
+def watch_journal(before, replace=setattr):
+    """`before` gets the effect, and the step that it begins. It returns what to call afterwards."""
+    from sqlalchemy.engine.default import DefaultDialect
 
-        def watched_execute(dialect, cursor, statement, parameters, context=None):
-            last.row = context.compiled_parameters[0] if context and context.isinsert else {}
-            return execute(dialect, cursor, statement, parameters, context)
+    execute, commit = DefaultDialect.do_execute, DefaultDialect.do_commit
+    last = threading.local()
 
-        def watched_commit(dialect, connection):
-            outcome = last.row.get("outcome", "record")
-            step = last.row["step"] if outcome == "begun" else None
-            after = self._before(f"journal {outcome}", step)
-            commit(dialect, connection)
-            after()
+    def watched_execute(dialect, cursor, statement, parameters, context=None):
+        last.row = context.compiled_parameters[0] if context and context.isinsert else {}
+        return execute(dialect, cursor, statement, parameters, context)
 
-        DefaultDialect.do_execute, DefaultDialect.do_commit = watched_execute, watched_commit
+    def watched_commit(dialect, connection):
+        outcome = last.row.get("outcome", "record")
+        after = before(f"journal {outcome}", last.row["step"] if outcome == "begun" else None)
+        commit(dialect, connection)
+        after()
+
+    replace(DefaultDialect, "do_execute", watched_execute)
+    replace(DefaultDialect, "do_commit", watched_commit)

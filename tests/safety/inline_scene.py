@@ -5,7 +5,7 @@ from tests.lab.inline import inline_deployment, inline_folder
 from tests.lab.roles import shipped_logins
 from tests.lab.servers import NEW_EXPORT
 from tests.routes.scenarios import NAMESPACE
-from tests.safety.judge import files_in
+from tests.safety.judge import about_the_source, files_in
 from tests.safety.scene import Scene
 
 
@@ -22,14 +22,21 @@ class InlineJudge:
         del live["spec"]["template"]["spec"]["volumes"][0]["nfs"]["path"]
         return live["metadata"]["labels"], live["spec"]
 
+    @property
+    def old_folders(self):
+        return list(self._old.values())
+
+    def has_its_source(self, name):
+        return self._old[name].exists()
+
     def is_on_old_volume(self, name):
         return inline_folder(self._lab, NAMESPACE, name) == self._old[name]
 
-    def at_any_instant(self, sources_may_go=False):
+    def at_any_instant(self, sources_may_go=False, copies_may_go=False):
         return [
-            f"the source of {name} was changed"
+            complaint
             for name, folder in self._old.items()
-            if (files_in(folder) != self._files[name] if folder.exists() else not sources_may_go)
+            for complaint in about_the_source(name, folder, self._files[name], sources_may_go)
         ]
 
     def at_rest(self, sources_may_go=False):
@@ -63,7 +70,7 @@ class InlineJudge:
 
 class InlineScene(Scene):
     def __init__(self, lab, names, scenario, shipped_role=False):
-        self.lab, self.names, self._launches = lab, list(names), []
+        self.lab, self.scenario, self.names, self._launches = lab, scenario, list(names), []
         self._login = shipped_logins(lab)[1] if shipped_role else {}
         for name in names:
             inline_deployment(lab, NAMESPACE, name)

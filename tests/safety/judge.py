@@ -29,6 +29,19 @@ def files_in(folder):
     return state
 
 
+def about_the_source(claim, folder, files, may_go):
+    """One that may go may also be half gone."""
+    if not folder.exists():
+        return [] if may_go else [f"the source of {claim} is gone"]
+    now = files_in(folder)
+    is_half_gone = all(
+        name in files and entry.get("sha256") == files[name].get("sha256")
+        for name, entry in now.items()
+    )
+    is_sound = now == files or (may_go and is_half_gone)
+    return [] if is_sound else [f"the source of {claim} was changed"]
+
+
 def _as_its_owner_sees_it(obj):
     notes = obj["metadata"].get("annotations", {})
     parts = (
@@ -65,17 +78,24 @@ class Judge:
         self._free_at_first = _unreserved(lab.api.list(PV))
         self._installed_at_first = None
 
-    def remember(self, claim, workload):
+    def remember(self, claim, workload, kind="Deployment"):
         """Takes the present state for the right one; of the PV, the first that it saw."""
         earlier = self._before.get(claim)
         folder = scenes.folder_of(self._lab, self._namespace, claim)
         self._before[claim] = Before(
             self._get(CLAIM, claim),
             earlier.pv if earlier else scenes.pv_of(self._lab, self._namespace, claim),
-            self._get("Deployment", workload),
+            self._get(kind, workload),
             folder,
             files_in(folder),
         )
+
+    @property
+    def old_folders(self):
+        return [before.folder for before in self._before.values()]
+
+    def has_its_source(self, claim):
+        return self._before[claim].folder.exists()
 
     def remember_others(self, objects):
         for obj in objects:
@@ -118,10 +138,7 @@ class Judge:
             and (_name(pv) in sources or not copies_may_go)
         ]
         for claim, before in self._before.items():
-            if not before.folder.exists():
-                complaints += [] if sources_may_go else [f"the source of {claim} is gone"]
-            elif files_in(before.folder) != before.files:
-                complaints.append(f"the source of {claim} was changed")
+            complaints += about_the_source(claim, before.folder, before.files, sources_may_go)
         return complaints
 
     def at_rest(self, sources_may_go=False):

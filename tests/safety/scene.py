@@ -14,7 +14,9 @@ from tests.safety.launcher import Launch
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
 INLINE = Scenario("inline", ("--from-server", FIRST_SERVER, "--nfs-path", NEW_EXPORT))
-EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE} | SCENARIOS
+ROLLING = Scenario("copy", ("--rolling", "--nfs-path", NEW_EXPORT))
+EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE, "rolling": ROLLING}
+EVERY_SCENARIO |= SCENARIOS
 BEYOND_THE_SHIPPED_ROLE = {"csi", "ganesha", "helm"}
 
 
@@ -65,7 +67,11 @@ class Scene:
         writers.writing_deployment(self.lab, NAMESPACE, name, claims, wait=False, template=template)
 
     def refuse_the_new_volumes(self):
-        """There, each app's start hook fails; its pods are started all the same."""
+        """There, each app's start hook fails; its pods are started all the same. In memory, where
+        a hook can see no cluster, the pods run there but never get Ready."""
+        if self.lab.in_memory:
+            self.lab.kubelet.is_healthy = set(self.judge.old_folders).intersection
+            return
         pv = f"kubectl get pvc -n {NAMESPACE} $NAME -o jsonpath={{.spec.volumeName}}"
         hooks = {
             app(name): {
@@ -80,6 +86,8 @@ class Scene:
     def start(self, *args, **options):
         asks = args[0] in ("apply", "rollback", "finalize", "abort")
         args = [*args, *["--yes"] * asks]
+        if self.lab.in_memory:
+            return self.lab.launch(["--timeout=15s", *args], self._login, **options)
         self._launches.append(Launch(self.lab, args, env=self._login, **options))
         return self._launches[-1]
 
@@ -92,6 +100,10 @@ class Scene:
 
     def on_old_volumes(self):
         return [claim for claim in self.volumes if self.judge.is_on_old_volume(claim)]
+
+    def claim_of(self, name):
+        """The one that the app moves first."""
+        return name
 
     def folder(self, claim):
         return scenes.folder_of(self.lab, NAMESPACE, claim)

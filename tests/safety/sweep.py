@@ -38,8 +38,11 @@ class Sweep:
         elif self.command != APPLY:
             scene.run(*_for(APPLY, scene.names))
 
+    def run(self, scene, names, **options):
+        return scene.run(*_for(self.command, names), expect=self._code, **options)
+
     def record(self, scene, names):
-        return scene.run(*_for(self.command, names), expect=self._code).passed
+        return self.run(scene, names).passed
 
     def crash_apps(self, scene, points):
         """`points` maps an app's short name to its point. Returns those that were reached."""
@@ -66,6 +69,10 @@ class Sweep:
         return reached
 
     def recover(self, scene, names):
+        self.run_recovery(scene, names)
+        self.check_the_account(scene, names)
+
+    def run_recovery(self, scene, names):
         # Naming an app to `apply` would move it again after a rollback that had ended.
         recovery = RESUME if self.recovery == RESUME else _for(self.recovery, names)
         if self.command == GIVING_UP:  # It exits 1 for each app that it has had to roll back.
@@ -74,26 +81,38 @@ class Sweep:
         else:
             scene.run(*recovery)
         assert scene.judge.at_rest(self.command == FINALIZE) == []
+
+
+    def check_the_account(self, scene, names):
+        """What migrate says of the apps is true."""
+        if self.command == FINALIZE and scene.scenario.route in ("copy", "inline"):
+            assert not any(scene.judge.has_its_source(scene.claim_of(name)) for name in names)
         if self.command == PRUNE:
             assert scene.run("prune", "-o", "json").json["folders"] == []
         states = scene.states()
         assert {states[name] for name in names} <= set(self.ends_as)
         for name in names:
-            is_back = states[name] in ("rolled-back", "planned", "aborted")
-            assert scene.judge.is_on_old_volume(name) == is_back, name
+            is_back = states[name] in ("rolled-back", "planned", "aborted", "half-moved")
+            assert scene.judge.is_on_old_volume(scene.claim_of(name)) == is_back, name
+
+    def end(self, scene):
+        if self.command == GIVING_UP:  # A pod that was to follow the failed one is still staged.
+            scene.run(*_for(ROLLBACK, scene.names))
+        end_the_run(scene, self.command == FINALIZE)
+
+    def judge_the_instant(self, scene):
+        assert scene.judge.at_any_instant(self.command == FINALIZE, self.command == ABORT) == []
 
     def _judge_crash(self, scene, launch):
-        fatal = [passed.point for passed in launch.passed if passed.fatal]
-        copies_may_go = any(point.step == "delete-copies" for point in fatal)
-        assert scene.judge.at_any_instant(self.command == FINALIZE, copies_may_go) == []
-        return fatal
+        self.judge_the_instant(scene)
+        return [passed.point for passed in launch.passed if passed.fatal]
 
 
 SWEEPS = {
     "apply-resume": Sweep(APPLY, RESUME, ("migrated",)),
     "apply-rollback": Sweep(APPLY, ROLLBACK, ("rolled-back", "planned")),
     "rollback-rollback": Sweep(ROLLBACK, ROLLBACK, ("rolled-back",)),
-    "rollback-resume": Sweep(ROLLBACK, RESUME, ("rolled-back", "migrated")),
+    "rollback-resume": Sweep(ROLLBACK, RESUME, ("rolled-back", "migrated", "half-moved")),
     "finalize-finalize": Sweep(FINALIZE, FINALIZE, ("finalized",)),
     "giving-up-resume": Sweep(GIVING_UP, RESUME, ("rolled-back",)),
     "abort-abort": Sweep(ABORT, ABORT, ("aborted",)),
@@ -113,10 +132,11 @@ def names(count):
 
 def end_the_run(scene, sources_may_go=False):
     """Nothing may be left over, whatever came before."""
-    if "aborted" in scene.states().values():
+    states = scene.states().values()
+    if "aborted" in states:
         assert scene.judge.called_off() == []
         return
-    if "planned" in scene.states().values():  # It died before it had begun.
+    if "planned" in states:  # It died before it had begun.
         scene.run(*APPLY)
     scene.run("finalize")
     assert scene.judge.at_the_end(sources_may_go) == []

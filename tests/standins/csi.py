@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from tests.standins import grpc_server
-from tests.standins.provisioning import Container, Refusal, run_forever, serve
+from tests.standins.provisioning import api_of, run_forever
+from tests.standins.serving import Container, Refusal, serve
 
 DRIVER = "nfs.csi.k8s.io"
 METADATA = {
@@ -176,7 +177,7 @@ def step(pods):
                 registered.add(plugin.pod["metadata"]["uid"])
         for sidecar in Container.all([plugin.pod], "csi-provisioner"):
             create = partial(create_volume, plugin, sidecar)
-            serve(plugin.api, DRIVER, create, partial(delete_volume, plugin))
+            serve(api_of(plugin), DRIVER, create, partial(delete_volume, plugin))
 
 
 if __name__ == "__main__":

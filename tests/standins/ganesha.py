@@ -14,7 +14,8 @@ import uuid
 from functools import partial
 from pathlib import Path
 
-from tests.standins.provisioning import ADMIN, LAB_DIR, Container, Refusal, run_forever, serve
+from tests.standins.provisioning import ADMIN, LAB_DIR, api_of, run_forever
+from tests.standins.serving import Container, Refusal, serve
 
 CAP_SYS_RESOURCE = 24
 EXPORTS = LAB_DIR / "exports"
@@ -85,8 +86,8 @@ def storage_of(server):
 
 def cluster_ip(server):
     name = server.variable("SERVICE_NAME")
-    service = server.api.get("Service", name, server.namespace)
-    endpoints = server.api.get("Endpoints", name, server.namespace) or {}
+    service = api_of(server).get("Service", name, server.namespace)
+    endpoints = api_of(server).get("Endpoints", name, server.namespace) or {}
     for subset in endpoints.get("subsets", []):
         addresses = [address["ip"] for address in subset.get("addresses", [])]
         ports = {(port["port"], port["protocol"]) for port in subset["ports"]}
@@ -138,7 +139,7 @@ def step(pods):
         ask_for_less()
     for server in Container.all(pods, "nfs-provisioner"):
         create, delete = partial(create_volume, server), partial(delete_volume, server)
-        serve(server.api, server.flag("provisioner"), create, delete)
+        serve(api_of(server), server.flag("provisioner"), create, delete)
 
 
 if __name__ == "__main__":

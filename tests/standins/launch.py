@@ -45,11 +45,14 @@ def start_local(lab):
             volumeBindingMode="WaitForFirstConsumer",
         )
     )
-    return lab.spawn([sys.executable, "-m", "tests.standins.local"], cwd=CHECKOUT)
+    return _start(lab, "local", has_pods=False)
 
 
-def _start(lab, module, *arguments):
-    import_idle_images(lab)
+def _start(lab, module, *arguments, has_pods=True):
+    if lab.in_memory:  # It has its own.
+        return None
+    if has_pods:
+        import_idle_images(lab)
     return lab.spawn([sys.executable, "-m", f"tests.standins.{module}", *arguments], cwd=CHECKOUT)
 
 

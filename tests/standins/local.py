@@ -4,27 +4,30 @@ Each volume is a `local` PV on the node that the scheduler chose, with a fresh l
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 
-from tests.standins.provisioning import ADMIN, Refusal, run_forever, serve
+from tests.standins.serving import Refusal, serve
 
 NAME = "example.com/node-local"
 
 
-def provision(claim, _parameters, pv_name):
+def provision(on_disk, claim, _parameters, pv_name):
     if claim["spec"]["accessModes"] != ["ReadWriteOnce"]:
         raise Refusal("only ReadWriteOnce is supported")
     node = claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"]
-    folder = Path("/srv/local", node, pv_name)
-    (folder / "lost+found").mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = f"/srv/local/{node}/{pv_name}"
+    (on_disk(folder) / "lost+found").mkdir(mode=0o700, parents=True, exist_ok=True)
     here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
     affinity = {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}
-    return {}, {"local": {"path": str(folder)}, "nodeAffinity": affinity}
+    return {}, {"local": {"path": folder}, "nodeAffinity": affinity}
 
 
-def delete(pv):
-    shutil.rmtree(pv["spec"]["local"]["path"], ignore_errors=True)
+def delete(on_disk, pv):
+    shutil.rmtree(on_disk(pv["spec"]["local"]["path"]), ignore_errors=True)
 
 
 if __name__ == "__main__":
-    run_forever(lambda _pods: serve(ADMIN, NAME, provision, delete))
+    from tests.standins.provisioning import ADMIN, run_forever
+
+    run_forever(lambda _pods: serve(ADMIN, NAME, partial(provision, Path), partial(delete, Path)))

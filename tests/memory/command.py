@@ -1,0 +1,226 @@
+"""Runs the CLI's entry point in this process, against a lab in memory.
+
+For the length of one command it takes the place of the client library's request, the movers, the clocks and
+the threads. The package has no switch for this.
+"""
+
+import gc
+import io
+import json
+import os
+import pkgutil
+import secrets
+import sys
+import threading
+import time
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, chdir, redirect_stderr, redirect_stdout
+from datetime import datetime
+from email.utils import formatdate
+from functools import cache, partial
+from importlib import import_module
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+from kubernetes.client import ApiClient
+
+import migrator
+from migrator.cli.main import main
+from migrator.transfer.movers import open_mover
+from tests.lab.process import Result
+from tests.memory import rest, threads
+from tests.memory.kinds import PV, namespace
+from tests.memory.mover import StandInMover
+from tests.memory.store import Refused
+from tests.safety.effects import Point, watch_journal
+
+SERVER = "https://127.0.0.1:1"
+"""Nothing connects to it."""
+
+
+@cache
+def _uses_of_the_outside():
+    """Each global of the package that is one of these, with the name that it has here."""
+    outside = {"time": time, "datetime": datetime, "threading": threading, "secrets": secrets}
+    known = {id(value): name for name, value in (outside | {"open_mover": open_mover}).items()}
+    names = (found.name for found in pkgutil.walk_packages(migrator.__path__, "migrator."))
+    modules = [import_module(name) for name in names if ".agent" not in name]
+    return [
+        (module, attribute, known[id(value)])
+        for module in modules
+        for attribute, value in vars(module).items()
+        if id(value) in known
+    ]
+
+
+class _LikeDatetime(type):
+    def __instancecheck__(cls, instance):
+        return isinstance(instance, datetime)
+
+
+class _Reply:
+    """What migrate uses of the client library's reply, and of urllib3's inside it."""
+
+    def __init__(self, status, content, headers):
+        self.status, self.headers, self.response = status, headers, self
+        self.read = json.dumps(content).encode
+
+
+class _Watch(AbstractContextManager):
+    """A reply whose reader, on a thread of its own, is woken for each batch of events."""
+
+    def __init__(self, request):
+        self.status, self.response = 200, self
+        self.request, self.events, self.reader = request, deque(), threading.current_thread()
+
+    def __exit__(self, *_failure):
+        return None
+
+    def __iter__(self):
+        while True:
+            while self.events:
+                yield json.dumps(self.events.popleft()).encode()
+            self.reader.sleep()
+
+
+class Command:
+    """`on_point` is called just after each effect: an API write, a change by a mover, or a commit
+    of the journal."""
+
+    def __init__(self, lab, on_point):
+        self._lab, self._on_point = lab, on_point
+        self._timers, self._watches, self._seen, self._step = [], [], Counter(), "opening"
+        self._tokens = 0
+
+    def run(self, args, env):
+        lab, args = self._lab, [str(arg) for arg in args]
+        out, err = io.StringIO(), io.StringIO()
+        with ExitStack() as stack:
+            self._take_over(stack.enter_context(pytest.MonkeyPatch.context()).setattr)
+            stack.enter_context(patch.object(os, "environ", lab.environment | (env or {})))
+            stack.enter_context(patch.dict(_REAL_ENVIRONMENT, _NO_AUTHORITIES))
+            stack.enter_context(patch.object(sys, "argv", ["migrate", *args]))
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            stack.callback(self._end_watches)
+            for context in (chdir(lab.workdir), redirect_stdout(out), redirect_stderr(err)):
+                stack.enter_context(context)
+            try:
+                main(args, "migrate")
+            except SystemExit as end:
+                return Result(["migrate", *args], end.code, out.getvalue(), err.getvalue())
+
+    def _take_over(self, replace):
+        clock, wait, own_thread = self._lab.clock, threading.Event.wait, threading.current_thread()
+        timer = partial(threads.Timer, clock, self._timers)
+        stand_ins = {
+            "time": _like(time, time=clock.time, monotonic=clock.time),
+            "datetime": _LikeDatetime("datetime", (datetime,), {"now": staticmethod(clock.now)}),
+            "threading": _like(threading, Thread=_thread, Timer=timer),
+            "secrets": _like(secrets, token_hex=self._token),
+            "open_mover": self._open_mover,
+        }
+        for module, attribute, name in _uses_of_the_outside():
+            replace(module, attribute, stand_ins[name])
+
+        def pause(event, timeout=None):
+            if timeout is None or threading.current_thread() is not own_thread:
+                return wait(event, timeout)
+            if not event.is_set():
+                self._pause(timeout)
+            return event.is_set()
+
+        replace(threading.Event, "wait", pause)
+        replace(ThreadPoolExecutor, "submit", threads.submit_inline)
+        replace(ApiClient, "call_api", self._serve)
+        replace(self._lab.store, "on_change", self._queue_for_watches)
+        watch_journal(self._before_a_commit, replace)
+
+    def _token(self, size=32):
+        self._tokens += 1
+        return self._lab.token(self._tokens)[: 2 * size]
+
+    def _pause(self, seconds):
+        self._lab.pass_time(seconds)
+        self._wake_watches()
+        for timer in [timer for timer in self._timers if timer.due <= self._lab.clock.seconds]:
+            timer.fire()
+
+    def _passing(self, effect):
+        self._seen[self._step, effect] += 1
+        self._on_point(Point("after", self._step, effect, self._seen[self._step, effect]))
+
+    def _before_a_commit(self, effect, step):
+        self._step = step or self._step
+        return partial(self._passing, effect)
+
+    def _open_mover(self, options, *_more, **_named):
+        lab = self._lab
+
+        def path_of(folder):
+            if folder.is_on_nfs:
+                return lab.servers.mount(folder.server, folder.path)
+            if not (pv := lab.store.get(PV, folder.namespace_and_pv[1])):
+                return lab.dir / "no such volume"
+            return lab.servers.folder_of(pv["spec"])
+
+        def passing(moment):
+            self._passing(f"mover {moment}")
+            lab.kubelet.write()
+
+        return StandInMover(options.mover, path_of, lab.dir / "hosts/nas/tmp/nfs-migrator-0", passing)
+
+    def _serve(self, method, url, headers, body, **_options):
+        assert url.startswith(f"{SERVER}/"), f"a request to {url}"
+        url = url.removeprefix(SERVER)
+        lab, status, request = self._lab, 200, rest.parse(method, url)
+        user, revision = headers["authorization"].removeprefix("Bearer "), lab.store.revision
+        sent = body and json.loads(json.dumps(body))
+        try:
+            reply = (
+                rest.answer(lab.store, request, sent, user, headers["user-agent"])
+                if request
+                else rest.discover(url)
+            )
+        except Refused as refusal:
+            status, reply = refusal.status, {"reason": refusal.reason, "message": refusal.message}
+        if request and request.verb == "watch" and status == 200:
+            self._watches.append(_Watch(request))
+            return self._watches[-1]
+        if lab.store.revision != revision and request.resource.kind != "Event":
+            self._passing(f"{method} {request.resource.plural}")
+            lab.react_to(request.resource.kind)
+            self._wake_watches()
+        said = {} if request else {"Date": formatdate(lab.clock.seconds, usegmt=True)}
+        return _Reply(status, reply, said)
+
+    def _queue_for_watches(self, event, obj):
+        for watch in self._watches:
+            asked = watch.request
+            if asked.resource.kind == obj["kind"] and asked.namespace in (None, namespace(obj)):
+                watch.events.append({"type": event, "object": obj})
+
+    def _wake_watches(self):
+        for watch in self._watches:
+            if watch.events:
+                watch.reader.wake()
+
+    def _end_watches(self):
+        for watch in self._watches:
+            watch.events.append({"type": "ERROR"})
+        self._wake_watches()
+
+
+_REAL_ENVIRONMENT = os.environ
+_NO_AUTHORITIES = dict.fromkeys(("SSL_CERT_FILE", "SSL_CERT_DIR"), os.devnull)
+"""For OpenSSL, which would take longer to load the machine's than a command takes."""
+
+
+def _like(module, **changes):
+    return SimpleNamespace(**vars(module) | changes)
+
+
+def _thread(target, **options):
+    is_a_watch = target.__module__.startswith("migrator.cluster")
+    return (threads.InTurn if is_a_watch else threads.PutOff)(target, **options)
