@@ -2,12 +2,21 @@
 UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 WORKERS ?= 3
+QUICK = tests/quick tests/docs tests/engine tests/model tests/state/test_phases.py
+SWEEP = tests/quick/test_every_crash.py
 SHELL_FILES = $(shell find .ci migrator tests -name '*.sh' -o -name '*.cgi' -o -name mount.nfs -o -path .ci/run)
 
-.PHONY: test lint demo sandbox torture matrix kernel slow bench docs environment lab chromium
+.PHONY: test quick sweep lint demo sandbox torture matrix kernel slow bench docs environment lab chromium
 
 test: lint lab chromium
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
+
+# Neither needs root or the lab, and `make test` runs the tests of both.
+quick: environment
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m 'not twin' $(QUICK) --ignore $(SWEEP)
+
+sweep: environment
+	$(BIN)/pytest -n auto --dist worksteal $(SWEEP)
 
 lint: environment
 	$(BIN)/ruff check
@@ -22,8 +31,6 @@ demo: environment
 sandbox: environment
 	$(BIN)/python -m tests.lab.demo --keep
 
-# On two cores, three of the largest cells at once outlast the limit on a command.
-torture: WORKERS = 2
 torture: lab
 	$(BIN)/pytest -n $(WORKERS) -m exhaustive tests/safety
 

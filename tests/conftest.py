@@ -16,7 +16,7 @@ obstacle = cache(why_lab_cannot_run)
 
 
 def pytest_configure(config):
-    pytest.register_assert_rewrite("tests.safety.sweep")
+    pytest.register_assert_rewrite("tests.safety.sweep", "tests.quick.sweeping")
     config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
 
 

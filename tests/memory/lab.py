@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from tests.memory.command import SERVER, Command
 from tests.memory.kinds import name
 from tests.memory.provisioners import run_provisioners
 from tests.memory.store import Store
+from tests.safety.launcher import KILLED
 
 _CONTROLLERS = (
     workloads.run_deployments,
@@ -91,10 +93,21 @@ class MemoryLab:
         for namespace in ("default", "kube-system"):
             self.api.create(manifest("v1", "Namespace", namespace))
 
-    def launch(self, args, env=None, on_point=lambda _point: None):
-        """Runs a command to its end. Some time has passed since the last."""
+    def launch(self, args, env=None, on_point=lambda _point: None, kills=None):
+        """Runs a command. `kills` is as for the lab's `Launch`, but any actor's point counts."""
+        fatal, last_moments = [point for some in (kills or {}).values() for point in some], []
+
+        def passing(point):
+            on_point(point)
+            if point in fatal:
+                last_moments.append(self.save())
+
         self.clock.seconds += 2
-        return Command(self, on_point).run(args, env)
+        result = Command(self, passing).run(args, env)
+        if not last_moments:
+            return result
+        self.restore(last_moments[0])
+        return replace(result, code=KILLED)
 
     def migrate(self, *args, expect=0, env=None):
         result = self.launch(args, env)
@@ -125,6 +138,10 @@ class MemoryLab:
             return revisions[-2:-1] == revisions[-1:]
 
         self.wait("the cluster to settle", is_still)
+
+    def fire_cron_jobs(self):
+        workloads.fire_cron_jobs(self.store)
+        self.settle()
 
     def react_to(self, kind):
         """To a command's write."""

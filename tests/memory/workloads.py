@@ -65,7 +65,7 @@ def run_daemon_sets(store):
 
 def run_jobs(store):
     for job in _active(store.list("Job")):
-        if any(kinds.phase(pod) == "Succeeded" for pod in _children(store, "Pod", job)):
+        if any(map(is_finished, _active(_children(store, "Pod", job)))):
             done = [{"type": "Complete", "status": "True"}]
             store.change(job, status={"active": None, "succeeded": 1, "conditions": done})
         elif "succeeded" not in job["status"]:

@@ -31,20 +31,10 @@ def sample(points, count, salt):
     return [points[int((part + chance.random()) / count * len(points))] for part in range(count)]
 
 
-@pytest.mark.parametrize(
-    ("scenario", "sweeps", "count"),
-    [
-        ("copy", "apply-resume finalize-finalize", 4),
-        pytest.param("copy", "apply-rollback", 4, marks=pytest.mark.exhaustive),
-        pytest.param("adopt", "apply-rollback", 2, marks=pytest.mark.exhaustive),
-    ],
-)
-def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
-    scene = scene_of(
-        "recorded", *names(count), scenario=EVERY_SCENARIO[scenario], shipped_role=True
-    )
-    SWEEPS[sweeps.split()[0]].prepare(scene)
-    for name in sweeps.split():
+def test_a_sample_of_crashes_in_apps(scene_of):
+    count = 4
+    scene = scene_of("recorded", *names(count), shipped_role=True)
+    for name in ("apply-resume", "finalize-finalize"):
         sweep = SWEEPS[name]
         last_round = rounds_of(sweep.record(scene, ["recorded"]), app("recorded"))[-1]
         candidates = window(last_round)
@@ -58,24 +48,11 @@ def test_a_sample_of_crashes_in_apps(scene_of, scenario, sweeps, count):
 
 
 @pytest.mark.exhaustive
-def test_a_sample_of_crashes_outside_the_apps(scene_of):
-    sweep = SWEEPS["apply-resume"]
-    recording = scene_of("web").run("apply", "--until", "prepared").passed
-    points = sample(list(filter(changes_the_world, points_of(recording, RUN))), 6, RUN)
-    print(*points, sep="\n")
-    scene = scene_of("web")
-    assert len(sweep.crash_run(scene, points)) >= 3
-    sweep.recover(scene, ["web"])
-    end_the_run(scene)
-
-
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("scenario", "step", "effect"),
     [
         ("repoint", "repoint", "POST jobs"),
         ("repoint", "repoint", "POST persistentvolumes"),
-        ("crowded", "stop", "POST secrets"),
     ],
 )
 def test_what_a_crash_left_unrecorded_is_gone_after_finalize(scene_of, scenario, step, effect):

@@ -10,9 +10,14 @@ from tests.transfer.relay import Relay
 
 
 @pytest.fixture(scope="session")
-def ssh_world(tmp_path_factory):
+def lab_host():
+    """For a test that needs root and GNU's tools, if no lab."""
     if obstacle := why_lab_cannot_run():
         pytest.skip(f"THE LAB CANNOT RUN HERE: {obstacle}")
+
+
+@pytest.fixture(scope="session")
+def ssh_world(tmp_path_factory, lab_host):
     folder = tmp_path_factory.mktemp("ssh")
     operator = Operator(folder / "operator")
     with ExitStack() as running:

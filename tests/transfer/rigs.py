@@ -14,6 +14,7 @@ from tests.lab.servers import FIRST_SERVER, NEW_EXPORT, OLD_EXPORT
 from tests.lab.servers_like import FREEZING, WITHOUT_PYTHON, put_programs
 from tests.lab.trees import tree_state
 from tests.lab.waiting import wait
+from tests.memory.mover import StandInMover
 from tests.transfer.meddling import Meddler, rsync_wrapper
 
 KEPT = "kept-files"
@@ -126,3 +127,28 @@ class JobRig(Rig):
         hooks = self.path(f"{NEW_EXPORT}/hooks")
         hooks.mkdir(exist_ok=True)
         return hooks, self.HOOKS
+
+
+class StandInRig(Rig):
+    """The mover of the lab in memory."""
+
+    def __init__(self, scratch, is_sync_back):
+        self.path, self._meanwhile = lambda path: scratch / path.lstrip("/"), lambda: None
+        self.mover = StandInMover(
+            "ssh", lambda folder: self.path(folder.path), scratch, lambda _: self._meanwhile()
+        )
+        for export in ("old", "new"):
+            self.path(export).mkdir()
+        self.set_up("nas", ("/old", "/new"), is_sync_back, watch=True)
+
+    @contextmanager
+    def final_pass_held_at(self, _moment):
+        held, released = threading.Event(), threading.Event()
+        self._meanwhile = lambda: held.set() or released.wait()
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(self.sync, final=True)
+            held.wait(60)
+            try:
+                yield running
+            finally:
+                released.set()

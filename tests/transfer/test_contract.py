@@ -12,18 +12,22 @@ from migrator.model.errors import MigrateError
 from migrator.transfer.mover import NotStillError
 from tests.lab.servers_like import frozen
 from tests.lab.trees import MIB, make_awkward_tree, rewrite_quietly, tree_state
-from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig
+from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig, StandInRig
 from tests.transfer.unseen_writes import held_write, under_way
 
 EVERY_KIND = (*SSH_KINDS, "job")
 DISTRUSTING = ("freezing", "freezing-watched", "no-python", "job")
 both_ways = pytest.mark.parametrize("is_sync_back", [False, True], ids=["forwards", "sync-back"])
-every_kind = pytest.mark.parametrize("kind", EVERY_KIND)
+every_real_kind = pytest.mark.parametrize("kind", EVERY_KIND)
+every_kind = pytest.mark.parametrize("kind", [*EVERY_KIND, "stand-in"])
 
 
 @pytest.fixture
 def rig(request, tmp_path, kind, is_sync_back):
     fixture = request.getfixturevalue
+    if kind == "stand-in":
+        fixture("lab_host")
+        return StandInRig(tmp_path, is_sync_back)
     if kind == "job":
         return JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back)
     return SshRig(fixture("nas"), fixture("mover"), kind, is_sync_back)
@@ -114,7 +118,7 @@ def test_a_sync_back_keeps_what_it_replaces_or_deletes(rig):
     assert kept.stat().st_mode & 0o777 == 0o700
 
 
-@every_kind
+@every_real_kind
 @both_ways
 def test_a_copy_that_does_not_reach_the_disk_fails(rig):
     rig.use_failing_disk()

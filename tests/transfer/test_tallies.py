@@ -12,7 +12,7 @@ from migrator.model.folders import Folder
 from tests.lab.servers import FIRST_SERVER, NEW_EXPORT, OLD_EXPORT
 from tests.lab.trees import ODD_NAMES, make_awkward_tree, rewrite_quietly, sha256_by_coreutils
 from tests.transfer.hosts import Volumes
-from tests.transfer.rigs import NEVER
+from tests.transfer.rigs import NEVER, StandInRig
 from tests.transfer.test_quirks import use_busybox
 
 FILES_IN_THE_TREE = 13 + len(ODD_NAMES)
@@ -30,7 +30,7 @@ class Pair(NamedTuple):
         return self.mover.tally(*self.folders, **asked)
 
 
-@pytest.fixture(params=["gnu", "busybox", "gnu-to-busybox", "job"])
+@pytest.fixture(params=["gnu", "busybox", "gnu-to-busybox", "job", "stand-in"])
 def pair(request):
     fixture = request.getfixturevalue
     if request.param == "job":
@@ -38,6 +38,10 @@ def pair(request):
         found = Pair(
             fixture("new_mover")(), folders, *(fixture("lab").path(f.path) for f in folders)
         )
+    elif request.param == "stand-in":
+        fixture("lab_host")
+        rig = StandInRig(fixture("tmp_path"), is_sync_back=False)
+        found = Pair(rig.mover, (rig.copy.source, rig.copy.destination), rig.source, rig.destination)
     else:
         there = fixture("other" if request.param == "gnu-to-busybox" else "nas")
         volumes = Volumes(fixture("nas"), there)
