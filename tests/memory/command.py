@@ -1,7 +1,7 @@
 """Runs the CLI's entry point in this process, against a lab in memory.
 
-For the length of one command it takes the place of the client library's request, the movers, the clocks and
-the threads. The package has no switch for this.
+For the length of one command it takes the place of the client library's request, the movers, the
+clocks and the threads. The package has no switch for this.
 """
 
 import gc
@@ -21,13 +21,13 @@ from email.utils import formatdate
 from functools import cache, partial
 from importlib import import_module
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 from kubernetes.client import ApiClient
 
 import migrator
 from migrator.cli.main import main
+from migrator.model.errors import InterruptError
 from migrator.transfer.movers import open_mover
 from tests.lab.process import Result
 from tests.memory import rest, threads
@@ -98,10 +98,13 @@ class Command:
         lab, args = self._lab, [str(arg) for arg in args]
         out, err = io.StringIO(), io.StringIO()
         with ExitStack() as stack:
-            self._take_over(stack.enter_context(pytest.MonkeyPatch.context()).setattr)
-            stack.enter_context(patch.object(os, "environ", lab.environment | (env or {})))
-            stack.enter_context(patch.dict(_REAL_ENVIRONMENT, _NO_AUTHORITIES))
-            stack.enter_context(patch.object(sys, "argv", ["migrate", *args]))
+            patches = stack.enter_context(pytest.MonkeyPatch.context())
+            # OpenSSL would take longer to load the machine's authorities than a command takes.
+            for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+                patches.setenv(variable, os.devnull)
+            patches.setattr(os, "environ", lab.environment | (env or {}))
+            patches.setattr(sys, "argv", ["migrate", *args])
+            self._take_over(patches.setattr)
             stack.callback(gc.set_threshold, *gc.get_threshold())
             stack.callback(self._end_watches)
             for context in (chdir(lab.workdir), redirect_stdout(out), redirect_stderr(err)):
@@ -109,6 +112,8 @@ class Command:
             try:
                 main(args, "migrate")
             except SystemExit as end:
+                if end.code == InterruptError.exit_code:  # That Ctrl-C was meant for pytest.
+                    raise KeyboardInterrupt from None
                 return Result(["migrate", *args], end.code, out.getvalue(), err.getvalue())
 
     def _take_over(self, replace):
@@ -169,7 +174,9 @@ class Command:
             self._passing(f"mover {moment}")
             lab.kubelet.write()
 
-        return StandInMover(options.mover, path_of, lab.dir / "hosts/nas/tmp/nfs-migrator-0", passing)
+        return StandInMover(
+            options.mover, path_of, lab.dir / "hosts/nas/tmp/nfs-migrator-0", passing
+        )
 
     def _serve(self, method, url, headers, body, **_options):
         assert url.startswith(f"{SERVER}/"), f"a request to {url}"
@@ -210,11 +217,6 @@ class Command:
         for watch in self._watches:
             watch.events.append({"type": "ERROR"})
         self._wake_watches()
-
-
-_REAL_ENVIRONMENT = os.environ
-_NO_AUTHORITIES = dict.fromkeys(("SSL_CERT_FILE", "SSL_CERT_DIR"), os.devnull)
-"""For OpenSSL, which would take longer to load the machine's than a command takes."""
 
 
 def _like(module, **changes):

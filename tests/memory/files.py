@@ -54,7 +54,9 @@ def scan(root):
             is_linked = status.st_nlink > 1 and not stat.S_ISDIR(mode)
             first = names.setdefault(status.st_ino, name) if is_linked else name
             owner = (status.st_uid, status.st_gid)
-            entries[name] = Entry(mode, owner, status.st_mtime_ns, size, content, xattrs_of(path), first)
+            entries[name] = Entry(
+                mode, owner, status.st_mtime_ns, size, content, xattrs_of(path), first
+            )
     return entries
 
 

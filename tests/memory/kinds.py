@@ -136,4 +136,6 @@ def is_ready(pod):
 
 def claims_of(pod):
     volumes = pod["spec"].get("volumes", ())
-    return [v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v]
+    return [
+        v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v
+    ]

@@ -163,7 +163,9 @@ class MemoryLab:
         raise AssertionError("the controllers do not come to rest")
 
     def save(self):
-        return Moment(self.clock.seconds, self.store.save(), self.kubelet.logs, disks.save(self.dir))
+        return Moment(
+            self.clock.seconds, self.store.save(), self.kubelet.logs, disks.save(self.dir)
+        )
 
     def restore(self, moment):
         """Restoring what was saved in mid-command is as if the process had been killed then."""

@@ -52,7 +52,11 @@ class StandInMover:
     def listing(self, folder):
         found = sorted(path for path in self._existing(folder).iterdir() if not path.is_symlink())
         return Contents(
-            [folder._replace(path=posixpath.join(folder.path, p.name)) for p in found if p.is_dir()],
+            [
+                folder._replace(path=posixpath.join(folder.path, p.name))
+                for p in found
+                if p.is_dir()
+            ],
             [path.name for path in found if path.is_file()],
         )
 

@@ -21,7 +21,9 @@ def run_provisioners(store, disks):
         store.change(store.get("CSINode", NODE), spec={"drivers": drivers})
     if all(phase(obj) == "Bound" for kind in (PV, CLAIM) for obj in store.list(kind)):
         return
-    serve(store, local.NAME, partial(local.provision, disks.path), partial(local.delete, disks.path))
+    serve(
+        store, local.NAME, partial(local.provision, disks.path), partial(local.delete, disks.path)
+    )
     for image, kind in _BY_IMAGE.items():
         for container in Container.all(pods, image):
             found = kind(store, disks, container)

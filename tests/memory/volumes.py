@@ -53,7 +53,9 @@ def release_volumes(store):
         elif is_doomed and PROVISIONED_BY in notes(pv):
             _enter(store, pv, "Released")
         elif _BY_CONTROLLER in notes(pv):
-            store.change(pv, metadata={"annotations": {_BY_CONTROLLER: None}}, spec={"claimRef": None})
+            store.change(
+                pv, metadata={"annotations": {_BY_CONTROLLER: None}}, spec={"claimRef": None}
+            )
         else:
             store.change(pv, spec={"claimRef": {"uid": None}})
 

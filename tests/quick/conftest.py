@@ -21,10 +21,14 @@ def either(request):
 @pytest.fixture
 def scene_in_either(either):
     with ExitStack() as scenes:
-        yield lambda *names, **more: scenes.enter_context(closing(build_scene(either, names, **more)))
+        yield lambda *names, **more: scenes.enter_context(
+            closing(build_scene(either, names, **more))
+        )
 
 
 def pytest_terminal_summary(terminalreporter):
     passed = (dict(report.user_properties) for report in terminalreporter.getreports("passed"))
     if counts := [said["points in memory"] for said in passed if "points in memory" in said]:
-        terminalreporter.write_line(f"In memory, {sum(counts)} crashes in {len(counts)} cells passed.")
+        terminalreporter.write_line(
+            f"In memory, {sum(counts)} crashes in {len(counts)} cells passed."
+        )

@@ -28,8 +28,7 @@ def crash_everywhere(scene, sweep, *, takes_all_points=False):
             # Many recoveries arrive at the same state, which needs ending only once.
             if (state := outline(lab)) not in ended or takes_all_points:
                 ended.add(state)
-                sweep.check_the_account(scene, scene.names)
-                sweep.end(scene)
+                sweep.end(scene, sweep.check_the_account(scene, scene.names))
         except Exception as failure:
             failure.add_note(f"The command had been killed {point}.")
             raise

@@ -120,6 +120,8 @@ class Story(RuleBasedStateMachine):
             self._run(command)
         else:
             raise AssertionError("the advice leads nowhere")
+        # A run that was killed after its last write leaves its lock to expire.
+        self.lab.api.delete("Lease", "nfs-migrator", "nfs-migrator")
         assert self.scene.judge.at_the_end(self._sources_may_go) == []
 
     def _advice(self):
@@ -144,7 +146,8 @@ class Story(RuleBasedStateMachine):
             self.lab.restore(moment)
             note(f"`migrate {shlex.join(command)}` was killed {point}")
         else:
-            note(f"`migrate {shlex.join(command)}` gave {result.code}\n{result.stderr}")
+            said = result.stderr if result.code else ""
+            note(f"`migrate {shlex.join(command)}` gave {result.code}\n{said}".strip())
         self._is_sound = True
 
 
@@ -155,7 +158,7 @@ def test_no_acknowledged_write_is_lost(scenario):
         stateful_step_count=8,
         deadline=None,
         database=None,
-        phases=[Phase.generate, Phase.shrink],
+        phases=[Phase.generate],  # A story is short, and shrinking one takes minutes.
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )

@@ -94,7 +94,9 @@ def test_a_set_takes_its_claims_along_unless_it_is_orphaned(either):
     assert "ownerReferences" not in pod["metadata"] | claim["metadata"]
 
     api.create(scenes.manifest("apps/v1", "StatefulSet", "db", NS, spec=spec))
-    either.wait("an owner", lambda: "ownerReferences" in api.get(CLAIM, "data-db-0", NS)["metadata"])
+    either.wait(
+        "an owner", lambda: "ownerReferences" in api.get(CLAIM, "data-db-0", NS)["metadata"]
+    )
     assert api.get("Pod", "db-0", NS)["metadata"]["uid"] == pod["metadata"]["uid"]
     api.delete("StatefulSet", "db", NS)
     wait_until_gone(either, CLAIM, "data-db-0", NS)

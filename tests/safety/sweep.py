@@ -82,9 +82,8 @@ class Sweep:
             scene.run(*recovery)
         assert scene.judge.at_rest(self.command == FINALIZE) == []
 
-
     def check_the_account(self, scene, names):
-        """What migrate says of the apps is true."""
+        """What migrate says of the apps is true. Returns that."""
         if self.command == FINALIZE and scene.scenario.route in ("copy", "inline"):
             assert not any(scene.judge.has_its_source(scene.claim_of(name)) for name in names)
         if self.command == PRUNE:
@@ -94,11 +93,12 @@ class Sweep:
         for name in names:
             is_back = states[name] in ("rolled-back", "planned", "aborted", "half-moved")
             assert scene.judge.is_on_old_volume(scene.claim_of(name)) == is_back, name
+        return states
 
-    def end(self, scene):
+    def end(self, scene, states=None):
         if self.command == GIVING_UP:  # A pod that was to follow the failed one is still staged.
             scene.run(*_for(ROLLBACK, scene.names))
-        end_the_run(scene, self.command == FINALIZE)
+        end_the_run(scene, self.command == FINALIZE, states)
 
     def judge_the_instant(self, scene):
         assert scene.judge.at_any_instant(self.command == FINALIZE, self.command == ABORT) == []
@@ -130,9 +130,9 @@ def names(count):
     return [f"app{number}" for number in range(count)]
 
 
-def end_the_run(scene, sources_may_go=False):
+def end_the_run(scene, sources_may_go=False, states=None):
     """Nothing may be left over, whatever came before."""
-    states = scene.states().values()
+    states = (states or scene.states()).values()
     if "aborted" in states:
         assert scene.judge.called_off() == []
         return

@@ -41,7 +41,9 @@ def pair(request):
     elif request.param == "stand-in":
         fixture("lab_host")
         rig = StandInRig(fixture("tmp_path"), is_sync_back=False)
-        found = Pair(rig.mover, (rig.copy.source, rig.copy.destination), rig.source, rig.destination)
+        found = Pair(
+            rig.mover, (rig.copy.source, rig.copy.destination), rig.source, rig.destination
+        )
     else:
         there = fixture("other" if request.param == "gnu-to-busybox" else "nas")
         volumes = Volumes(fixture("nas"), there)
