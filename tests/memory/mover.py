@@ -24,6 +24,13 @@ from migrator.transfer.script import printable
 from tests.memory import files
 
 
+def removed_first(entries):
+    """The newer half of the files. While one is left that the other side has since changed, migrate
+    refuses to go on with a removal."""
+    names = sorted((n for n in entries if not entries[n].is_folder), key=lambda n: entries[n].mtime_ns)
+    return names[len(names) // 2 :]
+
+
 class StandInMover:
     def __init__(self, name, path_of, state, passing=lambda _moment: None):
         """`path_of` finds a Folder on this machine. `passing` is told of each moment in a change
@@ -166,8 +173,7 @@ class StandInMover:
             raise BlockedError(f"Refusing to remove {folder}: it is not inside its export.")
         if not (path := self._path_of(folder)).exists():
             return
-        inside = [name for name, entry in files.scan(path).items() if not entry.is_folder]
-        for name in inside[::2]:
+        for name in removed_first(files.scan(path)):
             (path / name).unlink()
         self._passing("half a removal")
         shutil.rmtree(path)

@@ -18,7 +18,7 @@ CELLS = [
     for name in SWEEPS
     if scenario not in ONLY_IN_THE_LAB
     if name != "giving-up-resume" or scenario in ("copy", "crowded", "inline", "rolling", "empty")
-    if name != "prune-prune" or EVERY_SCENARIO[scenario].route in ("copy", "inline")
+    if name != "prune-prune" or scenario in ("copy", "crowded", "inline", "rolling", "copy-csi")
 ]
 
 

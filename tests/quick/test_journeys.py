@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.lab.writers import WRITES_FILE
+from tests.memory import mover
 from tests.routes.scenarios import NAMESPACE
 from tests.safety.effects import Point
 from tests.safety.kinds_of_scene import build_scene
@@ -79,6 +81,20 @@ def test_a_set_moves_pod_by_pod(scene_in_either):
     scene.run("finalize")
 
     assert scene.judge.at_the_end() == []
+
+
+def test_a_removal_that_was_cut_short_stops_at_what_could_be_a_new_write(memory, monkeypatch):
+    scene = build_scene(memory, ["web"])
+    go(scene, "apply", to="migrated")
+    monkeypatch.setattr(mover, "removed_first", lambda _entries: ["kept.txt"])
+    half_way = Point("after", "delete-sources", "mover half a removal")
+    scene.run(*FINALIZE, kills={app("web"): [half_way]}, expect=KILLED)
+
+    assert "its deletion was cut short" in scene.run(*FINALIZE, expect=3).stderr
+    scene.run("finalize")
+
+    assert (scene.volumes["web"].folder / WRITES_FILE).exists()
+    assert scene.judge.at_the_end(sources_may_go=True) == []
 
 
 def test_a_job_that_runs_at_the_stop_is_held_and_goes_on(memory):

@@ -185,6 +185,7 @@ class Judge:
         left += [
             _name(pv)
             for pv in lab.api.list(PV)
+            if _name(pv) not in self._free_at_first & _unreserved([pv])
             if pv["status"]["phase"] != "Bound" and not (may_stay and "local" in pv["spec"])
         ]
         left += [f"Lease {_name(lease)}" for lease in lab.api.list("Lease", "nfs-migrator")]

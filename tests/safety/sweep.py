@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from tests.lab.writers import WRITES_FILE
 from tests.safety.effects import RUN, beginning_of
 from tests.safety.launcher import KILLED
 from tests.safety.scene import app
@@ -86,6 +87,9 @@ class Sweep:
         """What migrate says of the apps is true. Returns that."""
         if self.command == FINALIZE and scene.scenario.route in ("copy", "inline"):
             assert not any(scene.judge.has_its_source(scene.claim_of(name)) for name in names)
+        if self.command in (ABORT, PRUNE) and "ganesha" not in scene.scenario.arguments:
+            holders = {log.parent for log in scene.lab.dir.glob(f"srv*/**/{WRITES_FILE}")}
+            assert holders == set(scene.judge.old_folders), "a copy is left over"
         if self.command == PRUNE:
             assert scene.run("prune", "-o", "json").json["folders"] == []
         states = scene.states()
