@@ -27,7 +27,9 @@ from tests.memory import files
 def removed_first(entries):
     """The newer half of the files. While one is left that the other side has since changed, migrate
     refuses to go on with a removal."""
-    names = sorted((n for n in entries if not entries[n].is_folder), key=lambda n: entries[n].mtime_ns)
+    names = sorted(
+        (n for n in entries if not entries[n].is_folder), key=lambda n: entries[n].mtime_ns
+    )
     return names[len(names) // 2 :]
 
 

@@ -74,6 +74,16 @@ def test_prune_removes_the_copy_of_a_run_that_was_called_off(scene_in_either):
     assert scene.judge.called_off() == []
 
 
+def test_prune_finds_the_folders_of_a_run_that_had_only_inline_volumes(memory):
+    scene = build_scene(memory, ["web"], EVERY_SCENARIO["inline"])
+    go(scene, "apply", to="migrated")
+    scene.run("finalize")
+
+    (found,) = scene.run("prune", "-o", "json").json["folders"]
+
+    assert found["folder"].endswith("/old/inline-web")
+
+
 def test_a_set_moves_pod_by_pod(scene_in_either):
     scene = scene_in_either("web", scenario=EVERY_SCENARIO["rolling"])
 

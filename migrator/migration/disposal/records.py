@@ -34,6 +34,8 @@ class Records:
             found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
             if not DESTINATIONS[options.to].has_own_storage:
                 found.exports += [install.root for install in plan.installs]
+            inline = (volume for volume in plan.volumes if volume.is_inline)
+            found.servers |= {f.server for v in inline for f in (v.folder, v.new_folder) if f}
             old_servers = {volume.folder.server for volume in plan.volumes}
             if options.nfs_server and options.nfs_server not in old_servers:
                 given = store.run().overrides.get("dest_ssh") or options.dest_ssh
