@@ -10,7 +10,7 @@ from migrator.migration.preflight.quota import charge, quota_findings, total
 from migrator.migration.stage import placing, repointing
 from migrator.migration.stage.replacements import temporary_claim
 from migrator.model.errors import BlockedError
-from migrator.model.findings import Finding
+from migrator.model.findings import Finding, errors, waive
 from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
@@ -31,7 +31,8 @@ def check_before_stop(job: AppRun, towards: Side) -> None:
     drift.refuse(
         drift.blockers(job, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
     )
-    drift.refuse(list(admission_findings(job, assessment, towards)))
+    refusals = admission_findings(job, assessment, towards)
+    drift.refuse(errors(waive(refusals, job.plan.options.accept)))
     drift.refuse(list(_swap_quota_findings(job, assessment.view.snapshot, towards)))
 
 
@@ -69,7 +70,7 @@ def check_old_pvs(job: AppRun) -> None:
             )
     if phases.is_between_sides(job.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
-    left = [volume.folder for volume in job.volumes(Does.NEW_FOLDER)]
+    left = [volume.folder for volume in job.volumes(Does.LEAVE_FOLDER)]
     seen = repointing.old_folders(job) | (job.run.mover.inspect(left) if left else {})
     for folder, facts in seen.items():
         if not facts.exists:
