@@ -31,6 +31,8 @@ demo: environment
 sandbox: environment
 	$(BIN)/python -m tests.lab.demo --keep
 
+# On two cores, three of the largest cells at once outlast the limit on a command.
+torture: WORKERS = 2
 torture: lab
 	$(BIN)/pytest -n $(WORKERS) -m exhaustive tests/safety
 
