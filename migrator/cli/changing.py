@@ -14,7 +14,7 @@ from migrator.cli.retyping import command_line
 from migrator.cli.status_view import show_status
 from migrator.cli.streams import OutputError, stderr_in_the_background
 from migrator.diagnosis.server import Verdict
-from migrator.migration.context import Occasion, Run
+from migrator.migration.context import Invocation, Run
 from migrator.model.errors import AppsError
 from migrator.model.well_known import JOB_VARIABLE
 from migrator.operations.outcome import Confirm, Preview
@@ -39,7 +39,7 @@ def carry_out(
     reporter = ConsoleReporter(verbose=common.verbose)
     with open_run(plan_path, common.access, reporter, overrides, read_only=change.dry_run) as run:
         job = os.environ.get(JOB_VARIABLE)
-        run.occasion = Occasion(command_line(), change.reason, change.notify, job)
+        run.invocation = Invocation(command_line(), change.reason, change.notify, job)
         run.accepted = change.accepted
         operation = operation_for(run)
         if change.dry_run:

@@ -171,7 +171,7 @@ def _webhook(_context: click.Context, _option: click.Parameter, url: str | None)
     return url.strip() if url else None
 
 
-occasion_options = stacked(
+invocation_options = stacked(
     click.option("--reason", metavar="TEXT", help="A note for the history, such as a ticket."),
     click.option(
         "--notify",
@@ -198,7 +198,7 @@ def change_options(command: Command) -> Command:
     @click.option("--dry-run", is_flag=True, help="List the steps and change nothing.")
     @yes_option
     @accept_option
-    @occasion_options
+    @invocation_options
     @functools.wraps(command)
     def with_change(
         *,

@@ -7,7 +7,13 @@ import click
 
 from migrator.cli import plan_options
 from migrator.cli.advice import DEFAULT_PLAN
-from migrator.cli.common import Common, common_options, given_values, occasion_options, wave_option
+from migrator.cli.common import (
+    Common,
+    common_options,
+    given_values,
+    invocation_options,
+    wave_option,
+)
 from migrator.cli.window import check_window, window_options
 
 if TYPE_CHECKING:
@@ -35,7 +41,7 @@ _PLACEHOLDER = "registry.example.com/nfs-migrator"
 )
 @wave_option
 @window_options
-@occasion_options
+@invocation_options
 @plan_options.config_option
 @plan_options.destination_options
 @plan_options.mover_options

@@ -169,7 +169,7 @@ class Cluster:
         pages = list(self._pages(kind, namespace, "", "", None))
         return Listing([obj for page in pages for obj in page.objects], pages[0].version)
 
-    def glance(self, kind: Kind, namespace: str) -> Mapping[str, Obj]:
+    def last_seen(self, kind: Kind, namespace: str) -> Mapping[str, Obj]:
         """By name, as a watch last saw them. It costs no request, but may be stale, partial or
         empty: good for choosing when to read, and for nothing else."""
         listing = partial(self._listing, kind, namespace)

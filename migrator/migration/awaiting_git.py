@@ -9,7 +9,7 @@ from functools import cache
 
 from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.cutover import holding, settling
 from migrator.model.errors import BlockedError
 from migrator.model.objects import Obj, Ref, dig
@@ -23,8 +23,8 @@ from migrator.workloads.managers import APPLICATION
 _SCOPE = "Argo CD"
 
 
-def _holder(run: Run, subject: str) -> AppRun:
-    return AppRun(run, App(name=UNTIL_GIT + subject, claims=[], workloads=[]))
+def _holder(run: Run, subject: str) -> AppMove:
+    return AppMove(run, App(name=UNTIL_GIT + subject, claims=[], workloads=[]))
 
 
 def pause_over(run: Run, obj: Obj) -> None:
@@ -43,11 +43,11 @@ def pause_over(run: Run, obj: Obj) -> None:
         holding.pause(holder, lambda: list(read().holds.until_git_agrees(obj).values()))
 
 
-def pause_over_edits(job: AppRun) -> None:
-    is_under_argo = any(p.hold.ref.kind == APPLICATION for p in job.run.store.pauses().pauses)
-    for ref in dict.fromkeys(edit.ref for edit in job.app.edits if is_under_argo):
-        if obj := job.cluster.get(ref):
-            pause_over(job.run, obj)
+def pause_over_edits(move: AppMove) -> None:
+    is_under_argo = any(p.hold.ref.kind == APPLICATION for p in move.run.store.pauses().pauses)
+    for ref in dict.fromkeys(edit.ref for edit in move.app.edits if is_under_argo):
+        if obj := move.cluster.get(ref):
+            pause_over(move.run, obj)
 
 
 def resume(run: Run, just_made: Collection[Ref] = ()) -> None:

@@ -23,8 +23,8 @@ from migrator.model.folders import Folder
 from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import App, Estimate, Plan, Volume
-from migrator.model.pulse import Pulse
 from migrator.model.reporting import Reporter
+from migrator.model.stalls import StallDetector
 from migrator.model.storage import mount_options_of
 from migrator.model.waiting import Waiter
 from migrator.planning.assessment import Assessment
@@ -48,7 +48,7 @@ _LONGEST_SILENCE = 5.0
 
 
 @dataclass(frozen=True)
-class Occasion:
+class Invocation:
     """How and why a command was given."""
 
     command: str = "migrate"
@@ -78,7 +78,7 @@ class Run:
         self.overrides: dict[str, Any] = {}
         self.accepted: frozenset[str] = frozenset()
         """The codes that this command was given with --accept."""
-        self.occasion = Occasion()
+        self.invocation = Invocation()
         self.command = 0
         """Its number in the history."""
         self.failed_apps: set[str] = set()
@@ -188,13 +188,13 @@ class Run:
 
 
 @dataclass
-class AppRun:
+class AppMove:
     run: Run
     app: App
     new_writes: NewWrites = "refuse"
     assessment: Assessment | None = None
     pods_at_stop: set[str] = field(default_factory=set)
-    pulse: Pulse = field(default_factory=Pulse)
+    stalls: StallDetector = field(default_factory=StallDetector)
     """Since the folders that are being left were last known to be still."""
     fingerprints: dict[str, dict[Side, str]] = field(default_factory=dict)
     """By the old PV's name: its folders, when they were last found equal."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.live.occupancy import pods_of
 from migrator.model.doubts import DATA_UNCHECKED
 from migrator.model.errors import (
@@ -109,37 +109,37 @@ def look(
     return Sight(seen.changed, [f"one that differs from the copy, such as {', '.join(differing)}"])
 
 
-def of(job: AppRun, volume: Volume) -> Evidence | None:
+def of(move: AppMove, volume: Volume) -> Evidence | None:
     """That of the newest commit."""
-    cutover, record = job.record.cutover, job.run.store.volume(volume.pv)
+    cutover, record = move.record.cutover, move.run.store.volume(volume.pv)
     if cutover and cutover.committed:
         return cutover.evidence.get(volume.pv)
     return record.evidence if record else None
 
 
-def compared_volumes(job: AppRun) -> list[Volume]:
+def compared_volumes(move: AppMove) -> list[Volume]:
     """Those whose left folder was equal to the other at the newest commit."""
-    found = ((volume, of(job, volume)) for volume in job.volumes(Does.HAS_COPY))
+    found = ((volume, of(move, volume)) for volume in move.volumes(Does.HAS_COPY))
     return [volume for volume, proof in found if proof and proof.left in proof.fingerprints]
 
 
-def late_writes_of(job: AppRun) -> list[str]:
-    found = (of(job, volume) for volume in job.volumes(Does.HAS_COPY))
+def late_writes_of(move: AppMove) -> list[str]:
+    found = (of(move, volume) for volume in move.volumes(Does.HAS_COPY))
     return [proof.late_writes for proof in found if proof and proof.late_writes]
 
 
-def at_commit(job: AppRun, towards: Side) -> dict[str, Evidence]:
+def at_commit(move: AppMove, towards: Side) -> dict[str, Evidence]:
     """A rollback may take over a committed cutover, some of whose claims are back already."""
-    cutover, left, now = job.cutover, other_side(towards), datetime.now(UTC)
+    cutover, left, now = move.cutover, other_side(towards), datetime.now(UTC)
     earlier = cutover.evidence if cutover.committed and cutover.towards == towards else {}
-    may_hold_writes = job.record.side == left or job.new_writes == "discard"
+    may_hold_writes = move.record.side == left or move.new_writes == "discard"
     gathered = {}
-    for volume in job.volumes(Does.LEAVE_FOLDER):
-        taken = job.fingerprints.get(volume.pv, {})
+    for volume in move.volumes(Does.LEAVE_FOLDER):
+        taken = move.fingerprints.get(volume.pv, {})
         if not taken and volume.pv in earlier:
             gathered[volume.pv] = earlier[volume.pv]
         elif taken or may_hold_writes:
-            doubts = _if_one_folder(taken) if job.has_found_copy(volume) else {}
+            doubts = _if_one_folder(taken) if move.has_found_copy(volume) else {}
             gathered[volume.pv] = Evidence(left=left, at=now, fingerprints=taken, doubts=doubts)
     return gathered
 
@@ -151,34 +151,34 @@ def _if_one_folder(fingerprints: dict[Side, str]) -> dict[str, str]:
     return {DATA_UNCHECKED.name: cause} if len(ctimes) > len(set(ctimes)) else {}
 
 
-def hand_to_volumes(job: AppRun) -> None:
-    for volume in job.volumes(Does.LEAVE_FOLDER):
-        if job.cutover.committed and (proof := job.cutover.evidence.get(volume.pv)):
-            job.update_replacement(volume, evidence=proof, seal=None)
+def hand_to_volumes(move: AppMove) -> None:
+    for volume in move.volumes(Does.LEAVE_FOLDER):
+        if move.cutover.committed and (proof := move.cutover.evidence.get(volume.pv)):
+            move.update_replacement(volume, evidence=proof, seal=None)
 
 
-def note(job: AppRun, volume: Volume, **changes: object) -> None:
+def note(move: AppMove, volume: Volume, **changes: object) -> None:
     """On record, since a write under a frozen ctime may never be seen again."""
     with _recording:
-        proof = of(job, volume)
+        proof = of(move, volume)
         assert proof, "only a volume that has moved is looked at"
-        proof, cutover = proof.model_copy(update=changes), job.record.cutover
+        proof, cutover = proof.model_copy(update=changes), move.record.cutover
         if cutover and cutover.committed:
-            job.update_cutover(evidence=cutover.evidence | {volume.pv: proof})
+            move.update_cutover(evidence=cutover.evidence | {volume.pv: proof})
         else:
-            job.update_replacement(volume, evidence=proof)
+            move.update_replacement(volume, evidence=proof)
 
 
-def note_doubt(job: AppRun, volume: Volume, code: Code, cause: str) -> None:
-    proof = of(job, volume)
-    note(job, volume, doubts=(proof.doubts if proof else {}) | {code.name: cause})
+def note_doubt(move: AppMove, volume: Volume, code: Code, cause: str) -> None:
+    proof = of(move, volume)
+    note(move, volume, doubts=(proof.doubts if proof else {}) | {code.name: cause})
 
 
 @dataclass(frozen=True)
 class Question:
     """Has the folder that an app left changed since?"""
 
-    job: AppRun
+    move: AppMove
     volume: Volume
     proof: Evidence
     moment: Moment
@@ -186,7 +186,7 @@ class Question:
 
     @property
     def folder(self) -> Folder:
-        return self.job.copy_towards(other_side(self.proof.left), self.volume).source
+        return self.move.copy_towards(other_side(self.proof.left), self.volume).source
 
     def answer(self) -> Sight:
         try:
@@ -198,11 +198,11 @@ class Question:
         return sight if sight.changed is not None else _IF_UNKNOWN[self.moment](self, sight)
 
     def look(self) -> Sight:
-        job, left = self.job, self.proof.left
-        copy = job.copy_towards(other_side(left), self.volume)
-        cancel = job.run.cancel if self.moment == "after-start" else job.cancel
+        move, left = self.move, self.proof.left
+        copy = move.copy_towards(other_side(left), self.volume)
+        cancel = move.run.cancel if self.moment == "after-start" else move.cancel
         return self.ask_watcher(cancel) or look(
-            job.run.mover,
+            move.run.mover,
             copy.source,
             self.proof.fingerprints.get(left),
             cancel,
@@ -213,33 +213,33 @@ class Question:
         )
 
     def ask_watcher(self, cancel: threading.Event) -> Sight | None:
-        job, moment = self.job, self.moment
+        move, moment = self.move, self.moment
         if self.quick or (moment != "before-start" and moment != "after-start"):
             return None
         try:
-            copy = job.copy_towards(other_side(self.proof.left), self.volume)
-            seen = job.run.mover.ask_watcher(copy, moment, cancel)
+            copy = move.copy_towards(other_side(self.proof.left), self.volume)
+            seen = move.run.mover.ask_watcher(copy, moment, cancel)
         except (ConflictError, InterruptError):
             raise
         except MigrateError:  # The slow look says why.
             seen = None
         if not seen or seen.warnings:
-            job.watched.discard(self.volume.pv)
+            move.watched.discard(self.volume.pv)
         if not seen:
             return None
         for warning in seen.warnings:
-            job.warn(warning)
-        edited = seen.edited if seen.edited or self.volume.pv in job.watched else None
+            move.warn(warning)
+        edited = seen.edited if seen.edited or self.volume.pv in move.watched else None
         return Sight(seen.changed, seen.paths, None, seen.fingerprint, edited)
 
     def unchecked(self, sight: Sight) -> str:
         return f"{self.folder} cannot be checked for late writes. {sight.why_unknown}"
 
 
-def ask(job: AppRun, volume: Volume, moment: Moment, *, quick: bool = False) -> Sight:
-    proof = of(job, volume)
+def ask(move: AppMove, volume: Volume, moment: Moment, *, quick: bool = False) -> Sight:
+    proof = of(move, volume)
     assert proof, "only a volume that has moved is looked at"
-    return Question(job, volume, proof, moment, quick).answer()
+    return Question(move, volume, proof, moment, quick).answer()
 
 
 def _go_back(question: Question, sight: Sight) -> Sight:
@@ -247,16 +247,16 @@ def _go_back(question: Question, sight: Sight) -> Sight:
 
 
 def _wait(question: Question, sight: Sight) -> Sight:
-    job = question.job
-    record, towards = job.record, job.cutover.towards
+    move = question.move
+    record, towards = move.record, move.cutover.towards
     starts_on_a_copy = record.side != towards and (towards == "new" or record.sync_back_begun)
-    if not starts_on_a_copy or DATA_UNCHECKED.name in job.run.accepted or pods_of(job):
+    if not starts_on_a_copy or DATA_UNCHECKED.name in move.run.accepted or pods_of(move):
         cause = "the app was started with no check for late writes"
-        note_doubt(job, question.volume, DATA_UNCHECKED, cause)
-        job.warn(f"{question.unchecked(sight)} The app starts, and that folder counts as needed.")
+        note_doubt(move, question.volume, DATA_UNCHECKED, cause)
+        move.warn(f"{question.unchecked(sight)} The app starts, and that folder counts as needed.")
         return sight
     command = "apply" if towards == "new" else "rollback --sync-back"
-    command = f"migrate {command} --only {job.app.name}"
+    command = f"migrate {command} --only {move.app.name}"
 
     def obstacle() -> str | None:
         nonlocal sight
@@ -266,11 +266,11 @@ def _wait(question: Question, sight: Sight) -> Sight:
         return sight.why_unknown if may_pass else None
 
     with suppress(WaitTimeoutError):
-        job.waiter.until(f"a look at {question.folder}", obstacle, "")
+        move.waiter.until(f"a look at {question.folder}", obstacle, "")
     if sight.changed is not None:
         return sight
     raise UnsureError(
-        f"{question.unchecked(sight)} So {job.app.name} stays stopped.",
+        f"{question.unchecked(sight)} So {move.app.name} stays stopped.",
         f"{sight.trouble.fix if sight.trouble else ''} To start it now on the copy, which was "
         f"verified at the stop, run `{command} --accept {DATA_UNCHECKED.name}`.".lstrip(),
     )
@@ -278,7 +278,7 @@ def _wait(question: Question, sight: Sight) -> Sight:
 
 def _warn(question: Question, sight: Sight) -> Sight:
     if sight.trouble or not question.quick:
-        question.job.warn(question.unchecked(sight))
+        question.move.warn(question.unchecked(sight))
     return sight
 
 

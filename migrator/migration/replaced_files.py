@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.disposal.judge import judge_of
 from migrator.model.folders import Folder
 from migrator.model.plan import Volume
@@ -11,30 +11,30 @@ from migrator.routes import Does
 from migrator.state.records import Side
 
 
-def folder_for(job: AppRun, volume: Volume, side: Side) -> Folder:
+def folder_for(move: AppMove, volume: Volume, side: Side) -> Folder:
     """Recorded before it is used. It lies beside the real folder, so that files are renamed."""
-    record, folder = job.replacement(volume), job.copy_towards(side, volume).destination
+    record, folder = move.replacement(volume), move.copy_towards(side, volume).destination
     if side not in record.replaced_files:
-        real_path = job.run.mover.inspect([folder])[folder].real_path or folder.path
+        real_path = move.run.mover.inspect([folder])[folder].real_path or folder.path
         digest = hashlib.sha256(volume.pv.encode()).hexdigest()[:12]
-        name = f"nfs-migrator-replaced-{job.plan.id}-{digest}" + "-new" * (side == "new")
+        name = f"nfs-migrator-replaced-{move.plan.id}-{digest}" + "-new" * (side == "new")
         beside = folder._replace(path=posixpath.join(posixpath.dirname(real_path), name))
-        job.update_replacement(volume, replaced_files=record.replaced_files | {side: beside})
-    return job.replacement(volume).replaced_files[side]
+        move.update_replacement(volume, replaced_files=record.replaced_files | {side: beside})
+    return move.replacement(volume).replaced_files[side]
 
 
-def delete(job: AppRun) -> None:
-    for volume in job.volumes(Does.HAS_COPY):
-        record = job.run.store.volume(volume.pv)
+def delete(move: AppMove) -> None:
+    for volume in move.volumes(Does.HAS_COPY):
+        record = move.run.store.volume(volume.pv)
         for side, folder in record.replaced_files.items() if record else ():
-            judge = judge_of(job.run)
+            judge = judge_of(move.run)
             ruling = judge.ask_about(volume.pv, folder, is_named=True)
             if obstacle := ruling.obstacle:
-                job.warn(f"{folder} stays: {obstacle.cause}. `migrate prune` lists it.")
+                move.warn(f"{folder} stays: {obstacle.cause}. `migrate prune` lists it.")
                 continue
-            job.cluster.before_write()
+            move.cluster.before_write()
             judge.remove(ruling)
-            others = dict(job.replacement(volume).replaced_files)
+            others = dict(move.replacement(volume).replaced_files)
             del others[side]
-            job.update_replacement(volume, replaced_files=others)
-            job.note(f"deleted {folder}")
+            move.update_replacement(volume, replaced_files=others)
+            move.note(f"deleted {folder}")

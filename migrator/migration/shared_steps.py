@@ -3,7 +3,7 @@
 from functools import partial
 
 from migrator.engine.step import Step
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.live import drift
 from migrator.migration.storage import adoption
 from migrator.model.plan import App, Plan
@@ -11,10 +11,10 @@ from migrator.model.units import count
 from migrator.routes import Does
 from migrator.state.records import Side
 
-AppSteps = list[Step[AppRun]]
+AppSteps = list[Step[AppMove]]
 
 
-IDENTITY_STEP = Step[AppRun](
+IDENTITY_STEP = Step[AppMove](
     "identity",
     "Check that the PVCs and PVs are those of the plan",
     drift.check_identity,
@@ -22,7 +22,7 @@ IDENTITY_STEP = Step[AppRun](
 )
 
 
-def owner_step(plan: Plan, app: App, side: Side) -> Step[AppRun]:
+def owner_step(plan: Plan, app: App, side: Side) -> Step[AppMove]:
     pvs = count(len(plan.volumes_of(app, Does.CHANGE_OWNER)), "PV")
     return Step(
         "assign",
@@ -31,5 +31,5 @@ def owner_step(plan: Plan, app: App, side: Side) -> Step[AppRun]:
     )
 
 
-def those_needed(*candidates: tuple[object, Step[AppRun]]) -> AppSteps:
+def those_needed(*candidates: tuple[object, Step[AppMove]]) -> AppSteps:
     return [step for needed, step in candidates if needed]

@@ -14,7 +14,7 @@ from migrator.migration.abort.steps import (
     closing_steps,
     opening_steps,
 )
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.cutover.driver import take_up
 from migrator.model.errors import AppsError, BlockedError
 from migrator.model.plan import App
@@ -83,14 +83,14 @@ class Abort:
             with after_a_change():
                 self._work_on([app for app in apps if run.store.app(app.name).cutover], _bring_up)
                 run_steps(run, opening_steps(self._plan), "abort")
-                self._work_on(apps, lambda job: run_steps(job, app_steps(job.plan, job.app)))
+                self._work_on(apps, lambda move: run_steps(move, app_steps(move.plan, move.app)))
                 run_steps(run, [DELETE_NEW_PVS_STEP], "abort")
-                self._work_on(apps, lambda job: run_steps(job, APP_ENDING_STEPS))
+                self._work_on(apps, lambda move: run_steps(move, APP_ENDING_STEPS))
                 run_steps(run, closing_steps(self._plan, self._delete_copies), "abort")
 
-    def _work_on(self, apps: list[App], work: Callable[[AppRun], None]) -> None:
+    def _work_on(self, apps: list[App], work: Callable[[AppMove], None]) -> None:
         def one(app: App) -> None:
-            attempt(AppRun(self._run, app), work, records_failure=False)
+            attempt(AppMove(self._run, app), work, records_failure=False)
 
         if failures := for_each(apps, one, _APPS_AT_ONCE):
             raise AppsError(
@@ -98,5 +98,5 @@ class Abort:
             )
 
 
-def _bring_up(job: AppRun) -> None:
-    take_up(job, phases.to_bring_up(job.cutover))
+def _bring_up(move: AppMove) -> None:
+    take_up(move, phases.to_bring_up(move.cutover))

@@ -8,7 +8,7 @@ from typing import Any
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
 from migrator.migration import awaiting_git, evidence
-from migrator.migration.context import AppRun, Run, current_estimate
+from migrator.migration.context import AppMove, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.steps import CATCH_UP_STEP
@@ -202,8 +202,8 @@ class Apply:
         return [] if self._request.until == "prepared" else self._to_move()
 
     def _findings(self, *, probe_server: bool) -> list[Finding]:
-        jobs = [AppRun(self._run, app) for app in self._to_check()]
-        return self._planned_blockers() + preflight(self._run, jobs, probe_server=probe_server)
+        moves = [AppMove(self._run, app) for app in self._to_check()]
+        return self._planned_blockers() + preflight(self._run, moves, probe_server=probe_server)
 
     def _check(self) -> None:
         run = self._run
@@ -233,11 +233,11 @@ class Apply:
         # A look from before the resumed swaps would show their claims as missing.
         view = self._run.view(max_age=0) if self._resumed else self._run.view()
         for app in self._to_move():
-            job = AppRun(self._run, app)
+            move = AppMove(self._run, app)
             try:
-                drift.check_identity(job, view)
-                drift.check_membership(job, drift.assess_in(job, view))
-                drift.check_neighbours(job, view)
+                drift.check_identity(move, view)
+                drift.check_membership(move, drift.assess_in(move, view))
+                drift.check_neighbours(move, view)
             except ConflictError as error:
                 self._failures[app.name] = error
                 self._run.failed_apps.add(app.name)
@@ -279,27 +279,27 @@ class Apply:
     def _work_on(
         self,
         apps: list[App],
-        work: Callable[[AppRun], None],
+        work: Callable[[AppMove], None],
         *,
         in_order: bool = False,
         records_failure: bool = True,
     ) -> None:
         def one(app: App) -> None:
-            attempt(AppRun(self._run, app), work, records_failure=records_failure)
+            attempt(AppMove(self._run, app), work, records_failure=records_failure)
 
         self._failures |= for_each(apps, one, self._request.parallel, in_order=in_order)
 
-    def _resume(self, job: AppRun) -> None:
-        before = job.record
+    def _resume(self, move: AppMove) -> None:
+        before = move.record
         is_in_window = not (self._seconds_early() or self._request.is_overdue)
         phase = phases.on_apply(before, may_stop=is_in_window and not self._request.until)
         if not before.going_back:
-            limits.watch_deadline(job)
-        take_up(job, phase)
-        if job.record.side == "new" and before.side == "old":
-            self._moved.append(job.app)
-        if phases.is_rolling_back(before) and job.record.side == "new":
-            job.warn("Its rollback was cut short, and it is up on the new volumes again.")
+            limits.watch_deadline(move)
+        take_up(move, phase)
+        if move.record.side == "new" and before.side == "old":
+            self._moved.append(move.app)
+        if phases.is_rolling_back(before) and move.record.side == "new":
+            move.warn("Its rollback was cut short, and it is up on the new volumes again.")
 
     def _seconds_early(self) -> float:
         start = self._request.not_before
@@ -317,37 +317,37 @@ class Apply:
                 # A last round shortly before, and fewer while it is far off.
                 run.cancel.wait(left if left < 30 else min(left / 2, 600))
 
-    def _catch_up(self, job: AppRun) -> None:
-        limits.watch_deadline(job)
+    def _catch_up(self, move: AppMove) -> None:
+        limits.watch_deadline(move)
         try:
-            run_steps(job, [CATCH_UP_STEP])
+            run_steps(move, [CATCH_UP_STEP])
         except (BlockedError, UnreachableError) as error:  # It may have passed by the window.
-            job.warn(f"{error.message} {error.fix}")
+            move.warn(f"{error.message} {error.fix}")
 
     def _look_once_more(self) -> None:
         """Each cutover has checked its own old folders, but the later ones took time."""
 
-        def look(job: AppRun) -> None:
+        def look(move: AppMove) -> None:
             with suppress(InterruptError):
-                late_writes.check_after_start(job, quick=True)
-            if evidence.late_writes_of(job):
-                raise late_writes.LateWritesFoundError(job)
+                late_writes.check_after_start(move, quick=True)
+            if evidence.late_writes_of(move):
+                raise late_writes.LateWritesFoundError(move)
 
         self._work_on(self._moved[:-1], look, records_failure=False)
 
-    def _stage(self, job: AppRun) -> None:
-        limits.watch_deadline(job)
-        run_steps(job, stage_steps(self._plan, job.app))
+    def _stage(self, move: AppMove) -> None:
+        limits.watch_deadline(move)
+        run_steps(move, stage_steps(self._plan, move.app))
 
-    def _cut_over(self, job: AppRun) -> None:
-        limits.refuse_after_failures(job)
-        require_its_turn(job, self._chosen, self._failures)
-        limits.watch_deadline(job)
-        if self._plan.restarts(job.app):
-            cut_over(job, "new")
-            self._moved.append(job.app)
+    def _cut_over(self, move: AppMove) -> None:
+        limits.refuse_after_failures(move)
+        require_its_turn(move, self._chosen, self._failures)
+        limits.watch_deadline(move)
+        if self._plan.restarts(move.app):
+            cut_over(move, "new")
+            self._moved.append(move.app)
         else:
-            run_steps(job, adopt_steps(self._plan, job.app))
+            run_steps(move, adopt_steps(self._plan, move.app))
 
     def _preview(self) -> Preview:
         run, request = self._run, self._request

@@ -4,7 +4,7 @@ from typing import Any
 
 from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
-from migrator.migration.context import AppRun, Run, current_estimate
+from migrator.migration.context import AppMove, Run, current_estimate
 from migrator.migration.cutover.steps import cutover_steps, finish_steps
 from migrator.migration.live import drift
 from migrator.migration.prepare.steps import prepare_steps
@@ -85,7 +85,7 @@ def _about_budgets(run: Run, apps: list[App]) -> list[str]:
     return [
         f"{app.name} breaks {finding.object}. {finding.message} {finding.fix}"
         for app in concerned
-        for finding in broken_budgets(drift.assess_in(AppRun(run, app), view))
+        for finding in broken_budgets(drift.assess_in(AppMove(run, app), view))
     ]
 
 

@@ -9,7 +9,7 @@ from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
 from migrator.engine.step import Step
 from migrator.migration import awaiting_git
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.finalize import finalizing, source_deletion
 from migrator.migration.finalize.steps import (
     RESTORE_CLASSES_STEP,
@@ -80,34 +80,38 @@ class Finalize:
 
     def _doomed(self) -> dict[str, list[Volume]]:
         """By app: the volumes whose old folders are to be deleted."""
-        jobs = [AppRun(self._run, app) for app in self._apps()] if self._delete_sources else []
+        moves = [AppMove(self._run, app) for app in self._apps()] if self._delete_sources else []
         return {
-            job.app.name: found for job in jobs if (found := source_deletion.sources_to_delete(job))
+            move.app.name: found
+            for move in moves
+            if (found := source_deletion.sources_to_delete(move))
         }
 
     def _check(self, *, probe_server: bool = True) -> None:
         run = self._run
-        jobs = [AppRun(run, app) for app in self._apps()]
+        moves = [AppMove(run, app) for app in self._apps()]
         with before_any_change():
             for move in self._plan.classes:
                 was_ours = move.source in run.store.run().handed_over
                 if was_ours and not storage_classes.went_to_another_plan(run, move):
                     storage_classes.check_class(run, move)
             due = [
-                (job, volume) for job in jobs for volume in source_deletion.sources_to_delete(job)
+                (move, volume)
+                for move in moves
+                for volume in source_deletion.sources_to_delete(move)
             ]
             if due and self._delete_sources and probe_server:
                 run.view(max_age=0)
                 each(lambda pair: self._compare(*pair), due, VOLUMES_AT_ONCE)
 
-    def _compare(self, job: AppRun, volume: Volume) -> None:
-        if receipt := source_deletion.compare_with_copy(job, volume):
+    def _compare(self, move: AppMove, volume: Volume) -> None:
+        if receipt := source_deletion.compare_with_copy(move, volume):
             self._receipts[volume.pv] = receipt
 
     def _preview(self) -> Preview:
         run, apps, doomed = self._run, self._apps(), self._doomed()
         summary = [f"Finalize {count(len(apps), 'app')}. After this there is no rollback."]
-        kept = [str(f) for app in apps for f in AppRun(run, app).replaced_files]
+        kept = [str(f) for app in apps for f in AppMove(run, app).replaced_files]
         if kept:
             summary.append(
                 f"What sync-backs and second copies replaced will be DELETED: {listed(kept)}."
@@ -167,12 +171,12 @@ class Finalize:
                     run.store.save(f"receipt/{pv}", receipt)
             run_steps(run, [RESTORE_CLASSES_STEP], "finalize")
 
-            def finalize(job: AppRun) -> None:
-                doomed = source_deletion.sources_to_delete(job) if self._delete_sources else []
-                run_steps(job, finalize_steps(self._plan, job.app, doomed))
+            def finalize(move: AppMove) -> None:
+                doomed = source_deletion.sources_to_delete(move) if self._delete_sources else []
+                run_steps(move, finalize_steps(self._plan, move.app, doomed))
 
             def one(app: App) -> None:
-                attempt(AppRun(run, app), finalize, records_failure=False)
+                attempt(AppMove(run, app), finalize, records_failure=False)
 
             if failures := for_each(self._apps(), one, _APPS_AT_ONCE):
                 raise AppsError(
@@ -192,7 +196,7 @@ def verdicts_after(run: Run, access: Access) -> list[Verdict]:
         if volume.does(Does.RESTART | Does.CHANGE_OWNER)
     }
     has_login = bool(run.options.ssh) or any(
-        AppRun(run, app).volumes(Does.HAS_COPY) for app in run.plan.apps
+        AppMove(run, app).volumes(Does.HAS_COPY) for app in run.plan.apps
     )
     verdicts: list[Verdict] = []
     for server in sorted(left) if run.store.run().finalized else []:

@@ -31,14 +31,14 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
         return
     # Loaded late: planning from a dump should not wait for the SSH library.
     from migrator.migration.preflight.source_folders import folder_findings
+    from migrator.transfer.forecasts import forecast_findings
     from migrator.transfer.movers import open_mover
-    from migrator.transfer.outlooks import outlook_findings
 
     with closing(open_mover(options, None, Waiter(), {})) as mover:
         for server, volumes in by_server.items():
             try:
                 facts = mover.inspect([volume.folder for volume in volumes], measure=True)
-                outlooks = mover.outlook([volume.folder for volume in volumes])
+                forecasts = mover.forecast([volume.folder for volume in volumes])
             except UsageError:
                 raise
             except MigrateError as error:
@@ -46,12 +46,12 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 plan.findings.append(NOT_MEASURED.at(server, error.message, fix.strip()))
                 continue
             for volume in volumes:
-                seen, outlook = facts[volume.folder], outlooks.get(volume.folder)
+                seen, forecast = facts[volume.folder], forecasts.get(volume.folder)
                 volume.bytes, volume.files = seen.bytes, seen.files
                 volume.busy_bytes = seen.busy_bytes or None
-                volume.last_pass = outlook.kind if outlook else None
+                volume.last_pass = forecast.kind if forecast else None
                 plan.findings += for_app(volume.app, _about_busy_files(volume))
-            plan.findings += outlook_findings(outlooks)
+            plan.findings += forecast_findings(forecasts)
             plan.findings += folder_findings(volumes, facts)
 
 

@@ -3,17 +3,17 @@
 from itertools import groupby
 
 from migrator.engine.scheduler import Failures
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.errors import BlockedError, DeadlineError, HeldBackError, InterruptError
 from migrator.model.plan import App
 from migrator.state.phases import is_in_flight
 from migrator.state.store import Store
 
 
-def require_its_turn(job: AppRun, chosen: list[App], failures: Failures) -> None:
-    app, by_name = job.app, {other.name: other for other in chosen}
+def require_its_turn(move: AppMove, chosen: list[App], failures: Failures) -> None:
+    app, by_name = move.app, {other.name: other for other in chosen}
     for name in filter(by_name.__contains__, app.after):
-        earlier = job.run.store.app(name)
+        earlier = move.run.store.app(name)
         was_let_be = earlier.state == "rolled-back" and not earlier.error
         if earlier.state not in ("migrated", "finalized") and not was_let_be:
             blocked = HeldBackError if by_name[name].whole == app.whole else BlockedError
@@ -22,7 +22,7 @@ def require_its_turn(job: AppRun, chosen: list[App], failures: Failures) -> None
                 f"{app.name} is to follow {name}, which is not migrated.",
                 f"See to {name} first, or --exclude it.",
             )
-    earlier_waves = job.plan.waves[: job.plan.waves.index(app.wave)] if app.wave else []
+    earlier_waves = move.plan.waves[: move.plan.waves.index(app.wave)] if app.wave else []
     for name, failure in failures.items():
         if (wave := by_name[name].wave) in earlier_waves:
             is_orderly = isinstance(failure, DeadlineError | InterruptError)

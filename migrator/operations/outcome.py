@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from migrator.engine.step import Step
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.cutover.late_writes import LateWritesFoundError
 from migrator.model.errors import (
     DeadlineError,
@@ -39,30 +39,32 @@ Confirm = Callable[[Preview], None]
 
 
 def servers_of(run: Run, apps: list[App]) -> list[str]:
-    copied = [volume for app in apps for volume in AppRun(run, app).volumes(Does.HAS_COPY)]
+    copied = [volume for app in apps for volume in AppMove(run, app).volumes(Does.HAS_COPY)]
     servers = {volume.folder.server for volume in copied}
     servers |= {run.plan.destination_of(volume).server for volume in copied}
     return sorted({run.mover.describe(server) for server in servers})
 
 
-def attempt(job: AppRun, work: Callable[[AppRun], None], *, records_failure: bool = True) -> None:
+def attempt(
+    move: AppMove, work: Callable[[AppMove], None], *, records_failure: bool = True
+) -> None:
     """Runs one app's work, and records why it failed."""
     try:
-        work(job)
+        work(move)
     except MigrateError as raised:
-        by_limit = isinstance(raised, InterruptError) and not job.run.cancel.is_set()
-        error = job.called_off if by_limit and job.called_off else raised
+        by_limit = isinstance(raised, InterruptError) and not move.run.cancel.is_set()
+        error = move.called_off if by_limit and move.called_off else raised
         orderly = isinstance(
             error, InterruptError | DeadlineError | HeldBackError | RolledBackError
         )
-        job.count_failure(error)
+        move.count_failure(error)
         if isinstance(error, LateWritesFoundError):
             with suppress(MigrateError):
-                job.update(error=error.message)
-        elif job.record.cutover or (records_failure and not orderly):
+                move.update(error=error.message)
+        elif move.record.cutover or (records_failure and not orderly):
             # If this fails too, the first failure is the one to tell.
             with suppress(MigrateError):
-                job.update(state="failed", error=error.message)
+                move.update(state="failed", error=error.message)
         raise error from None
     finally:
-        job.drop_limits()
+        move.drop_limits()

@@ -15,7 +15,7 @@ from migrator.state.records import CommandRecord
 @contextmanager
 def on_record(run: Run) -> Iterator[None]:
     """With the lock held."""
-    occasion = run.occasion
+    invocation = run.invocation
     run.failed_apps |= _failed_in_earlier_pods(run)
     entry = CommandRecord(
         number=0,
@@ -23,12 +23,12 @@ def on_record(run: Run) -> Iterator[None]:
         login=login_name(),
         host=socket.gethostname(),
         kubernetes_user=run.cluster.user_name(),
-        command=occasion.command,
-        reason=occasion.reason,
-        job=occasion.job,
+        command=invocation.command,
+        reason=invocation.reason,
+        job=invocation.job,
     )
     run.command = history.begin(run.store, entry)
-    run.announcer.webhook = occasion.webhook
+    run.announcer.webhook = invocation.webhook
     reason = f" Reason: {entry.reason}" if entry.reason else ""
     with closing(run.announcer):
         who = f"{entry.login}@{entry.host}"
@@ -43,7 +43,7 @@ def on_record(run: Run) -> Iterator[None]:
 
 def _end(run: Run, error: MigrateError | None) -> None:
     how = f"ended with exit code {error.exit_code}. {error.message}" if error else "is done."
-    run.announcer.about_command("end", f"`{run.occasion.command}` {how}")
+    run.announcer.about_command("end", f"`{run.invocation.command}` {how}")
     # Without the lock or the cluster, the next command records what this one has done.
     with suppress(MigrateError), run.cluster.impatiently():
         history.end(
@@ -55,8 +55,8 @@ def _failed_in_earlier_pods(run: Run) -> set[str]:
     """For --max-failures, a Job is one command however often its pod is replaced."""
     return {
         app.name
-        for entry in (history.commands(run.store) if run.occasion.job else [])
-        if entry.job == run.occasion.job and entry.exit_code != InterruptError.exit_code
+        for entry in (history.commands(run.store) if run.invocation.job else [])
+        if entry.job == run.invocation.job and entry.exit_code != InterruptError.exit_code
         for app in entry.apps or []
         if app.error and app.outcome in ("failed", "rolled-back")
     }

@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
 from migrator.migration import awaiting_git
-from migrator.migration.context import AppRun, NewWrites, Run
+from migrator.migration.context import AppMove, NewWrites, Run
 from migrator.migration.cutover.driver import cut_over, take_up
 from migrator.migration.cutover.hooks import HookError
 from migrator.migration.cutover.late_writes import LateWritesFoundError
@@ -101,19 +101,19 @@ class Rollback:
         return Preview(summary + self._about_writes(moved), sections, servers_of(self._run, moved))
 
     def _about_writes(self, apps: list[App]) -> list[str]:
-        jobs = [AppRun(self._run, app) for app in apps]
+        moves = [AppMove(self._run, app) for app in apps]
 
         def any_does(what: Does) -> bool:
-            return any(job.volumes(what) for job in jobs)
+            return any(move.volumes(what) for move in moves)
 
         syncs = self._writes == "sync-back"
         applies = {
             _ABOUT_WRITES[self._writes]: any_does(Does.HAS_COPY if syncs else Does.LEAVE_FOLDER),
             _ABOUT_DISPOSABLE: any_does(Does.START_EMPTY) and syncs,
             _ABOUT_SAME_FILES: any(
-                not (volume.follows or job.has_found_copy(volume))
-                for job in jobs
-                for volume in job.volumes(Does.REPOINT)
+                not (volume.follows or move.has_found_copy(volume))
+                for move in moves
+                for volume in move.volumes(Does.REPOINT)
             ),
         }
         return [sentence for sentence, is_so in applies.items() if is_so]
@@ -132,7 +132,9 @@ class Rollback:
             def one(app: App) -> None:
                 # Closing its cutover would make an app that has failed look migrated.
                 has_failed = run.store.app(app.name).state == "failed"
-                attempt(AppRun(run, app, self._writes), self._roll_back, records_failure=has_failed)
+                attempt(
+                    AppMove(run, app, self._writes), self._roll_back, records_failure=has_failed
+                )
 
             failures = for_each(
                 in_rollback_order(apps, run.store), one, self._parallel, in_order=True
@@ -145,36 +147,36 @@ class Rollback:
                 changed = len(failures) < len(apps) or self._has_changed
                 raise AppsError(failures, changed=changed, fix="")
 
-    def _roll_back(self, job: AppRun) -> None:
-        job.update(going_back=None)  # This command says what becomes of the writes.
-        if job.record.cutover:
-            self._settle(AppRun(job.run, job.app, self._writes))
-        if self._has_moved(job.app):
-            before = job.record
+    def _roll_back(self, move: AppMove) -> None:
+        move.update(going_back=None)  # This command says what becomes of the writes.
+        if move.record.cutover:
+            self._settle(AppMove(move.run, move.app, self._writes))
+        if self._has_moved(move.app):
+            before = move.record
             try:
-                cut_over(job, "old")
+                cut_over(move, "old")
             finally:
-                self._has_changed |= job.record != before or (
+                self._has_changed |= move.record != before or (
                     before.sync_back_begun and self._writes == "sync-back"
                 )
-        elif job.record.state != "rolled-back":
-            run_steps(job, unstage_steps(self._plan, job.app))
+        elif move.record.state != "rolled-back":
+            run_steps(move, unstage_steps(self._plan, move.app))
 
-    def _settle(self, job: AppRun) -> None:
+    def _settle(self, move: AppMove) -> None:
         """Ends an open cutover, unless the rollback can take it over with the app still stopped."""
-        cutover = job.cutover
+        cutover = move.cutover
         # An app that is broken on its new volumes is the very reason for going back.
         may_be_broken = cutover.towards == "new" and phases.has_started(cutover)
         try:
-            take_up(job, phases.before_rollback(job.record), wait_until_ready=not may_be_broken)
+            take_up(move, phases.before_rollback(move.record), wait_until_ready=not may_be_broken)
         except HookError as error:
             if not may_be_broken:
                 raise
-            job.warn(error.message)
+            move.warn(error.message)
         except LateWritesError:
             if self._writes == "refuse" or cutover.towards == "new":
                 raise
         except LateWritesFoundError as error:
             if cutover.towards == "old":
                 raise
-            job.warn(error.message)
+            move.warn(error.message)

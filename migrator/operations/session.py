@@ -140,7 +140,7 @@ def lock_for(run: Run, command: str) -> Lock:
         run.cluster, run.store.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
     )
     with before_any_change():
-        if run.occasion.job:  # Its earlier pod may still be bringing apps up, or have just died.
+        if run.invocation.job:  # Its earlier pod may still be bringing apps up, or have just died.
             run.waiter.until(
                 "the lock",
                 lambda: (holder := holder_of_lock(run.cluster)) and f"{holder.identity} holds it",

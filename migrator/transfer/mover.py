@@ -40,7 +40,7 @@ class Contents(NamedTuple):
     files: list[str]
 
 
-class Outlook(NamedTuple):
+class PassForecast(NamedTuple):
     """The last pass that a folder's server allows."""
 
     kind: LastPass
@@ -191,7 +191,7 @@ class Mover(Protocol):
         Raises if the server has clients and cannot be asked about them.
         """
 
-    def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
+    def forecast(self, folders: Sequence[Folder]) -> dict[Folder, PassForecast]:
         """For those that can be looked at. Reads only."""
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from migrator.model.folders import Folder, clean_path
-from migrator.transfer.mover import FolderFacts, Outlook
+from migrator.transfer.mover import FolderFacts, PassForecast
 from migrator.transfer.script import printable
 from migrator.transfer.transport import Answers, Call, Transport, ask_about
 from migrator.transfer.troubles import TROUBLES, explain
@@ -46,15 +46,17 @@ def _hidden_by(mount_point: str) -> tuple[str, str] | None:
     return (f"{printable(mount_point)} {cause}", fix) if mount_point else None
 
 
-def outlooks(transport: Transport, folders: Iterable[Folder]) -> dict[Folder, Outlook]:
+def forecasts(transport: Transport, folders: Iterable[Folder]) -> dict[Folder, PassForecast]:
     if not transport.sees_disks:
-        return dict.fromkeys(folders, Outlook("read-all", "job"))
+        return dict.fromkeys(folders, PassForecast("read-all", "job"))
     seen = ask_about(transport, Call("Looking at the servers", ["inspect_passes"]), folders)
-    return {folder: _outlook(answers) for folder, answers in seen.items() if not answers["folder"]}
+    return {folder: _forecast(answers) for folder, answers in seen.items() if not answers["folder"]}
 
 
-def _outlook(answers: Answers) -> Outlook:
-    footing, watchable = answers["footing"], answers["watchable"]
-    if footing == "trusted":
-        return Outlook("watched" if watchable else "walk")
-    return Outlook("watched" if watchable and footing == "freezes" else "read-all", footing)
+def _forecast(answers: Answers) -> PassForecast:
+    ctime_trust, watchable = answers["ctime_trust"], answers["watchable"]
+    if ctime_trust == "trusted":
+        return PassForecast("watched" if watchable else "walk")
+    return PassForecast(
+        "watched" if watchable and ctime_trust == "freezes" else "read-all", ctime_trust
+    )

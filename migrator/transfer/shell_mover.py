@@ -22,13 +22,13 @@ from migrator.transfer.mover import (
     Intent,
     Moment,
     OnProgress,
-    Outlook,
+    PassForecast,
     PassResult,
     Recheck,
     Tally,
 )
 from migrator.transfer.passes import PassFollower, variables_for, variables_for_comparing
-from migrator.transfer.probes import folder_facts, outlooks
+from migrator.transfer.probes import folder_facts, forecasts
 from migrator.transfer.script import Record, Variables, paths_in, printable
 from migrator.transfer.transport import Call, Transport, ask_about
 from migrator.transfer.turns import Turns
@@ -91,8 +91,8 @@ class ShellMover:
             self._run_on(folder, "Looking for clients of", "clients_using", self._cancel)
         )
 
-    def outlook(self, folders: Sequence[Folder]) -> dict[Folder, Outlook]:
-        return outlooks(self._transport, folders)
+    def forecast(self, folders: Sequence[Folder]) -> dict[Folder, PassForecast]:
+        return forecasts(self._transport, folders)
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
         return list(dict.fromkeys(self._transport.preflight(intents)))

@@ -15,7 +15,7 @@ from migrator.transfer.mover import (
     Contents,
     FolderFacts,
     NotStillError,
-    Outlook,
+    PassForecast,
     PassResult,
     Progress,
     Recheck,
@@ -75,8 +75,8 @@ class StandInMover:
     def clients_using(self, folder):
         return []
 
-    def outlook(self, folders):
-        kind = Outlook("watched") if self.name == "ssh" else Outlook("read-all", "job")
+    def forecast(self, folders):
+        kind = PassForecast("watched") if self.name == "ssh" else PassForecast("read-all", "job")
         return dict.fromkeys(folders, kind)
 
     def preflight(self, intents):
@@ -103,7 +103,7 @@ class StandInMover:
             prints = self._fingerprint(source), self._fingerprint(destination)
             if copy.watch and self.name == "ssh":
                 self._watched[copy.key] = before, prints[0]
-        kind = self.outlook([copy.source])[copy.source].kind
+        kind = self.forecast([copy.source])[copy.source].kind
         return PassResult(len(moved), size, "stand-in", *prints, inode, last_pass=kind)
 
     def _room_to_keep(self, destination, name):

@@ -163,7 +163,7 @@ def test_a_watcher_that_overflowed_before_the_stop_is_replaced(mover, nas, watch
 
 def test_with_no_fanotify_the_final_pass_reads_everything_and_says_why(mover, nas, watched):
     put_programs(nas.path("/usr/local/bin"), WITHOUT_FANOTIFY)
-    assert mover.outlook([watched.copy.source])[watched.copy.source] == ("read-all", "freezes")
+    assert mover.forecast([watched.copy.source])[watched.copy.source] == ("read-all", "freezes")
     with frozen(watched.source / "a/b/f") as content:
         staged = watched.stage(mover)
         content[:7] = b"stopped"

@@ -2,7 +2,7 @@
 
 import json
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.storage.removal import wait_until_gone
 from migrator.migration.storage.templates import patch_towards
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, uid_of
@@ -16,27 +16,27 @@ def fresh_pod(pod: Obj) -> Obj:
     return manifest | {"spec": spec}
 
 
-def _key(job: AppRun) -> str:
-    return f"pods/{job.app.name}"
+def _key(move: AppMove) -> str:
+    return f"pods/{move.app.name}"
 
 
-def _saved(job: AppRun) -> dict[str, Obj]:
-    saved: dict[str, Obj] = json.loads(job.vault.get(_key(job)) or "{}")
+def _saved(move: AppMove) -> dict[str, Obj]:
+    saved: dict[str, Obj] = json.loads(move.vault.get(_key(move)) or "{}")
     return saved
 
 
-def save(job: AppRun, pods: list[Obj]) -> None:
-    manifests = _saved(job) | {str(Ref.of(pod)): fresh_pod(pod) for pod in pods}
-    job.vault.put(_key(job), json.dumps(manifests))
+def save(move: AppMove, pods: list[Obj]) -> None:
+    manifests = _saved(move) | {str(Ref.of(pod)): fresh_pod(pod) for pod in pods}
+    move.vault.put(_key(move), json.dumps(manifests))
 
 
-def recreate(job: AppRun) -> None:
-    for manifest in _saved(job).values():
-        live = job.cluster.get(Ref.of(manifest))
+def recreate(move: AppMove) -> None:
+    for manifest in _saved(move).values():
+        live = move.cluster.get(Ref.of(manifest))
         if live and is_terminating(live):
-            wait_until_gone(job.cluster, job.waiter, Ref.of(live), uid_of(live))
-        job.cluster.create(combine(manifest, patch_towards(job, job.landing, manifest) or {}))
+            wait_until_gone(move.cluster, move.waiter, Ref.of(live), uid_of(live))
+        move.cluster.create(combine(manifest, patch_towards(move, move.landing, manifest) or {}))
 
 
-def forget(job: AppRun) -> None:
-    job.vault.remove(_key(job))
+def forget(move: AppMove) -> None:
+    move.vault.remove(_key(move))

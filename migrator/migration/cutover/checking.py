@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 from migrator.cluster.errors import ApiError
 from migrator.cluster.scheduling import awaits_room
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.cutover.hooks import HookError, run_hook
 from migrator.migration.live import readiness
-from migrator.migration.live.occupancy import describe, glance_at_pods, pods_of
+from migrator.migration.live.occupancy import describe, pods_of, watch_pods
 from migrator.model.errors import InterruptError, WaitTimeoutError
 from migrator.model.kinds import POD
 from migrator.model.objects import Obj, Ref, dig, name_of, namespace_of, uid_of
@@ -26,23 +26,23 @@ _LONGEST_PAUSE_BETWEEN_CHECKS = 10.0
 
 
 class _Wait:
-    def __init__(self, job: AppRun) -> None:
-        self._job = job
-        self._awaited = job.record.pods_awaited
-        self._stopped = {str(hold.ref): hold.ref for hold in job.cutover.stops}
+    def __init__(self, move: AppMove) -> None:
+        self._move = move
+        self._awaited = move.record.pods_awaited
+        self._stopped = {str(hold.ref): hold.ref for hold in move.cutover.stops}
         self._names: dict[Ref, str | None] = {}
-        self._glance = glance_at_pods(job)
+        self._watched_pods = watch_pods(move)
         self._stuck_since: dict[Ref, float] = {}
         self.pods: list[Obj] = []
         """As they were last read."""
 
     def run(self) -> None:
-        job = self._job
-        what = f"{job.app.name} to be Ready"
-        job.waiter.until(what, self._obstacle, self._fix(), futile=self._too_few_are_ready)
+        move = self._move
+        what = f"{move.app.name} to be Ready"
+        move.waiter.until(what, self._obstacle, self._fix(), futile=self._too_few_are_ready)
 
     def _fix(self) -> str:
-        return f"See `kubectl describe pod` and the pod's log{_or_roll_back(self._job)}."
+        return f"See `kubectl describe pod` and the pod's log{_or_roll_back(self._move)}."
 
     def _workload_of(self, pod: Obj) -> str | None:
         return self._name_above(controlling_owner(pod) or Ref.of(pod))
@@ -59,7 +59,7 @@ class _Wait:
     def _read_owner(self, ref: Ref) -> Obj | None:
         """All between a pod and its workload was read before the stop, so the rest is another's."""
         try:
-            return self._job.cluster.get(ref) if self._job.cluster.serves(ref.kind) else None
+            return self._move.cluster.get(ref) if self._move.cluster.serves(ref.kind) else None
         except ApiError as error:
             if error.status == 403:
                 return None
@@ -67,18 +67,18 @@ class _Wait:
 
     def never_went_down(self) -> bool:
         """Whether each workload still has a pod that served before the stop."""
-        before = set(self._job.cutover.serving)
+        before = set(self._move.cutover.serving)
         left = {self._workload_of(p) for p in self.pods if uid_of(p) in before and is_ready(p)}
         return bool(before) and left >= set(self._awaited)
 
     def _obstacle(self) -> str | None:
         # Reading a few pods is cheaper than listing a busy namespace, and tells as much.
-        likely = [POD.ref(name_of(p), namespace_of(p)) for p in self._glance() if is_ready(p)]
+        likely = [POD.ref(name_of(p), namespace_of(p)) for p in self._watched_pods() if is_ready(p)]
         if 0 < len(likely) <= _FEW_PODS:
-            self.pods = [pod for pod in each(self._job.cluster.get, likely) if pod]
+            self.pods = [pod for pod in each(self._move.cluster.get, likely) if pod]
             if self._shortfall() is None:
                 return None
-        self.pods = pods_of(self._job)
+        self.pods = pods_of(self._move)
         return self._shortfall()
 
     def _shortfall(self) -> str | None:
@@ -99,9 +99,9 @@ class _Wait:
             return False
         if Ref.of(pod) not in self._stuck_since:
             self._stuck_since[Ref.of(pod)] = time.monotonic()
-            self._job.warn(f"{Ref.of(pod)} {cause}.")
+            self._move.warn(f"{Ref.of(pod)} {cause}.")
         is_overdue = time.monotonic() - self._stuck_since[Ref.of(pod)] > _PATIENCE_WITH_A_STUCK_POD
-        return is_overdue and not awaits_room(self._job.cluster, pod)
+        return is_overdue and not awaits_room(self._move.cluster, pod)
 
     def _given_up(self, pod: Obj) -> WaitTimeoutError:
         return WaitTimeoutError(
@@ -113,73 +113,75 @@ class _Wait:
         """An autoscaler may want fewer pods by now."""
         if name not in self._stopped:
             return before
-        live = self._job.cluster.get(self._stopped[name])
+        live = self._move.cluster.get(self._stopped[name])
         return int(dig(live, "spec", "replicas", default=before)) if live else 0
 
     def _too_few_are_ready(self) -> bool:
-        is_watched = any(self._job.cluster.glance(POD, name) for name in self._job.app.namespaces)
-        return is_watched and sum(map(is_ready, self._glance())) < sum(self._awaited.values())
+        is_watched = any(
+            self._move.cluster.last_seen(POD, name) for name in self._move.app.namespaces
+        )
+        return is_watched and sum(map(is_ready, self._watched_pods())) < sum(self._awaited.values())
 
 
-def _or_roll_back(job: AppRun) -> str:
-    command = f"migrate rollback --only {job.app.name}{job.plan.rollback_flag(job.app)}"
-    return f", or go back with `{command}`" if job.landing == "new" else ""
+def _or_roll_back(move: AppMove) -> str:
+    command = f"migrate rollback --only {move.app.name}{move.plan.rollback_flag(move.app)}"
+    return f", or go back with `{command}`" if move.landing == "new" else ""
 
 
-def wait_until_ready(job: AppRun) -> None:
-    began, wait = datetime.now(UTC), _Wait(job)
+def wait_until_ready(move: AppMove) -> None:
+    began, wait = datetime.now(UTC), _Wait(move)
     try:
         wait.run()
     except WaitTimeoutError:
-        _withdraw_outage_if_none(job, wait)  # It may be short of pods without being down.
+        _withdraw_outage_if_none(move, wait)  # It may be short of pods without being down.
         raise
-    _withdraw_outage_if_none(job, wait)
+    _withdraw_outage_if_none(move, wait)
     # A resume may come long after the app has.
     since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
-    is_old_news = job.is_resumed and since and since < began
-    if outage := end_outage(job, since if since and is_old_news else datetime.now(UTC)):
+    is_old_news = move.is_resumed and since and since < began
+    if outage := end_outage(move, since if since and is_old_news else datetime.now(UTC)):
         words = f"on the {outage.side} PVs after {format_duration(outage.seconds)}"
-        job.say(f"Up {words}")
-        job.announce("up", f"{job.app.name} is up {words}.")
+        move.say(f"Up {words}")
+        move.announce("up", f"{move.app.name} is up {words}.")
 
 
-def _withdraw_outage_if_none(job: AppRun, wait: _Wait) -> None:
-    if job.record.down_since and wait.never_went_down():
-        job.update(down_since=None, ready={})
-        job.say("It was never down: its pods outlasted the stop")
-        job.announce("up", f"{job.app.name} was never down: its pods outlasted the stop.")
+def _withdraw_outage_if_none(move: AppMove, wait: _Wait) -> None:
+    if move.record.down_since and wait.never_went_down():
+        move.update(down_since=None, ready={})
+        move.say("It was never down: its pods outlasted the stop")
+        move.announce("up", f"{move.app.name} was never down: its pods outlasted the stop.")
 
 
-def end_outage(job: AppRun, ready_at: datetime) -> Outage | None:
+def end_outage(move: AppMove, ready_at: datetime) -> Outage | None:
     """None if there was none, as when a crash came before the first pod was stopped."""
-    record = job.record
+    record = move.record
     if record.down_since is None:
         return None
     seconds = round((ready_at - record.down_since).total_seconds(), 2)
     outage = Outage(
-        since=record.down_since, seconds=seconds, side=job.landing, command=job.run.command
+        since=record.down_since, seconds=seconds, side=move.landing, command=move.run.command
     )
     outages = record.outages_with(outage) if seconds > 0 else record.outages
-    job.update(down_since=None, ready={}, outages=outages)
+    move.update(down_since=None, ready={}, outages=outages)
     return outage if seconds > 0 else None
 
 
-def pass_the_check(job: AppRun) -> None:
+def pass_the_check(move: AppMove) -> None:
     """The app is up, so Ctrl-C may end this wait."""
-    job.say("Run the check hook")
-    deadline, pause = time.monotonic() + job.waiter.timeout, 0.5
+    move.say("Run the check hook")
+    deadline, pause = time.monotonic() + move.waiter.timeout, 0.5
     while True:
         try:
-            run_hook(job, "check", max(deadline - time.monotonic(), pause))
+            run_hook(move, "check", max(deadline - time.monotonic(), pause))
         except HookError as error:
             if time.monotonic() + pause > deadline:
                 raise WaitTimeoutError(
-                    f"{error.message} It did not pass in {format_duration(job.waiter.timeout)}.",
-                    f"Run the config's `hooks.{job.app.whole}.check` to see why"
-                    f"{_or_roll_back(job)}.",
+                    f"{error.message} It did not pass in {format_duration(move.waiter.timeout)}.",
+                    f"Run the config's `hooks.{move.app.whole}.check` to see why"
+                    f"{_or_roll_back(move)}.",
                 ) from None
         else:
             return
-        if job.run.cancel.wait(pause):
-            raise InterruptError(f"Interrupted before {job.app.name} had passed its check.")
+        if move.run.cancel.wait(pause):
+            raise InterruptError(f"Interrupted before {move.app.name} had passed its check.")
         pause = min(2 * pause, _LONGEST_PAUSE_BETWEEN_CHECKS)

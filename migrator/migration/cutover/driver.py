@@ -3,7 +3,7 @@
 from migrator.engine.lock import LockLostError
 from migrator.engine.runner import run_steps
 from migrator.migration import evidence
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.cutover import switching_back, syncing
 from migrator.migration.cutover.late_writes import LateWritesFoundError
 from migrator.migration.cutover.steps import steps_of
@@ -16,80 +16,80 @@ from migrator.state.records import AppState, Cutover, Side
 from migrator.transfer.mover import NotStillError
 
 
-def cut_over(job: AppRun, towards: Side) -> None:
-    drive(job, Phase.RUNNING, towards, "migrated" if towards == "new" else "rolled-back")
+def cut_over(move: AppMove, towards: Side) -> None:
+    drive(move, Phase.RUNNING, towards, "migrated" if towards == "new" else "rolled-back")
 
 
-def take_up(job: AppRun, phase: Phase, *, wait_until_ready: bool = True) -> None:
+def take_up(move: AppMove, phase: Phase, *, wait_until_ready: bool = True) -> None:
     """Goes on with an app that is in flight."""
-    job.is_resumed = True
+    move.is_resumed = True
     if phase is Phase.CHECKING:  # Its cutover is closed, and the phases need one.
-        job.update(error=None, cutover=Cutover(towards="old", ends_as="migrated"))
-    cutover = job.record.cutover or Cutover(towards="old", ends_as="rolled-back")
-    drive(job, phase, cutover.towards, cutover.ends_as, wait_until_ready)
+        move.update(error=None, cutover=Cutover(towards="old", ends_as="migrated"))
+    cutover = move.record.cutover or Cutover(towards="old", ends_as="rolled-back")
+    drive(move, phase, cutover.towards, cutover.ends_as, wait_until_ready)
 
 
 def drive(
-    job: AppRun, first: Phase, towards: Side, ends_as: AppState, wait_until_ready: bool = True
+    move: AppMove, first: Phase, towards: Side, ends_as: AppState, wait_until_ready: bool = True
 ) -> None:
     """Raises the first failure, once the machine has done what it can to bring the app up."""
-    state = State(first, may_give_up=job.run.request.rollback_on_failure)
+    state = State(first, may_give_up=move.run.request.rollback_on_failure)
     failure: Exception | None = None
     not_still: Exception | None = None
-    recovery, has_moved, given_up = "Bringing the app back up", False, job.record.going_back
+    recovery, has_moved, given_up = "Bringing the app back up", False, move.record.going_back
     try:
         while (phase := state.phase) is not Phase.ENDED:
-            if phase is Phase.RUNNING and phases.is_turned_back(job.record):
-                switching_back.forget_last_pass(job)
-                towards, ends_as, job.new_writes = "old", "rolled-back", "sync-back"
-            job.set_interruptible(phase in phases.BEFORE_COMMIT and not given_up)
-            has_moved |= phases.has_started(job.record.cutover)
+            if phase is Phase.RUNNING and phases.is_turned_back(move.record):
+                switching_back.forget_last_pass(move)
+                towards, ends_as, move.new_writes = "old", "rolled-back", "sync-back"
+            move.set_interruptible(phase in phases.BEFORE_COMMIT and not given_up)
+            has_moved |= phases.has_started(move.record.cutover)
             event, error = Event.DONE, None
             try:
                 if phase is not Phase.CHECKING or wait_until_ready:
-                    run_steps(job, steps_of(phase, job, towards, ends_as))
+                    run_steps(move, steps_of(phase, move, towards, ends_as))
             except Exception as raised:  # A fault of our own must not leave the app down either.
                 event, error = _event_of(raised), raised
-            state = phases.after(state, event, job.record)
+            state = phases.after(state, event, move.record)
             if isinstance(error, LockLostError):
                 raise error
             if error and state.phase in (Phase.SYNCING, Phase.SWITCHING_BACK):
                 not_still = error
-                job.warn(f"{_words_of(error)} Syncing again.")
+                move.warn(f"{_words_of(error)} Syncing again.")
             elif error and state.phase is Phase.GIVING_UP:
-                given_up = job.trouble = _words_of(error)
-                job.count_failure(error)
-                job.warn(given_up)
+                given_up = move.trouble = _words_of(error)
+                move.count_failure(error)
+                move.warn(given_up)
             elif error:
                 failure = _add(failure, recovery, error)
-                job.count_failure(error)
+                move.count_failure(error)
             elif phase is Phase.SWITCHING_BACK and state.phase is not Phase.SYNCING:
                 failure = failure or not_still
             if error and state.phase is Phase.RETREATING:
                 recovery = "Going back"
-                job.warn(f"{_words_of(error)} Going back to the old volumes.")
+                move.warn(f"{_words_of(error)} Going back to the old volumes.")
     finally:
-        syncing.stop_watching(job)
+        syncing.stop_watching(move)
     if given_up:
-        raise _after_giving_up(job, given_up, failure)
+        raise _after_giving_up(move, given_up, failure)
     if failure:
         raise failure
-    if has_moved and evidence.late_writes_of(job):
-        raise LateWritesFoundError(job)
+    if has_moved and evidence.late_writes_of(move):
+        raise LateWritesFoundError(move)
 
 
-def _after_giving_up(job: AppRun, cause: str, failure: Exception | None) -> Exception:
+def _after_giving_up(move: AppMove, cause: str, failure: Exception | None) -> Exception:
     if failure:
-        if not job.record.cutover:  # It was refused. A resume must not try it unasked.
-            job.update(going_back=None)
+        if not move.record.cutover:  # It was refused. A resume must not try it unasked.
+            move.update(going_back=None)
         return _add(MigrateError(cause), "Rolling back", failure)
-    if evidence.late_writes_of(job):
-        return LateWritesFoundError(job)
-    kept = listed([str(folder) for folder in job.replaced_files])
+    if evidence.late_writes_of(move):
+        return LateWritesFoundError(move)
+    kept = listed([str(folder) for folder in move.replaced_files])
     return RolledBackError(
         f"{cause} It was rolled back, and runs on its old PVs."
         + (f" What the sync-back replaced there is kept in {kept}." if kept else ""),
-        f"Find the cause. To try again, name the app: `migrate apply --only {job.app.name}`.",
+        f"Find the cause. To try again, name the app: `migrate apply --only {move.app.name}`.",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from functools import partial
 
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.cutover.settling import pause_and_settle
 from migrator.model.errors import MigrateError
 from migrator.model.objects import Kind, Obj, Ref, dig, is_custom, labels_of, uid_of
@@ -17,9 +17,9 @@ from migrator.workloads.meanwhile import Change, changes_under, keeping
 from migrator.workloads.recipes import RECIPES
 
 
-def _apply_hold(job: AppRun, hold: Hold, save: Callable[[Hold], None]) -> bool:
+def _apply_hold(move: AppMove, hold: Hold, save: Callable[[Hold], None]) -> bool:
     """Whether it took effect. If the undo has to change, `save` gets the hold first."""
-    meanwhile = _Meanwhile(job, hold)
+    meanwhile = _Meanwhile(move, hold)
 
     def change(live: Obj) -> Obj:
         before = meanwhile.hold
@@ -27,37 +27,37 @@ def _apply_hold(job: AppRun, hold: Hold, save: Callable[[Hold], None]) -> bool:
             save(meanwhile.hold)
         return hold.patch
 
-    if (live := _held_object(job, hold)) is None:
+    if (live := _held_object(move, hold)) is None:
         return False
     try:
-        patched = job.cluster.update(hold.ref, hold.uid, change, just_read=live)
+        patched = move.cluster.update(hold.ref, hold.uid, change, just_read=live)
     except ApiError as error:
-        if is_left_to_the_hook(job, hold, error) or job.cluster.is_gone(hold.ref, hold.uid):
+        if is_left_to_the_hook(move, hold, error) or move.cluster.is_gone(hold.ref, hold.uid):
             return False
         raise
     return is_applied(hold.patch, patched)
 
 
-def apply_stop(job: AppRun, hold: Hold) -> bool:
+def apply_stop(move: AppMove, hold: Hold) -> bool:
     """For a hold that is on record among the cutover's stops."""
 
     def save(changed: Hold) -> None:
-        job.update_cutover(stops=[changed if h.ref == hold.ref else h for h in job.cutover.stops])
+        move.update_cutover(stops=[changed if h.ref == hold.ref else h for h in move.cutover.stops])
 
-    return _apply_hold(job, hold, save)
+    return _apply_hold(move, hold, save)
 
 
-def _held_object(job: AppRun, hold: Hold) -> Obj | None:
-    live = job.cluster.get(hold.ref)
+def _held_object(move: AppMove, hold: Hold) -> Obj | None:
+    live = move.cluster.get(hold.ref)
     return live if live and uid_of(live) == hold.uid else None
 
 
 class _Meanwhile:
     """Follows what others set in a hold's fields, and tells of each change once."""
 
-    def __init__(self, job: AppRun, hold: Hold) -> None:
+    def __init__(self, move: AppMove, hold: Hold) -> None:
         self.hold = hold
-        self._job = job
+        self._move = move
         self._told: list[Change] = []
 
     def take_in(self, live: Obj) -> Hold:
@@ -65,20 +65,20 @@ class _Meanwhile:
         for change in changes:
             if change not in self._told:
                 self._told.append(change)
-                self._job.warn(change.describe(self.hold))
+                self._move.warn(change.describe(self.hold))
         self.hold = keeping(self.hold, changes)
         return self.hold
 
 
-def is_left_to_the_hook(job: AppRun, hold: Hold, error: ApiError) -> bool:
+def is_left_to_the_hook(move: AppMove, hold: Hold, error: ApiError) -> bool:
     """As where a custom resource must keep one instance."""
     is_unknown = is_custom(hold.ref.kind) and hold.ref.kind not in (*RECIPES, *MANAGERS)
     is_invalid = error.status in (400, 422) or "denied the request" in error.detail
-    return job.app.has_stop_hook and is_unknown and is_invalid
+    return move.app.has_stop_hook and is_unknown and is_invalid
 
 
-def require_held(job: AppRun, hold: Hold) -> None:
-    live = job.cluster.get(hold.ref)
+def require_held(move: AppMove, hold: Hold) -> None:
+    live = move.cluster.get(hold.ref)
     if live is None or is_applied(hold.patch.get("spec", {}), live["spec"]):
         return
     # Whoever changed the field has taken it over.
@@ -95,24 +95,24 @@ def require_held(job: AppRun, hold: Hold) -> None:
     )
 
 
-def undo_hold(job: AppRun, hold: Hold) -> None:
+def undo_hold(move: AppMove, hold: Hold) -> None:
     """Leaves alone what was put back already, so a later scaling is never overwritten."""
-    meanwhile = _Meanwhile(job, hold)
+    meanwhile = _Meanwhile(move, hold)
     # A generator such as an ApplicationSet strips the mark, and leaves the change.
     unmarked = copy.deepcopy(hold.patch)
     del unmarked["metadata"]["labels"][PLAN_LABEL]
 
     def change(live: Obj) -> Obj | None:
-        is_held = labels_of(live).get(PLAN_LABEL) == job.plan.id or is_applied(unmarked, live)
+        is_held = labels_of(live).get(PLAN_LABEL) == move.plan.id or is_applied(unmarked, live)
         return meanwhile.take_in(live).undo if is_held else None
 
-    if live := _held_object(job, hold):
-        job.cluster.update(hold.ref, hold.uid, change, just_read=live)
+    if live := _held_object(move, hold):
+        move.cluster.update(hold.ref, hold.uid, change, just_read=live)
 
 
-def restore_field_owners(job: AppRun, ref: Ref, saved: list[Obj]) -> None:
+def restore_field_owners(move: AppMove, ref: Ref, saved: list[Obj]) -> None:
     """Otherwise the next server-side apply, as by Helm 4, conflicts over these fields."""
-    live = job.cluster.get(ref)
+    live = move.cluster.get(ref)
     if not live or not saved:
         return
     theirs = [entry for entry in saved if entry.get("manager") != FIELD_MANAGER]
@@ -120,7 +120,7 @@ def restore_field_owners(job: AppRun, ref: Ref, saved: list[Obj]) -> None:
     now = live["metadata"].get("managedFields") or []
     newcomers = [e for e in now if e.get("manager") != FIELD_MANAGER and _identity(e) not in known]
     if theirs:
-        job.cluster.patch(
+        move.cluster.patch(
             ref, {"metadata": {"managedFields": theirs + newcomers}}, uid=uid_of(live)
         )
 
@@ -129,9 +129,9 @@ def _identity(entry: Obj) -> tuple[object, ...]:
     return entry.get("manager"), entry.get("operation"), entry.get("subresource")
 
 
-def pause(job: AppRun, read_holds: Callable[[], list[Hold]]) -> None:
+def pause(move: AppMove, read_holds: Callable[[], list[Hold]]) -> None:
     """The first app to need a controller paused records how it was; the others only sign on."""
-    store, name = job.run.store, job.app.name
+    store, name = move.run.store, move.app.name
     with store.pauses_turn:
         # Read in turn: an earlier look may have seen it paused by an app that has since let go.
         holds = read_holds()
@@ -147,16 +147,16 @@ def pause(job: AppRun, read_holds: Callable[[], list[Hold]]) -> None:
             store.save("pauses", PauseRecord(pauses=list(pauses.values())))
 
         for hold in holds:
-            apply = partial(_apply_hold, job, pauses[hold.ref].hold, save)
-            pause_and_settle(job, hold.ref, apply)
+            apply = partial(_apply_hold, move, pauses[hold.ref].hold, save)
+            pause_and_settle(move, hold.ref, apply)
 
 
-def holds_no_pause(job: AppRun) -> bool:
-    return not any(job.app.name in entry.apps for entry in job.run.store.pauses().pauses)
+def holds_no_pause(move: AppMove) -> bool:
+    return not any(move.app.name in entry.apps for entry in move.run.store.pauses().pauses)
 
 
-def unpause(job: AppRun, only: Container[Kind] | None = None) -> None:
-    store, name = job.run.store, job.app.name
+def unpause(move: AppMove, only: Container[Kind] | None = None) -> None:
+    store, name = move.run.store, move.app.name
 
     def is_due(entry: Pause) -> bool:
         return name in entry.apps and (only is None or entry.hold.ref.kind in only)
@@ -167,8 +167,8 @@ def unpause(job: AppRun, only: Container[Kind] | None = None) -> None:
         pauses = store.pauses().pauses
         for entry in reversed(pauses):
             if entry.apps == [name] and is_due(entry):
-                undo_hold(job, entry.hold)
-                restore_field_owners(job, entry.hold.ref, entry.hold.managed_fields)
+                undo_hold(move, entry.hold)
+                restore_field_owners(move, entry.hold.ref, entry.hold.managed_fields)
         left = [
             Pause(hold=e.hold, apps=[app for app in e.apps if app != name]) if is_due(e) else e
             for e in pauses

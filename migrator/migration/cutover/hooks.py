@@ -8,7 +8,7 @@ import tempfile
 import time
 from typing import Literal
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.errors import MigrateError
 from migrator.model.units import format_duration
 
@@ -19,25 +19,25 @@ class HookError(MigrateError):
     """A hook failed, or did not end."""
 
 
-def run_stop_or_start_hook(job: AppRun, which: Literal["stop", "start"]) -> None:
-    if job.app.has_stop_hook:
-        job.say(f"Run the {which} hook")
-        run_hook(job, which, job.waiter.timeout)
+def run_stop_or_start_hook(move: AppMove, which: Literal["stop", "start"]) -> None:
+    if move.app.has_stop_hook:
+        move.say(f"Run the {which} hook")
+        run_hook(move, which, move.waiter.timeout)
 
 
-def run_hook(job: AppRun, which: Literal["stop", "start", "check"], seconds: float) -> None:
+def run_hook(move: AppMove, which: Literal["stop", "start", "check"], seconds: float) -> None:
     """Its output goes to the terminal alone: it may hold secrets."""
-    job.cluster.before_write()
-    subject, command = f"The {which} hook of {job.app.name}", getattr(job.app.hooks, which)
+    move.cluster.before_write()
+    subject, command = f"The {which} hook of {move.app.name}", getattr(move.app.hooks, which)
     fix = f"To see why, run: {command}"
     about_the_app = {
-        "NFS_MIGRATOR_APP": job.app.whole,
-        "NFS_MIGRATOR_POD": job.app.pod,
-        "NFS_MIGRATOR_CLAIMS": " ".join(job.app.claims),
-        "NFS_MIGRATOR_CONTEXT": job.cluster.kubeconfig.context,
+        "NFS_MIGRATOR_APP": move.app.whole,
+        "NFS_MIGRATOR_POD": move.app.pod,
+        "NFS_MIGRATOR_CLAIMS": " ".join(move.app.claims),
+        "NFS_MIGRATOR_CONTEXT": move.cluster.kubeconfig.context,
     }
     with (
-        job.cluster.kubeconfig.environment() as environment,
+        move.cluster.kubeconfig.environment() as environment,
         # A file, since a terminal or a pipe can hold the hook up, or end it by going away.
         tempfile.NamedTemporaryFile() as output,
         open(output.name, errors="replace") as said,  # noqa: PTH123
@@ -55,13 +55,13 @@ def run_hook(job: AppRun, which: Literal["stop", "start", "check"], seconds: flo
         deadline = time.monotonic() + seconds
         while (code := hook.poll()) is None:
             sys.stderr.write(said.read())
-            is_called_off = job.called_off and job.cancel.is_set()
+            is_called_off = move.called_off and move.cancel.is_set()
             if is_called_off or time.monotonic() > deadline:
                 os.killpg(hook.pid, signal.SIGKILL)
                 overdue = HookError(
                     f"{subject} did not end within {format_duration(seconds)}.", fix
                 )
-                raise job.called_off if job.called_off and is_called_off else overdue
+                raise move.called_off if move.called_off and is_called_off else overdue
             time.sleep(_LOOK_EVERY)
         sys.stderr.write(said.read())
     if code:

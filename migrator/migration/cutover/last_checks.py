@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.live import drift
 from migrator.migration.preflight.admission import admission_findings
 from migrator.migration.preflight.quota import charge, quota_findings, total
@@ -21,25 +21,25 @@ from migrator.state import phases
 from migrator.state.records import Side
 
 
-def check_before_stop(job: AppRun, towards: Side) -> None:
-    assessment = drift.assess_now(job)
+def check_before_stop(move: AppMove, towards: Side) -> None:
+    assessment = drift.assess_now(move)
     if towards == "new":
-        drift.check_membership(job, assessment)
-        drift.check_neighbours(job, job.run.view())
-        placing.check_nodes(job, assessment)
+        drift.check_membership(move, assessment)
+        drift.check_neighbours(move, move.run.view())
+        placing.check_nodes(move, assessment)
     # A rollout that hangs may be the very reason for going back.
     drift.refuse(
-        drift.blockers(job, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
+        drift.blockers(move, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
     )
-    refusals = admission_findings(job, assessment, towards)
-    drift.refuse(errors(waive(refusals, job.plan.options.accept)))
-    drift.refuse(list(_swap_quota_findings(job, assessment.view.snapshot, towards)))
+    refusals = admission_findings(move, assessment, towards)
+    drift.refuse(errors(waive(refusals, move.plan.options.accept)))
+    drift.refuse(list(_swap_quota_findings(move, assessment.view.snapshot, towards)))
 
 
-def _swap_quota_findings(job: AppRun, snapshot: Snapshot, towards: Side) -> Iterator[Finding]:
+def _swap_quota_findings(move: AppMove, snapshot: Snapshot, towards: Side) -> Iterator[Finding]:
     by_namespace: dict[str, list[tuple[int, Counter[str]]]] = {}
-    temporaries = each(lambda volume: job.cluster.get(temporary_claim(job, volume)), job.rebound)
-    for volume, temporary in zip(job.rebound, temporaries, strict=True):
+    temporaries = each(lambda volume: move.cluster.get(temporary_claim(move, volume)), move.rebound)
+    for volume, temporary in zip(move.rebound, temporaries, strict=True):
         if claim := snapshot.get(volume.claim_ref):
             by_namespace.setdefault(volume.claim_ref.namespace, []).extend(
                 [
@@ -49,29 +49,29 @@ def _swap_quota_findings(job: AppRun, snapshot: Snapshot, towards: Side) -> Iter
                 ]
             )
     for namespace, charges in by_namespace.items():
-        yield from quota_findings(job.cluster, namespace, total(charges))
+        yield from quota_findings(move.cluster, namespace, total(charges))
 
 
-def check_old_pvs(job: AppRun) -> None:
-    for volume in job.rebound:
-        if job.cluster.is_gone(PV.ref(volume.pv), volume.pv_uid):
+def check_old_pvs(move: AppMove) -> None:
+    for volume in move.rebound:
+        if move.cluster.is_gone(PV.ref(volume.pv), volume.pv_uid):
             raise BlockedError(
                 f"The old PV {volume.pv} of {volume.claim_ref} was deleted, so there is none to go "
                 "back to.",
                 f"Its folder {volume.source} is untouched; bind a hand-written PV to it if you "
                 "need it.",
             )
-        bound_to = dig(job.cluster.get(volume.claim_ref), "spec", "volumeName")
-        if not job.record.cutover and bound_to != job.replacement(volume).pv:
+        bound_to = dig(move.cluster.get(volume.claim_ref), "spec", "volumeName")
+        if not move.record.cutover and bound_to != move.replacement(volume).pv:
             raise BlockedError(
                 f"{volume.claim_ref} was deleted or re-created since its cutover.",
-                f"Its data is on the PVs {volume.pv} (old) and {job.replacement(volume).pv} (new). "
-                "Bind the claim to the new one again to roll back.",
+                f"Its data is on the PVs {volume.pv} (old) and {move.replacement(volume).pv} "
+                "(new). Bind the claim to the new one again to roll back.",
             )
-    if phases.is_between_sides(job.record.cutover):
+    if phases.is_between_sides(move.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
-    left = [volume.folder for volume in job.volumes(Does.LEAVE_FOLDER)]
-    seen = repointing.old_folders(job) | (job.run.mover.inspect(left) if left else {})
+    left = [volume.folder for volume in move.volumes(Does.LEAVE_FOLDER)]
+    seen = repointing.old_folders(move) | (move.run.mover.inspect(left) if left else {})
     for folder, facts in seen.items():
         if not facts.exists:
             raise BlockedError(

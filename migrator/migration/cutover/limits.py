@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.errors import DeadlineError, HeldBackError
 from migrator.model.units import format_duration, listed
 from migrator.planning.estimates import seconds_after_commit
@@ -10,29 +10,29 @@ from migrator.planning.estimates import seconds_after_commit
 _LATER = "Run `migrate apply --resume` with a later --deadline or a wider --max-downtime."
 
 
-def watch_deadline(job: AppRun) -> None:
+def watch_deadline(move: AppMove) -> None:
     """Work that has not reached its commit point by the deadline is called off."""
-    if deadline := job.run.request.deadline:
+    if deadline := move.run.request.deadline:
         left = (deadline - datetime.now(UTC)).total_seconds()
-        job.call_off_after(left, past_the_deadline(job.app.name))
+        move.call_off_after(left, past_the_deadline(move.app.name))
 
 
 def past_the_deadline(app: str) -> DeadlineError:
     return DeadlineError(f"The deadline came before {app} was cut over.", _LATER)
 
 
-def refuse_after_failures(job: AppRun) -> None:
+def refuse_after_failures(move: AppMove) -> None:
     """A cutover that is open has stopped its app already."""
-    limit, failed = job.run.request.failure_limit, sorted(job.run.failed_apps.copy())
-    if limit and len(failed) >= limit and not job.record.cutover:
+    limit, failed = move.run.request.failure_limit, sorted(move.run.failed_apps.copy())
+    if limit and len(failed) >= limit and not move.record.cutover:
         raise HeldBackError(f"Not stopped: {listed(failed)} failed, and --max-failures is {limit}.")
 
 
-def admit_cutover(job: AppRun) -> None:
-    refuse_after_failures(job)
-    request, figures = job.run.request, job.estimate()
+def admit_cutover(move: AppMove) -> None:
+    refuse_after_failures(move)
+    request, figures = move.run.request, move.estimate()
     expected = figures.downtime_seconds or 0
-    needs = f"{job.app.name} would be down for about {format_duration(expected)}"
+    needs = f"{move.app.name} would be down for about {format_duration(expected)}"
     if request.deadline and datetime.now(UTC) + timedelta(seconds=expected) > request.deadline:
         raise DeadlineError(f"{needs}, which is past the deadline. It was not stopped.", _LATER)
     if request.max_downtime is None:
@@ -40,9 +40,9 @@ def admit_cutover(job: AppRun) -> None:
     limit = f"--max-downtime of {format_duration(request.max_downtime)}"
     if expected > request.max_downtime:
         raise DeadlineError(f"{needs}, more than the {limit}. It was not stopped.", _LATER)
-    job.call_off_after(
+    move.call_off_after(
         request.max_downtime - seconds_after_commit(figures),
         DeadlineError(
-            f"The cutover of {job.app.name} was called off to keep to the {limit}.", _LATER
+            f"The cutover of {move.app.name} was called off to keep to the {limit}.", _LATER
         ),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from migrator.migration import evidence, replaced_files
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover import stopping, syncing
 from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.cutover.switching import has_arrived, is_bound_on
@@ -17,7 +17,7 @@ from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.pulse import Pulse
+from migrator.model.stalls import StallDetector
 from migrator.model.storage import claim_key_of
 from migrator.model.units import format_duration
 from migrator.routes import Does
@@ -25,153 +25,153 @@ from migrator.state import phases
 from migrator.state.records import Evidence
 
 
-def exposed_volumes(job: AppRun, that: Does = Does.HAS_COPY) -> list[Volume]:
+def exposed_volumes(move: AppMove, that: Does = Does.HAS_COPY) -> list[Volume]:
     """The volumes that a pod may have written to on the new side, and are not back."""
 
     def is_exposed(volume: Volume) -> bool:
         if volume.is_inline:
             # A template that someone has pointed back does not undo the writes.
-            has_run = job.landing == "new" and not phases.is_between_sides(job.record.cutover)
-            return has_run or bool(templates.users_on(job, "new", volume))
-        if is_bound_on(job, "old", volume, job.cluster.get(volume.claim_ref)):
+            has_run = move.landing == "new" and not phases.is_between_sides(move.record.cutover)
+            return has_run or bool(templates.users_on(move, "new", volume))
+        if is_bound_on(move, "old", volume, move.cluster.get(volume.claim_ref)):
             return False
-        pv = job.cluster.get(PV.ref(job.replacement(volume).pv))
+        pv = move.cluster.get(PV.ref(move.replacement(volume).pv))
         return pv is None or (
             claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
         )
 
     return [
         volume
-        for volume in job.volumes(that)
-        if any(map(is_exposed, (volume, *job.plan.followers_of(volume))))
+        for volume in move.volumes(that)
+        if any(map(is_exposed, (volume, *move.plan.followers_of(volume))))
     ]
 
 
-def weigh_new_writes(job: AppRun) -> None:
+def weigh_new_writes(move: AppMove) -> None:
     """Before the stop: refuses early, or begins the sync-back."""
-    if job.record.sync_back_begun and job.new_writes != "sync-back":
+    if move.record.sync_back_begun and move.new_writes != "sync-back":
         raise BlockedError(
-            f"A sync-back of {job.app.name} was begun, so its old folders are neither the old data "
-            "nor the new.",
-            f"Finish it: `migrate rollback --only {job.app.name} --sync-back`.",
+            f"A sync-back of {move.app.name} was begun, so its old folders are neither the old "
+            "data nor the new.",
+            f"Finish it: `migrate rollback --only {move.app.name} --sync-back`.",
         )
-    volumes = exposed_volumes(job)
-    if job.new_writes == "refuse":
-        _require_still_empty(job)
-        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
-    elif job.new_writes == "sync-back":
-        for volume in exposed_volumes(job, Does.START_EMPTY):
-            new = job.replacement(volume).folder
-            job.warn(
+    volumes = exposed_volumes(move)
+    if move.new_writes == "refuse":
+        _require_still_empty(move)
+        each(lambda volume: _require_no_new_writes(move, volume), volumes, 4)
+    elif move.new_writes == "sync-back":
+        for volume in exposed_volumes(move, Does.START_EMPTY):
+            new = move.replacement(volume).folder
+            move.warn(
                 f"{volume.claim} is disposable, so it is not synced back: {new} keeps its writes."
             )
-        _begin_sync_back(job, volumes)
-        syncing.catch_up(job, "old", volumes)
-    job.assessment = None  # This may have taken long.
+        _begin_sync_back(move, volumes)
+        syncing.catch_up(move, "old", volumes)
+    move.assessment = None  # This may have taken long.
 
 
-def settle_new_writes(job: AppRun) -> None:
+def settle_new_writes(move: AppMove) -> None:
     """After the stop: the last word."""
-    volumes = exposed_volumes(job)
-    if job.new_writes == "refuse":
-        _require_still_empty(job)
-        each(lambda volume: _require_no_new_writes(job, volume), volumes, 4)
-    elif job.new_writes == "sync-back":
-        _begin_sync_back(job, volumes)  # A claim may have bound since the first look.
-        syncing.last_pass(job, volumes, "old")
+    volumes = exposed_volumes(move)
+    if move.new_writes == "refuse":
+        _require_still_empty(move)
+        each(lambda volume: _require_no_new_writes(move, volume), volumes, 4)
+    elif move.new_writes == "sync-back":
+        _begin_sync_back(move, volumes)  # A claim may have bound since the first look.
+        syncing.last_pass(move, volumes, "old")
 
 
-def _require_still_empty(job: AppRun) -> None:
-    for volume in exposed_volumes(job, Does.START_EMPTY):
-        folder = job.replacement(volume).folder
-        if not job.run.mover.inspect([folder])[folder].empty:
+def _require_still_empty(move: AppMove) -> None:
+    for volume in exposed_volumes(move, Does.START_EMPTY):
+        folder = move.replacement(volume).folder
+        if not move.run.mover.inspect([folder])[folder].empty:
             raise BlockedError(
                 f"{volume.claim_ref} started empty and has been written to, and going back would "
                 f"leave that behind in {folder}.",
-                f"To agree, run `migrate rollback --only {job.app.name} --discard-new-writes`.",
+                f"To agree, run `migrate rollback --only {move.app.name} --discard-new-writes`.",
             )
 
 
-def _begin_sync_back(job: AppRun, volumes: list[Volume]) -> None:
-    if not job.record.sync_back_begun:
-        each(lambda volume: _require_untouched_source(job, volume), volumes, 4)
-    lacking = [volume for volume in volumes if "old" not in job.replacement(volume).replaced_files]
+def _begin_sync_back(move: AppMove, volumes: list[Volume]) -> None:
+    if not move.record.sync_back_begun:
+        each(lambda volume: _require_untouched_source(move, volume), volumes, 4)
+    lacking = [volume for volume in volumes if "old" not in move.replacement(volume).replaced_files]
     for volume in lacking:
-        replaced_files.folder_for(job, volume, "old")
-    if lacking or (volumes and not job.record.sync_back_begun):
-        job.update(sync_back_begun=True)
+        replaced_files.folder_for(move, volume, "old")
+    if lacking or (volumes and not move.record.sync_back_begun):
+        move.update(sync_back_begun=True)
         for volume in volumes:
-            job.warn(
+            move.warn(
                 f"What the sync-back replaces in {volume.source} is kept in "
-                f"{job.replacement(volume).replaced_files['old']}, until `migrate finalize`."
+                f"{move.replacement(volume).replaced_files['old']}, until `migrate finalize`."
             )
 
 
-def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
+def _require_no_new_writes(move: AppMove, volume: Volume) -> None:
     """A folder that is unchanged since it was compared is not read again in the downtime."""
-    mover, new = job.run.mover, job.replacement(volume).folder
-    with _within_the_timeout(job, volume) as cancel:
+    mover, new = move.run.mover, move.replacement(volume).folder
+    with _within_the_timeout(move, volume) as cancel:
         fingerprint = mover.fingerprint(new, cancel)
-        if job.fingerprints.get(volume.pv) == {"new": fingerprint}:
+        if move.fingerprints.get(volume.pv) == {"new": fingerprint}:
             return
-        if job.has_found_copy(volume):  # Its times need never have been the old folder's.
-            paths = operators_copy.differences(job, volume, cancel)
+        if move.has_found_copy(volume):  # Its times need never have been the old folder's.
+            paths = operators_copy.differences(move, volume, cancel)
         else:
-            paths = mover.differences(new, volume.folder, cancel, job.replacement(volume).lacks)
+            paths = mover.differences(new, volume.folder, cancel, move.replacement(volume).lacks)
     if paths:
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "
             f"({', '.join(map(repr, paths[:3]))}), and going back would drop that.",
-            f"Keep the changes with `migrate rollback --only {job.app.name} --sync-back`, or give "
+            f"Keep the changes with `migrate rollback --only {move.app.name} --sync-back`, or give "
             "them up with --discard-new-writes.",
         )
-    job.fingerprints[volume.pv] = {"new": fingerprint}
+    move.fingerprints[volume.pv] = {"new": fingerprint}
 
 
 @contextmanager
-def _within_the_timeout(job: AppRun, volume: Volume) -> Iterator[Cancel]:
-    cancel = job.cancel.child()
-    timer = threading.Timer(job.waiter.timeout, cancel.set)
+def _within_the_timeout(move: AppMove, volume: Volume) -> Iterator[Cancel]:
+    cancel = move.cancel.child()
+    timer = threading.Timer(move.waiter.timeout, cancel.set)
     timer.start()
     try:
         yield cancel
     except InterruptError:
-        if job.cancel.is_set():
+        if move.cancel.is_set():
             raise
         raise WaitTimeoutError(
             f"Comparing the two folders of {volume.claim_ref} took over "
-            f"{format_duration(job.waiter.timeout)}.",
-            f"Raise --timeout, or run `migrate rollback --only {job.app.name} --sync-back`, which "
+            f"{format_duration(move.waiter.timeout)}.",
+            f"Raise --timeout, or run `migrate rollback --only {move.app.name} --sync-back`, which "
             "compares while the app runs.",
         ) from None
     finally:
         timer.cancel()
 
 
-def _require_untouched_source(job: AppRun, volume: Volume) -> None:
-    proofs = (evidence.of(job, volume), job.replacement(volume).evidence)
+def _require_untouched_source(move: AppMove, volume: Volume) -> None:
+    proofs = (evidence.of(move, volume), move.replacement(volume).evidence)
     proof = next(
         (one for one in proofs if one and one.left == "old"), Evidence(left="old", at=None)
     )
-    if evidence.Question(job, volume, proof, "before-sync-back").answer().changed:
+    if evidence.Question(move, volume, proof, "before-sync-back").answer().changed:
         raise BlockedError(
             f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
             "overwrite that.",
-            f"Find the writer. Merge what you need from {job.replacement(volume).folder} by hand, "
+            f"Find the writer. Merge what you need from {move.replacement(volume).folder} by hand, "
             "then roll back with --discard-new-writes.",
         )
 
 
-def guard_late_writes(job: AppRun) -> None:
+def guard_late_writes(move: AppMove) -> None:
     """Between a commit and its resume, someone may have started the app where it was."""
-    cutover = job.cutover
+    cutover = move.cutover
     if cutover.started:
         return
-    volumes = job.volumes(Does.RESTART)
-    if all(has_arrived(job, cutover.towards, volume) for volume in volumes):
+    volumes = move.volumes(Does.RESTART)
+    if all(has_arrived(move, cutover.towards, volume) for volume in volumes):
         return
-    unmoved = [v for v in volumes if has_arrived(job, other_side(cutover.towards), v)]
-    stopping.stop_workloads(job, cutover.towards)
-    stopping.wait_until_vacant(job)
-    each(lambda volume: require_still(job, volume), unmoved)
-    job.pulse = Pulse()
+    unmoved = [v for v in volumes if has_arrived(move, other_side(cutover.towards), v)]
+    stopping.stop_workloads(move, cutover.towards)
+    stopping.wait_until_vacant(move)
+    each(lambda volume: require_still(move, volume), unmoved)
+    move.stalls = StallDetector()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.live import drift
 from migrator.migration.live.occupancy import pods_of
 from migrator.model.findings import Code, errors, waive
@@ -19,10 +19,10 @@ OUTSIDE_WRITER = Code(
 )
 
 
-def refuse_outside_writers(job: AppRun, volume: Volume, writers: Sequence[Writer]) -> None:
+def refuse_outside_writers(move: AppMove, volume: Volume, writers: Sequence[Writer]) -> None:
     if not writers:
         return
-    names = _names_of_nodes(job)
+    names = _names_of_nodes(move)
     findings = [
         OUTSIDE_WRITER.at(
             volume.claim_ref,
@@ -35,13 +35,13 @@ def refuse_outside_writers(job: AppRun, volume: Volume, writers: Sequence[Writer
         # A Linux client's name ends with its host name.
         if writer.address not in names and _short(writer.name.rpartition(" ")[2]) not in names
     ]
-    drift.refuse(errors(waive(findings, job.plan.options.accept)))
+    drift.refuse(errors(waive(findings, move.plan.options.accept)))
 
 
-def _names_of_nodes(job: AppRun) -> set[str]:
+def _names_of_nodes(move: AppMove) -> set[str]:
     """The addresses and short host names of those that run the app's pods."""
-    snapshot, names = job.run.view().snapshot, set()
-    for pod in pods_of(job):
+    snapshot, names = move.run.view().snapshot, set()
+    for pod in pods_of(move):
         node_name = dig(pod, "spec", "nodeName", default="")
         names |= {_short(node_name), dig(pod, "status", "hostIP")}
         for entry in dig(snapshot.get(NODE.ref(node_name)), "status", "addresses", default=[]):

@@ -8,7 +8,7 @@ import json
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.cutover import holding
 from migrator.migration.cutover.stateful_sets import renamed_set
 from migrator.migration.cutover.turn_taking import (
@@ -37,10 +37,10 @@ from migrator.state.records import Cutover, Hold, Side
 from migrator.workloads.pods import is_ready
 
 
-def try_recreating(job: AppRun, live: Obj, side: Side) -> None:
-    manifest = renamed_set(job, live, side) or manifest_of(live)
-    if not _keeps_its_template(job.cluster, manifest, job.plan.id):
-        flag = "" if job.plan.options.rolling == "auto" else " --no-rolling"
+def try_recreating(move: AppMove, live: Obj, side: Side) -> None:
+    manifest = renamed_set(move, live, side) or manifest_of(live)
+    if not _keeps_its_template(move.cluster, manifest, move.plan.id):
+        flag = "" if move.plan.options.rolling == "auto" else " --no-rolling"
         raise BlockedError(
             f"Admission would change the pod template of {Ref.of(live)} when it is re-created, and "
             "every pod would restart.",
@@ -72,43 +72,43 @@ def _keeps_its_template(cluster: Cluster, manifest: Obj, plan_id: str) -> bool:
     return bool(made["spec"]["template"] == manifest["spec"]["template"])
 
 
-def detach_set(job: AppRun, cutover: Cutover) -> None:
+def detach_set(move: AppMove, cutover: Cutover) -> None:
     """Ends with the cutover open, and no controller in charge of the pod."""
-    ref, hold = set_of(job), next(iter(cutover.stops), None)
-    pod, live = job.cluster.get(pod_of(job)), job.cluster.get(ref)
+    ref, hold = set_of(move), next(iter(cutover.stops), None)
+    pod, live = move.cluster.get(pod_of(move)), move.cluster.get(ref)
     is_up = pod is not None and is_ready(pod)
     if hold and (live is None or (uid_of(live) == hold.uid and is_terminating(live))):
         if not is_up:
-            _wait_until_orphaned(job, hold)
+            _wait_until_orphaned(move, hold)
             return
-        put_set_back(job)  # A budget cannot be asked about pods that have no controller.
+        put_set_back(move)  # A budget cannot be asked about pods that have no controller.
     if is_up:  # Time has passed since it was its turn.
-        wait_for_its_turn(job)
-    live = job.cluster.require(ref)
+        wait_for_its_turn(move)
+    live = move.cluster.require(ref)
     if hold is None or hold.uid != uid_of(live):
-        hold = _hold_on(job, live)
-    job.update(
+        hold = _hold_on(move, live)
+    move.update(
         state="cutting-over", error=None, cutover=cutover.model_copy(update={"stops": [hold]})
     )
     # After the record, so that a crash leaves no Secret that nothing would remove.
     if PLAN_LABEL not in labels_of(live):
-        _save(job, manifest_of(live), _owner_entries(job, hold.uid))
-    job.say(f"Delete {ref.kind.name} {ref.namespace}/{ref.name}, keeping its pods and PVCs")
-    if not holding.apply_stop(job, hold):
+        _save(move, manifest_of(live), _owner_entries(move, hold.uid))
+    move.say(f"Delete {ref.kind.name} {ref.namespace}/{ref.name}, keeping its pods and PVCs")
+    if not holding.apply_stop(move, hold):
         raise MigrateError(f"{ref} did not take migrate's finalizer.", "Plan with --no-rolling.")
-    job.cluster.delete(ref, hold.uid, orphan=True)
-    _wait_until_orphaned(job, hold)
+    move.cluster.delete(ref, hold.uid, orphan=True)
+    _wait_until_orphaned(move, hold)
     if is_up:
-        require_its_turn(job, live)
+        require_its_turn(move, live)
 
 
-def _hold_on(job: AppRun, live: Obj) -> Hold:
+def _hold_on(move: AppMove, live: Obj) -> Hold:
     if finalizers := live["metadata"].get("finalizers"):
         raise BlockedError(
             f"The finalizer {finalizers[0]} would keep {Ref.of(live)} from being re-created.",
             "Run `migrate status`: another of its pods may be in mid-move.",
         )
-    patch = {"metadata": {"labels": {PLAN_LABEL: job.plan.id}, "finalizers": [SET_FINALIZER]}}
+    patch = {"metadata": {"labels": {PLAN_LABEL: move.plan.id}, "finalizers": [SET_FINALIZER]}}
     return Hold(
         ref=Ref.of(live),
         uid=uid_of(live),
@@ -118,28 +118,28 @@ def _hold_on(job: AppRun, live: Obj) -> Hold:
     )
 
 
-def _wait_until_orphaned(job: AppRun, hold: Hold) -> None:
+def _wait_until_orphaned(move: AppMove, hold: Hold) -> None:
     def obstacle() -> str | None:
-        live = job.cluster.get(hold.ref)
+        live = move.cluster.get(hold.ref)
         held = dig(live, "metadata", "finalizers", default=[])
         return "the garbage collector has not got to it" if "orphan" in held else None
 
-    job.waiter.until(
+    move.waiter.until(
         f"{hold.ref} to let go of its pods", obstacle, "Check kube-controller-manager."
     )
 
 
-def put_set_back(job: AppRun) -> None:
+def put_set_back(move: AppMove) -> None:
     """Its controller adopts the pods that run, and makes the missing one."""
-    hold = next(iter(job.cutover.stops), None)
-    live = job.cluster.get(hold.ref) if hold else None
+    hold = next(iter(move.cutover.stops), None)
+    live = move.cluster.get(hold.ref) if hold else None
     if hold is None or (live and uid_of(live) != hold.uid):
         return
     if live and not is_terminating(live):
-        holding.undo_hold(job, hold)
+        holding.undo_hold(move, hold)
         return
-    manifest, claims = _saved(job)
-    _wait_until_orphaned(job, hold)
+    manifest, claims = _saved(move)
+    _wait_until_orphaned(move, hold)
 
     def let_go(last_seen: Obj) -> Obj:
         # Someone may have scaled or changed it meanwhile.
@@ -147,18 +147,18 @@ def put_set_back(job: AppRun) -> None:
         now = manifest_of(last_seen)
         now["metadata"].get("labels", {}).pop(PLAN_LABEL, None)
         if now["spec"] != manifest["spec"]:
-            _save(job, now, claims)
+            _save(move, now, claims)
         manifest = now
         return {"metadata": {"finalizers": None}}
 
     if live:
-        _disown(job, hold.uid)
-        job.cluster.update(hold.ref, hold.uid, let_go)
-        wait_until_gone(job.cluster, job.waiter, hold.ref, hold.uid)
-    job.cluster.create(renamed_set(job, manifest, job.landing) or manifest)
+        _disown(move, hold.uid)
+        move.cluster.update(hold.ref, hold.uid, let_go)
+        wait_until_gone(move.cluster, move.waiter, hold.ref, hold.uid)
+    move.cluster.create(renamed_set(move, manifest, move.landing) or manifest)
 
 
-def _disown(job: AppRun, uid: str) -> None:
+def _disown(move: AppMove, uid: str) -> None:
     """Whatever the garbage collector has missed would be deleted with the set."""
 
     def change(obj: Obj) -> Obj | None:
@@ -166,24 +166,24 @@ def _disown(job: AppRun, uid: str) -> None:
         return None if owners == owners_of(obj) else {"metadata": {"ownerReferences": owners}}
 
     for kind in (kinds.POD, kinds.PVC):
-        for obj in filter(change, job.cluster.current(kind, set_of(job).namespace)):
-            job.cluster.update(Ref.of(obj), uid_of(obj), change)
+        for obj in filter(change, move.cluster.current(kind, set_of(move).namespace)):
+            move.cluster.update(Ref.of(obj), uid_of(obj), change)
 
 
-def _owner_entries(job: AppRun, uid: str) -> dict[str, Obj]:
+def _owner_entries(move: AppMove, uid: str) -> dict[str, Obj]:
     """By PVC. An earlier attempt knows those that the new set has yet to take over."""
-    claims = job.cluster.current(kinds.PVC, set_of(job).namespace)
-    earlier = _saved(job)[1] if job.vault.get(_key(job)) else {}
+    claims = move.cluster.current(kinds.PVC, set_of(move).namespace)
+    earlier = _saved(move)[1] if move.vault.get(_key(move)) else {}
     return earlier | {name_of(c): o for c in claims for o in owners_of(c) if o["uid"] == uid}
 
 
-def restore_owners(job: AppRun) -> None:
+def restore_owners(move: AppMove) -> None:
     """The controller does this only for the PVCs of pods that it runs."""
-    if not job.vault.get(_key(job)):
+    if not move.vault.get(_key(move)):
         return
-    ref = set_of(job)
-    uid = uid_of(job.cluster.require(ref))
-    for name, entry in _saved(job)[1].items():
+    ref = set_of(move)
+    uid = uid_of(move.cluster.require(ref))
+    for name, entry in _saved(move)[1].items():
 
         def change(claim: Obj, entry: Obj = entry) -> Obj | None:
             owners = owners_of(claim)
@@ -194,23 +194,23 @@ def restore_owners(job: AppRun) -> None:
                 else {"metadata": {"ownerReferences": [*owners, entry | {"uid": uid}]}}
             )
 
-        if claim := job.cluster.get(kinds.PVC.ref(name, ref.namespace)):
-            job.cluster.update(Ref.of(claim), uid_of(claim), change, just_read=claim)
-    job.vault.remove(_key(job))
+        if claim := move.cluster.get(kinds.PVC.ref(name, ref.namespace)):
+            move.cluster.update(Ref.of(claim), uid_of(claim), change, just_read=claim)
+    move.vault.remove(_key(move))
 
 
-def _key(job: AppRun) -> str:
-    return f"rolling/{set_of(job)}"
+def _key(move: AppMove) -> str:
+    return f"rolling/{set_of(move)}"
 
 
-def _save(job: AppRun, manifest: Obj, claims: dict[str, Obj]) -> None:
-    job.vault.put(_key(job), json.dumps({"manifest": manifest, "claims": claims}))
+def _save(move: AppMove, manifest: Obj, claims: dict[str, Obj]) -> None:
+    move.vault.put(_key(move), json.dumps({"manifest": manifest, "claims": claims}))
 
 
-def _saved(job: AppRun) -> tuple[Obj, dict[str, Obj]]:
-    if not (text := job.vault.get(_key(job))):
+def _saved(move: AppMove) -> tuple[Obj, dict[str, Obj]]:
+    if not (text := move.vault.get(_key(move))):
         raise MigrateError(
-            f"The saved manifest of {set_of(job)} is gone.",
+            f"The saved manifest of {set_of(move)} is gone.",
             "Create the set again from your own manifest; it takes its pods back.",
         )
     saved = json.loads(text)

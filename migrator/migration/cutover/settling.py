@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.objects import Kind, Obj, Ref, annotations_of, condition_of, dig
 from migrator.planning.checks.pauses import SYNC_GOES_ON
@@ -14,53 +14,53 @@ from migrator.workloads.managers import APPLICATION, FLEET_BUNDLE, FLUX
 _PATIENCE = 60.0
 
 
-def pause_and_settle(job: AppRun, ref: Ref, pause: Callable[[], object]) -> None:
-    was_automated = ref.kind == APPLICATION and argo.syncs_by_itself(job.cluster.get(ref))
+def pause_and_settle(move: AppMove, ref: Ref, pause: Callable[[], object]) -> None:
+    was_automated = ref.kind == APPLICATION and argo.syncs_by_itself(move.cluster.get(ref))
     pause()
     # Argo CD may just have decided on a sync, and an ApplicationSet on undoing the pause.
-    if was_automated and argo.syncs_by_itself(compared_afresh(job, ref)):
+    if was_automated and argo.syncs_by_itself(compared_afresh(move, ref)):
         pause()
-    if ref.kind == APPLICATION and SYNC_GOES_ON.name not in job.plan.options.accept:
-        _wait_for_the_sync(job, ref)
+    if ref.kind == APPLICATION and SYNC_GOES_ON.name not in move.plan.options.accept:
+        _wait_for_the_sync(move, ref)
     elif ref.kind in (*FLUX, FLEET_BUNDLE):
         with suppress(WaitTimeoutError):
-            job.waiter.at_most(_PATIENCE).until(
-                f"the pause of {ref} to hold", lambda: _why_unseen(job.cluster.get(ref) or {}), ""
+            move.waiter.at_most(_PATIENCE).until(
+                f"the pause of {ref} to hold", lambda: _why_unseen(move.cluster.get(ref) or {}), ""
             )
 
 
-def compared_afresh(job: AppRun, ref: Ref) -> Obj | None:
+def compared_afresh(move: AppMove, ref: Ref) -> Obj | None:
     """The Application, once Argo CD has compared it with Git. None if that does not answer."""
-    live = job.cluster.get(ref)
+    live = move.cluster.get(ref)
     if not dig(live, "status", "reconciledAt"):
         return None
 
     def ask(value: str | None) -> None:
-        job.cluster.patch(ref, {"metadata": {"annotations": {argo.REFRESH: value}}})
+        move.cluster.patch(ref, {"metadata": {"annotations": {argo.REFRESH: value}}})
 
     def obstacle() -> str | None:
         nonlocal live
-        live = job.cluster.get(ref)
+        live = move.cluster.get(ref)
         return "it has not answered" if live and argo.REFRESH in annotations_of(live) else None
 
     ask("normal")
     try:
-        job.waiter.at_most(_PATIENCE).until(f"Argo CD to look at {ref}", obstacle, "")
+        move.waiter.at_most(_PATIENCE).until(f"Argo CD to look at {ref}", obstacle, "")
     except WaitTimeoutError as error:
-        job.warn(error.message)
+        move.warn(error.message)
         ask(None)
         return None
     return live
 
 
-def _wait_for_the_sync(job: AppRun, ref: Ref) -> None:
+def _wait_for_the_sync(move: AppMove, ref: Ref) -> None:
     def obstacle() -> str | None:
-        live = job.cluster.get(ref)
+        live = move.cluster.get(ref)
         # A sync of a class that was committed early keeps failing until the class is re-created.
-        is_harmless = argo.is_retrying(live) and not job.app.claims
+        is_harmless = argo.is_retrying(live) and not move.app.claims
         return "it still runs" if argo.is_syncing(live) and not is_harmless else None
 
-    job.waiter.until(
+    move.waiter.until(
         f"the sync of {ref} to end",
         obstacle,
         f"Wait for it or run `argocd app terminate-op {ref.name}`, then repeat this command.",

@@ -3,7 +3,7 @@
 import copy
 import json
 
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.storage.claims import fit_to
 from migrator.migration.storage.removal import remove
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, owners_of, uid_of
@@ -12,34 +12,34 @@ from migrator.state.records import Side
 from migrator.workloads.pods import claim_prefixes_in
 
 
-def recreate_stateful_sets(job: AppRun) -> None:
-    for hold in job.cutover.stops:
-        if str(hold.ref) in job.app.recreates:
-            _recreate(job, hold.ref)
+def recreate_stateful_sets(move: AppMove) -> None:
+    for hold in move.cutover.stops:
+        if str(hold.ref) in move.app.recreates:
+            _recreate(move, hold.ref)
 
 
-def _recreate(job: AppRun, ref: Ref) -> None:
+def _recreate(move: AppMove, ref: Ref) -> None:
     key = f"statefulset/{ref}"
-    live = job.cluster.get(ref)
-    if live and not is_terminating(live) and (manifest := renamed_set(job, live, job.landing)):
-        job.vault.put(key, json.dumps(manifest))
-    elif saved := job.vault.get(key):
+    live = move.cluster.get(ref)
+    if live and not is_terminating(live) and (manifest := renamed_set(move, live, move.landing)):
+        move.vault.put(key, json.dumps(manifest))
+    elif saved := move.vault.get(key):
         manifest = json.loads(saved)
         live = live if live and is_terminating(live) else None
     else:
         return
     if live:
         # Any other way of deleting it could take the claims along.
-        remove(job.cluster, job.waiter, ref, uid_of(live), orphan=True)
-    _restore_ownership(job, job.cluster.create(manifest))
-    job.vault.remove(key)
+        remove(move.cluster, move.waiter, ref, uid_of(live), orphan=True)
+    _restore_ownership(move, move.cluster.create(manifest))
+    move.vault.remove(key)
 
 
-def renamed_set(job: AppRun, live: Obj, side: Side) -> Obj | None:
+def renamed_set(move: AppMove, live: Obj, side: Side) -> Obj | None:
     """Its manifest with the classes of that side; None when it has them already."""
     stateful_set, changed = copy.deepcopy(manifest_of(live)), False
     for prefix, template in claim_prefixes_in(stateful_set).items():
-        for volume in job.rebound:
+        for volume in move.rebound:
             is_its_claim = (volume.claim or "").rpartition("-")[0] == prefix
             if is_its_claim and class_of(template) == volume.class_on(
                 other_side(side)
@@ -49,10 +49,10 @@ def renamed_set(job: AppRun, live: Obj, side: Side) -> Obj | None:
     return stateful_set if changed else None
 
 
-def _restore_ownership(job: AppRun, stateful_set: Obj) -> None:
+def _restore_ownership(move: AppMove, stateful_set: Obj) -> None:
     """Orphaning took the set off its claims."""
     ref = Ref.of(stateful_set)
-    for saved in job.cutover.claims.values():
+    for saved in move.cutover.claims.values():
         owners = [
             owner | {"uid": uid_of(stateful_set)}
             if (owner["kind"], owner["name"]) == (ref.kind.name, ref.name)
@@ -60,4 +60,4 @@ def _restore_ownership(job: AppRun, stateful_set: Obj) -> None:
             for owner in owners_of(saved)
         ]
         if owners != owners_of(saved):
-            job.cluster.patch(Ref.of(saved), {"metadata": {"ownerReferences": owners}})
+            move.cluster.patch(Ref.of(saved), {"metadata": {"ownerReferences": owners}})

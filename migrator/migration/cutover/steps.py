@@ -5,7 +5,7 @@ from itertools import chain
 
 from migrator.engine.step import Step
 from migrator.migration import evidence, passes
-from migrator.migration.context import AppRun, NewWrites
+from migrator.migration.context import AppMove, NewWrites
 from migrator.migration.cutover import (
     checking,
     holding,
@@ -30,39 +30,39 @@ from migrator.routes import Does
 from migrator.state.phases import BEFORE_COMMIT, Phase, is_committed
 from migrator.state.records import AppState, Side
 
-CATCH_UP_STEP = Step[AppRun](
+CATCH_UP_STEP = Step[AppMove](
     "catch-up",
     "Copy what changed since staging",
     syncing.catch_up,
-    lambda job: job.record.cutover is not None,
+    lambda move: move.record.cutover is not None,
     is_bookkeeping=True,
 )
-_JOBS_STEP = Step[AppRun](
+_JOBS_STEP = Step[AppMove](
     "await-jobs",
     "Wait for the Jobs that mount an inline volume",
     templates.wait_for_jobs,
-    lambda job: bool(job.record.cutover and job.cutover.stopped_at),
+    lambda move: bool(move.record.cutover and move.cutover.stopped_at),
     is_bookkeeping=True,
 )
-_TURN_STEP = Step[AppRun](
+_TURN_STEP = Step[AppMove](
     "turn",
     "Wait until the other pods are Ready and the budget allows a disruption",
     turn_taking.wait_for_its_turn,
-    lambda job: job.record.cutover is not None,
+    lambda move: move.record.cutover is not None,
     is_bookkeeping=True,
 )
 
 
-def steps_of(phase: Phase, job: AppRun, towards: Side, ends_as: AppState) -> AppSteps:
-    plan, app = job.plan, job.app
+def steps_of(phase: Phase, move: AppMove, towards: Side, ends_as: AppState) -> AppSteps:
+    plan, app = move.plan, move.app
     if phase is Phase.RETREATING:
-        switching_back.forget_last_pass(job)
+        switching_back.forget_last_pass(move)
         return rollback_steps(plan, app, "refuse", "failed")
     if phase not in BEFORE_COMMIT:
-        return _after_commit(plan, app, job.landing)[phase]
+        return _after_commit(plan, app, move.landing)[phase]
     if towards == "new":
         return _forward(plan, app)[phase]
-    return _back(plan, app, job.new_writes, ends_as)[phase]
+    return _back(plan, app, move.new_writes, ends_as)[phase]
 
 
 def cutover_steps(plan: Plan, app: App) -> AppSteps:
@@ -96,7 +96,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
                 "compare-again",
                 "Look for changes to either folder, if the new address holds a copy",
                 operators_copy.compare,
-                lambda job: bool(job.record.cutover) or operators_copy.has_none(job),
+                lambda move: bool(move.record.cutover) or operators_copy.has_none(move),
                 is_bookkeeping=True,
             ),
         ),
@@ -128,7 +128,7 @@ def _forward(plan: Plan, app: App) -> dict[Phase, AppSteps]:
             Step(
                 "last-pass",
                 "Sync and compare the last changes",
-                lambda job: syncing.last_pass(job, job.volumes(Does.COPY_DATA), "new"),
+                lambda move: syncing.last_pass(move, move.volumes(Does.COPY_DATA), "new"),
                 is_bookkeeping=True,
             ),
         ),
@@ -203,7 +203,7 @@ def _back(plan: Plan, app: App, writes: NewWrites, ends_as: AppState) -> dict[Ph
     }
 
 
-def _replicas_step(*, is_stopped: bool) -> Step[AppRun]:
+def _replicas_step(*, is_stopped: bool) -> Step[AppMove]:
     return Step(
         "still-same" if is_stopped else "replicas",
         "Check that both addresses still show the same files",
@@ -212,8 +212,8 @@ def _replicas_step(*, is_stopped: bool) -> Step[AppRun]:
     )
 
 
-def _keeps_its_folders(job: AppRun) -> bool:
-    return not job.volumes(Does.LEAVE_FOLDER)
+def _keeps_its_folders(move: AppMove) -> bool:
+    return not move.volumes(Does.LEAVE_FOLDER)
 
 
 def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
@@ -283,7 +283,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
                     "check-hook",
                     "Run the check hook until it passes",
                     checking.pass_the_check,
-                    lambda job: job.cutover.ends_as != "migrated",
+                    lambda move: move.cutover.ends_as != "migrated",
                     is_bookkeeping=True,
                 ),
             ),
@@ -292,7 +292,7 @@ def _after_commit(plan: Plan, app: App, side: Side) -> dict[Phase, AppSteps]:
             Step(
                 "give-up",
                 "Roll back, with the writes that the app has made",
-                lambda job: job.update(going_back=job.trouble),
+                lambda move: move.update(going_back=move.trouble),
             )
         ],
         Phase.UNPAUSING: _put_back_steps(plan, app, side),
@@ -343,24 +343,26 @@ def _put_back_steps(plan: Plan, app: App, side: Side) -> AppSteps:
                 "forget",
                 "Remove the copy's state files from the server",
                 passes.forget_passes,
-                lambda job: not job.cutover.committed,
+                lambda move: not move.cutover.committed,
                 is_bookkeeping=True,
             ),
         ),
     )
 
 
-def _leaves_no_folder(job: AppRun) -> bool:
-    return not (job.cutover.committed and evidence.compared_volumes(job))
+def _leaves_no_folder(move: AppMove) -> bool:
+    return not (move.cutover.committed and evidence.compared_volumes(move))
 
 
-def _check_step(towards: Side) -> Step[AppRun]:
+def _check_step(towards: Side) -> Step[AppMove]:
     text = "Check the app against the cluster, and try each write as a dry run"
     return Step(
         "check",
         text,
         partial(last_checks.check_before_stop, towards=towards),
-        lambda job: is_committed(job.record.cutover) or bool(job.app.pod and job.record.cutover),
+        lambda move: (
+            is_committed(move.record.cutover) or bool(move.app.pod and move.record.cutover)
+        ),
         is_bookkeeping=True,
     )
 
@@ -391,7 +393,7 @@ def _stop_steps(plan: Plan, app: App, towards: Side) -> AppSteps:
     ]
 
 
-def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
+def _commit_step(towards: Side, ends_as: AppState) -> Step[AppMove]:
     return Step(
         "commit",
         "Save the PVCs' manifests; from here on, the switch goes ahead",
@@ -400,6 +402,6 @@ def _commit_step(towards: Side, ends_as: AppState) -> Step[AppRun]:
     )
 
 
-def _has_no_limits(job: AppRun) -> bool:
-    request = job.run.request
+def _has_no_limits(move: AppMove) -> bool:
+    request = move.run.request
     return (request.deadline, request.max_downtime, request.failure_limit) == (None, None, None)

@@ -3,7 +3,7 @@
 import time
 
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.live.occupancy import pods_of
 from migrator.migration.stage.replacements import reservation, temporary_claim
@@ -29,37 +29,37 @@ class StrangerError(MigrateError):
     """Someone else's claim has taken the name, and stands in the way on both sides."""
 
 
-def is_bound_on(job: AppRun, side: Side, volume: Volume, claim: Obj | None) -> bool:
-    named = dig(claim, "spec", "volumeName") == job.pv_on(side, volume)[0]
+def is_bound_on(move: AppMove, side: Side, volume: Volume, claim: Obj | None) -> bool:
+    named = dig(claim, "spec", "volumeName") == move.pv_on(side, volume)[0]
     return claim is not None and named and not is_terminating(claim)
 
 
-def swap_claims(job: AppRun) -> None:
-    saved = job.cutover.claims
-    each(lambda volume: _Swap(job, volume).run(), (v for v in job.rebound if v.pv in saved), 16)
-    if job.inline and job.cutover.committed:
-        templates.edit_templates(job)
+def swap_claims(move: AppMove) -> None:
+    saved = move.cutover.claims
+    each(lambda volume: _Swap(move, volume).run(), (v for v in move.rebound if v.pv in saved), 16)
+    if move.inline and move.cutover.committed:
+        templates.edit_templates(move)
 
 
-def has_arrived(job: AppRun, side: Side, volume: Volume) -> bool:
+def has_arrived(move: AppMove, side: Side, volume: Volume) -> bool:
     if volume.is_inline:
-        return not templates.users_on(job, other_side(side), volume)
-    return is_bound_on(job, side, volume, job.cluster.get(volume.claim_ref))
+        return not templates.users_on(move, other_side(side), volume)
+    return is_bound_on(move, side, volume, move.cluster.get(volume.claim_ref))
 
 
 class _Swap:
-    def __init__(self, job: AppRun, volume: Volume) -> None:
-        self._job = job
-        self._cluster = job.cluster
+    def __init__(self, move: AppMove, volume: Volume) -> None:
+        self._move = move
+        self._cluster = move.cluster
         self._volume = volume
         self._claim = volume.claim_ref
-        self._side = job.landing
-        self._target, self._target_uid = job.pv_on(self._side, volume)
-        self._other, self._other_uid = job.pv_on(other_side(self._side), volume)
+        self._side = move.landing
+        self._target, self._target_uid = move.pv_on(self._side, volume)
+        self._other, self._other_uid = move.pv_on(other_side(self._side), volume)
 
     def run(self) -> None:
         live = self._cluster.get(self._claim)
-        if not is_bound_on(self._job, self._side, self._volume, live):
+        if not is_bound_on(self._move, self._side, self._volume, live):
             bound_to = dig(live, "spec", "volumeName")
             if bound_to and bound_to not in (self._target, self._other):
                 raise self._stranger(bound_to)
@@ -69,10 +69,10 @@ class _Swap:
                 live = None
             self._reserve_target(live)
             if live and bound_to:
-                retain(self._job.run, self._other, self._other_uid)
-                self._job.pulse.beat()
-                if self._job.pulse.has_stalled:  # Meanwhile the app may have come and gone.
-                    require_still(self._job, self._volume)
+                retain(self._move.run, self._other, self._other_uid)
+                self._move.stalls.tick()
+                if self._move.stalls.has_stalled:  # Meanwhile the app may have come and gone.
+                    require_still(self._move, self._volume)
                 self._cluster.delete(self._claim, uid_of(live))
                 self._wait_until_gone(live)
             self._create()
@@ -80,7 +80,7 @@ class _Swap:
 
     def _park_other(self) -> None:
         """A PV that is reserved for the name but was never bound would take the next such claim."""
-        parked = {"spec": {"claimRef": reservation(temporary_claim(self._job, self._volume))}}
+        parked = {"spec": {"claimRef": reservation(temporary_claim(self._move, self._volume))}}
 
         def change(pv: Obj) -> Obj | None:
             open_to_name = claim_key_of(pv) == self._volume.claim and not dig(
@@ -93,7 +93,7 @@ class _Swap:
             self._cluster.update(PV.ref(self._other), self._other_uid, change)
 
     def _reserve_target(self, live: Obj | None) -> None:
-        temporary = temporary_claim(self._job, self._volume)
+        temporary = temporary_claim(self._move, self._volume)
         ours = (self._volume.claim, f"{temporary.namespace}/{temporary.name}")
 
         def change(pv: Obj) -> Obj | None:
@@ -108,26 +108,26 @@ class _Swap:
                 return None
             return {"spec": {"claimRef": reservation(self._claim)}}
 
-        retained = retain(self._job.run, self._target, self._target_uid)
+        retained = retain(self._move.run, self._target, self._target_uid)
         self._cluster.update(PV.ref(self._target), self._target_uid, change, just_read=retained)
 
     def _wait_until_gone(self, claim: Obj) -> None:
         start = time.monotonic()
 
         def look_for_intruders() -> None:
-            self._job.pulse.beat()
+            self._move.stalls.tick()
             if time.monotonic() - start > _PATIENCE_BEFORE_LOOKING_FOR_PODS:
                 self._refuse_intruders()
 
         wait_until_gone(
-            self._cluster, self._job.waiter, self._claim, uid_of(claim), look_for_intruders
+            self._cluster, self._move.waiter, self._claim, uid_of(claim), look_for_intruders
         )
 
-    def _glance(self) -> Obj | None:
-        return self._cluster.glance(PVC, self._claim.namespace).get(self._claim.name)
+    def _last_seen(self) -> Obj | None:
+        return self._cluster.last_seen(PVC, self._claim.namespace).get(self._claim.name)
 
     def _refuse_intruders(self) -> None:
-        for pod in pods_of(self._job):
+        for pod in pods_of(self._move):
             if self._claim.name in claim_names_in(pod) and dig(pod, "spec", "nodeName"):
                 raise MigrateError(
                     f"{Ref.of(pod)} took hold of {self._claim} in mid-swap, and may have written.",
@@ -135,7 +135,7 @@ class _Swap:
                 )
 
     def _create(self) -> None:
-        saved = self._job.cutover.claims[self._volume.pv]
+        saved = self._move.cutover.claims[self._volume.pv]
         manifest = rebound_claim(saved, self._target, self._volume, self._side)
 
         def obstacle() -> str | None:
@@ -148,7 +148,7 @@ class _Swap:
                 raise
             return None
 
-        self._job.waiter.until(
+        self._move.waiter.until(
             f"room for {self._claim}",
             obstacle,
             f"Raise the quota of namespace {self._claim.namespace}.",
@@ -160,7 +160,7 @@ class _Swap:
 
         def obstacle() -> str | None:
             nonlocal next_nudge
-            self._job.pulse.beat()
+            self._move.stalls.tick()
             claim = self._cluster.require(self._claim)
             bound_to = dig(claim, "spec", "volumeName")
             if bound_to and bound_to != self._target:
@@ -177,11 +177,11 @@ class _Swap:
                 self._cluster.patch(self._claim, {"metadata": {"annotations": note}})
             return f"it is {phase_of(claim)}"
 
-        self._job.waiter.until(
+        self._move.waiter.until(
             f"{self._claim} to bind to {self._target}",
             obstacle,
             f"See `kubectl describe {self._claim.kubectl}`.",
-            futile=lambda: is_pending(self._glance()) and time.monotonic() < next_nudge,
+            futile=lambda: is_pending(self._last_seen()) and time.monotonic() < next_nudge,
         )
 
     def _stranger(self, bound_to: str) -> MigrateError:

@@ -2,7 +2,7 @@
 
 import math
 
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover.outside_writers import refuse_outside_writers
 from migrator.migration.cutover.stopping import wait_until_vacant
 from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
@@ -15,13 +15,13 @@ _MOST_CATCH_UPS = 5
 _QUICK_PASS_SECONDS = 1.0
 
 
-def catch_up(job: AppRun, towards: Side = "new", volumes: list[Volume] | None = None) -> None:
+def catch_up(move: AppMove, towards: Side = "new", volumes: list[Volume] | None = None) -> None:
     """Starts to watch, and syncs until little is left for the last pass."""
 
     def one(volume: Volume) -> None:
         label, before = "catch-up" if towards == "new" else "sync-back", math.inf
         for _ in range(_MOST_CATCH_UPS):
-            result, seconds = run_pass(job, volume, towards, label, watch=True)
+            result, seconds = run_pass(move, volume, towards, label, watch=True)
             if result.last_pass == "watched":
                 enough = seconds < _QUICK_PASS_SECONDS or seconds > 0.7 * before
             else:
@@ -30,29 +30,29 @@ def catch_up(job: AppRun, towards: Side = "new", volumes: list[Volume] | None = 
                 break
             before = seconds
         if towards == "new":
-            remember(job, volume, result, pass_seconds=seconds)
-        refuse_outside_writers(job, volume, result.writers)
+            remember(move, volume, result, pass_seconds=seconds)
+        refuse_outside_writers(move, volume, result.writers)
 
-    each(one, job.volumes(Does.COPY_DATA) if volumes is None else volumes, VOLUMES_AT_ONCE)
+    each(one, move.volumes(Does.COPY_DATA) if volumes is None else volumes, VOLUMES_AT_ONCE)
 
 
-def last_pass(job: AppRun, volumes: list[Volume], towards: Side) -> None:
+def last_pass(move: AppMove, volumes: list[Volume], towards: Side) -> None:
     def one(volume: Volume) -> None:
-        job.watched.discard(volume.pv)
-        result, _ = run_pass(job, volume, towards, "last sync", final=True, watch=True)
+        move.watched.discard(volume.pv)
+        result, _ = run_pass(move, volume, towards, "last sync", final=True, watch=True)
         taken = {other_side(towards): result.fingerprint, towards: result.copy_fingerprint}
-        job.fingerprints[volume.pv] = {side: text for side, text in taken.items() if text}
+        move.fingerprints[volume.pv] = {side: text for side, text in taken.items() if text}
         if result.last_pass == "watched":
-            job.watched.add(volume.pv)
+            move.watched.add(volume.pv)
 
     # A node may send cached writes until it has unmounted, and such a pass is too slow to repeat.
-    if any(job.replacement(volume).reads_all for volume in volumes):
-        wait_until_vacant(job)
+    if any(move.replacement(volume).reads_all for volume in volumes):
+        wait_until_vacant(move)
     each(one, volumes, 2 * VOLUMES_AT_ONCE)
 
 
-def stop_watching(job: AppRun) -> None:
+def stop_watching(move: AppMove) -> None:
     sides: tuple[Side, ...] = ("new", "old")
-    for volume in job.volumes(Does.HAS_COPY):
-        for side in sides if job.run.store.volume(volume.pv) else ():
-            job.run.mover.release(job.copy_towards(side, volume))
+    for volume in move.volumes(Does.HAS_COPY):
+        for side in sides if move.run.store.volume(volume.pv) else ():
+            move.run.mover.release(move.copy_towards(side, volume))

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import chain
 
-from migrator.migration.context import AppRun, Run, other_side
+from migrator.migration.context import AppMove, Run, other_side
 from migrator.migration.stage.replacements import is_unused_static
 from migrator.migration.storage.claims import bound_claim
 from migrator.migration.storage.removal import remove
@@ -36,35 +36,35 @@ from migrator.provisioners.legacy import doubt_about
 from migrator.routes import Does
 
 
-def delete_unused_pvs(job: AppRun) -> None:
+def delete_unused_pvs(move: AppMove) -> None:
     """A PV that is Retain takes no data with it."""
-    leaders = {volume.follows for volume in job.volumes()}
+    leaders = {volume.follows for volume in move.volumes()}
 
     def one(volume: Volume) -> None:
-        if not job.run.store.volume(volume.pv):
+        if not move.run.store.volume(volume.pv):
             return
-        name, uid = job.pv_on(other_side(job.record.side), volume)
-        if job.cluster.is_gone(kinds.PV.ref(name), uid):
+        name, uid = move.pv_on(other_side(move.record.side), volume)
+        if move.cluster.is_gone(kinds.PV.ref(name), uid):
             return
-        pv = retain(job.run, name, uid)
-        if bound_claim(job.run, pv):
+        pv = retain(move.run, name, uid)
+        if bound_claim(move.run, pv):
             raise ConflictError(
                 f"The unused PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
                 "is in use.",
                 "Find out who bound it. Once that claim is gone, finalize again.",
             )
-        if name != volume.pv and not job.replacement(volume).folder.is_on_nfs:
-            job.warn(how_to_free(name))
+        if name != volume.pv and not move.replacement(volume).folder.is_on_nfs:
+            move.warn(how_to_free(name))
             return
-        remove(job.cluster, job.waiter, kinds.PV.ref(name), uid)
-        is_left = job.replacement(volume).holds(Does.LEAVE_FOLDER) and volume.pv not in leaders
-        if is_left and volume.pv not in job.record.sources_deleted:
+        remove(move.cluster, move.waiter, kinds.PV.ref(name), uid)
+        is_left = move.replacement(volume).holds(Does.LEAVE_FOLDER) and volume.pv not in leaders
+        if is_left and volume.pv not in move.record.sources_deleted:
             folder = folder_of(pv["spec"])
-            user = folder and other_user_of(job.run.view(), folder, name)
+            user = folder and other_user_of(move.run.view(), folder, name)
             state = f"is still used by {user}" if user else "is no longer used"
-            job.note(f"{folder} {state}, and stays on the server")
+            move.note(f"{folder} {state}, and stays on the server")
 
-    each(one, job.rebound)
+    each(one, move.rebound)
 
 
 def how_to_free(pv_name: str) -> str:
@@ -76,12 +76,12 @@ def how_to_free(pv_name: str) -> str:
     )
 
 
-def restore_policies(job: AppRun) -> None:
+def restore_policies(move: AppMove) -> None:
     def one(volume: Volume) -> None:
-        name, uid = job.pv_on(job.record.side, volume)
-        hand_back(job.run, name, uid, job.record.claim_uids.get(volume.pv) or volume.claim_uid)
+        name, uid = move.pv_on(move.record.side, volume)
+        hand_back(move.run, name, uid, move.record.claim_uids.get(volume.pv) or volume.claim_uid)
 
-    each(one, job.volumes(Does.HAS_CLAIM))
+    each(one, move.volumes(Does.HAS_CLAIM))
 
 
 def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:

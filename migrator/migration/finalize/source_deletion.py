@@ -1,6 +1,6 @@
 """Removes the old folders of copied volumes, as far as the judge allows."""
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.disposal.contents import Depth
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.errors import BlockedError
@@ -9,37 +9,37 @@ from migrator.routes import Does
 from migrator.state.records import Receipt
 
 
-def sources_to_delete(job: AppRun) -> list[Volume]:
-    record = job.record
-    copied = job.volumes(Does.HAS_COPY) if record.side == "new" else []
+def sources_to_delete(move: AppMove) -> list[Volume]:
+    record = move.record
+    copied = move.volumes(Does.HAS_COPY) if record.side == "new" else []
     return [volume for volume in copied if volume.pv not in record.sources_deleted]
 
 
-def compare_with_copy(job: AppRun, volume: Volume) -> Receipt | None:
+def compare_with_copy(move: AppMove, volume: Volume) -> Receipt | None:
     """Raises unless the old folder may go. There is no receipt for one that is empty or gone."""
-    job.note(f"Comparing {volume.source} with its copy")
-    return _require_leave(job, volume, "content").weighing.receipt
+    move.note(f"Comparing {volume.source} with its copy")
+    return _require_leave(move, volume, "content").weighing.receipt
 
 
-def delete_sources(job: AppRun) -> None:
-    for volume in sources_to_delete(job):
+def delete_sources(move: AppMove) -> None:
+    for volume in sources_to_delete(move):
         # Other apps' work has taken time since the comparison.
-        ruling = _require_leave(job, volume, "fingerprints")
-        job.update(sources_being_deleted=[volume.pv])
-        job.cluster.before_write()
-        judge_of(job.run).remove(ruling)
-        job.update(sources_deleted=[*job.record.sources_deleted, volume.pv])
-        job.note(f"deleted {volume.source}")
+        ruling = _require_leave(move, volume, "fingerprints")
+        move.update(sources_being_deleted=[volume.pv])
+        move.cluster.before_write()
+        judge_of(move.run).remove(ruling)
+        move.update(sources_deleted=[*move.record.sources_deleted, volume.pv])
+        move.note(f"deleted {volume.source}")
 
 
-def _require_leave(job: AppRun, volume: Volume, depth: Depth) -> Ruling:
-    ruling = judge_of(job.run).ask_about(volume.pv, volume.folder, depth=depth)
+def _require_leave(move: AppMove, volume: Volume, depth: Depth) -> Ruling:
+    ruling = judge_of(move.run).ask_about(volume.pv, volume.folder, depth=depth)
     if obstacle := ruling.obstacle:
         keep = "Finalize without --delete-source-data, and keep the folder"
         keep += ": it is in use." if obstacle.kind != "data" else " until you are sure."
         raise BlockedError(
             f"{volume.source} of {volume.claim_ref} will not be deleted: {obstacle.cause}.",
             f"{ruling.advice or keep} To delete the other apps' sources first, add --exclude "
-            f"{job.app.whole}.",
+            f"{move.app.whole}.",
         )
     return ruling

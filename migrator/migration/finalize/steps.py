@@ -4,7 +4,7 @@ from functools import partial
 
 from migrator.engine.step import Step
 from migrator.migration import passes, replaced_files
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.finalize import finalizing, idle_provisioners, source_deletion
 from migrator.migration.prepare import smoke_test, storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
@@ -18,8 +18,8 @@ from migrator.routes import Does
 def unstage_steps(plan: Plan, app: App) -> AppSteps:
     """Rolls back an app whose claims never left their old PVs."""
 
-    def record(job: AppRun) -> None:
-        job.update(state="rolled-back", side="old", error=None, moves=job.record.moves + 1)
+    def record(move: AppMove) -> None:
+        move.update(state="rolled-back", side="old", error=None, moves=move.record.moves + 1)
 
     return those_needed(
         (
@@ -27,8 +27,8 @@ def unstage_steps(plan: Plan, app: App) -> AppSteps:
             Step(
                 "unadopt",
                 "Record that the app no longer counts as migrated",
-                lambda job: job.update(state="planned", side="old"),
-                lambda job: job.record.side == "old",
+                lambda move: move.update(state="planned", side="old"),
+                lambda move: move.record.side == "old",
                 is_bookkeeping=True,
             ),
         ),
@@ -59,8 +59,8 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
             Step(
                 "no-way-back",
                 "Record that the app can no longer be rolled back",
-                lambda job: job.update(finalizing=True),
-                lambda job: job.record.finalizing,
+                lambda move: move.update(finalizing=True),
+                lambda move: move.record.finalizing,
                 is_bookkeeping=True,
             ),
         ),
@@ -70,7 +70,7 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
                 "forget",
                 "Remove what an unfinished sync-back left on the server",
                 passes.forget_passes,
-                lambda job: not job.record.sync_back_begun or _is_finalized(job),
+                lambda move: not move.record.sync_back_begun or _is_finalized(move),
                 is_bookkeeping=True,
             ),
         ),
@@ -80,7 +80,7 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
                 "delete-replaced",
                 "Delete the files that a sync-back or a second copy replaced, if any",
                 replaced_files.delete,
-                lambda job: not job.replaced_files,
+                lambda move: not move.replaced_files,
             ),
         ),
         (
@@ -89,7 +89,7 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
                 "delete-sources",
                 f"Delete {listed([volume.source for volume in doomed])}",
                 source_deletion.delete_sources,
-                lambda job: not source_deletion.sources_to_delete(job),
+                lambda move: not source_deletion.sources_to_delete(move),
             ),
         ),
         (
@@ -115,7 +115,7 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
             Step(
                 "finalized",
                 "Record the app as finalized",
-                lambda job: job.update(state="finalized", error=None),
+                lambda move: move.update(state="finalized", error=None),
                 _is_finalized,
                 is_bookkeeping=True,
             ),
@@ -168,5 +168,5 @@ RESTORE_CLASSES_STEP = Step(
 SWEEP_STEP = Step("sweep", "Remove the temporary classes, test PVCs and Jobs", smoke_test.sweep)
 
 
-def _is_finalized(job: AppRun) -> bool:
-    return job.record.state == "finalized"
+def _is_finalized(move: AppMove) -> bool:
+    return move.record.state == "finalized"

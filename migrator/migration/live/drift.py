@@ -2,7 +2,7 @@
 
 import math
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError
 from migrator.model.findings import Finding, errors, waive
@@ -21,22 +21,24 @@ from migrator.workloads.pods import is_finished
 _REFRESH = "Run `migrate plan --refresh`, read what changed, then repeat this command."
 
 
-def check_identity(job: AppRun, view: View | None = None) -> None:
+def check_identity(move: AppMove, view: View | None = None) -> None:
     """The claims and PVs are the ones that the plan means. Without a view, reads them live."""
-    read = view.snapshot.get if view else job.cluster.get
+    read = view.snapshot.get if view else move.cluster.get
 
     def one(volume: Volume) -> None:
         problem = _identity_problem(
-            job, volume, read(volume.claim_ref), read(kinds.PV.ref(volume.pv))
+            move, volume, read(volume.claim_ref), read(kinds.PV.ref(volume.pv))
         )
         if problem:
             raise ConflictError(f"{volume.claim_ref} {problem}.", _REFRESH)
 
-    each(one, job.volumes(Does.HAS_CLAIM), workers=1 if view else 8)
+    each(one, move.volumes(Does.HAS_CLAIM), workers=1 if view else 8)
 
 
-def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | None) -> str | None:
-    known = (volume.claim_uid, job.record.claim_uids.get(volume.pv))
+def _identity_problem(
+    move: AppMove, volume: Volume, claim: Obj | None, pv: Obj | None
+) -> str | None:
+    known = (volume.claim_uid, move.record.claim_uids.get(volume.pv))
     if claim is None:
         return "was deleted since the plan was made"
     if uid_of(claim) not in known and volume.claim_uid:
@@ -47,65 +49,65 @@ def _identity_problem(job: AppRun, volume: Volume, claim: Obj | None, pv: Obj | 
         return f"is no longer bound to {volume.pv}"
     if str(folder_of(pv["spec"])) != volume.source:
         return f"is not at {volume.source}, as the plan has it"
-    if labels_of(pv).get(PLAN_LABEL, job.plan.id) != job.plan.id:
+    if labels_of(pv).get(PLAN_LABEL, move.plan.id) != move.plan.id:
         return f"is being migrated by the plan {labels_of(pv)[PLAN_LABEL]}"
     return None
 
 
-def assess_in(job: AppRun, view: View) -> Assessment:
-    return assess(view, job.app, job.volumes())
+def assess_in(move: AppMove, view: View) -> Assessment:
+    return assess(view, move.app, move.volumes())
 
 
-def assess_now(job: AppRun) -> Assessment:
-    claims = [*(v.claim_ref for v in job.rebound), *map(claim_ref, job.app.shared_claims)]
-    snapshot = job.run.snapshots.around(claims, job.app.namespaces)
-    assessment = assess_in(job, View(snapshot, job.plan.id))
-    if kinds.NODE not in job.run.view(max_age=math.inf).snapshot.unreadable:
+def assess_now(move: AppMove) -> Assessment:
+    claims = [*(v.claim_ref for v in move.rebound), *map(claim_ref, move.app.shared_claims)]
+    snapshot = move.run.snapshots.around(claims, move.app.namespaces)
+    assessment = assess_in(move, View(snapshot, move.plan.id))
+    if kinds.NODE not in move.run.view(max_age=math.inf).snapshot.unreadable:
         names = {dig(pod, "spec", "nodeName") for pod in assessment.pods if not is_finished(pod)}
-        snapshot.add(filter(None, (job.cluster.get(kinds.NODE.ref(n)) for n in names if n)))
-    job.assessment = assessment
+        snapshot.add(filter(None, (move.cluster.get(kinds.NODE.ref(n)) for n in names if n)))
+    move.assessment = assessment
     return assessment
 
 
-def check_membership(job: AppRun, assessment: Assessment) -> None:
+def check_membership(move: AppMove, assessment: Assessment) -> None:
     """Nothing may stop that the operator was not shown. What has gone since does no harm."""
     # What an operator runs comes and goes, and a dump may lack the operator's own resource.
     operators = {
         w.operator
         for w in assessment.workloads
-        if w.operator and {w.name, str(w.operator)} & set(job.app.workloads)
+        if w.operator and {w.name, str(w.operator)} & set(move.app.workloads)
     }
     for workload in assessment.workloads:
-        planned_uid = job.app.workload_uids.get(workload.name)
-        if workload.name not in job.app.workloads and workload.operator not in operators:
+        planned_uid = move.app.workload_uids.get(workload.name)
+        if workload.name not in move.app.workloads and workload.operator not in operators:
             raise ConflictError(
                 f"{workload.name} uses the app's volumes, and the plan does not know it.", _REFRESH
             )
         # A restart re-creates bare pods and some StatefulSets, and hooks may re-create anything.
         recreated = (
-            workload.is_bare_pod or workload.name in job.app.recreates or job.app.has_stop_hook
+            workload.is_bare_pod or workload.name in move.app.recreates or move.app.has_stop_hook
         )
-        if planned_uid and planned_uid != uid_of(workload.obj) and not (recreated or job.app.pod):
+        if planned_uid and planned_uid != uid_of(workload.obj) and not (recreated or move.app.pod):
             raise ConflictError(
                 f"{workload.name} was re-created since the plan was made.", _REFRESH
             )
 
 
-def check_neighbours(job: AppRun, view: View) -> None:
+def check_neighbours(move: AppMove, view: View) -> None:
     """Users that the app's own namespaces do not show."""
-    known = {*job.app.claims, *job.app.shared_claims}
-    for volume in job.volumes(Does.RESTART):
+    known = {*move.app.claims, *move.app.shared_claims}
+    for volume in move.volumes(Does.RESTART):
         sharers = sharers_of(view, volume)
         strangers = [f"The claim {key}" for key in sharers.claims if key not in known]
-        strangers += [w.name for w in sharers.inline if w.name not in job.app.workloads]
+        strangers += [w.name for w in sharers.inline if w.name not in move.app.workloads]
         if strangers:
             raise ConflictError(
                 f"{strangers[0]} sees {volume.source}, and the plan does not know it.", _REFRESH
             )
 
 
-def blockers(job: AppRun, assessment: Assessment, waived: tuple[str, ...] = ()) -> list[Finding]:
-    return errors(waive(check_app(assessment), [*job.plan.options.accept, *waived]))
+def blockers(move: AppMove, assessment: Assessment, waived: tuple[str, ...] = ()) -> list[Finding]:
+    return errors(waive(check_app(assessment), [*move.plan.options.accept, *waived]))
 
 
 def refuse(findings: list[Finding]) -> None:

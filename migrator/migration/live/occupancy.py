@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.folders import FolderIndex
 from migrator.model.kinds import POD
 from migrator.model.objects import Obj, Ref, labels_of
@@ -13,28 +13,28 @@ from migrator.transfer.job.objects import PURPOSE
 from migrator.workloads.pods import trouble_of, uses_inline
 
 
-def pods_of(job: AppRun) -> list[Obj]:
-    everywhere = (pod for name in job.app.namespaces for pod in job.cluster.current(POD, name))
-    return list(filter(_holds_a_volume_of(job), everywhere))
+def pods_of(move: AppMove) -> list[Obj]:
+    everywhere = (pod for name in move.app.namespaces for pod in move.cluster.current(POD, name))
+    return list(filter(_holds_a_volume_of(move), everywhere))
 
 
-def glance_at_pods(job: AppRun) -> Callable[[], list[Obj]]:
+def watch_pods(move: AppMove) -> Callable[[], list[Obj]]:
     """It costs no request, so a wait goes by this until `pods_of` may end it."""
-    holds_a_volume = _holds_a_volume_of(job)
+    holds_a_volume = _holds_a_volume_of(move)
     return lambda: [
         pod
-        for namespace in job.app.namespaces
-        for pod in job.cluster.glance(POD, namespace).values()
+        for namespace in move.app.namespaces
+        for pod in move.cluster.last_seen(POD, namespace).values()
         if holds_a_volume(pod)
     ]
 
 
-def _holds_a_volume_of(job: AppRun) -> Callable[[Obj], bool]:
-    claims = {*(volume.claim for volume in job.rebound), *job.app.shared_claims}
-    folders = FolderIndex((f, v.pv) for v in job.volumes(Does.RESTART) for f in v.known_folders)
+def _holds_a_volume_of(move: AppMove) -> Callable[[Obj], bool]:
+    claims = {*(volume.claim for volume in move.rebound), *move.app.shared_claims}
+    folders = FolderIndex((f, v.pv) for v in move.volumes(Does.RESTART) for f in v.known_folders)
 
     def holds_a_volume(pod: Obj) -> bool:
-        outline = job.run.snapshots.outlines.of(pod)
+        outline = move.run.snapshots.outlines.of(pod)
         if not outline.claims.isdisjoint(claims):
             return labels_of(pod).get(SCRATCH_LABEL) != PURPOSE
         if not outline.may_see_any_folder:

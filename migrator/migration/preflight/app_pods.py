@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import (
     Obj,
@@ -37,21 +37,21 @@ POD_REFUSED = Code(
 )
 
 
-def pod_findings(job: AppRun, assessment: Assessment, towards: Side) -> Iterator[Finding]:
+def pod_findings(move: AppMove, assessment: Assessment, towards: Side) -> Iterator[Finding]:
     for workload in assessment.workloads:
         if workload.is_bare_pod:  # migrate itself deletes and creates it.
             continue
         ready = (pod for pod in workload.pods if is_ready(pod) and assessment.holds_a_volume(pod))
         if pod := next(ready, None):
-            yield from _try_deleting(job, assessment, pod)
-            yield from _try_replacing(job, assessment, workload, pod)
+            yield from _try_deleting(move, assessment, pod)
+            yield from _try_replacing(move, assessment, workload, pod)
         elif not workload.pods and towards == "new":
-            yield from _about_its_first_pod(job, assessment, workload)
+            yield from _about_its_first_pod(move, assessment, workload)
 
 
-def _try_deleting(job: AppRun, assessment: Assessment, pod: Obj) -> Iterator[Finding]:
+def _try_deleting(move: AppMove, assessment: Assessment, pod: Obj) -> Iterator[Finding]:
     try:
-        job.cluster.delete(Ref.of(pod), uid_of(pod), dry_run=True)
+        move.cluster.delete(Ref.of(pod), uid_of(pod), dry_run=True)
     except ApiError as error:
         # Scaling down changes what a Kruise budget allows, so a check of the plan judges that.
         budget = budgets.kruise_budget_of(pod)
@@ -66,7 +66,7 @@ def _try_deleting(job: AppRun, assessment: Assessment, pod: Obj) -> Iterator[Fin
 
 
 def _try_replacing(
-    job: AppRun, assessment: Assessment, workload: Workload, pod: Obj
+    move: AppMove, assessment: Assessment, workload: Workload, pod: Obj
 ) -> Iterator[Finding]:
     """A rule that is younger than the pod would keep the app down, on either side."""
     owner = controlling_owner(pod)
@@ -76,7 +76,7 @@ def _try_replacing(
     reference = (controller_of(pod) or {}) | {"blockOwnerDeletion": False}
     manifest["metadata"] |= {"labels": labels_of(pod), "ownerReferences": [reference]}
     try:
-        job.cluster.create(manifest, dry_run=True)
+        move.cluster.create(manifest, dry_run=True)
     except ApiError as error:
         if _is_a_refusal(error):
             yield POD_REFUSED.at(
@@ -88,20 +88,20 @@ def _try_replacing(
 
 
 def _about_its_first_pod(
-    job: AppRun, assessment: Assessment, workload: Workload
+    move: AppMove, assessment: Assessment, workload: Workload
 ) -> Iterator[Finding]:
     """With no pod to look at, only a dry run shows what admission adds to the template."""
     if is_custom(workload.ref.kind) or not (manifest := _pod_from(workload.obj)):
         return
     try:
-        admitted = job.cluster.create(manifest, dry_run=True)
+        admitted = move.cluster.create(manifest, dry_run=True)
     except ApiError:
         return  # It does not run now, so the move takes nothing from it.
     volumes = [volume for volume in assessment.volumes if not volume.is_inline]
 
     def findings(one: Workload) -> list[Finding]:
-        snapshot = job.run.view().snapshot
-        return job.run.destination.check_app(snapshot, job.plan.options, volumes, [one])
+        snapshot = move.run.view().snapshot
+        return move.run.destination.check_app(snapshot, move.plan.options, volumes, [one])
 
     if (as_admitted := replace(workload, likeness=admitted)).pod_spec != workload.pod_spec:
         known = findings(workload)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.live import drift
 from migrator.migration.preflight.admission import WRITE_REFUSED, admission_findings
 from migrator.migration.preflight.own_pods import own_pod_findings
@@ -32,29 +32,29 @@ RIGHT_MISSING = Code("right-missing", "error", "The login lacks a right that app
 NEW_VOLUME = Code("new-volume", "warning", "A legacy volume has appeared since the plan was made.")
 
 
-def preflight(run: Run, jobs: list[AppRun], *, probe_server: bool = True) -> list[Finding]:
-    """`jobs` are the apps that are about to move."""
-    if missing := list(_missing_rights(run, jobs)):
+def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> list[Finding]:
+    """`moves` are the apps that are about to move."""
+    if missing := list(_missing_rights(run, moves)):
         return missing
     view = run.view()
-    findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, jobs)]
+    findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, moves)]
     runs_jobs = run.options.to != "class" and any(
-        job.volumes(Does.REPOINT) or (run.options.mover == "job" and job.volumes(Does.COPY_DATA))
-        for job in jobs
+        move.volumes(Does.REPOINT) or (run.options.mover == "job" and move.volumes(Does.COPY_DATA))
+        for move in moves
     )
     findings += own_pod_findings(run, _to_install(run, ("manifests", "helm")), runs_jobs)
-    for found in each(lambda job: _about_app(job, view), jobs):
+    for found in each(lambda move: _about_app(move, view), moves):
         findings += found
     if probe_server:
         findings += _about_files(
-            run, [volume for job in jobs for volume in job.volumes(Does.COPY_DATA)]
+            run, [volume for move in moves for volume in move.volumes(Does.COPY_DATA)]
         )
-        findings += _about_room(run, jobs)
-    findings += _about_quota(run, view, jobs)
+        findings += _about_room(run, moves)
+    findings += _about_quota(run, view, moves)
     return by_severity(waive(findings, run.plan.options.accept))
 
 
-def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
+def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
     """The rest shows in dry runs, which try the very writes."""
     needed: list[tuple[str, Kind, str]] = [
         *((verb, kinds.PV, "") for verb in ("get", "patch")),
@@ -62,7 +62,9 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         *((verb, kinds.CONFIG_MAP, STATE_NAMESPACE) for verb in ("list", "create", "patch")),
         *((verb, kinds.LEASE, STATE_NAMESPACE) for verb in ("create", "patch", "delete")),
     ]
-    namespaces = {name for job in jobs if job.volumes(Does.RESTART) for name in job.app.namespaces}
+    namespaces = {
+        name for move in moves if move.volumes(Does.RESTART) for name in move.app.namespaces
+    }
     needed += [
         (verb, kind, name)
         for name in namespaces
@@ -79,17 +81,17 @@ def _missing_rights(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         i for i in run.plan.installs if i.root.is_on_nfs and i.name not in run.store.run().proven
     ]
     needed += [("create", kinds.PVC, install.namespace) for install in untested]
-    if any(job.volumes(Does.WRITE_STATIC_PV) for job in jobs):
+    if any(move.volumes(Does.WRITE_STATIC_PV) for move in moves):
         needed.append(("create", kinds.PV, ""))
     if any(
-        job.app.pod or job.app.recreates or any(w.startswith("Pod/") for w in job.app.workloads)
-        for job in jobs
+        move.app.pod or move.app.recreates or any(w.startswith("Pod/") for w in move.app.workloads)
+        for move in moves
     ):
         needed += [(verb, kinds.SECRET, STATE_NAMESPACE) for verb in ("get", "create", "delete")]
     needed += [
-        (verb, kind, job.app.namespaces[0])
-        for job in jobs
-        if job.app.pod
+        (verb, kind, move.app.namespaces[0])
+        for move in moves
+        if move.app.pod
         for verb, kind in (("list", kinds.BUDGET), ("patch", kinds.STATEFUL_SET))
     ]
     needed += [("create", ref.kind, ref.namespace) for ref in map(Ref.of, _to_install(run))]
@@ -149,27 +151,28 @@ def _new_volumes(run: Run, view: View) -> Iterator[Finding]:
             )
 
 
-def _about_app(job: AppRun, view: View) -> list[Finding]:
-    assessment = drift.assess_in(job, view)
+def _about_app(move: AppMove, view: View) -> list[Finding]:
+    assessment = drift.assess_in(move, view)
     return for_app(
-        job.app.name, [*errors(check_app(assessment)), *admission_findings(job, assessment, "new")]
+        move.app.name,
+        [*errors(check_app(assessment)), *admission_findings(move, assessment, "new")],
     )
 
 
-def _about_quota(run: Run, view: View, jobs: list[AppRun]) -> Iterator[Finding]:
+def _about_quota(run: Run, view: View, moves: list[AppMove]) -> Iterator[Finding]:
     """All the selected apps hold their replacement claims at the same time."""
     charges: dict[str, list[tuple[int, Counter[str]]]] = {}
     apps: dict[str, set[str]] = {}
-    for job in jobs:
-        for volume in job.volumes(Does.PROVISION):
+    for move in moves:
+        for volume in move.volumes(Does.PROVISION):
             claim = view.snapshot.get(volume.claim_ref)
-            made = run.store.volume(volume.pv) or view.snapshot.get(temporary_claim(job, volume))
+            made = run.store.volume(volume.pv) or view.snapshot.get(temporary_claim(move, volume))
             if claim and not made:
-                temporary = temporary_claim_manifest(job, volume, claim)
+                temporary = temporary_claim_manifest(move, volume, claim)
                 charges.setdefault(volume.claim_ref.namespace, []).extend(
                     (1, charge(temporary, name)) for name in (None, class_of(temporary))
                 )
-                apps.setdefault(volume.claim_ref.namespace, set()).add(job.app.name)
+                apps.setdefault(volume.claim_ref.namespace, set()).add(move.app.name)
     for namespace, needed in charges.items():
         findings = list(quota_findings(run.cluster, namespace, total(needed)))
         for app in sorted(apps[namespace]):
@@ -204,9 +207,9 @@ def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
         yield from for_app(apps.get(finding.object), [finding])
 
 
-def _about_room(run: Run, jobs: list[AppRun]) -> list[Finding]:
+def _about_room(run: Run, moves: list[AppMove]) -> list[Finding]:
     """What other apps have copied there counts too."""
-    chosen = [volume for job in jobs for volume in job.volumes(Does.PROVISION)]
+    chosen = [volume for move in moves for volume in move.volumes(Does.PROVISION)]
     due = [volume for volume in chosen if not run.store.volume(volume.pv)]
     if not due and not any(run.sizes.values()):
         return []

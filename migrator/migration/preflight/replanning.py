@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding, errors, for_app
@@ -14,7 +14,7 @@ from migrator.planning.sharing import FOLDER_OVERLAP
 PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these options on the cluster.")
 
 
-def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
+def live_plan_findings(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
     plan, record = run.as_planned, run.store.run()
     earlier = Earlier(
         plan, set(run.store.settled_apps()), record.handed_over, set(run.store.names("volume"))
@@ -39,8 +39,8 @@ def live_plan_findings(run: Run, jobs: list[AppRun]) -> Iterator[Finding]:
         if move.source not in planned
     }
     parts: dict[str | None, list[str]] = {}
-    for job in jobs:
-        parts.setdefault(job.app.whole, []).append(job.app.name)
+    for move in moves:
+        parts.setdefault(move.app.whole, []).append(move.app.name)
     # A new neighbour is the drift check's business, and refusing would keep it from being retained.
     passed_over = {FOLDER_OVERLAP.name}
     # Where the plan already says that an app is stopped whole, that outage has been approved.

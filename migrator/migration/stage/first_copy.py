@@ -1,6 +1,6 @@
 """Copies an app's data while it runs."""
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
@@ -9,45 +9,45 @@ from migrator.routes import Does
 _MOST_PASSES = 3
 
 
-def is_staged(job: AppRun) -> bool:
+def is_staged(move: AppMove) -> bool:
     """An app that goes straight on to its cutover catches up there."""
-    records = (job.run.store.volume(volume.pv) for volume in job.volumes(Does.COPY_DATA))
-    return job.run.request.until != "staged" and all(r and r.staged for r in records)
+    records = (move.run.store.volume(volume.pv) for volume in move.volumes(Does.COPY_DATA))
+    return move.run.request.until != "staged" and all(r and r.staged for r in records)
 
 
-def remake_removed(job: AppRun) -> None:
+def remake_removed(move: AppMove) -> None:
     """The app is on its old volumes, and preflight has found their folders."""
-    for volume in job.volumes(Does.COPY_DATA):
-        if volume.pv in job.run.removed_copies:
-            record = job.replacement(volume)
-            job.warn(f"The staged copy {record.folder} was removed, so it is made again.")
-            job.save_replacement(volume, record.model_copy(update={"staged": False}))
-            job.run.mover.forget(job.copy_towards("new", volume))
-            job.run.mover.make_folder(record.folder)
-            job.run.removed_copies.discard(volume.pv)
+    for volume in move.volumes(Does.COPY_DATA):
+        if volume.pv in move.run.removed_copies:
+            record = move.replacement(volume)
+            move.warn(f"The staged copy {record.folder} was removed, so it is made again.")
+            move.save_replacement(volume, record.model_copy(update={"staged": False}))
+            move.run.mover.forget(move.copy_towards("new", volume))
+            move.run.mover.make_folder(record.folder)
+            move.run.removed_copies.discard(volume.pv)
 
 
-def pre_copy(job: AppRun) -> None:
+def pre_copy(move: AppMove) -> None:
     def one(volume: Volume) -> None:
-        if not job.replacement(volume).staged:
-            result, seconds = run_pass(job, volume, "new", "first copy")
+        if not move.replacement(volume).staged:
+            result, seconds = run_pass(move, volume, "new", "first copy")
             # After a short copy, the cutover's catch-up does all that another pass would.
-            enough = seconds < SHORT_PASS_SECONDS and job.run.request.until != "staged"
+            enough = seconds < SHORT_PASS_SECONDS and move.run.request.until != "staged"
             remember(
-                job,
+                move,
                 volume,
                 result,
                 copy_seconds=seconds,
-                throttled=bool(job.run.options.bwlimit_bytes),
+                throttled=bool(move.run.options.bwlimit_bytes),
                 pass_seconds=None,
                 staged=enough,
             )
             if enough:
                 return
         for _ in range(_MOST_PASSES - 1):
-            result, seconds = run_pass(job, volume, "new", "next pass")
+            result, seconds = run_pass(move, volume, "new", "next pass")
             if not result.changed or seconds < SHORT_PASS_SECONDS:
                 break
-        remember(job, volume, result, staged=True, pass_seconds=seconds)
+        remember(move, volume, result, staged=True, pass_seconds=seconds)
 
-    each(one, job.volumes(Does.COPY_DATA), VOLUMES_AT_ONCE)
+    each(one, move.volumes(Does.COPY_DATA), VOLUMES_AT_ONCE)

@@ -4,7 +4,7 @@ import threading
 import time
 
 from migrator.migration import evidence
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.live import drift
 from migrator.migration.passes import VOLUMES_AT_ONCE
 from migrator.model.errors import BlockedError, UnreachableError
@@ -19,14 +19,14 @@ from migrator.state.records import Side
 from migrator.transfer.mover import FolderFacts, NotStillError, Progress
 
 
-def has_none(job: AppRun) -> bool:
-    return not job.volumes(Does.FIND_COPY)
+def has_none(move: AppMove) -> bool:
+    return not move.volumes(Does.FIND_COPY)
 
 
-def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
+def require_reach(move: AppMove, mounted: dict[Folder, FolderFacts]) -> None:
     """What SSH compares must be what pods mount. NFS shows the disk's inode numbers."""
     try:
-        seen = job.run.mover.inspect(list(mounted))
+        seen = move.run.mover.inspect(list(mounted))
     except UnreachableError as error:
         raise UnreachableError(
             f"{listed(list(map(str, mounted)))} are two folders, and have to be compared. "
@@ -41,28 +41,28 @@ def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
             )
         if seen[folder].inode != facts.inode:
             raise BlockedError(
-                f"{job.run.mover.describe(folder.server)} does not show the {folder} that pods "
+                f"{move.run.mover.describe(folder.server)} does not show the {folder} that pods "
                 "mount, so it cannot be compared.",
                 "Give --path-map EXPORT=DISK, or add --mover job.",
             )
 
 
-def compare(job: AppRun) -> None:
+def compare(move: AppMove) -> None:
     """While the app runs. The content is read only if either folder has changed since it was."""
 
     def one(volume: Volume) -> None:
-        _refuse_to_part_sharers(job, volume)
-        if not _is_as_it_was(job, volume, quick=True):
-            _compare_content(job, volume)
+        _refuse_to_part_sharers(move, volume)
+        if not _is_as_it_was(move, volume, quick=True):
+            _compare_content(move, volume)
 
-    each(one, job.volumes(Does.FIND_COPY), VOLUMES_AT_ONCE)
+    each(one, move.volumes(Does.FIND_COPY), VOLUMES_AT_ONCE)
 
 
-def require_equal(job: AppRun, volume: Volume) -> None:
+def require_equal(move: AppMove, volume: Volume) -> None:
     """With the app stopped. Leaves the fingerprints for the commit, as a last pass does."""
-    if not (_is_as_it_was(job, volume, quick=False) or _compare_content(job, volume)):
+    if not (_is_as_it_was(move, volume, quick=False) or _compare_content(move, volume)):
         raise not_still(volume)
-    job.fingerprints[volume.pv] = job.replacement(volume).equal_as
+    move.fingerprints[volume.pv] = move.replacement(volume).equal_as
 
 
 def not_still(volume: Volume) -> NotStillError:
@@ -72,16 +72,16 @@ def not_still(volume: Volume) -> NotStillError:
     )
 
 
-def differences(job: AppRun, volume: Volume, cancel: threading.Event) -> list[str]:
+def differences(move: AppMove, volume: Volume, cancel: threading.Event) -> list[str]:
     """A few paths. Times do not count, since many a way to copy loses or rounds them."""
-    reporter, claim = job.run.reporter, volume.claim or ""
+    reporter, claim = move.run.reporter, volume.claim or ""
 
     def show(progress: Progress) -> None:
         reporter.transfer(claim, progress.phase, 0, progress.files, None)
 
     try:
-        tally = job.run.mover.tally(
-            *_folders(job, volume).values(),
+        tally = move.run.mover.tally(
+            *_folders(move, volume).values(),
             since=None,
             quick=False,
             on_progress=show,
@@ -93,33 +93,33 @@ def differences(job: AppRun, volume: Volume, cancel: threading.Event) -> list[st
     return [path for entries in kinds if entries.number for path in entries.examples or ["?"]]
 
 
-def _refuse_to_part_sharers(job: AppRun, volume: Volume) -> None:
-    together = [volume, *job.plan.followers_of(volume)]
-    findings = parting_findings(together, sharers_of(job.run.view(), volume))
-    drift.refuse(errors(waive(findings, job.plan.options.accept)))
+def _refuse_to_part_sharers(move: AppMove, volume: Volume) -> None:
+    together = [volume, *move.plan.followers_of(volume)]
+    findings = parting_findings(together, sharers_of(move.run.view(), volume))
+    drift.refuse(errors(waive(findings, move.plan.options.accept)))
 
 
-def _folders(job: AppRun, volume: Volume) -> dict[Side, Folder]:
-    return {"old": volume.folder, "new": job.replacement(volume).folder}
+def _folders(move: AppMove, volume: Volume) -> dict[Side, Folder]:
+    return {"old": volume.folder, "new": move.replacement(volume).folder}
 
 
-def _is_as_it_was(job: AppRun, volume: Volume, *, quick: bool) -> bool:
-    known, folders = job.replacement(volume).equal_as, _folders(job, volume)
+def _is_as_it_was(move: AppMove, volume: Volume, *, quick: bool) -> bool:
+    known, folders = move.replacement(volume).equal_as, _folders(move, volume)
 
     def is_unchanged(side: Side) -> bool:
-        sight = evidence.look(job.run.mover, folders[side], known[side], job.cancel, quick=quick)
+        sight = evidence.look(move.run.mover, folders[side], known[side], move.cancel, quick=quick)
         return sight.changed is False or (quick and not (sight.changed or sight.trouble))
 
     return bool(known) and all(each(is_unchanged, folders))
 
 
-def _compare_content(job: AppRun, volume: Volume) -> bool:
+def _compare_content(move: AppMove, volume: Volume) -> bool:
     """Raises on a difference. Returns whether both folders stood still meanwhile."""
-    folders = _folders(job, volume)
-    job.note(f"Comparing {volume.source} with {folders['new']}")
-    job.update_replacement(volume, equal_as={})
-    before = each(lambda folder: job.run.mover.fingerprint(folder, job.cancel), folders.values())
-    if paths := differences(job, volume, job.cancel):
+    folders = _folders(move, volume)
+    move.note(f"Comparing {volume.source} with {folders['new']}")
+    move.update_replacement(volume, equal_as={})
+    before = each(lambda folder: move.run.mover.fingerprint(folder, move.cancel), folders.values())
+    if paths := differences(move, volume, move.cancel):
         raise BlockedError(
             f"{folders['new']} is a copy of {volume.source} that differs from it, by a file's "
             f"presence, content, owner or mode: {', '.join(map(repr, paths[:5]))}. Neither was "
@@ -128,8 +128,8 @@ def _compare_content(job: AppRun, volume: Volume) -> bool:
             f"migrate make a copy of its own: give {volume.claim} the route copy under "
             "claim-routes, and run `migrate plan --refresh`.",
         )
-    job.update_replacement(volume, equal_as=dict(zip(folders, before, strict=True)))
+    move.update_replacement(volume, equal_as=dict(zip(folders, before, strict=True)))
     start = time.monotonic()
-    is_still = _is_as_it_was(job, volume, quick=False)
-    job.update_replacement(volume, pass_seconds=round(time.monotonic() - start, 2))
+    is_still = _is_as_it_was(move, volume, quick=False)
+    move.update_replacement(volume, pass_seconds=round(time.monotonic() - start, 2))
     return is_still

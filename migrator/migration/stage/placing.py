@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.live import drift
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
@@ -29,16 +29,16 @@ _BYTES_AN_INODE = 16384  # What mkfs.ext4 provides.
 _NOBODY = 65534
 
 
-def size_for(job: AppRun, volume: Volume, requested: str) -> str:
+def size_for(move: AppMove, volume: Volume, requested: str) -> str:
     """NFS never held a claim to its request. The PV grows; the claim keeps what it asks for."""
-    size, files = job.run.sizes.get(volume.pv) or 0, job.run.file_counts.get(volume.pv) or 0
+    size, files = move.run.sizes.get(volume.pv) or 0, move.run.file_counts.get(volume.pv) or 0
     needed = _HEADROOM * max(size, files * _BYTES_AN_INODE)
     return requested if needed <= parse_quantity(requested) else f"{math.ceil(needed / _GIB)}Gi"
 
 
-def report_size(job: AppRun, volume: Volume, claim: Obj) -> None:
+def report_size(move: AppMove, volume: Volume, claim: Obj) -> None:
     size, requested = (
-        job.run.sizes.get(volume.pv),
+        move.run.sizes.get(volume.pv),
         claim["spec"]["resources"]["requests"]["storage"],
     )
     if size is None and volume.does(Does.COPY_DATA):
@@ -46,33 +46,33 @@ def report_size(job: AppRun, volume: Volume, claim: Obj) -> None:
             f"{volume.source} could not be measured, so no size is known for {volume.claim_ref}.",
             "Check that a pod's root can read all of it, then run the command again.",
         )
-    if (grown := size_for(job, volume, requested)) != requested:
-        job.warn(
+    if (grown := size_for(move, volume, requested)) != requested:
+        move.warn(
             f"{volume.claim} asks for {requested} and holds {format_bytes(size)}, so its new PV "
             f"gets {grown}."
         )
 
 
 @contextmanager
-def first_consumers(job: AppRun, claims: dict[str, Ref]) -> Iterator[None]:
+def first_consumers(move: AppMove, claims: dict[str, Ref]) -> Iterator[None]:
     """Pods that have the scheduler bind these temporary claims, given by the real ones' keys."""
-    storage_class = job.run.view().storage_class(job.run.options.dest_class or "")
+    storage_class = move.run.view().storage_class(move.run.options.dest_class or "")
     if (
-        job.run.options.to != "class"
+        move.run.options.to != "class"
         or dig(storage_class, "volumeBindingMode") != "WaitForFirstConsumer"
     ):
         yield
         return
     with ExitStack() as removals:
-        assessment = drift.assess_now(job)
+        assessment = drift.assess_now(move)
         users = {key: _users_of(assessment, key) for key in claims}
         for keys in connected_groups({key: [(name,) for name in users[key]] for key in claims}):
             specs = [spec for key in keys for spec in users[key].values()]
-            manifest = _consumer(job, [claims[key] for key in keys], specs)
-            if stale := job.cluster.get(Ref.of(manifest)):
-                remove(job.cluster, job.waiter, Ref.of(stale), uid_of(stale))
-            pod = job.cluster.create(manifest)
-            removals.callback(job.cluster.delete, Ref.of(pod), uid_of(pod))
+            manifest = _consumer(move, [claims[key] for key in keys], specs)
+            if stale := move.cluster.get(Ref.of(manifest)):
+                remove(move.cluster, move.waiter, Ref.of(stale), uid_of(stale))
+            pod = move.cluster.create(manifest)
+            removals.callback(move.cluster.delete, Ref.of(pod), uid_of(pod))
         yield
 
 
@@ -95,7 +95,7 @@ def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
     return users
 
 
-def _consumer(job: AppRun, claims: list[Ref], specs: list[Obj]) -> Obj:
+def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj]) -> Obj:
     """It goes where the app runs now or, for one that is scaled down, where it could."""
     spec = max(specs, key=lambda spec: bool(spec["node"]), default={})
     labels = {SCRATCH_LABEL: PURPOSE}
@@ -111,7 +111,7 @@ def _consumer(job: AppRun, claims: list[Ref], specs: list[Obj]) -> Obj:
     resources = {"cpu": "10m", "memory": "16Mi"}
     container = {
         "name": "place",
-        "image": mover_image(job.run.options),
+        "image": mover_image(move.run.options),
         "command": ["true"],
         "resources": {"requests": resources, "limits": resources},
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
@@ -141,18 +141,18 @@ def _consumer(job: AppRun, claims: list[Ref], specs: list[Obj]) -> Obj:
     }
 
 
-def check_nodes(job: AppRun, assessment: Assessment) -> None:
+def check_nodes(move: AppMove, assessment: Assessment) -> None:
     """Raises unless each pod has a node from which it can mount all of its new volumes."""
-    if job.run.options.to != "class":
+    if move.run.options.to != "class":
         return
     pods: dict[str, tuple[Obj, list[Obj]]] = {}
-    for volume in job.volumes(Does.PROVISION):
-        pv = job.cluster.require(kinds.PV.ref(job.replacement(volume).pv))
+    for volume in move.volumes(Does.PROVISION):
+        pv = move.cluster.require(kinds.PV.ref(move.replacement(volume).pv))
         if "ReadWriteMany" not in pv["spec"]["accessModes"]:
             drift.refuse(errors(one_node_findings(volume, assessment.workloads)))
         for name, spec in _users_of(assessment, volume.claim or "").items():
             pods.setdefault(name, (spec, []))[1].append(pv)
-    nodes = list(job.cluster.items(kinds.NODE))
+    nodes = list(move.cluster.items(kinds.NODE))
     for name, (spec, pvs) in pods.items():
         if not any(
             can_run(node, spec) and all(can_mount(node, pv) for pv in pvs) for node in nodes

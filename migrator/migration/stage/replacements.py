@@ -3,7 +3,7 @@
 import math
 from collections.abc import Container
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
 from migrator.migration.storage.removal import remove, remove_movers_on
@@ -51,31 +51,31 @@ _MAKERS = {"nfs": "subdir", "csi": "csi"}
 """By the kind of a PV's source: the destination that writes another like it."""
 
 
-def temporary_claim(job: AppRun, volume: Volume) -> Ref:
+def temporary_claim(move: AppMove, volume: Volume) -> Ref:
     claim = volume.claim_ref
-    return claim._replace(name=temporary_claim_name(claim.name, job.plan.id))
+    return claim._replace(name=temporary_claim_name(claim.name, move.plan.id))
 
 
-def temporary_claim_manifest(job: AppRun, volume: Volume, claim: Obj) -> Obj:
-    install, like = job.plan.install_named(volume.install), claim["spec"]
-    storage_class = provisioning.staging_class_name(job.run, install, volume.deletion)
+def temporary_claim_manifest(move: AppMove, volume: Volume, claim: Obj) -> Obj:
+    install, like = move.plan.install_named(volume.install), claim["spec"]
+    storage_class = provisioning.staging_class_name(move.run, install, volume.deletion)
     if not install.root.is_on_nfs:
-        size = placing.size_for(job, volume, like["resources"]["requests"]["storage"])
+        size = placing.size_for(move, volume, like["resources"]["requests"]["storage"])
         modes = volume.access_modes.get("new", like["accessModes"])
         like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
         storage_class = volume.dest_class
     return provisioning.claim_manifest(
-        temporary_claim(job, volume),
-        _untracked(labels_of(claim), _applications_of(job, claim))
-        | provisioning.scratch_labels(job.run, "replacement"),
+        temporary_claim(move, volume),
+        _untracked(labels_of(claim), _applications_of(move, claim))
+        | provisioning.scratch_labels(move.run, "replacement"),
         storage_class,
         like,
     )
 
 
-def _applications_of(job: AppRun, claim: Obj) -> set[str]:
+def _applications_of(move: AppMove, claim: Obj) -> set[str]:
     """Argo CD tracks by a label with such a value, under any key that it is given."""
-    managers = job.run.view(max_age=math.inf).holds.managers.above(claim)
+    managers = move.run.view(max_age=math.inf).holds.managers.above(claim)
     found = [ref for ref in managers if ref.kind == APPLICATION]
     return {name for ref in found for name in (ref.name, f"{ref.namespace}_{ref.name}")}
 
@@ -91,125 +91,125 @@ def _untracked(entries: dict[str, str], applications: Container[str] = ()) -> di
     }
 
 
-def lacking_replacement(job: AppRun, that: Does) -> list[Volume]:
+def lacking_replacement(move: AppMove, that: Does) -> list[Volume]:
     def lacks(volume: Volume) -> bool:
-        if not (record := current_record(job, volume)):
+        if not (record := current_record(move, volume)):
             return True
-        return not volume.is_inline and job.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
+        return not volume.is_inline and move.cluster.is_gone(kinds.PV.ref(record.pv), record.pv_uid)
 
-    return [volume for volume in job.volumes(that) if lacks(volume)]
+    return [volume for volume in move.volumes(that) if lacks(volume)]
 
 
-def current_record(job: AppRun, volume: Volume) -> VolumeRecord | None:
+def current_record(move: AppMove, volume: Volume) -> VolumeRecord | None:
     """None also for one that was made before a refresh gave the volume another way or place."""
-    record = job.run.store.volume(volume.pv)
+    record = move.run.store.volume(volume.pv)
     if record is None or (record.route, record.is_follower) != (volume.route, bool(volume.follows)):
         return None
     return record if volume.new_folder in (None, record.folder) else None
 
 
-def _drop_outdated(job: AppRun, volume: Volume) -> None:
+def _drop_outdated(move: AppMove, volume: Volume) -> None:
     """A copy is stale for a route that copies nothing, and a repointed PV is the source itself."""
-    record = job.run.store.volume(volume.pv)
-    if record is None or current_record(job, volume):
+    record = move.run.store.volume(volume.pv)
+    if record is None or current_record(move, volume):
         return
     if record.holds(Does.COPY_DATA):
-        job.run.mover.forget(job.copy_towards("new", volume))
+        move.run.mover.forget(move.copy_towards("new", volume))
     ref = kinds.PV.ref(record.pv)
-    if not volume.is_inline and not job.cluster.is_gone(ref, record.pv_uid):
-        retain(job.run, record.pv, record.pv_uid)
-        _remove_temporary_claim(job, volume)
-        remove(job.cluster, job.waiter, ref, record.pv_uid)
+    if not volume.is_inline and not move.cluster.is_gone(ref, record.pv_uid):
+        retain(move.run, record.pv, record.pv_uid)
+        _remove_temporary_claim(move, volume)
+        remove(move.cluster, move.waiter, ref, record.pv_uid)
     if record.holds(Does.NEW_FOLDER) and record.folder != volume.new_folder:
-        job.note(f"{record.folder} was for the route {record.route}, and stays on the server")
+        move.note(f"{record.folder} was for the route {record.route}, and stays on the server")
 
 
-def provision(job: AppRun) -> None:
-    volumes = lacking_replacement(job, Does.PROVISION)
+def provision(move: AppMove) -> None:
+    volumes = lacking_replacement(move, Does.PROVISION)
     for name, deletion in {(volume.install, volume.deletion) for volume in volumes}:
-        if (install := job.plan.install_named(name)).root.is_on_nfs:
-            provisioning.ensure_staging_class(job.run, install, deletion)
+        if (install := move.plan.install_named(name)).root.is_on_nfs:
+            provisioning.ensure_staging_class(move.run, install, deletion)
         else:
-            each(lambda v: placing.report_size(job, v, job.cluster.require(v.claim_ref)), volumes)
-    each(lambda volume: _make_temporary_claim(job, volume), volumes)
-    with placing.first_consumers(job, {v.claim or "": temporary_claim(job, v) for v in volumes}):
-        records = each(lambda volume: _await_volume(job, volume), volumes)
-    _require_unused(job, list(zip(volumes, records, strict=True)))
+            each(lambda v: placing.report_size(move, v, move.cluster.require(v.claim_ref)), volumes)
+    each(lambda volume: _make_temporary_claim(move, volume), volumes)
+    with placing.first_consumers(move, {v.claim or "": temporary_claim(move, v) for v in volumes}):
+        records = each(lambda volume: _await_volume(move, volume), volumes)
+    _require_unused(move, list(zip(volumes, records, strict=True)))
     for volume, record in zip(volumes, records, strict=True):
-        job.save_replacement(volume, record)
+        move.save_replacement(volume, record)
 
 
-def _require_unused(job: AppRun, made: list[tuple[Volume, VolumeRecord]]) -> None:
+def _require_unused(move: AppMove, made: list[tuple[Volume, VolumeRecord]]) -> None:
     """Looks into each new folder that the mover has to reach anyway."""
-    each(job.run.mover.make_folder, [r.folder for _, r in made if not r.folder.is_on_nfs])
+    each(move.run.mover.make_folder, [r.folder for _, r in made if not r.folder.is_on_nfs])
     if folders := [r.folder for v, r in made if v.does(Does.COPY_DATA) or not r.folder.is_on_nfs]:
-        provisioning.require_empty(job.run, folders)
+        provisioning.require_empty(move.run, folders)
 
 
-def _make_temporary_claim(job: AppRun, volume: Volume) -> None:
-    _drop_outdated(job, volume)
-    manifest = temporary_claim_manifest(job, volume, job.cluster.require(volume.claim_ref))
-    claim = job.cluster.create(manifest)
-    if labels_of(claim).get(PLAN_LABEL) != job.plan.id:
+def _make_temporary_claim(move: AppMove, volume: Volume) -> None:
+    _drop_outdated(move, volume)
+    manifest = temporary_claim_manifest(move, volume, move.cluster.require(volume.claim_ref))
+    claim = move.cluster.create(manifest)
+    if labels_of(claim).get(PLAN_LABEL) != move.plan.id:
         raise ConflictError(
             f"{Ref.of(claim)} exists, and is not this plan's.", "Rename or delete it."
         )
     if phase_of(claim) == "Lost" or claim["metadata"].get("deletionTimestamp"):
-        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
-        job.cluster.create(manifest)
+        remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))
+        move.cluster.create(manifest)
 
 
-def _await_volume(job: AppRun, volume: Volume) -> VolumeRecord:
-    install = job.plan.install_named(volume.install)
-    pv = provisioning.wait_for_volume(job.run, job.waiter, temporary_claim(job, volume), install)
+def _await_volume(move: AppMove, volume: Volume) -> VolumeRecord:
+    install = move.plan.install_named(volume.install)
+    pv = provisioning.wait_for_volume(move.run, move.waiter, temporary_claim(move, volume), install)
     is_kept_by_its_class = not install.root.is_on_nfs and policy_before(pv) == "Retain"
-    policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(job, volume)
-    retain(job.run, name_of(pv), uid_of(pv), policy)
-    folder = provisioning.own_folder(job.run, install, pv)
+    policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(move, volume)
+    retain(move.run, name_of(pv), uid_of(pv), policy)
+    folder = provisioning.own_folder(move.run, install, pv)
     return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
 
 
-def _policy_to_inherit(job: AppRun, volume: Volume) -> str:
-    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+def _policy_to_inherit(move: AppMove, volume: Volume) -> str:
+    old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
     return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
 
 
-def point_at(job: AppRun, volume: Volume, folder: Folder, **known: object) -> None:
+def point_at(move: AppMove, volume: Volume, folder: Folder, **known: object) -> None:
     """Records a folder that no provisioner has made as the volume's, with a PV for its claim."""
-    _drop_outdated(job, volume)
-    record = current_record(job, volume) or VolumeRecord(
+    _drop_outdated(move, volume)
+    record = current_record(move, volume) or VolumeRecord(
         pv=volume.pv, pv_uid="", folder=folder, route=volume.route, is_follower=bool(volume.follows)
     ).model_copy(update=known)
     if not volume.is_inline:
-        pv = _write_static(job, volume, folder)
+        pv = _write_static(move, volume, folder)
         record = record.model_copy(update={"pv": name_of(pv), "pv_uid": uid_of(pv)})
-    job.save_replacement(volume, record)
+    move.save_replacement(volume, record)
 
 
-def _write_static(job: AppRun, volume: Volume, folder: Folder) -> Obj:
-    manifest = _static_pv(job, volume, folder)
-    pv = job.cluster.create(manifest)
+def _write_static(move: AppMove, volume: Volume, folder: Folder) -> Obj:
+    manifest = _static_pv(move, volume, folder)
+    pv = move.cluster.create(manifest)
     if folder_of(pv["spec"]) == folder_of(manifest["spec"]):
         return pv
     # A crash left it unrecorded, and a refresh has chosen another folder since.
-    if not is_unused_static(pv, job.plan.id):
+    if not is_unused_static(pv, move.plan.id):
         raise ConflictError(
             f"{Ref.of(pv)} exists, and is not on {folder}.", "Find out whose it is."
         )
-    retain(job.run, name_of(pv), uid_of(pv))
-    remove(job.cluster, job.waiter, Ref.of(pv), uid_of(pv))
-    return job.cluster.create(manifest)
+    retain(move.run, name_of(pv), uid_of(pv))
+    remove(move.cluster, move.waiter, Ref.of(pv), uid_of(pv))
+    return move.cluster.create(manifest)
 
 
-def _static_pv(job: AppRun, volume: Volume, folder: Folder) -> Obj:
-    old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
-    name, kind = temporary_claim_name(volume.pv, job.plan.id), _kind_of_source(old["spec"])
-    maker = job.run.destination if volume.install else DESTINATIONS[_MAKERS[kind]]
+def _static_pv(move: AppMove, volume: Volume, folder: Folder) -> Obj:
+    old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    name, kind = temporary_claim_name(volume.pv, move.plan.id), _kind_of_source(old["spec"])
+    maker = move.run.destination if volume.install else DESTINATIONS[_MAKERS[kind]]
     source = maker.static_source(folder, name, volume.deletion)
     if old["spec"][kind].get("readOnly"):
         source[_kind_of_source(source)]["readOnly"] = True
-    owner = _owner_of_static(job, volume, old)
-    metadata = plan_metadata(job.run, _policy_to_inherit(job, volume) if owner else "Retain")
+    owner = _owner_of_static(move, volume, old)
+    metadata = plan_metadata(move.run, _policy_to_inherit(move, volume) if owner else "Retain")
     metadata["annotations"] |= {PROVISIONED_BY: owner} if owner else {}
     return {
         "apiVersion": "v1",
@@ -220,7 +220,7 @@ def _static_pv(job: AppRun, volume: Volume, folder: Folder) -> Obj:
             "capacity": old["spec"]["capacity"],
             "accessModes": old["spec"]["accessModes"],
             "persistentVolumeReclaimPolicy": "Retain",
-            "claimRef": reservation(temporary_claim(job, volume)),
+            "claimRef": reservation(temporary_claim(move, volume)),
         },
     }
 
@@ -229,9 +229,9 @@ def _kind_of_source(spec: Obj) -> str:
     return "nfs" if spec.get("nfs") else "csi"
 
 
-def _owner_of_static(job: AppRun, volume: Volume, old: Obj) -> str | None:
+def _owner_of_static(move: AppMove, volume: Volume, old: Obj) -> str | None:
     if not volume.new_folder:
-        return job.plan.install_named(volume.install).provisioner
+        return move.plan.install_named(volume.install).provisioner
     return provisioner_of(old) if stays_with_its_provisioner(volume) else None
 
 
@@ -248,15 +248,15 @@ def reservation(claim: Ref) -> Obj:
     return names | {"name": claim.name, "uid": None, "resourceVersion": None}
 
 
-def make_ready(job: AppRun) -> None:
+def make_ready(move: AppMove) -> None:
     """All that can be done to the new PVs before the stop."""
 
     def one(volume: Volume) -> None:
-        _remove_temporary_claim(job, volume)
-        old = job.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
-        name, uid = job.pv_on("new", volume)
+        _remove_temporary_claim(move, volume)
+        old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+        name, uid = move.pv_on("new", volume)
         metadata = {
-            "labels": _untracked(labels_of(old), _applications_of(job, old)),
+            "labels": _untracked(labels_of(old), _applications_of(move, old)),
             "annotations": _untracked(annotations_of(old)),
         }
         spec = {
@@ -265,45 +265,45 @@ def make_ready(job: AppRun) -> None:
             if key in old["spec"]
         }
         spec["storageClassName"] = volume.dest_class
-        if volume.mount_options or not job.run.destination.has_own_storage:
+        if volume.mount_options or not move.run.destination.has_own_storage:
             spec["mountOptions"] = volume.mount_options or None
-        if not job.replacement(volume).folder.is_on_nfs:
+        if not move.replacement(volume).folder.is_on_nfs:
             spec = {}  # Its size, modes and node are its own.
-        job.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
+        move.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
 
-    each(one, job.rebound)
+    each(one, move.rebound)
 
 
-def _remove_temporary_claim(job: AppRun, volume: Volume) -> None:
+def _remove_temporary_claim(move: AppMove, volume: Volume) -> None:
     """Its PV goes to Released, still naming it, and so binds to nothing else."""
-    claim = job.cluster.get(temporary_claim(job, volume))
-    if claim and labels_of(claim).get(PLAN_LABEL) == job.plan.id:
-        if pv := job.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
-            retain(job.run, name_of(pv), uid_of(pv))
-        if job.run.options.to == "class":
-            remove_movers_on(job.cluster, Ref.of(claim))
-        remove(job.cluster, job.waiter, Ref.of(claim), uid_of(claim))
+    claim = move.cluster.get(temporary_claim(move, volume))
+    if claim and labels_of(claim).get(PLAN_LABEL) == move.plan.id:
+        if pv := move.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
+            retain(move.run, name_of(pv), uid_of(pv))
+        if move.run.options.to == "class":
+            remove_movers_on(move.cluster, Ref.of(claim))
+        remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))
 
 
-def unstage(job: AppRun) -> None:
+def unstage(move: AppMove) -> None:
     """Frees the quota and the server's state. The new PV stays, for another try."""
-    for volume in job.volumes(Does.PROVISION):
-        if job.cluster.get(temporary_claim(job, volume)) and not job.run.store.volume(volume.pv):
-            _record_stray(job, volume)
-        _remove_temporary_claim(job, volume)
+    for volume in move.volumes(Does.PROVISION):
+        if move.cluster.get(temporary_claim(move, volume)) and not move.run.store.volume(volume.pv):
+            _record_stray(move, volume)
+        _remove_temporary_claim(move, volume)
 
 
-def _record_stray(job: AppRun, volume: Volume) -> None:
+def _record_stray(move: AppMove, volume: Volume) -> None:
     """A crash can leave a claim whose PV is not on record yet, and would be left behind."""
-    patient, job.waiter = job.waiter, job.waiter.at_most(_PATIENCE_WITH_A_STRAY_CLAIM)
+    patient, move.waiter = move.waiter, move.waiter.at_most(_PATIENCE_WITH_A_STRAY_CLAIM)
     try:
-        _make_temporary_claim(job, volume)
-        record = _await_volume(job, volume)
-        _require_unused(job, [(volume, record)])
-        job.save_replacement(volume, record)
+        _make_temporary_claim(move, volume)
+        record = _await_volume(move, volume)
+        _require_unused(move, [(volume, record)])
+        move.save_replacement(volume, record)
     except WaitTimeoutError:
         pass
     except MigrateError as error:
-        job.warn(error.message)
+        move.warn(error.message)
     finally:
-        job.waiter = patient
+        move.waiter = patient

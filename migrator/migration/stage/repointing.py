@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.stage import operators_copy
 from migrator.migration.stage.replacements import lacking_replacement, point_at
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
@@ -34,16 +34,16 @@ _sights: WeakKeyDictionary[Run, dict[str, _Sight]] = WeakKeyDictionary()
 _looking = threading.Lock()
 
 
-def repoint(job: AppRun) -> None:
-    volumes = lacking_replacement(job, Does.REPOINT)
-    found = [_look_at(job, volume) for volume in volumes]
+def repoint(move: AppMove) -> None:
+    volumes = lacking_replacement(move, Does.REPOINT)
+    found = [_look_at(move, volume) for volume in volumes]
     for volume, known in zip(volumes, found, strict=True):
-        point_at(job, volume, job.plan.repointed_to(volume), staged=True, **known)
+        point_at(move, volume, move.plan.repointed_to(volume), staged=True, **known)
 
 
-def _look_at(job: AppRun, volume: Volume) -> dict[str, bool]:
+def _look_at(move: AppMove, volume: Volume) -> dict[str, bool]:
     """Raises unless the volume may be pointed there. Returns what its record is to say."""
-    (here, there, _), new = _sight_of(job.run, volume), job.plan.repointed_to(volume)
+    (here, there, _), new = _sight_of(move.run, volume), move.plan.repointed_to(volume)
     if doubt := _doubt(volume, here, there):
         raise BlockedError(
             f"{volume.claim_ref} cannot be pointed at {new}: {doubt.rstrip('.')}.",
@@ -51,36 +51,36 @@ def _look_at(job: AppRun, volume: Volume) -> dict[str, bool]:
             "copy; for a volume that is rightly empty, the route empty.",
         )
     if not here.exists:
-        job.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
-    if not here.exists or volume not in job.plan.volumes_of(job.app, Does.FIND_COPY):
+        move.warn(f"{volume.source} {_absence(here)}, so {new} was not compared with it.")
+    if not here.exists or volume not in move.plan.volumes_of(move.app, Does.FIND_COPY):
         return {}
     # The roots of two file systems have one inode number, and so do a replica's folders.
-    is_a_copy = here.inode != there.inode or _differs_while_still(job, _as_mounted(volume), new)
+    is_a_copy = here.inode != there.inode or _differs_while_still(move, _as_mounted(volume), new)
     return {"compared": True, "is_operators_copy": is_a_copy}
 
 
-def compare_copies(job: AppRun) -> None:
-    for volume in job.volumes(Does.FIND_COPY) if job.run.mover.name != "job" else ():
-        here, there, _ = _sight_of(job.run, volume)
-        new = job.replacement(volume).folder
-        operators_copy.require_reach(job, {volume.folder: here, new: there})
-    operators_copy.compare(job)
+def compare_copies(move: AppMove) -> None:
+    for volume in move.volumes(Does.FIND_COPY) if move.run.mover.name != "job" else ():
+        here, there, _ = _sight_of(move.run, volume)
+        new = move.replacement(volume).folder
+        operators_copy.require_reach(move, {volume.folder: here, new: there})
+    operators_copy.compare(move)
 
 
-def require_same_files(job: AppRun) -> None:
+def require_same_files(move: AppMove) -> None:
     """With the app stopped. While it wrote, a copy with the same inode number could not be told."""
-    for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
-        new, old = job.replacement(volume), _as_mounted(volume)
+    for volume in move.plan.volumes_of(move.app, Does.FIND_COPY):
+        new, old = move.replacement(volume), _as_mounted(volume)
         if new.is_operators_copy:
-            operators_copy.require_equal(job, volume)
+            operators_copy.require_equal(move, volume)
         elif new.compared:
-            here, there = each(lambda folder: _listing(job, folder), [old, new.folder])
+            here, there = each(lambda folder: _listing(move, folder), [old, new.folder])
             if here == there:
-                job.update_replacement(volume, listing=here)
+                move.update_replacement(volume, listing=here)
                 continue
-            if not _differs_while_still(job, old, new.folder):
+            if not _differs_while_still(move, old, new.folder):
                 raise operators_copy.not_still(volume)
-            job.update_replacement(volume, is_operators_copy=True)
+            move.update_replacement(volume, is_operators_copy=True)
             raise BlockedError(
                 f"{new.folder} is a copy of {volume.source}, not another address of it.",
                 "Stop what writes to it, bring the copy up to date, and run this again, which "
@@ -89,50 +89,52 @@ def require_same_files(job: AppRun) -> None:
             )
 
 
-def notice_replicas(job: AppRun, *, is_stopped: bool) -> None:
+def notice_replicas(move: AppMove, *, is_stopped: bool) -> None:
     """Before a rollback. A replica that was up to date passed for another address of the folder,
     and shows itself only by the writes that it has had since."""
-    if phases.is_between_sides(job.record.cutover):
+    if phases.is_between_sides(move.record.cutover):
         return
-    for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
-        record, old = job.replacement(volume), _as_mounted(volume)
+    for volume in move.plan.volumes_of(move.app, Does.FIND_COPY):
+        record, old = move.replacement(volume), _as_mounted(volume)
         if record.is_operators_copy or not record.listing:
             continue
         try:
             # In this order, a write to one and the same folder shows in the second if in the first.
-            there, here = _listing(job, record.folder), _listing(job, old)
+            there, here = _listing(move, record.folder), _listing(move, old)
             is_untouched = here == record.listing
             is_apart = there != here and (
-                is_untouched or (is_stopped and _listing(job, record.folder) == there)
+                is_untouched or (is_stopped and _listing(move, record.folder) == there)
             )
         except (ConflictError, InterruptError):
             raise
         except MigrateError as error:  # A new address that fails may be the reason for going back.
-            job.warn(f"If {record.folder} is a replica, its writes stay there. {error.message}")
+            move.warn(f"If {record.folder} is a replica, its writes stay there. {error.message}")
             continue
         if is_apart:
-            job.warn(f"{record.folder} has turned out to be a replica of {volume.source}.")
+            move.warn(f"{record.folder} has turned out to be a replica of {volume.source}.")
             taken: dict[Side, str] = {}
             if is_untouched:
-                taken["old"] = job.run.mover.fingerprint(volume.folder, job.cancel)
-            proof = Evidence(left="old", at=job.record.stopped_at, fingerprints=taken)
-            job.update_replacement(volume, is_operators_copy=True, evidence=proof)
+                taken["old"] = move.run.mover.fingerprint(volume.folder, move.cancel)
+            proof = Evidence(left="old", at=move.record.stopped_at, fingerprints=taken)
+            move.update_replacement(volume, is_operators_copy=True, evidence=proof)
 
 
-def _listing(job: AppRun, folder: Folder) -> str:
-    return job.run.mounts.fingerprint(folder, job.cancel, quick=True)
+def _listing(move: AppMove, folder: Folder) -> str:
+    return move.run.mounts.fingerprint(folder, move.cancel, quick=True)
 
 
-def _differs_while_still(job: AppRun, one: Folder, other: Folder) -> bool:
+def _differs_while_still(move: AppMove, one: Folder, other: Folder) -> bool:
     """Two listings of a folder that is in use differ too."""
-    before = _listing(job, one)
-    return _listing(job, other) != before and _listing(job, one) == before
+    before = _listing(move, one)
+    return _listing(move, other) != before and _listing(move, one) == before
 
 
-def old_folders(job: AppRun) -> dict[Folder, FolderFacts]:
+def old_folders(move: AppMove) -> dict[Folder, FolderFacts]:
     """Those of the repointed volumes whose address has changed, and may be dead by now."""
-    volumes = job.plan.volumes_of(job.app, Does.FIND_COPY)
-    return _glance(job.run, [_as_mounted(v) for v in volumes if not job.has_found_copy(v)])
+    volumes = move.plan.volumes_of(move.app, Does.FIND_COPY)
+    return _inspect_briefly(
+        move.run, [_as_mounted(v) for v in volumes if not move.has_found_copy(v)]
+    )
 
 
 def _as_mounted(volume: Volume) -> Folder:
@@ -141,7 +143,7 @@ def _as_mounted(volume: Volume) -> Folder:
     return folder._replace(export=folder.path) if volume.new_folder else folder
 
 
-def _glance(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
+def _inspect_briefly(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
     if not folders:
         return {}
     hasty = run.new_mover("job", run.waiter.at_most(_PATIENCE_WITH_THE_OLD_ADDRESS))
@@ -184,6 +186,6 @@ def _sight_of(run: Run, volume: Volume) -> _Sight:
 def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
     places = {v.pv: (_as_mounted(v), run.plan.repointed_to(v)) for v in volumes}
     seen = run.mounts.inspect([new for _, new in places.values()])
-    seen |= _glance(run, [old for old, _ in places.values() if old not in seen])
+    seen |= _inspect_briefly(run, [old for old, _ in places.values() if old not in seen])
     now = time.monotonic()
     return {pv: _Sight(seen[old], seen[new], now) for pv, (old, new) in places.items()}

@@ -2,7 +2,7 @@
 
 from migrator.engine.step import Step
 from migrator.migration import passes
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.live import drift
 from migrator.migration.shared_steps import IDENTITY_STEP, AppSteps, owner_step, those_needed
 from migrator.migration.stage import (
@@ -33,7 +33,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "replace",
                 f"Create {count(len(provisioned), 'temporary PVC')}",
                 replacements.provision,
-                lambda job: not replacements.lacking_replacement(job, Does.PROVISION),
+                lambda move: not replacements.lacking_replacement(move, Does.PROVISION),
                 is_bookkeeping=True,
             ),
         ),
@@ -42,7 +42,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             Step(
                 "nodes",
                 "Check that the pods can run where their new volumes are",
-                lambda job: placing.check_nodes(job, drift.assess_now(job)),
+                lambda move: placing.check_nodes(move, drift.assess_now(move)),
                 is_bookkeeping=True,
             ),
         ),
@@ -62,7 +62,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 f"Look at {count(len(repointed), 'folder')} through a mount"
                 + ", and write the new PVs" * any(not volume.is_inline for volume in repointed),
                 repointing.repoint,
-                lambda job: not replacements.lacking_replacement(job, Does.REPOINT),
+                lambda move: not replacements.lacking_replacement(move, Does.REPOINT),
             ),
         ),
         (
@@ -81,7 +81,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "remake",
                 "Make the folders of removed copies again",
                 first_copy.remake_removed,
-                lambda job: job.run.removed_copies.isdisjoint(v.pv for v in job.volumes()),
+                lambda move: move.run.removed_copies.isdisjoint(v.pv for v in move.volumes()),
                 is_bookkeeping=True,
             ),
         ),
@@ -101,7 +101,7 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
                 "seal",
                 "Take a fingerprint of each copy, if the window is later",
                 passes.seal_copies,
-                lambda job: job.run.request.until != "staged",
+                lambda move: move.run.request.until != "staged",
                 is_bookkeeping=True,
             ),
         ),
@@ -110,8 +110,8 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
             Step(
                 "staged",
                 "Record the app as staged",
-                lambda job: job.update(state="staged", error=None),
-                lambda job: job.record.state == "staged",
+                lambda move: move.update(state="staged", error=None),
+                lambda move: move.record.state == "staged",
                 is_bookkeeping=True,
             ),
         ),
@@ -120,10 +120,10 @@ def stage_steps(plan: Plan, app: App) -> AppSteps:
 
 def adopt_steps(plan: Plan, app: App) -> AppSteps:
     """For an app that needs no restart."""
-    done = Step[AppRun](
+    done = Step[AppMove](
         "migrated",
         "Record the app as migrated",
-        lambda job: job.update(state="migrated", side="new", error=None),
+        lambda move: move.update(state="migrated", side="new", error=None),
         is_bookkeeping=True,
     )
     return [IDENTITY_STEP, owner_step(plan, app, "new"), done]

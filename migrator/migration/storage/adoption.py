@@ -1,6 +1,6 @@
 """Gives a PV to the new provisioner as it stands, or back to the old one."""
 
-from migrator.migration.context import AppRun
+from migrator.migration.context import AppMove
 from migrator.migration.storage.retention import retain
 from migrator.model.kinds import PV
 from migrator.model.objects import annotations_of
@@ -12,14 +12,14 @@ from migrator.routes import Does
 from migrator.state.records import Side
 
 
-def assign_owner(job: AppRun, side: Side) -> None:
+def assign_owner(move: AppMove, side: Side) -> None:
     def one(volume: Volume) -> None:
         # A provisioner acts at once on a PV of its own that is Released and Delete.
-        pv = retain(job.run, volume.pv, volume.pv_uid)
+        pv = retain(move.run, volume.pv, volume.pv_uid)
         before = None if RESCUED_ANNOTATION in annotations_of(pv) else volume.provisioner
-        owner = job.plan.install_named(volume.install).provisioner if side == "new" else before
+        owner = move.plan.install_named(volume.install).provisioner if side == "new" else before
         if provisioner_of(pv) != owner:
             patch = {"metadata": {"annotations": {PROVISIONED_BY: owner}}}
-            job.cluster.patch(PV.ref(volume.pv), patch, uid=volume.pv_uid)
+            move.cluster.patch(PV.ref(volume.pv), patch, uid=volume.pv_uid)
 
-    each(one, job.volumes(Does.CHANGE_OWNER))
+    each(one, move.volumes(Does.CHANGE_OWNER))

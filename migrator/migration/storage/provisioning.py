@@ -96,7 +96,9 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
         f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it."
         if install.root.is_on_nfs
         else f"See `kubectl describe {claim.kubectl}`.",
-        futile=lambda: is_pending(run.cluster.glance(kinds.PVC, claim.namespace).get(claim.name)),
+        futile=lambda: is_pending(
+            run.cluster.last_seen(kinds.PVC, claim.namespace).get(claim.name)
+        ),
     )
     return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
 

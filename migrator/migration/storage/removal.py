@@ -36,7 +36,7 @@ def wait_until_gone(
         return cluster.last_warning(live) or f"it is {phase_of(live)}"
 
     def is_still_seen() -> bool:
-        seen = cluster.glance(PVC, ref.namespace) if ref.kind == PVC else {}
+        seen = cluster.last_seen(PVC, ref.namespace) if ref.kind == PVC else {}
         return bool(dig(seen.get(ref.name), "metadata", "uid") == uid)
 
     fix = f"See `kubectl describe {ref.kubectl}`."

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from migrator.migration.context import AppRun, other_side
+from migrator.migration.context import AppMove, other_side
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
@@ -21,16 +21,16 @@ def folder_on(side: Side, volume: Volume) -> Folder:
     return volume.new_folder if side == "new" else volume.folder
 
 
-def patch_towards(job: AppRun, side: Side, obj: Obj) -> Obj | None:
+def patch_towards(move: AppMove, side: Side, obj: Obj) -> Obj | None:
     return patch_for(
-        obj, ((folder_on(other_side(side), v), folder_on(side, v)) for v in job.inline)
+        obj, ((folder_on(other_side(side), v), folder_on(side, v)) for v in move.inline)
     )
 
 
-def users_on(job: AppRun, side: Side, volume: Volume) -> list[Workload]:
+def users_on(move: AppMove, side: Side, volume: Volume) -> list[Workload]:
     """Those that mount the folder of that side right now, by their template or by a pod."""
     folder = folder_on(side, volume)
-    view = View(job.run.snapshots.around([], job.app.namespaces), job.plan.id)
+    view = View(move.run.snapshots.around([], move.app.namespaces), move.plan.id)
     return [
         workload
         for workload in dict.fromkeys(view.consumers.inline.at_or_inside(folder))
@@ -42,38 +42,38 @@ def _is_over(obj: Obj) -> bool:
     return is_finished(obj) or is_finished_job(obj)
 
 
-def edit_templates(job: AppRun) -> None:
+def edit_templates(move: AppMove) -> None:
     """A bare pod is edited as it is made again."""
-    side = job.landing
-    behind = {w.ref: w for v in job.inline for w in users_on(job, other_side(side), v)}
+    side = move.landing
+    behind = {w.ref: w for v in move.inline for w in users_on(move, other_side(side), v)}
     for ref, workload in behind.items():
         if ref.kind != kinds.POD:
-            edited = job.cluster.update(
-                ref, uid_of(workload.obj), partial(patch_towards, job, side)
+            edited = move.cluster.update(
+                ref, uid_of(workload.obj), partial(patch_towards, move, side)
             )
-            if patch_towards(job, side, edited):
+            if patch_towards(move, side, edited):
                 raise MigrateError(
                     f"{ref} reads back with its {other_side(side)} folder after it was edited.",
                     "Find the admission webhook that resets it, and exempt this workload.",
                 )
 
 
-def wait_for_jobs(job: AppRun) -> None:
+def wait_for_jobs(move: AppMove) -> None:
     """A CronJob's running Job cannot be edited, and would restart on the folder that is left."""
 
     def obstacle() -> str | None:
         running = (
             member
-            for volume in job.inline
-            for workload in users_on(job, job.record.side, volume)
+            for volume in move.inline
+            for workload in users_on(move, move.record.side, volume)
             for member in workload.members
             if Kind.of(member) == kinds.JOB and not is_finished_job(member)
         )
         return next((f"{Ref.of(one)} still runs" for one in running), None)
 
-    job.waiter.until(
-        f"the Jobs of {job.app.name} to finish",
+    move.waiter.until(
+        f"the Jobs of {move.app.name} to finish",
         obstacle,
         "Let it finish or delete it, then run the command again.",
     )
-    job.assessment = None
+    move.assessment = None

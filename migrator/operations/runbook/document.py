@@ -25,7 +25,7 @@ from migrator.planning.sharing import FOLDER_SHARED
 from migrator.routes import Does
 from migrator.state.history import commands
 from migrator.state.records import ApplyRequest
-from migrator.transfer.outlooks import CTIME_MAY_FREEZE
+from migrator.transfer.forecasts import CTIME_MAY_FREEZE
 
 _FOLLOW_UPS = (
     AWAITS_GIT,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.migration.cutover.late_writes import what_to_do_about_late_writes
 from migrator.migration.disposal.contents import Weighing
 from migrator.migration.disposal.judge import judge_of
@@ -21,26 +21,26 @@ _DAMAGE = (COPY_MISSING, COPY_DAMAGED, COPY_CHANGED)
 
 
 def check_data(run: Run, *, quick: bool) -> list[Check]:
-    jobs = [AppRun(run, app) for app in run.plan.apps]
+    moves = [AppMove(run, app) for app in run.plan.apps]
     due = [
-        _Comparison(job, volume, quick)
-        for job in jobs
-        if job.record.side == "new" and not job.record.cutover
-        for volume in job.volumes(Does.HAS_COPY)
-        if volume.pv not in job.record.sources_deleted
+        _Comparison(move, volume, quick)
+        for move in moves
+        if move.record.side == "new" and not move.record.cutover
+        for volume in move.volumes(Does.HAS_COPY)
+        if volume.pv not in move.record.sources_deleted
     ]
     return [check for checks in each(_Comparison.run, due, VOLUMES_AT_ONCE) for check in checks]
 
 
 class _Comparison:
-    def __init__(self, job: AppRun, volume: Volume, quick: bool) -> None:
-        self._job = job
+    def __init__(self, move: AppMove, volume: Volume, quick: bool) -> None:
+        self._move = move
         self._volume = volume
         self._quick = quick
 
     def run(self) -> list[Check]:
-        run, volume = self._job.run, self._volume
-        self._job.note(f"Comparing {volume.claim} with its old folder")
+        run, volume = self._move.run, self._volume
+        self._move.note(f"Comparing {volume.claim} with its old folder")
         try:
             judge, facts = judge_of(run), run.mover.inspect([volume.folder])[volume.folder]
         except InterruptError:
@@ -59,20 +59,20 @@ class _Comparison:
     def _unchecked(self, cause: str, fix: str) -> Check:
         """After `finalize` the old server may be gone for good."""
         detail = f"It cannot be checked. {cause}"
-        if self._job.record.finalizing or DATA_UNCHECKED.name in self._job.run.accepted:
+        if self._move.record.finalizing or DATA_UNCHECKED.name in self._move.run.accepted:
             return skipped("data", self._volume.source, detail)
         return failed("data", self._volume.source, detail, _or_accept(fix, DATA_UNCHECKED))
 
     def _late_writes(self, found: Weighing) -> list[Check]:
-        source, proof = self._volume.source, self._job.replacement(self._volume).evidence
+        source, proof = self._volume.source, self._move.replacement(self._volume).evidence
         if not (sight := found.sight):
             return []
         if (late := proof and proof.late_writes) or sight.changed:
             detail = late or sight.late_writes_to(self._volume.folder)
-            return [failed("late-writes", source, detail, what_to_do_about_late_writes(self._job))]
+            return [failed("late-writes", source, detail, what_to_do_about_late_writes(self._move))]
         if sight.changed is False:
             return [passed("late-writes", source, "unchanged since the cutover")]
-        if sight.trouble and DATA_UNCHECKED.name not in self._job.run.accepted:
+        if sight.trouble and DATA_UNCHECKED.name not in self._move.run.accepted:
             detail = f"It cannot be checked. {sight.trouble.message}"
             return [failed("late-writes", source, detail, sight.trouble.fix)]
         return [skipped("late-writes", source, sight.why_unknown)]
@@ -82,7 +82,7 @@ class _Comparison:
         counts = _counts(receipt, self._quick) if receipt else ""
         for concern in found.concerns:
             code, cause = concern.code, concern.cause[0].upper() + concern.cause[1:]
-            if code and code in _DAMAGE and code.name not in self._job.run.accepted:
+            if code and code in _DAMAGE and code.name not in self._move.run.accepted:
                 detail = f"{cause}. {counts}".rstrip()
                 return failed("data", source, detail, _or_accept(concern.fix, code))
         if receipt:
@@ -94,9 +94,9 @@ class _Comparison:
 
     def _store(self, receipt: Receipt) -> None:
         try:
-            self._job.run.store.save(f"receipt/{self._volume.pv}", receipt)
+            self._move.run.store.save(f"receipt/{self._volume.pv}", receipt)
         except MigrateError as error:
-            self._job.warn(f"The receipt of {receipt.claim} was not stored. {error.message}")
+            self._move.warn(f"The receipt of {receipt.claim} was not stored. {error.message}")
 
 
 def _or_accept(fix: str, code: Code) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from migrator.migration.context import AppRun, Run, other_side
+from migrator.migration.context import AppMove, Run, other_side
 from migrator.migration.storage.templates import folder_on
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
@@ -31,7 +31,9 @@ def check_health(run: Run) -> list[Check]:
 
     def obstacle() -> str | None:
         view = run.view(max_age=0)
-        checks[:] = [check for app in run.plan.apps for check in _check_app(AppRun(run, app), view)]
+        checks[:] = [
+            check for app in run.plan.apps for check in _check_app(AppMove(run, app), view)
+        ]
         checks.extend(_check_class(run, view, move) for move in run.plan.classes)
         failures = [check for check in checks if check.outcome == "failed"]
         only_slow = failures and all(check.name == "ready" for check in failures)
@@ -42,43 +44,43 @@ def check_health(run: Run) -> list[Check]:
     return checks
 
 
-def _check_app(job: AppRun, view: View) -> Iterator[Check]:
-    record, name = job.record, job.app.name
+def _check_app(move: AppMove, view: View) -> Iterator[Check]:
+    record, name = move.record, move.app.name
     if record.cutover or record.state in ("cutting-over", "failed"):
         detail = f"It is {record.state}" + (f": {record.error}" if record.error else ".")
         yield failed("state", name, detail, _ASK_STATUS)
         return
     if record.state in ("planned", "staged"):
-        why = "blocked" if job.plan.is_blocked(job.app) else "not migrated yet"
+        why = "blocked" if move.plan.is_blocked(move.app) else "not migrated yet"
         yield skipped("state", name, why)
         return
-    for volume in job.volumes():
-        yield (_check_templates if volume.is_inline else _check_binding)(job, view, volume)
+    for volume in move.volumes():
+        yield (_check_templates if volume.is_inline else _check_binding)(move, view, volume)
     workloads = {
         workload.name: workload
-        for claim in job.app.claims
+        for claim in move.app.claims
         for workload in view.consumers.of_claim(claim)
         if not workload.is_spent
     }
-    workloads |= {w.name: w for w in workloads_using(view, job.inline, []) if not w.is_spent}
+    workloads |= {w.name: w for w in workloads_using(view, move.inline, []) if not w.is_spent}
     for workload in workloads.values():
-        yield _check_workload(job, workload)
+        yield _check_workload(move, workload)
     inline = {workload.name for _, workload in view.consumers.inline_mounts}
-    shared = {w.name for claim in job.app.shared_claims for w in view.consumers.of_claim(claim)}
-    for planned in job.app.workloads if record.state != "finalized" else ():
+    shared = {w.name for claim in move.app.shared_claims for w in view.consumers.of_claim(claim)}
+    for planned in move.app.workloads if record.state != "finalized" else ():
         known = planned in workloads or planned in inline or planned in shared
         if not known and not planned.startswith(_PASSING_KINDS):
             detail = "It is in the plan, but is gone or mounts none of the app's claims."
             yield failed("workload", planned, detail, "Deploy it again, unless that was meant.")
-    for pause in job.run.store.pauses().pauses:
+    for pause in move.run.store.pauses().pauses:
         if name in pause.apps:
             yield failed("workload", pause.hold.ref, "It is still paused.", _ASK_STATUS)
 
 
-def _check_templates(job: AppRun, view: View, volume: Volume) -> Check:
-    side = job.record.side
+def _check_templates(move: AppMove, view: View, volume: Volume) -> Check:
+    side = move.record.side
     right, stale = folder_on(side, volume), folder_on(other_side(side), volume)
-    is_a_copy = (volume.follows or volume.pv) in {v.pv for v in job.volumes(Does.HAS_COPY)}
+    is_a_copy = (volume.follows or volume.pv) in {v.pv for v in move.volumes(Does.HAS_COPY)}
     for workload in view.consumers.inline.at_or_inside(stale):
         if mounts_of(workload.obj, stale) and not workload.is_spent:
             return failed(
@@ -95,9 +97,9 @@ def _check_templates(job: AppRun, view: View, volume: Volume) -> Check:
     return passed("template", volume.claim_ref, f"mounted from {right}")
 
 
-def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
-    record, ref = job.record, volume.claim_ref
-    name, uid = job.pv_on(record.side, volume)
+def _check_binding(move: AppMove, view: View, volume: Volume) -> Check:
+    record, ref = move.record, volume.claim_ref
+    name, uid = move.pv_on(record.side, volume)
     claim, pv = view.snapshot.get(ref), view.snapshot.get(kinds.PV.ref(name))
     is_final = record.finalizing or record.state == "finalized"
 
@@ -118,7 +120,7 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
     if phase_of(claim) != "Bound" or dig(pv, "spec", "claimRef", "uid") != uid_of(claim):
         return wrong(f"It is {phase_of(claim)}, and its PV {name} is {phase_of(pv)}.")
     if volume.does(Does.CHANGE_OWNER):
-        owner = job.plan.install_named(volume.install).provisioner
+        owner = move.plan.install_named(volume.install).provisioner
         if record.side == "new" and provisioner_of(pv) != owner:
             return wrong(f"Its PV {name} belongs to {provisioner_of(pv)}, not to {owner}.")
     elif class_of(claim) != volume.class_on(record.side):
@@ -139,9 +141,9 @@ def _check_binding(job: AppRun, view: View, volume: Volume) -> Check:
     return passed("binding", ref, f"Bound to {name}")
 
 
-def _check_workload(job: AppRun, workload: Workload) -> Check:
+def _check_workload(move: AppMove, workload: Workload) -> Check:
     ref, obj = workload.ref, workload.obj
-    if labels_of(obj).get(PLAN_LABEL) == job.plan.id:
+    if labels_of(obj).get(PLAN_LABEL) == move.plan.id:
         return failed("workload", ref, "It is still held stopped by the migration.", _ASK_STATUS)
     pods = [pod for pod in workload.pods if not is_finished(pod) and not is_terminating(pod)]
     ready, wanted = sum(map(is_ready, pods)), _pods_wanted(obj, len(pods))
@@ -154,7 +156,7 @@ def _check_workload(job: AppRun, workload: Workload) -> Check:
         workload.name,
         f"{ready} of {count(wanted, 'pod')} Ready{why}.",
         f"See `kubectl describe {Ref.of(slow or obj).kubectl}`. To go back: "
-        f"`migrate rollback --only {job.app.name}`.",
+        f"`migrate rollback --only {move.app.name}`.",
     )
 
 

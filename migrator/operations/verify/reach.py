@@ -1,6 +1,6 @@
 """The way to the exports, without which test folders could not be removed again."""
 
-from migrator.migration.context import AppRun, Run
+from migrator.migration.context import AppMove, Run
 from migrator.model.errors import BlockedError, MigrateError, UsageError
 from migrator.model.folders import Folder
 from migrator.operations.verify.bench import Bench
@@ -14,7 +14,7 @@ def fall_back_on_jobs(run: Run, exports: list[Folder]) -> None:
     is_asked_for = (
         "mover" in run.overrides
         or any((options.ssh, options.dest_ssh, options.sudo, options.path_map))
-        or any(AppRun(run, app).volumes(Does.HAS_COPY) for app in run.plan.apps)
+        or any(AppMove(run, app).volumes(Does.HAS_COPY) for app in run.plan.apps)
     )
     if options.mover == "ssh" and not is_asked_for and (obstacle := _obstacle(run.mover, exports)):
         run.reporter.note("", f"Using Jobs in place of SSH. {obstacle.message}")

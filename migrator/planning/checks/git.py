@@ -32,7 +32,7 @@ def check(app: Assessment) -> Iterator[Finding]:
                 )
 
 
-def awaits_git(view: View, ref: Ref, occasion: str) -> Finding | None:
+def awaits_git(view: View, ref: Ref, event: str) -> Finding | None:
     obj = view.snapshot.get(ref)
     if not (pauses := view.holds.until_git_agrees(obj) if obj else {}):
         return None
@@ -40,6 +40,6 @@ def awaits_git(view: View, ref: Ref, occasion: str) -> Finding | None:
         ref,
         f"Argo CD manages it, and it changes. So migrate keeps {', '.join(map(str, pauses))} "
         "paused until Git has that change, and no commit syncs meanwhile.",
-        f"After {occasion}, commit what `migrate manifests --git` lists. The next `migrate "
+        f"After {event}, commit what `migrate manifests --git` lists. The next `migrate "
         "apply` then resumes Argo CD.",
     )

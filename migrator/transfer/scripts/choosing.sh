@@ -42,11 +42,11 @@ judge_ctime() {
   if [ $ctime = trusted ] && may_freeze_ctime; then ctime=freezes; fi
 }
 
-# Sets `footing` as well: the same, or no-python.
+# Sets `ctime_trust` as well: the same, or no-python.
 judge_folder() {
   judge_ctime
-  footing=$ctime
-  if suits_agent $ctime && ! find_python; then footing=no-python; fi
+  ctime_trust=$ctime
+  if suits_agent $ctime && ! find_python; then ctime_trust=no-python; fi
 }
 
 suits_agent() { [ "$1" = trusted ] || [ "$1" = freezes ]; }
@@ -58,9 +58,9 @@ inspect_passes() { # EXPORT PATH ...
     say folder "$trouble"
     if [ -z "$trouble" ]; then
       judge_folder
-      say footing "$footing"
+      say ctime_trust "$ctime_trust"
       device=$(stat -c %d .)
-      if suits_agent "$footing" && [ "$device" != "$probed" ]; then
+      if suits_agent "$ctime_trust" && [ "$device" != "$probed" ]; then
         probed=$device watchable=1
         run_agent probe || watchable=
       fi
@@ -76,10 +76,10 @@ pass() {
   meet_sides
   [ -z "$source_hidden$target_hidden" ] || refuse hidden-mount "${source_hidden:-$target_hidden}"
   prepare_pass ''
-  if drops_something; then target_footing=drops; fi
-  for footing in "$source_footing" "$target_footing"; do
-    if ! suits_agent "$footing"; then
-      say method "$footing"
+  if drops_something; then target_trust=drops; fi
+  for ctime_trust in "$source_trust" "$target_trust"; do
+    if ! suits_agent "$ctime_trust"; then
+      say method "$ctime_trust"
       plain_pass
       return
     fi
@@ -91,7 +91,7 @@ pass() {
   are_states_safe || clients=
   if [ -z "$clients" ] && [ "$watch" ] && has_clients; then say unlisted "$(uname -r)"; fi
   run_agent copy clients="$clients" order="$order" watch="$watch" run="$run" state="$state" \
-    target="$target" source="$source_footing" destination="$target_footing" coarse="$coarse" \
+    target="$target" source="$source_trust" destination="$target_trust" coarse="$coarse" \
     keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
     harmless="$harmless" left_alone="$left_alone" patience="$patience" <&7
 }
@@ -103,8 +103,8 @@ take_fingerprint() { # EXPORT PATH
   [ "$ctime" != trusted ] || say ctime_holds
   if [ -z "$tool" ]; then
     tool=sh2
-    if suits_agent "$footing"; then tool=2; fi
-    [ "$footing" != trusted ] || content=
+    if suits_agent "$ctime_trust"; then tool=2; fi
+    [ "$ctime_trust" != trusted ] || content=
   fi
   case $tool in
     1) say fingerprint "1:$(digest_of_format_1)" ;;

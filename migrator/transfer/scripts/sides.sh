@@ -102,7 +102,7 @@ describe_side() {
     *'version 3.1.'[012]' '*) clock=old-rsync ;;
     '') clock=no-rsync ;;
   esac
-  printf '%s\n' "$footing $clock ,$(snapshot_folders | tr '\n' ,) $(hidden_mount)"
+  printf '%s\n' "$ctime_trust $clock ,$(snapshot_folders | tr '\n' ,) $(hidden_mount)"
 }
 
 holds() { # OUTER INNER, by inode, so that a bind mount hides nothing
@@ -130,8 +130,8 @@ meet_sides() {
   describe_side >"$run/sides"
   on_destination describe_side >>"$run/sides"
   {
-    read -r source_footing source_clock _ source_hidden
-    read -r target_footing target_clock target_snapshots target_hidden
+    read -r source_trust source_clock _ source_hidden
+    read -r target_trust target_clock target_snapshots target_hidden
   } <"$run/sides"
   # shellcheck disable=SC2046
   leave_snapshots_alone $(echo "$target_snapshots" | tr , ' ')

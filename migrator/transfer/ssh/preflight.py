@@ -9,10 +9,10 @@ from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
 from migrator.transfer import rsync
 from migrator.transfer.acls import acl_findings
+from migrator.transfer.forecasts import forecast_findings
 from migrator.transfer.mover import Intent
-from migrator.transfer.outlooks import outlook_findings
 from migrator.transfer.preflight import DESTINATION_UNUSABLE, RSYNC_UNABLE, room_findings
-from migrator.transfer.probes import outlooks
+from migrator.transfer.probes import forecasts
 from migrator.transfer.ssh.servers import Servers
 from migrator.transfer.transport import Answers, Call, Transport, ask_about
 from migrator.transfer.troubles import TROUBLES
@@ -46,9 +46,9 @@ def check(transport: Transport, servers: Servers, intents: Sequence[Intent]) -> 
     for each in intents:
         findings += acl_findings(each.subject, each.source, acls[each.source].get("acls", ""))
     ends = [end for each in intents for end in (each.source, each.destination)]
-    seen = outlooks(transport, ends)
-    findings += outlook_findings(seen)
-    slow = {folder for folder, outlook in seen.items() if outlook.why not in ("", "freezes")}
+    seen = forecasts(transport, ends)
+    findings += forecast_findings(seen)
+    slow = {folder for folder, forecast in seen.items() if forecast.why not in ("", "freezes")}
     # Only the agent repairs a file in place.
     intents = [
         each if slow & {each.source, each.destination} else replace(each, largest_file=None)

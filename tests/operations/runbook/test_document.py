@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from migrator.model.plan_file import read_plan, write_plan
-from migrator.transfer.outlooks import CTIME_MAY_FREEZE
+from migrator.transfer.forecasts import CTIME_MAY_FREEZE
 from tests.cli.offline import EXAMPLE_DUMP, migrate
 from tests.operations.runbook.browser import measure_page
 from tests.planning.clusters import PROVISIONER, Cluster

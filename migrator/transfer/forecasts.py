@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
-from migrator.transfer.mover import Outlook
+from migrator.transfer.mover import PassForecast
 from migrator.transfer.passes import WHY_ALL_IS_READ
 
 SLOW_FINAL_PASS = Code(
@@ -22,9 +22,9 @@ _FIXES = {
 }
 
 
-def outlook_findings(outlooks: Mapping[Folder, Outlook]) -> Iterator[Finding]:
+def forecast_findings(forecasts: Mapping[Folder, PassForecast]) -> Iterator[Finding]:
     """One for each server and cause."""
-    samples = {(folder.server, outlook): folder for folder, outlook in outlooks.items()}
+    samples = {(folder.server, forecast): folder for folder, forecast in forecasts.items()}
     for (server, (kind, why)), folder in samples.items():
         if kind == "read-all":
             yield SLOW_FINAL_PASS.at(
