@@ -67,7 +67,7 @@ def rollback(
     if sync_back and discard_new_writes:
         raise click.UsageError("Choose one of --sync-back and --discard-new-writes.")
     from migrator.cli.changing import carry_out
-    from migrator.migration.context import NewWrites
+    from migrator.migration.cutover.new_writes import NewWrites
     from migrator.operations.rollback import Rollback
 
     writes: NewWrites = "sync-back" if sync_back else "discard" if discard_new_writes else "refuse"

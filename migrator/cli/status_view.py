@@ -6,6 +6,7 @@ from typing import Any
 
 from migrator.cli.output import plain, say, show_result, show_table
 from migrator.model.folding import is_long
+from migrator.model.names import AppName
 from migrator.model.units import format_duration, listed
 from migrator.operations.status import AppStatus, Status
 
@@ -118,7 +119,7 @@ def _row(app: AppStatus) -> dict[str, object]:
         "/".join(sorted({part.side.upper() for part in app.pods or [app]}, reverse=True)),
         f"{app.ready_pods}/{app.wanted_pods}" if app.wanted_pods else "",
         _measured_or_estimated(
-            app.copy_seconds, None if "/" in app.name else app.estimated_copy_seconds
+            app.copy_seconds, None if AppName.parse(app.name).pod else app.estimated_copy_seconds
         ),
         "-"
         if app.pods

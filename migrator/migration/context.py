@@ -3,9 +3,10 @@
 import hashlib
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from migrator.cluster.client import Cluster
 from migrator.engine.step import Step
@@ -24,10 +25,8 @@ from migrator.model.kinds import PV, SECRET
 from migrator.model.options import Options
 from migrator.model.plan import App, Estimate, Plan, Volume
 from migrator.model.reporting import Reporter
-from migrator.model.stalls import StallDetector
 from migrator.model.storage import mount_options_of
 from migrator.model.waiting import Waiter
-from migrator.planning.assessment import Assessment
 from migrator.planning.estimates import estimate
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
@@ -40,8 +39,6 @@ from migrator.state.store import Store
 from migrator.transfer.job.mount_options import ANY_OTHER_SERVER, of_newest_protocol
 from migrator.transfer.mover import Copy, Mover
 from migrator.transfer.movers import open_mover
-
-NewWrites = Literal["refuse", "sync-back", "discard"]
 
 _VIEW_LIFETIME = 60.0
 _LONGEST_SILENCE = 5.0
@@ -58,7 +55,19 @@ class Invocation:
     """The uid of the Job whose pod runs it."""
 
 
+@dataclass(frozen=True)
+class Measured:
+    """What preflight found on the servers, by the old PVs' names."""
+
+    sizes: Mapping[str, int | None] = field(default_factory=dict)
+    file_counts: Mapping[str, int | None] = field(default_factory=dict)
+    removed_copies: frozenset[str] = frozenset()
+    """The volumes whose staged copies are gone."""
+
+
 class Run:
+    """One command's work on one plan."""
+
     def __init__(
         self,
         plan: Plan,
@@ -83,11 +92,6 @@ class Run:
         """Its number in the history."""
         self.failed_apps: set[str] = set()
         self.announcer = Announcer(cluster, plan.id, reporter)
-        self.sizes: dict[str, int | None] = {}
-        """By PV, as preflight measured them."""
-        self.file_counts: dict[str, int | None] = {}
-        self.removed_copies: set[str] = set()
-        """The old PVs' names of the staged copies that preflight did not find."""
         self.cancel = Cancel()
         self.waiter = Waiter(timeout, self.cancel, lambda text: reporter.note("", text))
         self.snapshots = SnapshotReader(cluster)
@@ -189,20 +193,14 @@ class Run:
 
 @dataclass
 class AppMove:
+    """One app of a run: its volumes, its records, and the limits on its time.
+
+    What one step learns and a later one needs is not kept here: `app_move.py` hands it on.
+    """
+
     run: Run
     app: App
-    new_writes: NewWrites = "refuse"
-    assessment: Assessment | None = None
-    pods_at_stop: set[str] = field(default_factory=set)
-    stalls: StallDetector = field(default_factory=StallDetector)
-    """Since the folders that are being left were last known to be still."""
-    fingerprints: dict[str, dict[Side, str]] = field(default_factory=dict)
-    """By the old PV's name: its folders, when they were last found equal."""
-    watched: set[str] = field(default_factory=set)
-    """The old PVs' names of the volumes whose last pass a watcher vouched for."""
-    is_resumed: bool = False
-    trouble: str = ""
-    """The words of the newest failure."""
+    measured: Measured = field(default_factory=Measured)
     called_off: MigrateError | None = None
     _timers: list[threading.Timer] = field(default_factory=list)
 

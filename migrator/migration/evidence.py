@@ -6,7 +6,7 @@ There is one look, and one table of what it means when the look cannot tell.
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -31,6 +31,9 @@ from migrator.transfer.mover import Mover
 
 Moment = Literal["before-swap", "before-start", "after-start", "before-sync-back"]
 
+Fingerprints = dict[str, dict[Side, str]]
+"""By the old PV's name: those of its folders, when they were last found equal."""
+
 _CANNOT_TELL = (
     "Its metadata is unchanged, but its server may freeze ctime and its content is not on record."
 )
@@ -43,6 +46,15 @@ class LateWritesError(MigrateError):
 
 class UnsureError(UnreachableError):
     """The app stays stopped, since the copy that it is to start on may lack a write."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    """What the comparisons with the app stopped have shown, for the commit."""
+
+    fingerprints: Fingerprints = field(default_factory=dict)
+    watched: frozenset[str] = frozenset()
+    """The old PVs' names of the volumes whose last pass a watcher vouched for."""
 
 
 @dataclass(frozen=True)
@@ -128,14 +140,16 @@ def late_writes_of(move: AppMove) -> list[str]:
     return [proof.late_writes for proof in found if proof and proof.late_writes]
 
 
-def at_commit(move: AppMove, towards: Side) -> dict[str, Evidence]:
+def at_commit(
+    move: AppMove, towards: Side, fingerprints: Fingerprints, *, discards: bool
+) -> dict[str, Evidence]:
     """A rollback may take over a committed cutover, some of whose claims are back already."""
     cutover, left, now = move.cutover, other_side(towards), datetime.now(UTC)
     earlier = cutover.evidence if cutover.committed and cutover.towards == towards else {}
-    may_hold_writes = move.record.side == left or move.new_writes == "discard"
+    may_hold_writes = move.record.side == left or discards
     gathered = {}
     for volume in move.volumes(Does.LEAVE_FOLDER):
-        taken = move.fingerprints.get(volume.pv, {})
+        taken = fingerprints.get(volume.pv, {})
         if not taken and volume.pv in earlier:
             gathered[volume.pv] = earlier[volume.pv]
         elif taken or may_hold_writes:
@@ -183,6 +197,8 @@ class Question:
     proof: Evidence
     moment: Moment
     quick: bool = False
+    is_watched: bool = False
+    """A watcher has followed both folders without a gap since their last pass."""
 
     @property
     def folder(self) -> Folder:
@@ -223,23 +239,24 @@ class Question:
             raise
         except MigrateError:  # The slow look says why.
             seen = None
-        if not seen or seen.warnings:
-            move.watched.discard(self.volume.pv)
         if not seen:
             return None
         for warning in seen.warnings:
             move.warn(warning)
-        edited = seen.edited if seen.edited or self.volume.pv in move.watched else None
+        has_seen_all = self.is_watched and not seen.warnings
+        edited = seen.edited if seen.edited or has_seen_all else None
         return Sight(seen.changed, seen.paths, None, seen.fingerprint, edited)
 
     def unchecked(self, sight: Sight) -> str:
         return f"{self.folder} cannot be checked for late writes. {sight.why_unknown}"
 
 
-def ask(move: AppMove, volume: Volume, moment: Moment, *, quick: bool = False) -> Sight:
+def ask(
+    move: AppMove, volume: Volume, moment: Moment, *, quick: bool = False, is_watched: bool = False
+) -> Sight:
     proof = of(move, volume)
     assert proof, "only a volume that has moved is looked at"
-    return Question(move, volume, proof, moment, quick).answer()
+    return Question(move, volume, proof, moment, quick, is_watched).answer()
 
 
 def _go_back(question: Question, sight: Sight) -> Sight:
@@ -261,7 +278,8 @@ def _wait(question: Question, sight: Sight) -> Sight:
     def obstacle() -> str | None:
         nonlocal sight
         if sight.trouble and not isinstance(sight.trouble, BlockedError):
-            sight = question.look()
+            # Its watcher, if it had one, did not answer the first look.
+            sight = replace(question, is_watched=False).look()
         may_pass = sight.trouble and not isinstance(sight.trouble, BlockedError)
         return sight.why_unknown if may_pass else None
 

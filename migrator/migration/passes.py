@@ -32,7 +32,7 @@ def run_pass(
     watch: bool = False,
 ) -> tuple[PassResult, float]:
     reporter, claim = move.run.reporter, volume.claim or ""
-    total = move.run.sizes.get(volume.pv) or volume.bytes if label == "first copy" else None
+    total = move.measured.sizes.get(volume.pv) or volume.bytes if label == "first copy" else None
 
     def show(progress: Progress) -> None:
         reporter.transfer(claim, progress.phase, progress.bytes, progress.files, total)
@@ -159,6 +159,6 @@ def remember(move: AppMove, volume: Volume, newest: PassResult, **changes: objec
     changes["last_pass_seconds"] = newest.last_pass_seconds and round(newest.last_pass_seconds, 2)
     if newest.source_inode is not None:
         changes["source_inode"] = newest.source_inode
-    if (size := move.run.sizes.get(volume.pv)) is not None:
+    if (size := move.measured.sizes.get(volume.pv)) is not None:
         changes["bytes"] = size
     move.update_replacement(volume, **changes)

@@ -4,7 +4,6 @@ from functools import partial
 
 from migrator.engine.step import Step
 from migrator.migration.context import AppMove
-from migrator.migration.live import drift
 from migrator.migration.storage import adoption
 from migrator.model.plan import App, Plan
 from migrator.model.units import count
@@ -12,14 +11,6 @@ from migrator.routes import Does
 from migrator.state.records import Side
 
 AppSteps = list[Step[AppMove]]
-
-
-IDENTITY_STEP = Step[AppMove](
-    "identity",
-    "Check that the PVCs and PVs are those of the plan",
-    drift.check_identity,
-    is_bookkeeping=True,
-)
 
 
 def owner_step(plan: Plan, app: App, side: Side) -> Step[AppMove]:

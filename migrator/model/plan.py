@@ -8,13 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
-from migrator.model.objects import Kind, Obj, Ref
+from migrator.model.names import AppName, InlineName, parse_volume_name
+from migrator.model.objects import Obj, Ref
 from migrator.model.options import Hooks, Options
-from migrator.model.storage import claim_ref
 from migrator.routes import ROUTES, Does
 
 PLAN_FORMAT = 3
-_INLINE_VOLUME = Kind("", "InlineVolume")
 
 Route = Literal["copy", "adopt", "repoint", "empty", "inline", "skip", "blocked"]
 Deletion = Literal["delete", "archive", "retain"]
@@ -132,7 +131,7 @@ class Volume(Record):
     @property
     def is_inline(self) -> bool:
         """Then it has no PV: `pv` and `claim` only name it."""
-        return ":" in (self.claim or "")
+        return isinstance(parse_volume_name(self.claim or ""), InlineName)
 
     def folder_under(self, install: Install) -> Folder:
         """Where the same files are, as `install` addresses the export."""
@@ -147,8 +146,7 @@ class Volume(Record):
 
     @property
     def claim_ref(self) -> Ref:
-        ref = claim_ref(self.claim or "")
-        return ref._replace(kind=_INLINE_VOLUME) if self.is_inline else ref
+        return parse_volume_name(self.claim or "").ref
 
 
 class Estimate(Record):
@@ -205,16 +203,16 @@ class App(Record):
     @property
     def whole(self) -> str:
         """The name that the plan and the config know."""
-        return self.name.partition("/")[0]
+        return AppName.parse(self.name).whole
 
     @property
     def pod(self) -> str:
         """Only a part that `Plan.by_pod` has made has one."""
-        return self.name.partition("/")[2]
+        return AppName.parse(self.name).pod
 
     @property
     def part_names(self) -> list[str]:
-        return [f"{self.name}/{pod}" for pod in self.pods] or [self.name]
+        return [str(AppName(self.name, pod)) for pod in self.pods] or [self.name]
 
     @property
     def has_stop_hook(self) -> bool:

@@ -14,8 +14,8 @@ from migrator.migration.abort.steps import (
     closing_steps,
     opening_steps,
 )
+from migrator.migration.app_move import take_up
 from migrator.migration.context import AppMove, Run
-from migrator.migration.cutover.driver import take_up
 from migrator.model.errors import AppsError, BlockedError
 from migrator.model.plan import App
 from migrator.model.units import count, listed

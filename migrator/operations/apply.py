@@ -7,16 +7,14 @@ from typing import Any
 
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
-from migrator.migration import awaiting_git, evidence
-from migrator.migration.context import AppMove, Run, current_estimate
+from migrator.engine.sequence import Steps
+from migrator.migration import app_move, awaiting_git, evidence
+from migrator.migration.context import AppMove, Measured, Run, current_estimate
 from migrator.migration.cutover import late_writes, limits
-from migrator.migration.cutover.driver import cut_over, take_up
-from migrator.migration.cutover.steps import CATCH_UP_STEP
 from migrator.migration.finalize.steps import ABANDONED_STEP, SWEEP_STEP
 from migrator.migration.live import drift
 from migrator.migration.preflight.checks import preflight
 from migrator.migration.prepare.steps import prepare_steps
-from migrator.migration.stage.steps import adopt_steps, stage_steps
 from migrator.model.errors import (
     AppsError,
     BlockedError,
@@ -80,6 +78,7 @@ class Apply:
         self._passed_over: set[str] = set()
         self._moved: list[App] = []
         self._resumed: set[str] = set()
+        self._measured = Measured()
 
     def dry_run(self) -> Preview:
         refuse_if_aborted(self._run.plan, self._run.store)
@@ -203,7 +202,8 @@ class Apply:
 
     def _findings(self, *, probe_server: bool) -> list[Finding]:
         moves = [AppMove(self._run, app) for app in self._to_check()]
-        return self._planned_blockers() + preflight(self._run, moves, probe_server=probe_server)
+        findings, self._measured = preflight(self._run, moves, probe_server=probe_server)
+        return self._planned_blockers() + findings
 
     def _check(self) -> None:
         run = self._run
@@ -285,7 +285,7 @@ class Apply:
         records_failure: bool = True,
     ) -> None:
         def one(app: App) -> None:
-            attempt(AppMove(self._run, app), work, records_failure=records_failure)
+            attempt(AppMove(self._run, app, self._measured), work, records_failure=records_failure)
 
         self._failures |= for_each(apps, one, self._request.parallel, in_order=in_order)
 
@@ -295,7 +295,7 @@ class Apply:
         phase = phases.on_apply(before, may_stop=is_in_window and not self._request.until)
         if not before.going_back:
             limits.watch_deadline(move)
-        take_up(move, phase)
+        app_move.take_up(move, phase)
         if move.record.side == "new" and before.side == "old":
             self._moved.append(move.app)
         if phases.is_rolling_back(before) and move.record.side == "new":
@@ -320,7 +320,7 @@ class Apply:
     def _catch_up(self, move: AppMove) -> None:
         limits.watch_deadline(move)
         try:
-            run_steps(move, [CATCH_UP_STEP])
+            app_move.catch_up(move, Steps.run_in(move))
         except (BlockedError, UnreachableError) as error:  # It may have passed by the window.
             move.warn(f"{error.message} {error.fix}")
 
@@ -337,23 +337,23 @@ class Apply:
 
     def _stage(self, move: AppMove) -> None:
         limits.watch_deadline(move)
-        run_steps(move, stage_steps(self._plan, move.app))
+        app_move.stage(move, Steps.run_in(move))
 
     def _cut_over(self, move: AppMove) -> None:
         limits.refuse_after_failures(move)
         require_its_turn(move, self._chosen, self._failures)
         limits.watch_deadline(move)
         if self._plan.restarts(move.app):
-            cut_over(move, "new")
+            app_move.cut_over(move, "new")
             self._moved.append(move.app)
         else:
-            run_steps(move, adopt_steps(self._plan, move.app))
+            app_move.adopt(move, Steps.run_in(move))
 
     def _preview(self) -> Preview:
         run, request = self._run, self._request
         due = [] if request.is_overdue else self._to_move()
         apps = list({app.name: app for app in (*self._in_flight(), *due)}.values())
-        sections = sections_of(self._plan, run.options, apps, request.until)
+        sections = sections_of(run, apps, request.until)
         fresh = [
             app.name for app in due if self._plan.restarts(app) and app not in self._in_flight()
         ]

@@ -4,15 +4,13 @@ from typing import Any
 
 from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
+from migrator.migration.app_move import adopt, stage, steps_of, steps_of_cutover
 from migrator.migration.context import AppMove, Run, current_estimate
-from migrator.migration.cutover.steps import cutover_steps, finish_steps
 from migrator.migration.live import drift
 from migrator.migration.prepare.steps import prepare_steps
-from migrator.migration.stage.steps import adopt_steps, stage_steps
 from migrator.model import kinds
 from migrator.model.objects import namespace_of
-from migrator.model.options import Options
-from migrator.model.plan import App, Plan
+from migrator.model.plan import App
 from migrator.model.units import count, format_duration, listed
 from migrator.operations.choosing import widenings
 from migrator.planning.rolling import broken_budgets
@@ -101,16 +99,15 @@ def _about_waves(run: Run, stopping: list[App]) -> list[str]:
     return [f"Of the earlier waves, {listed(waiting)} did not move."] if waiting else []
 
 
-def sections_of(
-    plan: Plan, options: Options, apps: list[App], until: str | None
-) -> list[tuple[str, list[Step[Any]]]]:
-    sections: list[tuple[str, list[Step[Any]]]] = [("Prepare", prepare_steps(plan, options))]
-    if until != "prepared":
-        sections += [(f"Stage {a.name}", stage_steps(plan, a)) for a in apps if plan.restarts(a)]
-    for app in apps if until is None else []:
-        if plan.restarts(app):
-            steps = cutover_steps(plan, app) + finish_steps(plan, app, "new")
-            sections.append((f"Cut over {app.name}", steps))
+def sections_of(run: Run, apps: list[App], until: str | None) -> list[tuple[str, list[Step[Any]]]]:
+    plan, moves = run.plan, [AppMove(run, app) for app in apps]
+    sections: list[tuple[str, list[Step[Any]]]] = [("Prepare", prepare_steps(plan, run.options))]
+    for move in moves if until != "prepared" else []:
+        if plan.restarts(move.app):
+            sections.append((f"Stage {move.app.name}", steps_of(stage, move)))
+    for move in moves if until is None else []:
+        if plan.restarts(move.app):
+            sections.append((f"Cut over {move.app.name}", steps_of_cutover(move, "new")))
         else:
-            sections.append((f"Adopt {app.name}", adopt_steps(plan, app)))
+            sections.append((f"Adopt {move.app.name}", steps_of(adopt, move)))
     return sections

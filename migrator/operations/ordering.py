@@ -5,6 +5,7 @@ from itertools import groupby
 from migrator.engine.scheduler import Failures
 from migrator.migration.context import AppMove
 from migrator.model.errors import BlockedError, DeadlineError, HeldBackError, InterruptError
+from migrator.model.names import AppName
 from migrator.model.plan import App
 from migrator.state.phases import is_in_flight
 from migrator.state.store import Store
@@ -36,8 +37,13 @@ def in_rollback_order(apps: list[App], store: Store) -> list[App]:
     ordered: list[App] = []
     for whole, parts in groupby(apps, lambda app: app.whole):
         pods = sorted(parts, key=lambda pod: not is_in_flight(store.app(pod.name)))
-        after = [name for name in pods[0].after if not name.startswith(f"{whole}/")]
+        after = [name for name in pods[0].after if not _is_a_pod_of(whole, name)]
         for pod in pods:
             ordered.append(pod.model_copy(update={"after": after}))
             after = [*after, pod.name]
     return ordered
+
+
+def _is_a_pod_of(whole: str, name: str) -> bool:
+    parsed = AppName.parse(name)
+    return parsed.whole == whole and bool(parsed.pod)

@@ -6,11 +6,11 @@ from contextlib import nullcontext, suppress
 from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import for_each
 from migrator.migration import awaiting_git
-from migrator.migration.context import AppMove, NewWrites, Run
-from migrator.migration.cutover.driver import cut_over, take_up
+from migrator.migration.app_move import cut_over, steps_of_cutover, take_up
+from migrator.migration.context import AppMove, Run
 from migrator.migration.cutover.hooks import HookError
 from migrator.migration.cutover.late_writes import LateWritesFoundError
-from migrator.migration.cutover.steps import finish_steps, rollback_steps
+from migrator.migration.cutover.new_writes import NewWrites
 from migrator.migration.evidence import LateWritesError
 from migrator.migration.finalize.steps import RESTORE_CLASSES_STEP, SWEEP_STEP, unstage_steps
 from migrator.model.errors import AppsError, BlockedError, MigrateError
@@ -92,7 +92,7 @@ class Rollback:
         sections = [
             (
                 f"Roll back {app.name}",
-                rollback_steps(plan, app, self._writes) + finish_steps(plan, app, "old")
+                steps_of_cutover(AppMove(self._run, app), "old", self._writes)
                 if self._has_moved(app)
                 else unstage_steps(plan, app),
             )
@@ -132,9 +132,7 @@ class Rollback:
             def one(app: App) -> None:
                 # Closing its cutover would make an app that has failed look migrated.
                 has_failed = run.store.app(app.name).state == "failed"
-                attempt(
-                    AppMove(run, app, self._writes), self._roll_back, records_failure=has_failed
-                )
+                attempt(AppMove(run, app), self._roll_back, records_failure=has_failed)
 
             failures = for_each(
                 in_rollback_order(apps, run.store), one, self._parallel, in_order=True
@@ -150,11 +148,11 @@ class Rollback:
     def _roll_back(self, move: AppMove) -> None:
         move.update(going_back=None)  # This command says what becomes of the writes.
         if move.record.cutover:
-            self._settle(AppMove(move.run, move.app, self._writes))
+            self._settle(AppMove(move.run, move.app))
         if self._has_moved(move.app):
             before = move.record
             try:
-                cut_over(move, "old")
+                cut_over(move, "old", self._writes)
             finally:
                 self._has_changed |= move.record != before or (
                     before.sync_back_begun and self._writes == "sync-back"
@@ -167,8 +165,9 @@ class Rollback:
         cutover = move.cutover
         # An app that is broken on its new volumes is the very reason for going back.
         may_be_broken = cutover.towards == "new" and phases.has_started(cutover)
+        phase = phases.before_rollback(move.record)
         try:
-            take_up(move, phases.before_rollback(move.record), wait_until_ready=not may_be_broken)
+            take_up(move, phase, self._writes, wait_until_ready=not may_be_broken)
         except HookError as error:
             if not may_be_broken:
                 raise

@@ -14,6 +14,7 @@ from migrator.migration.context import current_estimate
 from migrator.migration.live.readiness import Readiness, readiness_of
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.errors import MigrateError
+from migrator.model.names import AppName
 from migrator.model.plan import App, ClusterIdentity, Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
@@ -215,7 +216,7 @@ def _app_status(plan: Plan, app: App, store: Store, live: Readiness | None) -> A
 
 
 def _whole_of(part: AppStatus) -> str:
-    return part.name.partition("/")[0]
+    return AppName.parse(part.name).whole
 
 
 def _joined(name: str, pods: list[AppStatus]) -> AppStatus:

@@ -3,7 +3,8 @@
 import hashlib
 
 from migrator.model.folders import Folder, FolderIndex
-from migrator.model.objects import Obj, key_of, labels_of
+from migrator.model.names import InlineName
+from migrator.model.objects import Obj, labels_of, name_of, namespace_of
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import folder_of
@@ -65,7 +66,7 @@ def _name_for(folder: Folder) -> str:
 def _users(view: View, folder: Folder) -> dict[str, Obj]:
     """By `NS/WORKLOAD:VOLUME`, those that mount the folder itself first."""
     found = [
-        (mounted.path, f"{key_of(workload.obj)}:{volume.get('name')}", workload.obj)
+        (mounted.path, _key_of(workload.obj, volume), workload.obj)
         for workload in dict.fromkeys(view.consumers.inline.at_or_inside(folder))
         if not workload.is_spent
         for member in workload.members
@@ -73,6 +74,10 @@ def _users(view: View, folder: Folder) -> dict[str, Obj]:
         if (mounted := folder_of(volume))
     ]
     return {key: obj for _, key, obj in sorted(found, key=lambda entry: entry[:2])}
+
+
+def _key_of(workload: Obj, volume: Obj) -> str:
+    return str(InlineName(namespace_of(workload), name_of(workload), str(volume.get("name"))))
 
 
 def _why_it_stays(view: View, folder: Folder, options: Options, by_hand: set[str]) -> str | None:

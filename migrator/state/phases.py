@@ -50,10 +50,16 @@ class State(NamedTuple):
     resyncs: int = 0
     is_unready: bool = False
     may_give_up: bool = False
+    has_given_up: bool = False
+
+    @property
+    def is_interruptible(self) -> bool:
+        """Neither Ctrl-C nor a limit stops the work that brings an app up, or back after it has
+        failed on its new volumes."""
+        return self.phase in BEFORE_COMMIT and not self.has_given_up
 
 
 BEFORE_COMMIT = (Phase.RUNNING, Phase.STOPPING, Phase.SYNCING)
-"""Only these can be interrupted. The others bring the app up."""
 
 _SIGNS_OF_A_BROKEN_APP = ((Phase.STARTING, Event.FAILED), (Phase.CHECKING, Event.NOT_READY))
 _NEXT = {
@@ -72,6 +78,10 @@ _NEXT = {
 }
 
 
+def at_first(phase: Phase, record: AppRecord, *, may_give_up: bool) -> State:
+    return State(phase, may_give_up=may_give_up, has_given_up=bool(record.going_back))
+
+
 def after(state: State, event: Event, record: AppRecord) -> State:
     """`record` is as the phase left it."""
     if event is Event.LOCK_LOST:
@@ -80,7 +90,7 @@ def after(state: State, event: Event, record: AppRecord) -> State:
         return state._replace(phase=_after_success(state, record))
     is_broken = (state.phase, event) in _SIGNS_OF_A_BROKEN_APP and _has_just_moved(record)
     if is_broken and (state.may_give_up or record.going_back):
-        return state._replace(phase=Phase.GIVING_UP)
+        return state._replace(phase=Phase.GIVING_UP, has_given_up=True)
     if event in (Event.NOT_READY, Event.FAILED) and state.phase is Phase.CHECKING:
         return state._replace(phase=Phase.UNPAUSING, is_unready=True)
     if event is Event.SOURCE_CHANGED and state.phase is Phase.SWITCHING:
@@ -145,7 +155,8 @@ def is_turned_back(record: AppRecord) -> bool:
 
 
 def stays_turned_back(record: AppRecord) -> bool:
-    """Once its cutover is closed. After any other, the rollback has either ended or failed."""
+    """Whether `going_back` outlives the cutover that is being closed. It does only for the one
+    that was given up: after any other, the rollback has either ended or failed."""
     return record.going_back is not None and _has_just_moved(record)
 
 

@@ -113,10 +113,10 @@ def test_a_test_volume_that_its_provisioner_reclaims_first_is_no_failure(scene_o
 
 
 def copy_only_before_the_stop():
-    from migrator.migration.cutover import driver
+    from migrator.migration.cutover import syncing
+    from migrator.migration.evidence import Compared
 
-    steps = driver.steps_of
-    driver.steps_of = lambda *args: [s for s in steps(*args) if s.key != "last-pass"]
+    syncing.last_pass = lambda *_args: Compared()
 
 
 def test_the_judge_catches_a_last_copy_that_comes_before_the_stop(scene_of):

@@ -128,7 +128,7 @@ def _or_roll_back(move: AppMove) -> str:
     return f", or go back with `{command}`" if move.landing == "new" else ""
 
 
-def wait_until_ready(move: AppMove) -> None:
+def wait_until_ready(move: AppMove, *, is_resumed: bool) -> None:
     began, wait = datetime.now(UTC), _Wait(move)
     try:
         wait.run()
@@ -138,7 +138,7 @@ def wait_until_ready(move: AppMove) -> None:
     _withdraw_outage_if_none(move, wait)
     # A resume may come long after the app has.
     since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
-    is_old_news = move.is_resumed and since and since < began
+    is_old_news = is_resumed and since and since < began
     if outage := end_outage(move, since if since and is_old_news else datetime.now(UTC)):
         words = f"on the {outage.side} PVs after {format_duration(outage.seconds)}"
         move.say(f"Up {words}")

@@ -15,13 +15,14 @@ from migrator.model.kinds import PV
 from migrator.model.objects import dig
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot
+from migrator.planning.assessment import Assessment
 from migrator.planning.checks.pods import ROLLOUT_UNFINISHED
 from migrator.routes import Does
 from migrator.state import phases
 from migrator.state.records import Side
 
 
-def check_before_stop(move: AppMove, towards: Side) -> None:
+def check_before_stop(move: AppMove, towards: Side) -> Assessment:
     assessment = drift.assess_now(move)
     if towards == "new":
         drift.check_membership(move, assessment)
@@ -34,6 +35,7 @@ def check_before_stop(move: AppMove, towards: Side) -> None:
     refusals = admission_findings(move, assessment, towards)
     drift.refuse(errors(waive(refusals, move.plan.options.accept)))
     drift.refuse(list(_swap_quota_findings(move, assessment.view.snapshot, towards)))
+    return assessment
 
 
 def _swap_quota_findings(move: AppMove, snapshot: Snapshot, towards: Side) -> Iterator[Finding]:

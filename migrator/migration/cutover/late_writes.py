@@ -1,5 +1,7 @@
 """Notices a write to the folder that a cutover leaves, at any time after its last pass."""
 
+from itertools import compress
+
 from migrator.migration import evidence
 from migrator.migration.context import AppMove, other_side
 from migrator.migration.evidence import LateWritesError, Sight
@@ -40,21 +42,24 @@ def _not_still(words: str) -> NotStillError:
     return NotStillError(words, f"{_FIND_THE_WRITER} Then run this again.")
 
 
-def check_before_commit(move: AppMove, towards: Side) -> None:
-    """The pods' volumes are unmounted by now. Only a watcher can be asked at no cost."""
+def check_before_commit(move: AppMove, towards: Side, watched: frozenset[str]) -> frozenset[str]:
+    """The pods' volumes are unmounted by now. Only a watcher can be asked at no cost.
 
-    def one(volume: Volume) -> None:
+    Returns those of `watched` whose watchers have still missed nothing.
+    """
+
+    def is_still_watched(volume: Volume) -> bool:
         copy = move.copy_towards(towards, volume)
         seen = move.run.mover.ask_watcher(copy, "before-start", move.cancel)
-        if not seen or seen.warnings:
-            move.watched.discard(volume.pv)
         for warning in seen.warnings if seen else ():
             move.warn(warning)
         if seen and (seen.changed or seen.edited):
             folder = copy.source if seen.changed else copy.destination
             raise _not_still(Sight(True, seen.paths or seen.edited).late_writes_to(folder))
+        return seen is not None and not seen.warnings
 
-    each(one, (volume for volume in move.volumes(Does.HAS_COPY) if volume.pv in move.watched))
+    asked = [volume for volume in move.volumes(Does.HAS_COPY) if volume.pv in watched]
+    return frozenset(volume.pv for volume in compress(asked, each(is_still_watched, asked)))
 
 
 def require_still(move: AppMove, volume: Volume) -> None:
@@ -70,12 +75,15 @@ def require_still(move: AppMove, volume: Volume) -> None:
         )
 
 
-def check_before_start(move: AppMove) -> None:
-    """Has the app switched back and synced again, unless that could erase a write to a copy."""
+def check_before_start(move: AppMove, watched: frozenset[str]) -> None:
+    """A late write raises `NotStillError`, so that the app is switched back and synced again.
+    Where another sync could erase a write to a copy, the late write is only recorded."""
     if not phases.is_between_sides(move.cutover):
         return
     volumes = evidence.compared_volumes(move)
-    sights = each(lambda volume: evidence.ask(move, volume, "before-start"), volumes)
+    sights = each(
+        lambda v: evidence.ask(move, v, "before-start", is_watched=v.pv in watched), volumes
+    )
     seen = list(zip(volumes, sights, strict=True))
     late = [
         (v, sight.late_writes_to(_copy_of(move, v).source)) for v, sight in seen if sight.changed

@@ -46,3 +46,8 @@ def admit_cutover(move: AppMove) -> None:
             f"The cutover of {move.app.name} was called off to keep to the {limit}.", _LATER
         ),
     )
+
+
+def are_none(move: AppMove) -> bool:
+    request = move.run.request
+    return (request.deadline, request.max_downtime, request.failure_limit) == (None, None, None)

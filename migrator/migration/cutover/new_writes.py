@@ -3,63 +3,52 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from migrator.migration import evidence, replaced_files
+from migrator.migration.bindings.sides import has_arrived, may_have_new_writes
 from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover import stopping, syncing
 from migrator.migration.cutover.late_writes import require_still
-from migrator.migration.cutover.switching import has_arrived, is_bound_on
+from migrator.migration.cutover.stopping import EndedPods
+from migrator.migration.evidence import Compared, Fingerprints
 from migrator.migration.stage import operators_copy
-from migrator.migration.storage import templates
 from migrator.model.cancel import Cancel
 from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
-from migrator.model.kinds import PV
-from migrator.model.objects import dig
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.stalls import StallDetector
-from migrator.model.storage import claim_key_of
 from migrator.model.units import format_duration
 from migrator.routes import Does
-from migrator.state import phases
 from migrator.state.records import Evidence
+
+NewWrites = Literal["refuse", "sync-back", "discard"]
+"""What a rollback does about the writes that an app has made since its cutover."""
 
 
 def exposed_volumes(move: AppMove, that: Does = Does.HAS_COPY) -> list[Volume]:
     """The volumes that a pod may have written to on the new side, and are not back."""
-
-    def is_exposed(volume: Volume) -> bool:
-        if volume.is_inline:
-            # A template that someone has pointed back does not undo the writes.
-            has_run = move.landing == "new" and not phases.is_between_sides(move.record.cutover)
-            return has_run or bool(templates.users_on(move, "new", volume))
-        if is_bound_on(move, "old", volume, move.cluster.get(volume.claim_ref)):
-            return False
-        pv = move.cluster.get(PV.ref(move.replacement(volume).pv))
-        return pv is None or (
-            claim_key_of(pv) == volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
-        )
-
     return [
         volume
         for volume in move.volumes(that)
-        if any(map(is_exposed, (volume, *move.plan.followers_of(volume))))
+        if any(may_have_new_writes(move, one) for one in (volume, *move.plan.followers_of(volume)))
     ]
 
 
-def weigh_new_writes(move: AppMove) -> None:
-    """Before the stop: refuses early, or begins the sync-back."""
-    if move.record.sync_back_begun and move.new_writes != "sync-back":
+def weigh_new_writes(move: AppMove, writes: NewWrites) -> Fingerprints:
+    """Before the stop: refuses early, or begins the sync-back.
+
+    Returns the fingerprints of the new folders in which it has found no write.
+    """
+    if move.record.sync_back_begun and writes != "sync-back":
         raise BlockedError(
             f"A sync-back of {move.app.name} was begun, so its old folders are neither the old "
             "data nor the new.",
             f"Finish it: `migrate rollback --only {move.app.name} --sync-back`.",
         )
     volumes = exposed_volumes(move)
-    if move.new_writes == "refuse":
-        _require_still_empty(move)
-        each(lambda volume: _require_no_new_writes(move, volume), volumes, 4)
-    elif move.new_writes == "sync-back":
+    if writes == "refuse":
+        return _require_no_new_writes(move, volumes, {})
+    if writes == "sync-back":
         for volume in exposed_volumes(move, Does.START_EMPTY):
             new = move.replacement(volume).folder
             move.warn(
@@ -67,18 +56,20 @@ def weigh_new_writes(move: AppMove) -> None:
             )
         _begin_sync_back(move, volumes)
         syncing.catch_up(move, "old", volumes)
-    move.assessment = None  # This may have taken long.
+    return {}
 
 
-def settle_new_writes(move: AppMove) -> None:
-    """After the stop: the last word."""
+def settle_new_writes(
+    move: AppMove, writes: NewWrites, ended: EndedPods, unwritten: Fingerprints
+) -> Compared:
+    """After the stop: refuses, or ends the sync-back. `unwritten` is from `weigh_new_writes`."""
     volumes = exposed_volumes(move)
-    if move.new_writes == "refuse":
-        _require_still_empty(move)
-        each(lambda volume: _require_no_new_writes(move, volume), volumes, 4)
-    elif move.new_writes == "sync-back":
+    if writes == "refuse":
+        return Compared(_require_no_new_writes(move, volumes, unwritten))
+    if writes == "sync-back":
         _begin_sync_back(move, volumes)  # A claim may have bound since the first look.
-        syncing.last_pass(move, volumes, "old")
+        return syncing.last_pass(move, volumes, "old", ended)
+    return Compared()
 
 
 def _require_still_empty(move: AppMove) -> None:
@@ -107,13 +98,21 @@ def _begin_sync_back(move: AppMove, volumes: list[Volume]) -> None:
             )
 
 
-def _require_no_new_writes(move: AppMove, volume: Volume) -> None:
+def _require_no_new_writes(
+    move: AppMove, volumes: list[Volume], known: Fingerprints
+) -> Fingerprints:
+    _require_still_empty(move)
+    taken = each(lambda volume: _require_unwritten(move, volume, known), volumes, 4)
+    return known | {volume.pv: {"new": text} for volume, text in zip(volumes, taken, strict=True)}
+
+
+def _require_unwritten(move: AppMove, volume: Volume, known: Fingerprints) -> str:
     """A folder that is unchanged since it was compared is not read again in the downtime."""
     mover, new = move.run.mover, move.replacement(volume).folder
     with _within_the_timeout(move, volume) as cancel:
         fingerprint = mover.fingerprint(new, cancel)
-        if move.fingerprints.get(volume.pv) == {"new": fingerprint}:
-            return
+        if known.get(volume.pv) == {"new": fingerprint}:
+            return fingerprint
         if move.has_found_copy(volume):  # Its times need never have been the old folder's.
             paths = operators_copy.differences(move, volume, cancel)
         else:
@@ -125,7 +124,7 @@ def _require_no_new_writes(move: AppMove, volume: Volume) -> None:
             f"Keep the changes with `migrate rollback --only {move.app.name} --sync-back`, or give "
             "them up with --discard-new-writes.",
         )
-    move.fingerprints[volume.pv] = {"new": fingerprint}
+    return fingerprint
 
 
 @contextmanager
@@ -162,16 +161,17 @@ def _require_untouched_source(move: AppMove, volume: Volume) -> None:
         )
 
 
-def guard_late_writes(move: AppMove) -> None:
-    """Between a commit and its resume, someone may have started the app where it was."""
+def guard_late_writes(move: AppMove) -> EndedPods | None:
+    """Between a commit and its resume, someone may have started the app where it was. So it is
+    stopped again, unless all of it has switched; then this returns None."""
     cutover = move.cutover
     if cutover.started:
-        return
+        return None
     volumes = move.volumes(Does.RESTART)
     if all(has_arrived(move, cutover.towards, volume) for volume in volumes):
-        return
+        return None
     unmoved = [v for v in volumes if has_arrived(move, other_side(cutover.towards), v)]
-    stopping.stop_workloads(move, cutover.towards)
-    stopping.wait_until_vacant(move)
+    ended = stopping.stop_workloads(move, cutover, cutover.towards)
+    stopping.wait_until_vacant(move, ended)
     each(lambda volume: require_still(move, volume), unmoved)
-    move.stalls = StallDetector()
+    return ended

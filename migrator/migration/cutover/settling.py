@@ -1,14 +1,18 @@
-"""Waits until a GitOps controller has seen its pause, and has ended what it was doing."""
+"""Waits until a controller or an operator has seen its pause, and has ended what it was doing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from migrator.migration.context import AppMove
 from migrator.model.errors import WaitTimeoutError
-from migrator.model.objects import Kind, Obj, Ref, annotations_of, condition_of, dig
+from migrator.model.objects import Kind, Obj, Ref, annotations_of, condition_of, dig, has_condition
+from migrator.model.patches import is_applied
 from migrator.planning.checks.pauses import SYNC_GOES_ON
+from migrator.state.records import Hold
 from migrator.workloads import argo
 from migrator.workloads.managers import APPLICATION, FLEET_BUNDLE, FLUX
+from migrator.workloads.operators import PAUSE_SHOWN_BY
 
 # A controller that is down never answers, and undoes nothing either.
 _PATIENCE = 60.0
@@ -24,9 +28,19 @@ def pause_and_settle(move: AppMove, ref: Ref, pause: Callable[[], object]) -> No
         _wait_for_the_sync(move, ref)
     elif ref.kind in (*FLUX, FLEET_BUNDLE):
         with suppress(WaitTimeoutError):
-            move.waiter.at_most(_PATIENCE).until(
-                f"the pause of {ref} to hold", lambda: _why_unseen(move.cluster.get(ref) or {}), ""
-            )
+            _wait_on(move, ref, f"the pause of {ref} to hold", _why_unseen, at_most=_PATIENCE)
+
+
+def wait_for_earlier_pauses_to_clear(move: AppMove, pauses: Iterable[Hold]) -> None:
+    """An operator's condition outlasts a pause until its next round of work ends, and would then
+    pass for the answer to the new pause."""
+    _wait_for_operators(
+        move, pauses, "to get over its last pause", lambda asked, shown: asked or not shown
+    )
+
+
+def wait_for_pauses_to_hold(move: AppMove, pauses: Iterable[Hold]) -> None:
+    _wait_for_operators(move, pauses, "to be paused", lambda _asked, shown: shown)
 
 
 def compared_afresh(move: AppMove, ref: Ref) -> Obj | None:
@@ -38,29 +52,27 @@ def compared_afresh(move: AppMove, ref: Ref) -> Obj | None:
     def ask(value: str | None) -> None:
         move.cluster.patch(ref, {"metadata": {"annotations": {argo.REFRESH: value}}})
 
-    def obstacle() -> str | None:
-        nonlocal live
-        live = move.cluster.get(ref)
-        return "it has not answered" if live and argo.REFRESH in annotations_of(live) else None
+    def obstacle(application: Obj) -> str | None:
+        return "it has not answered" if argo.REFRESH in annotations_of(application) else None
 
     ask("normal")
     try:
-        move.waiter.at_most(_PATIENCE).until(f"Argo CD to look at {ref}", obstacle, "")
+        return _wait_on(move, ref, f"Argo CD to look at {ref}", obstacle, at_most=_PATIENCE)
     except WaitTimeoutError as error:
         move.warn(error.message)
         ask(None)
         return None
-    return live
 
 
 def _wait_for_the_sync(move: AppMove, ref: Ref) -> None:
-    def obstacle() -> str | None:
-        live = move.cluster.get(ref)
+    def obstacle(live: Obj) -> str | None:
         # A sync of a class that was committed early keeps failing until the class is re-created.
         is_harmless = argo.is_retrying(live) and not move.app.claims
         return "it still runs" if argo.is_syncing(live) and not is_harmless else None
 
-    move.waiter.until(
+    _wait_on(
+        move,
+        ref,
         f"the sync of {ref} to end",
         obstacle,
         f"Wait for it or run `argocd app terminate-op {ref.name}`, then repeat this command.",
@@ -77,3 +89,52 @@ def _why_unseen(paused: Obj) -> str | None:
     doing = str(condition_of(paused, "Reconciling").get("message", "its controller is behind"))
     is_idle = Kind.of(paused) in FLUX and (has_failed or doing.startswith("Running health checks"))
     return None if is_idle else doing
+
+
+def _wait_for_operators(
+    move: AppMove, pauses: Iterable[Hold], what: str, is_over: Callable[[bool, bool], bool]
+) -> None:
+    """For those that show a pause by a condition."""
+
+    def obstacle(hold: Hold, live: Obj) -> str | None:
+        condition = PAUSE_SHOWN_BY[hold.ref.kind]
+        asked = is_applied(
+            hold.patch["metadata"]["annotations"], live["metadata"].get("annotations")
+        )
+        shown = has_condition(live, condition)
+        if is_over(asked, shown):
+            return None
+        return f"it {'still has' if shown else 'lacks'} the condition {condition}"
+
+    for hold in pauses:
+        if hold.ref.kind in PAUSE_SHOWN_BY:
+            _wait_on(
+                move,
+                hold.ref,
+                f"{hold.ref} {what}",
+                partial(obstacle, hold),
+                "Its operator first ends what it is doing, which takes minutes if pods are not "
+                "Ready. See that it runs, and repeat the command with a longer --timeout.",
+            )
+
+
+def _wait_on(
+    move: AppMove,
+    ref: Ref,
+    what: str,
+    obstacle_in: Callable[[Obj], str | None],
+    fix: str = "",
+    *,
+    at_most: float | None = None,
+) -> Obj | None:
+    """Returns the object as it was last read. One that is gone ends the wait."""
+    live = None
+
+    def obstacle() -> str | None:
+        nonlocal live
+        live = move.cluster.get(ref)
+        return obstacle_in(live) if live else None
+
+    waiter = move.waiter if at_most is None else move.waiter.at_most(at_most)
+    waiter.until(what, obstacle, fix)
+    return live

@@ -3,8 +3,9 @@
 from contextlib import ExitStack
 
 from migrator.migration import evidence
+from migrator.migration.bindings import pod as bare_pods
 from migrator.migration.context import AppMove
-from migrator.migration.cutover import bare_pods, holding, rolling
+from migrator.migration.cutover import holding, rolling
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.model.objects import annotations_of, uid_of
 from migrator.model.parallel import each

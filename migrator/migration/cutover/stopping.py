@@ -1,43 +1,42 @@
-"""Takes an app down, and reaches the commit point."""
+"""Takes an app down."""
 
 import time
 from collections import Counter
 from datetime import UTC, datetime
 
-from migrator.migration import awaiting_git, evidence
+from migrator.migration import awaiting_git
+from migrator.migration.bindings import pod as bare_pods
 from migrator.migration.context import AppMove
 from migrator.migration.cutover import (
-    bare_pods,
     checking,
-    confirming,
     holding,
     jobs,
-    late_writes,
     rolling,
+    settling,
     stragglers,
     turn_taking,
 )
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.migration.live import drift, readiness
 from migrator.migration.live.occupancy import describe, pods_of, watch_pods
-from migrator.migration.storage.removal import remove_movers_on
-from migrator.model.errors import InterruptError, MigrateError
+from migrator.model.errors import MigrateError
 from migrator.model.objects import (
     Obj,
     Ref,
-    dig,
     is_terminating,
     labels_of,
     uid_of,
 )
 from migrator.model.parallel import each
 from migrator.model.patches import is_applied
-from migrator.model.stalls import StallDetector
 from migrator.model.well_known import PLAN_LABEL
 from migrator.planning.assessment import Assessment
-from migrator.state.records import AppState, Cutover, Hold, Side
+from migrator.state.records import Cutover, Hold, Side
 from migrator.workloads.holds import describe_stop
 from migrator.workloads.pods import is_finished, is_ready
+
+EndedPods = frozenset[str]
+"""The uids of the app's pods that had finished, but were not yet gone, when the stop ended."""
 
 _LOOK_AT_THE_STOPS_EVERY = 1.5
 _STUCK = (
@@ -46,38 +45,30 @@ _STUCK = (
 )
 
 
-def _open_cutover(move: AppMove, towards: Side) -> Cutover:
-    ends_as: AppState = "migrated" if towards == "new" else "rolled-back"
-    discards = move.new_writes == "discard"
-    return move.record.cutover or Cutover(
-        towards=towards, ends_as=ends_as, discards_writes=discards
-    )
+def pause_controllers(move: AppMove, cutover: Cutover, assessment: Assessment) -> None:
+    move.update(state="cutting-over", error=None, cutover=cutover)
+    pauses = list(assessment.holds.pauses.values())
 
+    def read_again() -> list[Hold]:
+        nonlocal assessment
+        assessment = drift.assess_now(move)
+        return list(assessment.holds.pauses.values())
 
-def has_nothing_to_pause(move: AppMove) -> bool:
-    return not (move.assessment or drift.assess_now(move)).holds.pauses
-
-
-def pause_controllers(move: AppMove, towards: Side) -> None:
-    move.update(state="cutting-over", error=None, cutover=_open_cutover(move, towards))
-    pauses = list((move.assessment or drift.assess_now(move)).holds.pauses.values())
-    confirming.wait_for_earlier_pauses_to_clear(move, pauses)
-    holding.pause(move, lambda: list(drift.assess_now(move).holds.pauses.values()))
-    confirming.wait_for_pauses_to_hold(move, pauses)
+    settling.wait_for_earlier_pauses_to_clear(move, pauses)
+    holding.pause(move, read_again)
+    settling.wait_for_pauses_to_hold(move, pauses)
     awaiting_git.pause_over_edits(move)
-    if move.app.held and move.assessment:
-        for ref in move.assessment.holds.pauses:
-            jobs.disown_pods(move, move.assessment, ref)
-    move.assessment = None  # A CronJob may have started one more Job.
+    for ref in assessment.holds.pauses if move.app.held else ():
+        jobs.disown_pods(move, assessment, ref)
 
 
-def stop_workloads(move: AppMove, towards: Side) -> None:
+def stop_workloads(
+    move: AppMove, cutover: Cutover, towards: Side, assessment: Assessment | None = None
+) -> EndedPods:
+    """`assessment` saves a read, if nothing has been done or waited for since it was made."""
     if move.app.pod:
-        _stop_one_pod(move, towards)
-        return
-    assessment = move.assessment or drift.assess_now(move)
-    move.assessment = None
-    cutover = _open_cutover(move, towards)
+        return _stop_one_pod(move, cutover, towards)
+    assessment = assessment or drift.assess_now(move)
     if towards == "new" and not cutover.committed:
         drift.check_membership(move, assessment)
     stops = assessment.holds.stops | {
@@ -103,12 +94,11 @@ def stop_workloads(move: AppMove, towards: Side) -> None:
     for pod in bare:
         move.say(f"Delete Pod {Ref.of(pod).namespace}/{Ref.of(pod).name}")
     _delete(move, [*bare, *stragglers.left_by(in_force, assessment.pods)])
-    _wait_until_nothing_runs(move, in_force)
+    return _wait_until_nothing_runs(move, in_force)
 
 
-def _stop_one_pod(move: AppMove, towards: Side) -> None:
-    move.assessment = None
-    rolling.detach_set(move, _open_cutover(move, towards))
+def _stop_one_pod(move: AppMove, cutover: Cutover, towards: Side) -> EndedPods:
+    rolling.detach_set(move, cutover)
     ref = turn_taking.pod_of(move)
     pods = list(filter(None, [move.cluster.get(ref)]))
     ready = Counter(move.app.workloads[0] for pod in pods if is_ready(pod))
@@ -116,7 +106,7 @@ def _stop_one_pod(move: AppMove, towards: Side) -> None:
     for pod in pods:
         move.say(f"Delete Pod {ref.namespace}/{ref.name}")
         move.cluster.delete(ref, uid_of(pod))
-    _wait_until_nothing_runs(move, [])
+    return _wait_until_nothing_runs(move, [])
 
 
 def _record_the_stop(
@@ -149,18 +139,18 @@ def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
     return uid_of(live) == earlier.uid and held
 
 
-def _wait_until_nothing_runs(move: AppMove, stops: list[Hold]) -> None:
+def _wait_until_nothing_runs(move: AppMove, stops: list[Hold]) -> EndedPods:
     """Finished pods write no more, so the last pass can run while the kubelet clears them away."""
     watched_pods, looked = watch_pods(move), time.monotonic()
+    pods: list[Obj] = []
 
     def obstacle() -> str | None:
-        nonlocal looked
+        nonlocal looked, pods
         is_overdue = time.monotonic() - looked > _LOOK_AT_THE_STOPS_EVERY
         if is_overdue:
             each(lambda hold: holding.require_held(move, hold), stops)
             looked = time.monotonic()
         pods = pods_of(move)
-        move.pods_at_stop = {uid_of(pod) for pod in pods}
         _remove_finished(move, pods)
         stalling = stragglers.stalling_their_sets(move, pods) if is_overdue else []
         for pod in stalling:
@@ -174,6 +164,7 @@ def _wait_until_nothing_runs(move: AppMove, stops: list[Hold]) -> None:
         _STUCK,
         futile=lambda: not all(map(is_finished, watched_pods())),
     )
+    return frozenset(map(uid_of, pods))
 
 
 def _remove_finished(move: AppMove, pods: list[Obj]) -> None:
@@ -184,12 +175,12 @@ def _delete(move: AppMove, pods: list[Obj]) -> None:
     each(lambda pod: move.cluster.delete(Ref.of(pod), uid_of(pod)), pods)
 
 
-def wait_until_vacant(move: AppMove) -> None:
+def wait_until_vacant(move: AppMove, ended: EndedPods) -> None:
     watched_pods = watch_pods(move)
 
     def obstacle() -> str | None:
         pods = pods_of(move)
-        if intruders := [pod for pod in pods if uid_of(pod) not in move.pods_at_stop]:
+        if intruders := [pod for pod in pods if uid_of(pod) not in ended]:
             raise MigrateError(
                 f"{Ref.of(intruders[0])} was started while the app was meant to be stopped, and "
                 "may have written.",
@@ -198,45 +189,8 @@ def wait_until_vacant(move: AppMove) -> None:
         return describe(pods)
 
     def only_the_old_are_left() -> bool:
-        return {uid_of(pod) in move.pods_at_stop for pod in watched_pods()} == {True}
+        return {uid_of(pod) in ended for pod in watched_pods()} == {True}
 
     move.waiter.until(
         f"the pods of {move.app.name} to be gone", obstacle, _STUCK, futile=only_the_old_are_left
-    )
-    move.stalls = StallDetector()
-
-
-def commit(move: AppMove, towards: Side, ends_as: AppState) -> None:
-    wait_until_vacant(move)
-    for volume in move.rebound if move.run.options.to == "class" else ():
-        remove_movers_on(move.cluster, volume.claim_ref)
-    late_writes.check_before_commit(move, towards)
-    cutover = move.cutover
-    claims = dict(cutover.claims)
-    if not cutover.committed:
-        for volume, claim in zip(
-            move.rebound, each(move.cluster.get, [v.claim_ref for v in move.rebound]), strict=True
-        ):
-            left = move.pv_on(move.record.side, volume)[0]
-            if claim is None or is_terminating(claim) or dig(claim, "spec", "volumeName") != left:
-                raise MigrateError(
-                    f"{volume.claim_ref} was deleted or replaced while the app was stopped.",
-                    f"Its data is safe on the PV {left}. Find what deleted it.",
-                )
-            claims[volume.pv] = claim
-    if move.cancel.is_set():
-        raise InterruptError()
-    move.update_cutover(
-        towards=towards,
-        ends_as=ends_as,
-        committed=True,
-        started=False,
-        claims=claims,
-        evidence=evidence.at_commit(move, towards),
-    )
-    what, old = ("PVCs", "PVs") if move.rebound else ("inline volumes", "folders")
-    move.say(
-        f"Switching {what}; going back now needs a rollback"
-        if towards == "new"
-        else f"Switching {what} back to the old {old}"
     )

@@ -4,12 +4,14 @@ import math
 
 from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover.outside_writers import refuse_outside_writers
-from migrator.migration.cutover.stopping import wait_until_vacant
+from migrator.migration.cutover.stopping import EndedPods, wait_until_vacant
+from migrator.migration.evidence import Compared
 from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.routes import Does
 from migrator.state.records import Side
+from migrator.transfer.mover import PassResult
 
 _MOST_CATCH_UPS = 5
 _QUICK_PASS_SECONDS = 1.0
@@ -36,19 +38,22 @@ def catch_up(move: AppMove, towards: Side = "new", volumes: list[Volume] | None 
     each(one, move.volumes(Does.COPY_DATA) if volumes is None else volumes, VOLUMES_AT_ONCE)
 
 
-def last_pass(move: AppMove, volumes: list[Volume], towards: Side) -> None:
-    def one(volume: Volume) -> None:
-        move.watched.discard(volume.pv)
-        result, _ = run_pass(move, volume, towards, "last sync", final=True, watch=True)
+def last_pass(move: AppMove, volumes: list[Volume], towards: Side, ended: EndedPods) -> Compared:
+    def one(volume: Volume) -> PassResult:
+        return run_pass(move, volume, towards, "last sync", final=True, watch=True)[0]
+
+    def fingerprints_in(result: PassResult) -> dict[Side, str]:
         taken = {other_side(towards): result.fingerprint, towards: result.copy_fingerprint}
-        move.fingerprints[volume.pv] = {side: text for side, text in taken.items() if text}
-        if result.last_pass == "watched":
-            move.watched.add(volume.pv)
+        return {side: text for side, text in taken.items() if text}
 
     # A node may send cached writes until it has unmounted, and such a pass is too slow to repeat.
     if any(move.replacement(volume).reads_all for volume in volumes):
-        wait_until_vacant(move)
-    each(one, volumes, 2 * VOLUMES_AT_ONCE)
+        wait_until_vacant(move, ended)
+    results = list(zip(volumes, each(one, volumes, 2 * VOLUMES_AT_ONCE), strict=True))
+    return Compared(
+        {volume.pv: fingerprints_in(result) for volume, result in results},
+        frozenset(volume.pv for volume, result in results if result.last_pass == "watched"),
+    )
 
 
 def stop_watching(move: AppMove) -> None:

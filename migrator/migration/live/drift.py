@@ -65,7 +65,6 @@ def assess_now(move: AppMove) -> Assessment:
     if kinds.NODE not in move.run.view(max_age=math.inf).snapshot.unreadable:
         names = {dig(pod, "spec", "nodeName") for pod in assessment.pods if not is_finished(pod)}
         snapshot.add(filter(None, (move.cluster.get(kinds.NODE.ref(n)) for n in names if n)))
-    move.assessment = assessment
     return assessment
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from migrator.cluster.errors import ApiError
+from migrator.migration.bindings.pod import fresh_pod
+from migrator.migration.bindings.template import patch_towards
 from migrator.migration.context import AppMove
 from migrator.migration.cutover import rolling
-from migrator.migration.cutover.bare_pods import fresh_pod
 from migrator.migration.cutover.holding import is_left_to_the_hook
 from migrator.migration.cutover.stateful_sets import renamed_set
 from migrator.migration.preflight.app_pods import pod_findings
 from migrator.migration.stage.replacements import temporary_claim_manifest
 from migrator.migration.storage.claims import rebound_claim
-from migrator.migration.storage.templates import patch_towards
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Obj, Ref, uid_of
 from migrator.model.patches import is_applied

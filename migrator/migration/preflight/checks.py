@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from migrator.cluster.errors import ApiError
-from migrator.migration.context import AppMove, Run
+from migrator.migration.context import AppMove, Measured, Run
 from migrator.migration.live import drift
 from migrator.migration.preflight.admission import WRITE_REFUSED, admission_findings
 from migrator.migration.preflight.own_pods import own_pod_findings
@@ -32,10 +33,16 @@ RIGHT_MISSING = Code("right-missing", "error", "The login lacks a right that app
 NEW_VOLUME = Code("new-volume", "warning", "A legacy volume has appeared since the plan was made.")
 
 
-def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> list[Finding]:
-    """`moves` are the apps that are about to move."""
+class Preflight(NamedTuple):
+    findings: list[Finding]
+    measured: Measured
+
+
+def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> Preflight:
+    """`moves` are those of the apps that are about to move."""
+    measured = Measured()
     if missing := list(_missing_rights(run, moves)):
-        return missing
+        return Preflight(missing, measured)
     view = run.view()
     findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, moves)]
     runs_jobs = run.options.to != "class" and any(
@@ -46,12 +53,11 @@ def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> l
     for found in each(lambda move: _about_app(move, view), moves):
         findings += found
     if probe_server:
-        findings += _about_files(
-            run, [volume for move in moves for volume in move.volumes(Does.COPY_DATA)]
-        )
-        findings += _about_room(run, moves)
-    findings += _about_quota(run, view, moves)
-    return by_severity(waive(findings, run.plan.options.accept))
+        copied = [volume for move in moves for volume in move.volumes(Does.COPY_DATA)]
+        about_files, measured = _about_files(run, copied)
+        findings += about_files + _about_room(run, moves, measured)
+    findings += _about_quota(run, view, [AppMove(run, move.app, measured) for move in moves])
+    return Preflight(by_severity(waive(findings, run.plan.options.accept)), measured)
 
 
 def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
@@ -179,41 +185,42 @@ def _about_quota(run: Run, view: View, moves: list[AppMove]) -> Iterator[Finding
             yield from for_app(app, findings)
 
 
-def _about_files(run: Run, volumes: list[Volume]) -> Iterator[Finding]:
+def _about_files(run: Run, volumes: list[Volume]) -> Preflight:
     if not volumes:
-        return
+        return Preflight([], Measured())
     begun = {v.pv: record.folder for v in volumes if (record := run.store.volume(v.pv))}
     facts = run.mover.inspect([*(v.folder for v in volumes), *begun.values()], measure=True)
-    yield from folder_findings(volumes, facts)
+    findings = list(folder_findings(volumes, facts))
     apps = {str(volume.claim_ref): volume.app for volume in volumes}
-    intents = []
+    intents, sizes, file_counts, removed_copies = [], {}, {}, set()
     for volume in volumes:
         seen = facts[volume.folder]
         if seen.exists and not seen.problem:
-            run.sizes[volume.pv] = seen.bytes
-            run.file_counts[volume.pv] = seen.files
+            sizes[volume.pv] = seen.bytes
+            file_counts[volume.pv] = seen.files
             root = run.plan.destination_of(volume)
             root = root if root.is_on_nfs else Folder.of_volume(volume.claim_ref.namespace, "new")
             size, files = seen.bytes, seen.files
             if volume.pv in begun:  # What has arrived has taken its space already.
                 there = facts[begun[volume.pv]]
                 if there.exists is False and not there.problem:
-                    run.removed_copies.add(volume.pv)
+                    removed_copies.add(volume.pv)
                 size = size and max(size - (there.bytes or 0), 0)
                 files = files and max(files - (there.files or 0), 0)
             subject = str(volume.claim_ref)
             intents.append(Intent(subject, volume.folder, root, size, files, seen.largest_file))
     for finding in run.mover.preflight(intents) if intents else []:
-        yield from for_app(apps.get(finding.object), [finding])
+        findings += for_app(apps.get(finding.object), [finding])
+    return Preflight(findings, Measured(sizes, file_counts, frozenset(removed_copies)))
 
 
-def _about_room(run: Run, moves: list[AppMove]) -> list[Finding]:
+def _about_room(run: Run, moves: list[AppMove], measured: Measured) -> list[Finding]:
     """What other apps have copied there counts too."""
     chosen = [volume for move in moves for volume in move.volumes(Does.PROVISION)]
     due = [volume for volume in chosen if not run.store.volume(volume.pv)]
-    if not due and not any(run.sizes.values()):
+    if not due and not any(measured.sizes.values()):
         return []
-    sizes = (run.sizes.get(v.pv) or _recorded_size(run, v) or 0 for v in run.plan.volumes)
+    sizes = (measured.sizes.get(v.pv) or _recorded_size(run, v) or 0 for v in run.plan.volumes)
     return run.destination.check_room(run.options, sum(sizes), due)
 
 

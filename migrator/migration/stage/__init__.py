@@ -1,1 +1,1 @@
-"""For each app while it runs: new PVs, and the first copy. Start at `steps.py`."""
+"""For each app while it runs: new PVs, and the first copy. `app_move.py` has their order."""

@@ -18,13 +18,12 @@ def is_staged(move: AppMove) -> bool:
 def remake_removed(move: AppMove) -> None:
     """The app is on its old volumes, and preflight has found their folders."""
     for volume in move.volumes(Does.COPY_DATA):
-        if volume.pv in move.run.removed_copies:
+        if volume.pv in move.measured.removed_copies:
             record = move.replacement(volume)
             move.warn(f"The staged copy {record.folder} was removed, so it is made again.")
             move.save_replacement(volume, record.model_copy(update={"staged": False}))
             move.run.mover.forget(move.copy_towards("new", volume))
             move.run.mover.make_folder(record.folder)
-            move.run.removed_copies.discard(volume.pv)
 
 
 def pre_copy(move: AppMove) -> None:

@@ -58,11 +58,11 @@ def compare(move: AppMove) -> None:
     each(one, move.volumes(Does.FIND_COPY), VOLUMES_AT_ONCE)
 
 
-def require_equal(move: AppMove, volume: Volume) -> None:
-    """With the app stopped. Leaves the fingerprints for the commit, as a last pass does."""
+def require_equal(move: AppMove, volume: Volume) -> dict[Side, str]:
+    """With the app stopped. Returns the fingerprints for the commit, as a last pass does."""
     if not (_is_as_it_was(move, volume, quick=False) or _compare_content(move, volume)):
         raise not_still(volume)
-    move.fingerprints[volume.pv] = move.replacement(volume).equal_as
+    return move.replacement(volume).equal_as
 
 
 def not_still(volume: Volume) -> NotStillError:

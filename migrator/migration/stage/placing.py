@@ -31,14 +31,17 @@ _NOBODY = 65534
 
 def size_for(move: AppMove, volume: Volume, requested: str) -> str:
     """NFS never held a claim to its request. The PV grows; the claim keeps what it asks for."""
-    size, files = move.run.sizes.get(volume.pv) or 0, move.run.file_counts.get(volume.pv) or 0
+    size, files = (
+        move.measured.sizes.get(volume.pv) or 0,
+        move.measured.file_counts.get(volume.pv) or 0,
+    )
     needed = _HEADROOM * max(size, files * _BYTES_AN_INODE)
     return requested if needed <= parse_quantity(requested) else f"{math.ceil(needed / _GIB)}Gi"
 
 
 def report_size(move: AppMove, volume: Volume, claim: Obj) -> None:
     size, requested = (
-        move.run.sizes.get(volume.pv),
+        move.measured.sizes.get(volume.pv),
         claim["spec"]["resources"]["requests"]["storage"],
     )
     if size is None and volume.does(Does.COPY_DATA):

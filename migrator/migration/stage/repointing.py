@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from migrator.migration.context import AppMove, Run
+from migrator.migration.evidence import Fingerprints
 from migrator.migration.stage import operators_copy
 from migrator.migration.stage.replacements import lacking_replacement, point_at
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
@@ -67,12 +68,14 @@ def compare_copies(move: AppMove) -> None:
     operators_copy.compare(move)
 
 
-def require_same_files(move: AppMove) -> None:
-    """With the app stopped. While it wrote, a copy with the same inode number could not be told."""
+def require_same_files(move: AppMove) -> Fingerprints:
+    """With the app stopped, since only then can a copy with the same inode number be told from
+    the folder itself. Returns the fingerprints of those that are copies."""
+    fingerprints = {}
     for volume in move.plan.volumes_of(move.app, Does.FIND_COPY):
         new, old = move.replacement(volume), _as_mounted(volume)
         if new.is_operators_copy:
-            operators_copy.require_equal(move, volume)
+            fingerprints[volume.pv] = operators_copy.require_equal(move, volume)
         elif new.compared:
             here, there = each(lambda folder: _listing(move, folder), [old, new.folder])
             if here == there:
@@ -87,6 +90,7 @@ def require_same_files(move: AppMove) -> None:
                 f"compares the two. Or give {volume.claim} the route copy under claim-routes, and "
                 "run `migrate plan --refresh`.",
             )
+    return fingerprints
 
 
 def notice_replicas(move: AppMove, *, is_stopped: bool) -> None:

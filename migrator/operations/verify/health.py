@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from migrator.migration.bindings.template import folder_on
 from migrator.migration.context import AppMove, Run, other_side
-from migrator.migration.storage.templates import folder_on
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from migrator.migration.bindings.binding import Binding
 from migrator.migration.context import AppMove, other_side
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
@@ -14,6 +15,28 @@ from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of, patch_for
 from migrator.workloads.pods import is_finished
 from migrator.workloads.recipes import is_finished_job
+
+
+class TemplateBinding(Binding):
+    """A workload's pod template. One edit moves all of the app's inline volumes in it."""
+
+    def __init__(self, move: AppMove, workload: Obj) -> None:
+        super().__init__(move.cluster, Ref.of(workload))
+        self._move = move
+        self._workload = workload
+
+    def is_on(self, side: Side) -> bool:
+        """As it was last read or written."""
+        return not patch_towards(self._move, side, self._workload)
+
+    def point_at(self, side: Side) -> None:
+        edit = partial(patch_towards, self._move, side)
+        self._workload = self.cluster.update(self.ref, uid_of(self._workload), edit)
+        if not self.is_on(side):
+            raise MigrateError(
+                f"{self.ref} reads back with its {other_side(side)} folder after it was edited.",
+                "Find the admission webhook that resets it, and exempt this workload.",
+            )
 
 
 def folder_on(side: Side, volume: Volume) -> Folder:
@@ -42,20 +65,10 @@ def _is_over(obj: Obj) -> bool:
     return is_finished(obj) or is_finished_job(obj)
 
 
-def edit_templates(move: AppMove) -> None:
-    """A bare pod is edited as it is made again."""
-    side = move.landing
-    behind = {w.ref: w for v in move.inline for w in users_on(move, other_side(side), v)}
-    for ref, workload in behind.items():
-        if ref.kind != kinds.POD:
-            edited = move.cluster.update(
-                ref, uid_of(workload.obj), partial(patch_towards, move, side)
-            )
-            if patch_towards(move, side, edited):
-                raise MigrateError(
-                    f"{ref} reads back with its {other_side(side)} folder after it was edited.",
-                    "Find the admission webhook that resets it, and exempt this workload.",
-                )
+def templates_on(move: AppMove, side: Side) -> list[TemplateBinding]:
+    """Those that still have an inline volume on that side. A bare pod has no template."""
+    users = {w.ref: w for volume in move.inline for w in users_on(move, side, volume)}
+    return [TemplateBinding(move, w.obj) for ref, w in users.items() if ref.kind != kinds.POD]
 
 
 def wait_for_jobs(move: AppMove) -> None:
@@ -76,4 +89,3 @@ def wait_for_jobs(move: AppMove) -> None:
         obstacle,
         "Let it finish or delete it, then run the command again.",
     )
-    move.assessment = None
