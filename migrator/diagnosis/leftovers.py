@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple
 
 from migrator.model import kinds
 from migrator.model.drivers import may_be_nfs, nfs_folder_of, node_path_of
 from migrator.model.folders import Folder, FolderIndex, is_within
+from migrator.model.locations import AnyLocation_co, Location
 from migrator.model.objects import Kind, Obj, Ref, annotations_of, name_of
 from migrator.model.storage import claim_key_of, export_in, folder_of
 from migrator.model.well_known import EXPORT_ANNOTATION, is_scratch
@@ -24,10 +25,10 @@ Role = Literal["copy", "old", "replaced"]
 
 
 @dataclass(frozen=True)
-class RunFolder:
+class RunFolder(Generic[AnyLocation_co]):
     """A folder that the records of a run explain."""
 
-    folder: Folder
+    folder: AnyLocation_co
     role: Role
     plan_id: str
     claim: str
@@ -35,7 +36,7 @@ class RunFolder:
     """The run is not finalized, so a rollback or a resume may need it."""
     pv: str
     """The name of its volume's old PV."""
-    counterpart: Folder | None = None
+    counterpart: Location | None = None
     """Where its data is meant to be too, after all later runs."""
     evidence: Evidence | None = None
     """Of the cutover that left it."""
@@ -50,7 +51,7 @@ class RunFolder:
 class RunFolders:
     """What the records of all runs say about folders."""
 
-    entries: list[RunFolder] = field(default_factory=list)
+    entries: list[RunFolder[Folder]] = field(default_factory=list)
     """Where several know a folder, the last counts."""
     exports: list[Folder] = field(default_factory=list)
     """Those that runs have moved volumes off or to."""

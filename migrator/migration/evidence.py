@@ -22,7 +22,7 @@ from migrator.model.errors import (
     WaitTimeoutError,
 )
 from migrator.model.findings import Code
-from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.plan import Volume
 from migrator.routes import Does
 from migrator.state.records import Evidence, Side
@@ -78,17 +78,17 @@ class Sight:
     def names(self) -> str:
         return f" ({', '.join(self.paths)})" if self.paths else ""
 
-    def late_writes_to(self, folder: Folder) -> str:
+    def late_writes_to(self, folder: Location) -> str:
         return f"{folder} was written to after its last sync{self.names}."
 
 
 def look(
     mover: Mover,
-    folder: Folder,
+    folder: Location,
     fingerprint: str | None,
     cancel: threading.Event,
     *,
-    twin: Folder | None = None,
+    twin: Location | None = None,
     lacks: Collection[str] = (),
     is_twin_unused: bool = False,
     quick: bool = False,
@@ -201,7 +201,7 @@ class Question:
     """A watcher has followed both folders without a gap since their last pass."""
 
     @property
-    def folder(self) -> Folder:
+    def folder(self) -> Location:
         return self.move.copy_towards(other_side(self.proof.left), self.volume).source
 
     def answer(self) -> Sight:

@@ -9,6 +9,8 @@ from migrator.migration.context import AppMove
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.doubts import COPY_CHANGED
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
+from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.units import count, format_bytes, format_duration
@@ -84,7 +86,11 @@ def _clear_the_way(move: AppMove, volume: Volume, show: OnProgress) -> None:
                 f"{record.folder} is not copied onto: {user.cause}.", "End that use."
             )
         concerns = ruling.weighing.concerns
-        if concerns and record.folder.is_on_nfs and not move.run.destination.has_own_storage:
+        if (
+            concerns
+            and isinstance(record.folder, Folder)
+            and not move.run.destination.has_own_storage
+        ):
             _copy_and_keep(move, volume, concerns[0].cause, show)
         elif concerns and COPY_CHANGED.name not in move.run.accepted:
             raise BlockedError(
@@ -96,7 +102,7 @@ def _clear_the_way(move: AppMove, volume: Volume, show: OnProgress) -> None:
     move.update_replacement(volume, evidence=None, seal=None)
 
 
-def _ruling_on_copy(move: AppMove, volume: Volume) -> Ruling:
+def _ruling_on_copy(move: AppMove, volume: Volume) -> Ruling[Location]:
     folder = move.replacement(volume).folder
     ruling = judge_of(move.run).ask_about(volume.pv, folder, depth="fingerprints")
     if ruling.uses:  # The last look at the cluster may be from in mid-swap.

@@ -6,6 +6,7 @@ import posixpath
 from migrator.migration.context import AppMove
 from migrator.migration.disposal.judge import judge_of
 from migrator.model.folders import Folder
+from migrator.model.locations import require_folder
 from migrator.model.plan import Volume
 from migrator.routes import Does
 from migrator.state.records import Side
@@ -13,7 +14,8 @@ from migrator.state.records import Side
 
 def folder_for(move: AppMove, volume: Volume, side: Side) -> Folder:
     """Recorded before it is used. It lies beside the real folder, so that files are renamed."""
-    record, folder = move.replacement(volume), move.copy_towards(side, volume).destination
+    record = move.replacement(volume)
+    folder = require_folder(move.copy_towards(side, volume).destination)
     if side not in record.replaced_files:
         real_path = move.run.mover.inspect([folder])[folder].real_path or folder.path
         digest = hashlib.sha256(volume.pv.encode()).hexdigest()[:12]

@@ -7,9 +7,6 @@ from typing import Generic, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
-NO_SERVER = "(pv)"
-"""In place of a server, for the root of a PV that only a claim can mount."""
-
 
 def server_key(server: str) -> str:
     """Equal for spellings of one name."""
@@ -60,21 +57,6 @@ class Folder(NamedTuple):
         server, _, path = text.partition(":/")
         return cls.at(server, path, export)
 
-    @classmethod
-    def of_volume(cls, namespace: str, pv: str) -> "Folder":
-        path = f"/{namespace}/{pv}"
-        return cls(NO_SERVER, path, path)
-
-    @property
-    def is_on_nfs(self) -> bool:
-        return self.server != NO_SERVER
-
-    @property
-    def namespace_and_pv(self) -> tuple[str, str]:
-        """Of one that is not on NFS."""
-        namespace, _, pv = self.path[1:].partition("/")
-        return namespace, pv
-
     @property
     def root(self) -> "Folder":
         return Folder(self.server, self.export, self.export)
@@ -84,8 +66,6 @@ class Folder(NamedTuple):
         return posixpath.relpath(self.path, self.export)
 
     def __str__(self) -> str:
-        if not self.is_on_nfs:
-            return f"PersistentVolume/{self.namespace_and_pv[1]}"
         return f"{self.server}:{self.path}"
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import Location, from_stored
 from migrator.model.names import AppName, InlineName, parse_volume_name
 from migrator.model.objects import Obj, Ref
 from migrator.model.options import Hooks, Options
@@ -46,15 +47,18 @@ class Install(Record):
     mount_options: list[str] = []
 
     @property
-    def root(self) -> Folder:
-        return Folder.at(self.server, self.path, self.path)
+    def root(self) -> Location:
+        """For a class that is not NFS, this stands for any PV that it will make."""
+        return from_stored(Folder.at(self.server, self.path, self.path))
+
+    @property
+    def export(self) -> Folder | None:
+        return self.root if isinstance(self.root, Folder) else None
 
     @property
     def on_export(self) -> str:
         """For a sentence about its provisioner. Empty for one that has storage of its own."""
-        return (
-            f" on {self.root}" if self.root.is_on_nfs and not self.server.endswith(".svc") else ""
-        )
+        return f" on {self.export}" if self.export and not self.server.endswith(".svc") else ""
 
 
 class ClassMove(Record):
@@ -334,7 +338,7 @@ class Plan(Record):
         """What a rollback of the app needs once it has written."""
         return " --sync-back" if self.volumes_of(app, Does.NEW_FOLDER) else ""
 
-    def destination_of(self, volume: Volume) -> Folder:
+    def destination_of(self, volume: Volume) -> Location:
         """The export that it moves to."""
         return (volume.new_folder or self.install_named(volume.install).root).root
 

@@ -40,7 +40,7 @@ Confirm = Callable[[Preview], None]
 
 def servers_of(run: Run, apps: list[App]) -> list[str]:
     copied = [volume for app in apps for volume in AppMove(run, app).volumes(Does.HAS_COPY)]
-    servers = {volume.folder.server for volume in copied}
+    servers: set[str | None] = {volume.folder.server for volume in copied}
     servers |= {run.plan.destination_of(volume).server for volume in copied}
     return sorted({run.mover.describe(server) for server in servers})
 

@@ -152,15 +152,12 @@ def status_of(
     advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
     if lock_holder:
         advice = f"Wait for the run that holds the lock. If it has died: {advice}"
-    exports = [
-        *(i.root for i in plan.installs),
-        *filter(None, (v.new_folder for v in plan.volumes)),
-    ]
+    exports = [*(i.export for i in plan.installs), *(v.new_folder for v in plan.volumes)]
     return Status(
         plan=plan.id,
         cluster=cluster or plan.cluster,
         old_servers=sorted({volume.folder.server for volume in plan.volumes if volume.app}),
-        new_servers=sorted({export.server for export in exports if export.is_on_nfs}),
+        new_servers=sorted({export.server for export in exports if export}),
         started=store.started,
         finalized=store.run().finalized,
         aborted=store.run().aborted,

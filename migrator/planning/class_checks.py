@@ -114,7 +114,7 @@ def deletion_findings(
         wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
         outcome = deletion_of_class(view, move.manifest)
         differs = move.manifest.get("parameters") != wanted.get("parameters")
-        is_any_class = not by_name[move.install].root.is_on_nfs
+        is_any_class = not by_name[move.install].export
         if is_any_class:
             differs = bool(old) and "Retain" not in (
                 dig(old, "reclaimPolicy"),

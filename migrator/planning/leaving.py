@@ -59,9 +59,9 @@ def left_behind(
 def server_findings(
     options: Options, volumes: list[Volume], installs: list[Install]
 ) -> Iterator[Finding]:
-    targets = [*(i.root for i in installs), *(v.new_folder for v in volumes if v.new_folder)]
+    targets = [*(i.export for i in installs), *(v.new_folder for v in volumes)]
     for server in sorted(
-        {server_key(t.server) for t in targets} & set(map(server_key, options.from_server))
+        {server_key(t.server) for t in targets if t} & set(map(server_key, options.from_server))
     ):
         yield SERVER_NOT_LEFT.at(
             server,

@@ -52,7 +52,7 @@ def _of_the_mover(plan: Plan) -> Iterator[tuple[str, str]]:
         yield from ((n, "--mover job logs in nowhere") for n in ("ssh", "sudo", "path_map"))
         return
     folders = [folder for v in plan.volumes for folder in (v.folder, v.new_folder) if folder]
-    folders += [install.root for install in plan.installs]
+    folders += [install.export for install in plan.installs if install.export]
     servers = {server_key(name) for name in (*(f.server for f in folders), *options.from_server)}
     for server, equals, _ in (login.partition("=") for login in options.ssh):
         if equals and server_key(server) not in servers:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
-from migrator.model.folders import NO_SERVER, Folder
+from migrator.model.folders import Folder
+from migrator.model.locations import STORED_IN_PLACE_OF_A_SERVER, PvRoot
 from migrator.model.objects import Obj, dig, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Deletion, Install, Volume
@@ -37,7 +38,7 @@ FS_GROUP = Code(
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 _SHARED_STORAGE = re.compile(r"nfs|cephfs|\befs\b|file|smb|gluster|juicefs|lustre")
-_SOME_EXPORT = Folder.at(NO_SERVER, "/")
+_SOME_EXPORT = Folder.at("(any)", "/")
 _NOT_FOR_A_CLASS = ("nfs_server", "nfs_path", "mount_option", "class_parameter", "dest_provisioner")
 
 
@@ -60,7 +61,7 @@ class AnyClass(Destination):
             name=f"class-{options.dest_class}",
             namespace=options.install_namespace,
             provisioner=options.dest_provisioner or "",
-            server=NO_SERVER,
+            server=STORED_IN_PLACE_OF_A_SERVER,
             path="/",
         )
 
@@ -75,8 +76,8 @@ class AnyClass(Destination):
     ) -> dict[str, str]:
         return {}
 
-    def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
-        return Folder.of_volume(pv["spec"]["claimRef"]["namespace"], name_of(pv))
+    def volume_folder(self, install: Install, pv: Obj) -> PvRoot:
+        return PvRoot(pv["spec"]["claimRef"]["namespace"], name_of(pv))
 
     def check_options(self, options: Options) -> None:
         if not options.dest_class:

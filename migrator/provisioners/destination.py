@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.objects import Obj
 from migrator.model.options import Options
 from migrator.model.placement import NFS_SCC
@@ -79,7 +80,7 @@ class Destination(ABC):
         """The SecurityContextConstraints that its pods need on OpenShift."""
         return "privileged" if self.is_privileged else NFS_SCC
 
-    def volume_folder(self, install: Install, pv: Obj) -> Folder | None:
+    def volume_folder(self, install: Install, pv: Obj) -> Location | None:
         """The folder of a PV that it provisioned."""
         return folder_of(pv["spec"], install.path)
 

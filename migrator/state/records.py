@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from migrator.model.folders import Folder
+from migrator.model.locations import StoredLocation
 from migrator.model.objects import Obj, Ref
 from migrator.model.plan import Record, Route
 from migrator.routes import Does, route_does
@@ -123,7 +124,7 @@ class VolumeRecord(Record):
 
     pv: str
     pv_uid: str
-    folder: Folder
+    folder: StoredLocation
     route: Route
     """The one that it was made for. A refreshed plan may take another."""
     staged: bool = False

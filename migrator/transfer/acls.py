@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 
 from migrator.model.errors import MigrateError
 from migrator.model.findings import Code, Finding
-from migrator.model.folders import Folder, server_key
+from migrator.model.folders import server_key
+from migrator.model.locations import Location, PvRoot
 from migrator.transfer.script import printable
 
 ACLS_DROPPED = Code(
@@ -81,7 +82,9 @@ def tolerated(accepted: Collection[str]) -> dict[str, str]:
     }
 
 
-def keeps_acls(source: Folder, destination: Folder, accepted: Collection[str]) -> bool:
+def keeps_acls(source: Location, destination: Location, accepted: Collection[str]) -> bool:
     """Through mounts. Another server may know other users, or store the same ACL differently."""
-    is_one_server = source.is_on_nfs and server_key(source.server) == server_key(destination.server)
+    if isinstance(source, PvRoot) or isinstance(destination, PvRoot):
+        return False
+    is_one_server = server_key(source.server) == server_key(destination.server)
     return is_one_server and ACLS_DROPPED.name not in accepted

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.findings import Code
-from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.transfer.script import Variables
 
 XATTRS_DROPPED = Code(
@@ -68,7 +68,7 @@ def remarks(lacks: Collection[str], accepted: Collection[str]) -> list[str]:
     ]
 
 
-def refusal(destination: Folder, word: str, evidence: str = "") -> MigrateError:
+def refusal(destination: Location, word: str, evidence: str = "") -> MigrateError:
     loss = _LOSSES[word]
     fix = "Use a destination that can, or mend its export and run the command again."
     if loss.code:

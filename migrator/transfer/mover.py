@@ -1,5 +1,6 @@
 """What the rest of the product asks of a mover, whichever way it reaches the files."""
 
+import posixpath
 import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import AnyLocation, Location, PvRoot
 from migrator.model.plan import LastPass
 from migrator.model.servers import ServerFacts
 
@@ -37,7 +39,17 @@ class FolderFacts:
 
 class Contents(NamedTuple):
     folders: list[Folder]
+    """Empty for a PV's root, where only the whole PV has a location."""
     files: list[str]
+    names: list[str]
+    """Of the folders, and then of the files."""
+
+    @classmethod
+    def of(cls, parent: Location, folders: list[str], files: list[str]) -> "Contents":
+        if isinstance(parent, PvRoot):
+            return cls([], files, folders + files)
+        inside = [parent._replace(path=posixpath.join(parent.path, name)) for name in folders]
+        return cls(inside, files, folders + files)
 
 
 class PassForecast(NamedTuple):
@@ -53,8 +65,8 @@ class Intent:
     """A copy that is still to be made, for preflight. `destination` is the export's root."""
 
     subject: str
-    source: Folder
-    destination: Folder
+    source: Location
+    destination: Location
     bytes: int | None
     """What has yet to arrive there."""
     files: int | None
@@ -65,8 +77,8 @@ class Intent:
 class Copy:
     key: str
     """Stable across processes and machines; names the lock and the baseline on the server."""
-    source: Folder
-    destination: Folder
+    source: Location
+    destination: Location
     checksum: bool = False
     """Compare all content instead of only what changed."""
     source_inode: int | None = None
@@ -171,15 +183,15 @@ class Mover(Protocol):
 
     name: str
 
-    def describe(self, server: str) -> str:
-        """How `server` is reached, for the confirmation prompt. Connects to nothing."""
+    def describe(self, server: str | None) -> str:
+        """How `server` is reached, or with None a PV that is not NFS. Connects to nothing."""
 
     def inspect(
-        self, folders: Sequence[Folder], *, measure: bool = False
-    ) -> dict[Folder, FolderFacts]:
+        self, folders: Sequence[AnyLocation], *, measure: bool = False
+    ) -> dict[AnyLocation, FolderFacts]:
         """Reads only; one round trip a server, however many folders."""
 
-    def listing(self, folder: Folder) -> Contents:
+    def listing(self, folder: Location) -> Contents:
         """What lies directly in a folder, links aside."""
 
     def look_at_server(self, server: str) -> ServerFacts | None:
@@ -208,14 +220,14 @@ class Mover(Protocol):
         """
 
     def differences(
-        self, one: Folder, other: Folder, cancel: threading.Event, lacks: Collection[str] = ()
+        self, one: Location, other: Location, cancel: threading.Event, lacks: Collection[str] = ()
     ) -> list[str]:
         """The first few paths that differ, content included. Empty only when all is equal."""
 
     def tally(
         self,
-        first: Folder,
-        second: Folder,
+        first: Location,
+        second: Location,
         *,
         since: datetime | None,
         quick: bool,
@@ -228,11 +240,11 @@ class Mover(Protocol):
     def seek(self, folder: Folder, identities: Collection[str]) -> set[str]:
         """Those that belong to the folder, or to one anywhere inside it."""
 
-    def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
+    def fingerprint(self, folder: Location, cancel: threading.Event, *, quick: bool = False) -> str:
         """For `recheck`. It covers content where ctime may be frozen, unless it is `quick`."""
 
     def recheck(
-        self, folder: Folder, fingerprint: str, cancel: threading.Event, *, quick: bool = False
+        self, folder: Location, fingerprint: str, cancel: threading.Event, *, quick: bool = False
     ) -> Recheck:
         """Whether the folder has changed. A `quick` look reads no content."""
 
@@ -245,7 +257,7 @@ class Mover(Protocol):
     def forget(self, copy: Copy) -> None:
         """Ends what still runs for this copy, and removes its lock and baseline."""
 
-    def make_folder(self, folder: Folder) -> None:
+    def make_folder(self, folder: Location) -> None:
         """Makes a folder with mode 0777, as the provisioners do. Leaves an existing one alone.
 
         The root of a PV that is not NFS is there already, and only loses its empty lost+found.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from migrator.model.folders import Folder, clean_path
+from migrator.model.locations import Location
 from migrator.transfer.mover import FolderFacts, PassForecast
 from migrator.transfer.script import printable
 from migrator.transfer.transport import Answers, Call, Transport, ask_about
@@ -11,7 +12,7 @@ from migrator.transfer.troubles import TROUBLES, explain
 _EXISTS = {"missing": False, "no-export": False, "hidden": None}
 
 
-def folder_facts(transport: Transport, folder: Folder, answers: Answers) -> FolderFacts:
+def folder_facts(transport: Transport, folder: Location, answers: Answers) -> FolderFacts:
     trouble = answers["folder"]
     # An export that squashes root still serves for what needs no copy.
     is_private = "inode" in answers and not transport.sees_disks
@@ -21,9 +22,10 @@ def folder_facts(transport: Transport, folder: Folder, answers: Answers) -> Fold
         return FolderFacts(exists=_EXISTS.get(trouble, True), problem=problem)
     size, files, largest, busy = figures_in(answers)
     inode = answers["inode"].split()[0] if answers["inode"] else None
+    root = transport.export_of(folder) if isinstance(folder, Folder) else "/"
     return FolderFacts(
         exists=True,
-        real_path=clean_path(f"{transport.export_of(folder)}/{answers['below']}"),
+        real_path=clean_path(f"{root}/{answers['below']}"),
         empty=None if trouble else bool(answers["empty"]),
         inode=int(inode) if inode else None,
         identity=answers.get("identity", inode) or None,

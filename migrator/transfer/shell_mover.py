@@ -1,7 +1,6 @@
 """The mover: it does all its work with the shell toolbox, through either transport."""
 
 import hashlib
-import posixpath
 import threading
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -9,6 +8,7 @@ from datetime import datetime
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import AnyLocation, Location
 from migrator.model.options import Options
 from migrator.model.servers import ServerFacts
 from migrator.model.waiting import Waiter
@@ -47,12 +47,12 @@ class ShellMover:
         self._limit_kib = max(round(limit / 1024), 1) if limit else 0
         self._turns = Turns()
 
-    def describe(self, server: str) -> str:
+    def describe(self, server: str | None) -> str:
         return self._transport.describe(server)
 
     def inspect(
-        self, folders: Sequence[Folder], *, measure: bool = False
-    ) -> dict[Folder, FolderFacts]:
+        self, folders: Sequence[AnyLocation], *, measure: bool = False
+    ) -> dict[AnyLocation, FolderFacts]:
         transport, facts = self._transport, {}
         for batch in transport.batches(dict.fromkeys(folders)):
             subject = (
@@ -72,11 +72,10 @@ class ShellMover:
                 facts |= dict.fromkeys(batch, unknown)
         return facts
 
-    def listing(self, folder: Folder) -> Contents:
+    def listing(self, folder: Location) -> Contents:
         records = sorted(self._run_on(folder, "Listing", "children"))
-        paths = (posixpath.join(folder.path, value) for name, value in records if name == "child")
-        files = [value for name, value in records if name == "file"]
-        return Contents([folder._replace(path=path) for path in paths], files)
+        folders = [value for name, value in records if name == "child"]
+        return Contents.of(folder, folders, [value for name, value in records if name == "file"])
 
     def look_at_server(self, server: str) -> ServerFacts | None:
         if not self._transport.sees_disks:
@@ -126,7 +125,7 @@ class ShellMover:
         return follower.result(call.subject, records)
 
     def differences(
-        self, one: Folder, other: Folder, cancel: threading.Event, lacks: Collection[str] = ()
+        self, one: Location, other: Location, cancel: threading.Event, lacks: Collection[str] = ()
     ) -> list[str]:
         variables = {**variables_for_comparing(lacks, self._accepted), **rsync.shell_options(0)}
         subject = printable(f"Comparing {one} with {other}")
@@ -135,8 +134,8 @@ class ShellMover:
 
     def tally(
         self,
-        first: Folder,
-        second: Folder,
+        first: Location,
+        second: Location,
         *,
         since: datetime | None,
         quick: bool,
@@ -158,13 +157,13 @@ class ShellMover:
         records = self._run_on(folder, "Looking into", "seek", self._cancel, sought)
         return {value for name, value in records if name == "found"}
 
-    def fingerprint(self, folder: Folder, cancel: threading.Event, *, quick: bool = False) -> str:
+    def fingerprint(self, folder: Location, cancel: threading.Event, *, quick: bool = False) -> str:
         request = request_for_new(quick=quick)
         records = self._run_on(folder, "Reading", "take_fingerprint", cancel, request)
         return dict(records)["fingerprint"]
 
     def recheck(
-        self, folder: Folder, fingerprint: str, cancel: threading.Event, *, quick: bool = False
+        self, folder: Location, fingerprint: str, cancel: threading.Event, *, quick: bool = False
     ) -> Recheck:
         request = Fingerprint.parse(fingerprint).request(quick=quick)
         return judge(
@@ -191,8 +190,8 @@ class ShellMover:
     def forget(self, copy: Copy) -> None:
         self._transport.end(copy, for_good=True)
 
-    def make_folder(self, folder: Folder) -> None:
-        if folder.is_on_nfs:
+    def make_folder(self, folder: Location) -> None:
+        if isinstance(folder, Folder):
             self._run_on(folder, "Making", "make_folder", writes=True)
             return
         digest = hashlib.sha256(str(folder).encode()).hexdigest()[:16]
@@ -207,7 +206,7 @@ class ShellMover:
 
     def _run_on(
         self,
-        folder: Folder,
+        folder: Location,
         doing: str,
         function: str,
         cancel: threading.Event | None = None,

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import AnyLocation, Location
 from migrator.transfer.mover import Copy, Intent
 from migrator.transfer.script import Record, Variables
 
@@ -36,19 +37,19 @@ class Transport(Protocol):
     sees_disks: bool
     """It works on the server. Else it sees folders through mounts, as pods do."""
 
-    def describe(self, server: str) -> str:
+    def describe(self, server: str | None) -> str:
         """How `server` is reached. Connects to nothing."""
 
     def export_of(self, folder: Folder) -> str:
         """What NFS clients call the root that the toolbox is given for this folder."""
 
-    def batches(self, folders: Iterable[Folder]) -> Iterator[list[Folder]]:
+    def batches(self, folders: Iterable[AnyLocation]) -> Iterator[list[AnyLocation]]:
         """The groups that one run each can reach."""
 
-    def run(self, call: Call, folders: Sequence[Folder]) -> list[Record]:
+    def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         """Adds two arguments for each folder of a batch: its root and its path."""
 
-    def run_between(self, call: Call, one: Folder, other: Folder) -> list[Record]:
+    def run_between(self, call: Call, one: Location, other: Location) -> list[Record]:
         """Reads two folders, as `source` and `destination`."""
 
     def run_pass(self, call: Call, copy: Copy) -> list[Record]:
@@ -66,9 +67,11 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
-def ask_about(transport: Transport, call: Call, folders: Iterable[Folder]) -> dict[Folder, Answers]:
+def ask_about(
+    transport: Transport, call: Call, folders: Iterable[AnyLocation]
+) -> dict[AnyLocation, Answers]:
     """Each folder's answers hold `folder`: a word of `troubles.py`, or nothing when all is well."""
-    found: dict[Folder, Answers] = {}
+    found: dict[AnyLocation, Answers] = {}
     for batch in transport.batches(dict.fromkeys(folders)):
         answers: list[Answers] = []
         for name, value in transport.run(call, batch):

@@ -28,6 +28,7 @@ from kubernetes.client import ApiClient
 import migrator
 from migrator.cli.main import main
 from migrator.model.errors import InterruptError
+from migrator.model.locations import PvRoot
 from migrator.transfer.movers import open_mover
 from tests.lab.process import Result
 from tests.memory import rest, threads
@@ -164,9 +165,9 @@ class Command:
         lab = self._lab
 
         def path_of(folder):
-            if folder.is_on_nfs:
+            if not isinstance(folder, PvRoot):
                 return lab.servers.mount(folder.server, folder.path)
-            if not (pv := lab.store.get(PV, folder.namespace_and_pv[1])):
+            if not (pv := lab.store.get(PV, folder.pv)):
                 return lab.dir / "no such volume"
             return lab.servers.folder_of(pv["spec"])
 

@@ -10,6 +10,7 @@ import shutil
 from contextlib import suppress
 
 from migrator.model.errors import BlockedError, MigrateError
+from migrator.model.locations import PvRoot
 from migrator.model.servers import ServerFacts
 from migrator.transfer.mover import (
     Contents,
@@ -56,16 +57,14 @@ class StandInMover:
             sizes = [entry.size for entry in files.scan(path).values()]
             figures = {"bytes": sum(sizes), "files": len(sizes) - 1, "largest_file": max(sizes)}
         is_empty = not any(path.iterdir())
-        return FolderFacts(True, folder.path, is_empty, inode, identity=str(inode), **figures)
+        real_path = "/" if isinstance(folder, PvRoot) else folder.path
+        return FolderFacts(True, real_path, is_empty, inode, identity=str(inode), **figures)
 
     def listing(self, folder):
         found = sorted(path for path in self._existing(folder).iterdir() if not path.is_symlink())
-        return Contents(
-            [
-                folder._replace(path=posixpath.join(folder.path, p.name))
-                for p in found
-                if p.is_dir()
-            ],
+        return Contents.of(
+            folder,
+            [path.name for path in found if path.is_dir()],
             [path.name for path in found if path.is_file()],
         )
 
@@ -162,7 +161,7 @@ class StandInMover:
 
     def make_folder(self, folder):
         path = self._path_of(folder)
-        if not folder.is_on_nfs:
+        if isinstance(folder, PvRoot):
             with suppress(OSError):
                 (path / "lost+found").rmdir()
         elif not path.exists():

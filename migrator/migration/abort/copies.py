@@ -3,7 +3,9 @@
 from migrator.migration.context import Run
 from migrator.migration.disposal.judge import judge_of
 from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
+from migrator.model.folders import Folder
 from migrator.model.kinds import PV
+from migrator.model.locations import PvRoot
 from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
 from migrator.routes import Does
@@ -49,7 +51,7 @@ def delete(run: Run) -> None:
             why = f"{ruling.obstacle.cause}. {ruling.advice}".rstrip()
             run.warn("abort", f"The copy {record.folder} stays: {why}")
             continue
-        if not (ruling and record.folder.is_on_nfs):
+        if not (ruling and isinstance(record.folder, Folder)):
             words = _reclaim(run, record)
         elif run.destination.has_own_storage:  # Each is an export, which no client can remove.
             words = f"{record.folder} is not needed, and goes when the server's disk is deleted"
@@ -66,17 +68,16 @@ def _reclaim(run: Run, record: VolumeRecord) -> str:
     pv = run.cluster.get(ref)
     if pv and not provisioner_of(pv):
         return f"{ref} is not needed, and has no provisioner that could erase it"
-    if pv:
+    if pv and isinstance(record.folder, PvRoot):
         # A claim through which a crashed command mounted the PV would keep it Bound.
-        namespace, _ = record.folder.namespace_and_pv
-        remove_leftover_jobs(run.options, run.cluster, run.waiter, namespace)
+        remove_leftover_jobs(run.options, run.cluster, run.waiter, record.folder.namespace)
         set_policy_unless_gone(run.cluster, ref, record.pv_uid, "Delete")
         wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
     return f"deleted {ref}"
 
 
 def _is_being_reclaimed(run: Run, record: VolumeRecord) -> bool:
-    if record.folder.is_on_nfs:
+    if isinstance(record.folder, Folder):
         return False
     pv = run.cluster.get(PV.ref(record.pv))
     return pv is None or reclaim_policy_of(pv) == "Delete"

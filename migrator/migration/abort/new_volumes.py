@@ -6,6 +6,7 @@ from migrator.migration.storage.claims import bound_claim
 from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import retain
 from migrator.model import kinds
+from migrator.model.locations import PvRoot
 from migrator.model.objects import Ref, uid_of
 from migrator.model.parallel import each
 from migrator.model.storage import claim_key_of
@@ -26,7 +27,7 @@ def delete(run: Run) -> None:
         pv = run.cluster.require(ref, record.pv_uid)
         holder = claim_key_of(pv) or ""
         is_temporary = holder.endswith(temporary_claim_name("", run.plan.id))
-        if not record.folder.is_on_nfs:
+        if isinstance(record.folder, PvRoot):
             return  # Only through its PV can the copy be found and freed.
         if bound_claim(run, pv) or not (is_temporary or holder in ("", claims.get(old))):
             run.warn("abort", f"{ref} and its folder stay: the PVC {holder} has taken it.")

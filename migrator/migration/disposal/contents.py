@@ -15,6 +15,7 @@ from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import CODES, Code
 from migrator.model.folders import Folder, FolderIndex
 from migrator.model.kinds import PV
+from migrator.model.locations import Location, PvRoot
 from migrator.model.objects import Obj, key_of
 from migrator.model.reporting import Reporter
 from migrator.model.units import count
@@ -58,7 +59,7 @@ class Contents:
         self._cancel = cancel
         self._reporter = reporter
 
-    def weigh(self, entry: RunFolder, facts: FolderFacts, depth: Depth) -> Weighing:
+    def weigh(self, entry: RunFolder[Location], facts: FolderFacts, depth: Depth) -> Weighing:
         found = Weighing()
         if entry.role == "replaced":
             return found.add("no other folder has these versions")
@@ -76,11 +77,11 @@ class Contents:
         return found
 
     def _is_there(
-        self, entry: RunFolder, other: Folder, facts: FolderFacts, found: Weighing
+        self, entry: RunFolder[Location], other: Location, facts: FolderFacts, found: Weighing
     ) -> bool:
-        if other.is_on_nfs:
+        if isinstance(other, Folder):
             theirs = self._mover.inspect([other])[other]
-        elif not self._view.snapshot.get(PV.ref(other.namespace_and_pv[1])):
+        elif not self._view.snapshot.get(PV.ref(other.pv)):
             theirs = FolderFacts(exists=False)
         elif self._mover.name == "job":
             theirs = self._mover.inspect([other])[other]
@@ -101,7 +102,7 @@ class Contents:
         return False
 
     def _weigh_original(
-        self, entry: RunFolder, copy: Folder, depth: Depth, found: Weighing
+        self, entry: RunFolder[Location], copy: Location, depth: Depth, found: Weighing
     ) -> None:
         proof = entry.evidence
         sight = found.sight = self._look(
@@ -130,7 +131,9 @@ class Contents:
             cause = f"no workload mounts the copy {copy}, yet {_some(changes)} changed there"
             found.add(cause, COPY_CHANGED, "Find out who changed it.")
 
-    def _weigh_copy(self, entry: RunFolder, source: Folder, depth: Depth, found: Weighing) -> None:
+    def _weigh_copy(
+        self, entry: RunFolder[Location], source: Location, depth: Depth, found: Weighing
+    ) -> None:
         proof = entry.evidence
         if proof:
             sight = self._look(entry, source, proof.fingerprints.get("new"), depth)
@@ -152,7 +155,7 @@ class Contents:
             found.add(f"it has {_some(entries)} that its source {source} lacks")
 
     def _weigh_changes(
-        self, entry: RunFolder, sight: Sight, tally: Tally | None, found: Weighing
+        self, entry: RunFolder[Location], sight: Sight, tally: Tally | None, found: Weighing
     ) -> None:
         proof, is_all_there = entry.evidence, tally is not None and _is_all_there(tally)
         if proof and proof.late_writes:
@@ -173,7 +176,9 @@ class Contents:
         for code, cause in proof.doubts.items() if proof else ():
             found.add(cause, CODES[code], "Compare the two folders with `migrate verify`.")
 
-    def _look(self, entry: RunFolder, twin: Folder, fingerprint: str | None, depth: Depth) -> Sight:
+    def _look(
+        self, entry: RunFolder[Location], twin: Location, fingerprint: str | None, depth: Depth
+    ) -> Sight:
         quick = depth in ("presence", "metadata")
         return evidence.look(
             self._mover,
@@ -186,7 +191,7 @@ class Contents:
         )
 
     def _tally(
-        self, entry: RunFolder, other: Folder, depth: Depth, *, is_vouched_for: bool
+        self, entry: RunFolder[Location], other: Location, depth: Depth, *, is_vouched_for: bool
     ) -> Tally | None:
         def show(progress: Progress) -> None:
             self._reporter.transfer(entry.claim, progress.phase, 0, progress.files, None)
@@ -206,22 +211,24 @@ class Contents:
         finally:
             self._reporter.transfer_ended(entry.claim)
 
-    def _pvs_on(self, folder: Folder) -> list[Obj]:
-        names = [user.pv for user in self._users.overlapping(folder) if user.pv]
-        names = names if folder.is_on_nfs else [folder.namespace_and_pv[1]]
+    def _pvs_on(self, folder: Location) -> list[Obj]:
+        if isinstance(folder, PvRoot):
+            names = [folder.pv]
+        else:
+            names = [user.pv for user in self._users.overlapping(folder) if user.pv]
         return list(filter(None, (self._view.snapshot.get(PV.ref(name)) for name in names)))
 
-    def _claims_on(self, folder: Folder) -> list[Obj]:
+    def _claims_on(self, folder: Location) -> list[Obj]:
         claims = map(self._view.claim_bound_to, self._pvs_on(folder))
         return [claim for claim in claims if claim and not is_scratch(claim)]
 
-    def _is_in_use(self, folder: Folder) -> bool:
+    def _is_in_use(self, folder: Location) -> bool:
         return bool(self._claims_on(folder)) or self._is_mounted(folder)
 
-    def _is_mounted(self, folder: Folder) -> bool:
+    def _is_mounted(self, folder: Location) -> bool:
         consumers = self._view.consumers
         by_claim = (consumers.of_claim(key_of(claim)) for claim in self._claims_on(folder))
-        return any(by_claim) or any(consumers.of_folder(folder))
+        return any(by_claim) or (isinstance(folder, Folder) and any(consumers.of_folder(folder)))
 
 
 def _is_all_there(tally: Tally) -> bool:
@@ -232,7 +239,7 @@ def _some(entries: Entries) -> str:
     return f"{count(entries.number, 'file')} ({', '.join(entries.examples[:5])})"
 
 
-def _receipt(entry: RunFolder, copy: Folder, tally: Tally, is_whole: bool) -> Receipt:
+def _receipt(entry: RunFolder[Location], copy: Location, tally: Tally, is_whole: bool) -> Receipt:
     return Receipt(
         claim=entry.claim,
         old=str(entry.folder),

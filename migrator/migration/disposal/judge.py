@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Generic
 
 from migrator.diagnosis.leftovers import RunFolder, RunFolders, exports_in
 from migrator.migration.context import Run
@@ -14,8 +15,8 @@ from migrator.migration.disposal.records import Records
 from migrator.migration.disposal.users import Users
 from migrator.migration.storage.claims import bound_claim
 from migrator.model.doubts import DATA_UNCHECKED
-from migrator.model.folders import Folder
 from migrator.model.kinds import PV
+from migrator.model.locations import AnyLocation, AnyLocation_co, Location, PvRoot, require_folder
 from migrator.model.objects import Ref
 from migrator.model.reporting import Reporter
 from migrator.model.well_known import is_scratch
@@ -27,10 +28,10 @@ _building = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Ruling:
-    folder: Folder
+class Ruling(Generic[AnyLocation_co]):
+    folder: AnyLocation_co
     facts: FolderFacts
-    entry: RunFolder | None
+    entry: RunFolder[Location] | None
     accepted: Collection[str]
     is_named: bool
     """The operator has asked for this very folder, and is told what only it holds."""
@@ -93,14 +94,14 @@ class Judge:
 
     def ask(
         self,
-        folder: Folder,
+        folder: AnyLocation,
         facts: FolderFacts,
-        entry: RunFolder | None,
+        entry: RunFolder[Location] | None,
         *,
         is_named: bool = False,
         depth: Depth = "content",
         own_pvs: Collection[str] = (),
-    ) -> Ruling:
+    ) -> Ruling[AnyLocation]:
         """With `own_pvs` the run itself asks: neither its records nor those PVs count as users."""
         ruling = Ruling(folder, facts, entry, self._accepted, is_named)
         if facts.exists is False and not facts.problem:
@@ -121,15 +122,15 @@ class Judge:
             weighing = self.contents.weigh(entry, facts, "presence" if is_refused else depth)
         return replace(ruling, uses=uses, weighing=weighing)
 
-    def remove(self, ruling: Ruling) -> None:
+    def remove(self, ruling: Ruling[Location]) -> None:
         assert not ruling.obstacle, "only the judge's yes reaches the code that removes"
         if ruling.facts.exists:
-            self._mover.remove_folder(ruling.folder)
+            self._mover.remove_folder(require_folder(ruling.folder))
 
     def _uses(
-        self, folder: Folder, facts: FolderFacts, own_volume: str, own_pvs: Collection[str]
+        self, folder: Location, facts: FolderFacts, own_volume: str, own_pvs: Collection[str]
     ) -> list[Concern]:
-        if not folder.is_on_nfs:  # Only its PV leads there.
+        if isinstance(folder, PvRoot):  # Only its PV leads there.
             return []
         paths = {folder.path, facts.real_path or folder.path}
         plans = filter(None, (self._runs.plan_that_needs(path, but=own_volume) for path in paths))
@@ -151,15 +152,15 @@ class RunJudge(Judge):
             view, self._records.folders(), run.mover, run.cancel, run.reporter, run.accepted
         )
 
-    def entry_for(self, pv: str, folder: Folder) -> RunFolder:
+    def entry_for(self, pv: str, folder: Location) -> RunFolder[Location]:
         """`pv` is the old PV of the volume whose folder it is."""
         run = self._run
         entries = self._records.entries_of(run.plan, run.store, pv, self._volumes.get(pv))
         return next(entry for entry in entries if entry.folder == folder)
 
     def ask_about(
-        self, pv: str, folder: Folder, *, is_named: bool = False, depth: Depth = "content"
-    ) -> Ruling:
+        self, pv: str, folder: Location, *, is_named: bool = False, depth: Depth = "content"
+    ) -> Ruling[Location]:
         run, entry, volume = self._run, self.entry_for(pv, folder), self._volumes.get(pv)
         own_pvs = [pv, *(other.pv for other in (run.plan.followers_of(volume) if volume else ()))]
         if entry.role == "copy":

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TypeGuard
 
 from migrator.diagnosis.leftovers import RunFolder, RunFolders
 from migrator.model.folders import Folder, server_key
+from migrator.model.locations import Location
 from migrator.model.plan import Plan, Volume
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
@@ -30,11 +32,11 @@ class Records:
             volumes, options = {volume.pv: volume for volume in plan.volumes}, plan.options
             for pv in store.names("volume"):
                 entries = self.entries_of(plan, store, pv, volumes.get(pv))
-                found.entries += [entry for entry in entries if entry.folder.is_on_nfs]
+                found.entries += [entry for entry in entries if _is_on_a_server(entry)]
                 found.new_pvs |= {made.pv} if (made := store.volume(pv)) else set()
             found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
             if not DESTINATIONS[options.to].has_own_storage:
-                found.exports += [install.root for install in plan.installs]
+                found.exports += [install.export for install in plan.installs if install.export]
             inline = (volume for volume in plan.volumes if volume.is_inline)
             found.servers |= {f.server for v in inline for f in (v.folder, v.new_folder) if f}
             old_servers = {volume.folder.server for volume in plan.volumes}
@@ -46,7 +48,7 @@ class Records:
 
     def entries_of(
         self, plan: Plan, store: Store, pv: str, volume: Volume | None
-    ) -> Iterator[RunFolder]:
+    ) -> Iterator[RunFolder[Location]]:
         """`volume` is None, or of no app, once a refresh has taken it out of the plan."""
         made = store.volume(pv)
         if made is None or not made.holds(Does.LEAVE_FOLDER):
@@ -85,12 +87,18 @@ class Records:
                 seal=made.seal,
             )
 
-    def _latest(self, folder: Folder) -> Folder:
+    def _latest(self, folder: Location) -> Location:
         seen = set()
-        while (place := _place(folder)) in self._moved_to and place not in seen:
+        while isinstance(folder, Folder):
+            if (place := _place(folder)) not in self._moved_to or place in seen:
+                break
             seen.add(place)
             folder = self._moved_to[place]
         return folder
+
+
+def _is_on_a_server(entry: RunFolder[Location]) -> TypeGuard[RunFolder[Folder]]:
+    return isinstance(entry.folder, Folder)
 
 
 def _place(folder: Folder) -> tuple[str, str]:

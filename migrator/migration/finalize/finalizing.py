@@ -11,6 +11,7 @@ from migrator.migration.storage.retention import policy_before, retain, unmarked
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
 from migrator.model.folders import Folder, is_within
+from migrator.model.locations import PvRoot
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -53,7 +54,7 @@ def delete_unused_pvs(move: AppMove) -> None:
                 "is in use.",
                 "Find out who bound it. Once that claim is gone, finalize again.",
             )
-        if name != volume.pv and not move.replacement(volume).folder.is_on_nfs:
+        if name != volume.pv and isinstance(move.replacement(volume).folder, PvRoot):
             move.warn(how_to_free(name))
             return
         remove(move.cluster, move.waiter, kinds.PV.ref(name), uid)

@@ -4,6 +4,7 @@ from migrator.migration.context import AppMove
 from migrator.migration.disposal.contents import Depth
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.errors import BlockedError
+from migrator.model.locations import Location
 from migrator.model.plan import Volume
 from migrator.routes import Does
 from migrator.state.records import Receipt
@@ -32,7 +33,7 @@ def delete_sources(move: AppMove) -> None:
         move.note(f"deleted {volume.source}")
 
 
-def _require_leave(move: AppMove, volume: Volume, depth: Depth) -> Ruling:
+def _require_leave(move: AppMove, volume: Volume, depth: Depth) -> Ruling[Location]:
     ruling = judge_of(move.run).ask_about(volume.pv, volume.folder, depth=depth)
     if obstacle := ruling.obstacle:
         keep = "Finalize without --delete-source-data, and keep the folder"

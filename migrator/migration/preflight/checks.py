@@ -18,6 +18,7 @@ from migrator.migration.stage.replacements import temporary_claim, temporary_cla
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
 from migrator.model.folders import Folder
+from migrator.model.locations import PvRoot
 from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
@@ -83,9 +84,7 @@ def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
             for verb in ("create", "delete")
             for kind in (kinds.JOB, kinds.POD)
         ]
-    untested = [
-        i for i in run.plan.installs if i.root.is_on_nfs and i.name not in run.store.run().proven
-    ]
+    untested = [i for i in run.plan.installs if i.export and i.name not in run.store.run().proven]
     needed += [("create", kinds.PVC, install.namespace) for install in untested]
     if any(move.volumes(Does.WRITE_STATIC_PV) for move in moves):
         needed.append(("create", kinds.PV, ""))
@@ -190,7 +189,7 @@ def _about_files(run: Run, volumes: list[Volume]) -> Preflight:
         return Preflight([], Measured())
     begun = {v.pv: record.folder for v in volumes if (record := run.store.volume(v.pv))}
     facts = run.mover.inspect([*(v.folder for v in volumes), *begun.values()], measure=True)
-    findings = list(folder_findings(volumes, facts))
+    findings = list(folder_findings(volumes, {v.folder: facts[v.folder] for v in volumes}))
     apps = {str(volume.claim_ref): volume.app for volume in volumes}
     intents, sizes, file_counts, removed_copies = [], {}, {}, set()
     for volume in volumes:
@@ -199,7 +198,7 @@ def _about_files(run: Run, volumes: list[Volume]) -> Preflight:
             sizes[volume.pv] = seen.bytes
             file_counts[volume.pv] = seen.files
             root = run.plan.destination_of(volume)
-            root = root if root.is_on_nfs else Folder.of_volume(volume.claim_ref.namespace, "new")
+            root = root if isinstance(root, Folder) else PvRoot(volume.claim_ref.namespace, "new")
             size, files = seen.bytes, seen.files
             if volume.pv in begun:  # What has arrived has taken its space already.
                 there = facts[begun[volume.pv]]

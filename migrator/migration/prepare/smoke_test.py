@@ -7,6 +7,7 @@ from migrator.migration.storage.removal import set_policy_unless_gone, wait_unti
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder, is_within
+from migrator.model.locations import Location
 from migrator.model.objects import (
     Kind,
     Obj,
@@ -54,11 +55,16 @@ def check_provisioner(run: Run, install: Install) -> None:
     run.store.update_run(proven=[*run.store.run().proven, install.name])
 
 
-def _require_the_same_export(run: Run, install: Install, made: Folder) -> None:
+def _require_the_same_export(run: Run, install: Install, made: Location) -> None:
     """A provisioner reclaims a folder by its name, on whatever export it has mounted."""
     its_own = (v for v in run.plan.volumes if v.install == install.name and not v.new_folder)
     in_place = any(volume.does(Does.KEEP_FILES) for volume in its_own)
-    if in_place and not (made.server == install.server and is_within(made.path, install.path)):
+    is_there = (
+        isinstance(made, Folder)
+        and made.server == install.server
+        and is_within(made.path, install.path)
+    )
+    if in_place and not is_there:
         raise BlockedError(
             f"{install.provisioner} made its test volume at {made}, so it does not serve "
             f"{install.root} and could not reclaim the volumes there.",
@@ -130,7 +136,7 @@ def _let_it_be_reclaimed(run: Run, install: Install, pv: Obj) -> None:
 
 
 def sweep(run: Run) -> None:
-    for install in (install for install in run.plan.installs if install.root.is_on_nfs):
+    for install in (install for install in run.plan.installs if install.export):
         remove_test_claim(run, install)
     _remove_late_test_volumes(run)
     provisioning.remove_staging_classes(run)

@@ -6,6 +6,7 @@ from migrator.migration.storage.claims import bound_claim
 from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import retain
 from migrator.model import kinds
+from migrator.model.locations import PvRoot
 from migrator.model.objects import Ref, uid_of
 from migrator.model.well_known import is_scratch
 from migrator.routes import Does
@@ -26,7 +27,7 @@ def remove_abandoned(run: Run) -> None:
         retain(run, record.pv, record.pv_uid)
         if claim:
             remove(run.cluster, run.waiter, Ref.of(claim), uid_of(claim))
-        if not record.folder.is_on_nfs:
+        if isinstance(record.folder, PvRoot):
             run.warn("clean up", how_to_free(record.pv))
             continue
         remove(run.cluster, run.waiter, ref, record.pv_uid)

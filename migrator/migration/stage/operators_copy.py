@@ -9,7 +9,7 @@ from migrator.migration.live import drift
 from migrator.migration.passes import VOLUMES_AT_ONCE
 from migrator.model.errors import BlockedError, UnreachableError
 from migrator.model.findings import errors, waive
-from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.units import listed
@@ -23,7 +23,7 @@ def has_none(move: AppMove) -> bool:
     return not move.volumes(Does.FIND_COPY)
 
 
-def require_reach(move: AppMove, mounted: dict[Folder, FolderFacts]) -> None:
+def require_reach(move: AppMove, mounted: dict[Location, FolderFacts]) -> None:
     """What SSH compares must be what pods mount. NFS shows the disk's inode numbers."""
     try:
         seen = move.run.mover.inspect(list(mounted))
@@ -99,7 +99,7 @@ def _refuse_to_part_sharers(move: AppMove, volume: Volume) -> None:
     drift.refuse(errors(waive(findings, move.plan.options.accept)))
 
 
-def _folders(move: AppMove, volume: Volume) -> dict[Side, Folder]:
+def _folders(move: AppMove, volume: Volume) -> dict[Side, Location]:
     return {"old": volume.folder, "new": move.replacement(volume).folder}
 
 

@@ -11,6 +11,7 @@ from migrator.migration.storage.retention import plan_metadata, policy_before, r
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
 from migrator.model.folders import Folder
+from migrator.model.locations import PvRoot
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -59,7 +60,7 @@ def temporary_claim(move: AppMove, volume: Volume) -> Ref:
 def temporary_claim_manifest(move: AppMove, volume: Volume, claim: Obj) -> Obj:
     install, like = move.plan.install_named(volume.install), claim["spec"]
     storage_class = provisioning.staging_class_name(move.run, install, volume.deletion)
-    if not install.root.is_on_nfs:
+    if not install.export:
         size = placing.size_for(move, volume, like["resources"]["requests"]["storage"])
         modes = volume.access_modes.get("new", like["accessModes"])
         like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
@@ -127,7 +128,7 @@ def _drop_outdated(move: AppMove, volume: Volume) -> None:
 def provision(move: AppMove) -> None:
     volumes = lacking_replacement(move, Does.PROVISION)
     for name, deletion in {(volume.install, volume.deletion) for volume in volumes}:
-        if (install := move.plan.install_named(name)).root.is_on_nfs:
+        if (install := move.plan.install_named(name)).export:
             provisioning.ensure_staging_class(move.run, install, deletion)
         else:
             each(lambda v: placing.report_size(move, v, move.cluster.require(v.claim_ref)), volumes)
@@ -141,8 +142,10 @@ def provision(move: AppMove) -> None:
 
 def _require_unused(move: AppMove, made: list[tuple[Volume, VolumeRecord]]) -> None:
     """Looks into each new folder that the mover has to reach anyway."""
-    each(move.run.mover.make_folder, [r.folder for _, r in made if not r.folder.is_on_nfs])
-    if folders := [r.folder for v, r in made if v.does(Does.COPY_DATA) or not r.folder.is_on_nfs]:
+    each(move.run.mover.make_folder, [r.folder for _, r in made if isinstance(r.folder, PvRoot)])
+    if folders := [
+        r.folder for v, r in made if v.does(Does.COPY_DATA) or isinstance(r.folder, PvRoot)
+    ]:
         provisioning.require_empty(move.run, folders)
 
 
@@ -162,7 +165,7 @@ def _make_temporary_claim(move: AppMove, volume: Volume) -> None:
 def _await_volume(move: AppMove, volume: Volume) -> VolumeRecord:
     install = move.plan.install_named(volume.install)
     pv = provisioning.wait_for_volume(move.run, move.waiter, temporary_claim(move, volume), install)
-    is_kept_by_its_class = not install.root.is_on_nfs and policy_before(pv) == "Retain"
+    is_kept_by_its_class = not install.export and policy_before(pv) == "Retain"
     policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(move, volume)
     retain(move.run, name_of(pv), uid_of(pv), policy)
     folder = provisioning.own_folder(move.run, install, pv)
@@ -267,7 +270,7 @@ def make_ready(move: AppMove) -> None:
         spec["storageClassName"] = volume.dest_class
         if volume.mount_options or not move.run.destination.has_own_storage:
             spec["mountOptions"] = volume.mount_options or None
-        if not move.replacement(volume).folder.is_on_nfs:
+        if isinstance(move.replacement(volume).folder, PvRoot):
             spec = {}  # Its size, modes and node are its own.
         move.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
 

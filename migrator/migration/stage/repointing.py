@@ -12,6 +12,7 @@ from migrator.migration.stage import operators_copy
 from migrator.migration.stage.replacements import lacking_replacement, point_at
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.routes import Does
@@ -123,11 +124,11 @@ def notice_replicas(move: AppMove, *, is_stopped: bool) -> None:
             move.update_replacement(volume, is_operators_copy=True, evidence=proof)
 
 
-def _listing(move: AppMove, folder: Folder) -> str:
+def _listing(move: AppMove, folder: Location) -> str:
     return move.run.mounts.fingerprint(folder, move.cancel, quick=True)
 
 
-def _differs_while_still(move: AppMove, one: Folder, other: Folder) -> bool:
+def _differs_while_still(move: AppMove, one: Location, other: Location) -> bool:
     """Two listings of a folder that is in use differ too."""
     before = _listing(move, one)
     return _listing(move, other) != before and _listing(move, one) == before

@@ -1,6 +1,5 @@
 """Gets fresh volumes from the new provisioner, through short-lived classes."""
 
-import posixpath
 import threading
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -9,7 +8,8 @@ from migrator.migration.context import Run
 from migrator.migration.storage.claims import is_pending
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
-from migrator.model.folders import Folder, is_within
+from migrator.model.folders import is_within
+from migrator.model.locations import Location
 from migrator.model.objects import Obj, Ref, dig, phase_of, uid_of
 from migrator.model.plan import Deletion, Install
 from migrator.model.storage import claim_key_of, folder_of
@@ -94,7 +94,7 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
         f"{install.provisioner} to provision {claim}",
         obstacle,
         f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it."
-        if install.root.is_on_nfs
+        if install.export
         else f"See `kubectl describe {claim.kubectl}`.",
         futile=lambda: is_pending(
             run.cluster.last_seen(kinds.PVC, claim.namespace).get(claim.name)
@@ -103,7 +103,7 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
     return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
 
 
-def own_folder(run: Run, install: Install, pv: Obj) -> Folder:
+def own_folder(run: Run, install: Install, pv: Obj) -> Location:
     """The new PV's folder, provided that no other volume has any part in it."""
     folder = run.destination.volume_folder(install, pv)
     if folder is None:
@@ -131,7 +131,7 @@ def own_folder(run: Run, install: Install, pv: Obj) -> Folder:
 
 
 def _export_of(run: Run, install: Install) -> str | None:
-    if install.root.is_on_nfs:
+    if install.export:
         return install.path
     storage_class = run.view().storage_class(run.options.dest_class or "")
     export = export_of_any_class(storage_class, run.view().provisioners) if storage_class else None
@@ -145,7 +145,7 @@ def _places_in(view: View) -> Places:
     return Places(pv for pv in pvs if not is_scratch(pv) and claim_key_of(pv) not in mounts)
 
 
-def require_empty(run: Run, folders: list[Folder]) -> None:
+def require_empty(run: Run, folders: list[Location]) -> None:
     """The mover must see each new folder, or it would copy to some other place."""
     for folder, facts in run.mover.inspect(folders).items():
         if facts.problem or not facts.exists:
@@ -156,8 +156,7 @@ def require_empty(run: Run, folders: list[Folder]) -> None:
                 "EXPORT=DISK.",
             )
         if not facts.empty:
-            inside = run.mover.listing(folder)
-            names = [*(posixpath.basename(each.path) for each in inside.folders), *inside.files]
+            names = run.mover.listing(folder).names
             raise MigrateError(
                 f"The new folder {folder} is not empty, and a copy would delete what is in it: "
                 f"{listed([printable(name) for name in names]) or 'a link or a special file'}.",

@@ -35,7 +35,7 @@ class Finder:
         self.gaps: list[Gap] = []
         self.loose_files: list[Leftover] = []
 
-    def on_server(self, names: Sequence[str], exports: Iterable[str] = ()) -> list[Ruling]:
+    def on_server(self, names: Sequence[str], exports: Iterable[str] = ()) -> list[Ruling[Folder]]:
         """The first name is the one by which it is reached. `exports` add to the known ones."""
         host, keys = names[0], set(map(server_key, names))
         roots = {e.path for e in self._judge.exports if server_key(e.server) in keys} | {*exports}
@@ -80,13 +80,13 @@ class Finder:
         rulings = self.rulings_on(sorted(found.values()))
         return [one for one in rulings if all(use.kind != "mounted" for use in one.uses)]
 
-    def rulings_on(self, folders: list[Folder], *, is_named: bool = False) -> list[Ruling]:
+    def rulings_on(self, folders: list[Folder], *, is_named: bool = False) -> list[Ruling[Folder]]:
         """Without those that do not exist."""
         facts = self._mover.inspect(folders, measure=self._depth == "content")
         there = [folder for folder in folders if facts[folder].exists is not False]
         entries = self._entries_of({folder: facts[folder] for folder in there})
 
-        def ask(folder: Folder) -> Ruling:
+        def ask(folder: Folder) -> Ruling[Folder]:
             entry = entries.get(folder)
             return self._judge.ask(
                 folder, facts[folder], entry, is_named=is_named, depth=self._depth
@@ -94,9 +94,9 @@ class Finder:
 
         return each(ask, there, 4)
 
-    def _entries_of(self, seen: dict[Folder, FolderFacts]) -> dict[Folder, RunFolder]:
+    def _entries_of(self, seen: dict[Folder, FolderFacts]) -> dict[Folder, RunFolder[Folder]]:
         """An original must not pass for an orphan under another name."""
-        by_path: dict[str, list[RunFolder]] = {}
+        by_path: dict[str, list[RunFolder[Folder]]] = {}
         for entry in self._observed.runs.entries:
             by_path.setdefault(entry.folder.path, []).append(entry)
         found = {}
@@ -113,7 +113,7 @@ class Finder:
         except UnreachableError:
             return False
 
-    def _known(self, servers: set[str]) -> list[RunFolder]:
+    def _known(self, servers: set[str]) -> list[RunFolder[Folder]]:
         return [e for e in self._observed.runs.entries if server_key(e.folder.server) in servers]
 
     def _listing(self, folder: Folder) -> Contents:
@@ -123,10 +123,10 @@ class Finder:
             raise
         except MigrateError as error:
             self.gaps.append(Gap(f"data in {folder}", error.message, error.fix or PATH_MAP_FIX))
-            return Contents([], [])
+            return Contents([], [], [])
 
 
-def leftover_of(ruling: Ruling) -> Leftover:
+def leftover_of(ruling: Ruling[Folder]) -> Leftover:
     folder, entry, concerns = ruling.folder, ruling.entry, ruling.weighing.concerns
     if entry:
         left = Leftover(folder, entry.role, True, f"{_ROLES[entry.role]} of {entry.claim}")

@@ -122,7 +122,7 @@ class Pruner:
         judge = Judge(observed.view, observed.runs, mover, cancel, self._reporter, self._accepted)
         return judge, Finder(observed, mover, judge, depth)
 
-    def _note(self, rulings: list[Ruling]) -> None:
+    def _note(self, rulings: list[Ruling[Folder]]) -> None:
         for ruling in rulings:
             left, obstacle = leftover_of(ruling), ruling.obstacle
             if earlier := self._entries.get(ruling.folder):
@@ -136,11 +136,13 @@ class Pruner:
                 entry = Entry(left, "removable")
             self._entries[ruling.folder] = entry
 
-    def _look(self, observed: Observed, mover: Mover, judge: Judge, finder: Finder) -> list[Ruling]:
+    def _look(
+        self, observed: Observed, mover: Mover, judge: Judge, finder: Finder
+    ) -> list[Ruling[Folder]]:
         if self._named:
             return self._those_named(observed, mover, finder, judge.exports)
         servers = sorted({export.server for export in judge.exports} | observed.runs.servers)
-        found: list[Ruling] = []
+        found: list[Ruling[Folder]] = []
         seen: set[str] = set()
         for server in (server for server in servers if server_key(server) not in seen):
             names = with_aliases([server], servers)
@@ -153,7 +155,7 @@ class Pruner:
 
     def _those_named(
         self, observed: Observed, mover: Mover, finder: Finder, exports: list[Folder]
-    ) -> list[Ruling]:
+    ) -> list[Ruling[Folder]]:
         known = {entry.folder.path for entry in observed.runs.entries}
         folders = []
         for text in dict.fromkeys(self._named):

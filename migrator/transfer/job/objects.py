@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.objects import Obj
 from migrator.model.options import Options
 from migrator.model.placement import placed
@@ -22,7 +23,7 @@ _TOKEN_SIZE = {"storage": "1Mi"}
 
 
 def job(
-    name: str, task: Task, claims: Mapping[Folder, str], options: Options, placement: Obj
+    name: str, task: Task, claims: Mapping[Location, str], options: Options, placement: Obj
 ) -> Obj:
     """`claims` names the claim of each export that is not mounted inline."""
     exports = list(dict.fromkeys(mount.export for mount in task.mounts))
@@ -131,13 +132,14 @@ def labels_for(job_name: str) -> dict[str, str]:
     return {SCRATCH_LABEL: PURPOSE, JOB_LABEL: job_name}
 
 
-def _source(export: Folder, claim: str | None, read_only: bool) -> Obj:
+def _source(export: Location, claim: str | None, read_only: bool) -> Obj:
     if claim:
         # A disk cannot be attached read-only while an app writes to it. The mount still is.
         return {
             "persistentVolumeClaim": {
                 "claimName": claim,
-                "readOnly": read_only and export.is_on_nfs,
+                "readOnly": read_only and isinstance(export, Folder),
             }
         }
+    assert isinstance(export, Folder), "a PV is mounted through a claim"
     return {"nfs": {"server": export.server, "path": export.path, "readOnly": read_only}}

@@ -9,6 +9,7 @@ from migrator.cluster.errors import ApiError
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import Location, PvRoot
 from migrator.transfer import rsync
 from migrator.transfer.acls import acl_findings, destination_acl_findings, keeps_acls
 from migrator.transfer.job.runner import Runner
@@ -29,12 +30,12 @@ ROOT_SQUASH = Code("root-squash", "error", "An export does not treat a pod's roo
 def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str]) -> list[Finding]:
     findings: list[Finding] = []
     dropping = {one for one in intents if not keeps_acls(one.source, one.destination, accepted)}
-    seen: dict[Folder, Answers] = {}
+    seen: dict[Location, Answers] = {}
     for batch in pods.batches(dict.fromkeys(intent.source for intent in intents)):
         variables = {"look_for_acls": any(intent.source in batch for intent in dropping)}
         call = Call(f"Reading {batch[0].root}", ["try_sources"], variables, threading.Event())
         if not _are_pods_refused(findings):
-            with _failure_noted(batch[0].server, findings):
+            with _failure_noted(batch[0].server or str(batch[0]), findings):
                 seen |= ask_about(pods, call, batch)
     for intent in (intent for intent in intents if intent.source in seen):
         answers = seen[intent.source]
@@ -43,8 +44,9 @@ def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str])
             findings += acl_findings(intent.subject, intent.source, answers.get("acls", ""))
     for destination in dict.fromkeys(intent.destination for intent in intents):
         # A server that migrate has yet to start has only a Service's name, which no node resolves.
-        is_there = destination.is_on_nfs and not destination.server.endswith(".svc")
-        if not is_there or _are_pods_refused(findings):
+        if isinstance(destination, PvRoot) or destination.server.endswith(".svc"):
+            continue
+        if _are_pods_refused(findings):
             continue
         arriving = [intent for intent in intents if intent.destination == destination]
         variables = {"look_for_acls": not dropping.isdisjoint(arriving)}
@@ -60,14 +62,13 @@ def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str])
     return findings
 
 
-def check_admission(intent: Intent, runner: Runner) -> Iterator[Finding]:
+def check_admission(intent: Intent, namespace: str, runner: Runner) -> Iterator[Finding]:
     """For a copy whose Job runs in its app's namespace."""
     task = Task(["pass"])
     task.place(intent.source)
     try:
         runner.try_pod(task)
     except ApiError as error:
-        namespace = intent.destination.namespace_and_pv[0]
         yield POD_REFUSED.at(
             intent.subject,
             f"Its copy runs as root in namespace {namespace}, which refuses that. {error.message}",

@@ -14,6 +14,7 @@ from migrator.cluster.client import Cluster
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
 from migrator.model.kinds import JOB, NAMESPACE, POD, PV, PVC, SERVICE_ACCOUNT
+from migrator.model.locations import Location, PvRoot
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -169,10 +170,10 @@ class Runner:
         return job if same_task and image == mover_image(self._options) else None
 
     def _create(self, name: str, task: Task, waiter: Waiter) -> Obj:
-        claims: dict[Folder, str] = {}
+        claims: dict[Location, str] = {}
         placement: Obj = {}
         for export in dict.fromkeys(mount.export for mount in task.mounts):
-            if not export.is_on_nfs:
+            if isinstance(export, PvRoot):
                 own = {"name": f"{name}-{secrets.token_hex(3)}", "labels": objects.labels_for(name)}
                 claims[export], placement = self._volumes.reach(export, own, waiter)
                 if claims[export] == own["name"]:

@@ -5,12 +5,12 @@ import posixpath
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.transfer.script import FOR_A_POD, toolbox
 
 
 class Mount(NamedTuple):
-    export: Folder
+    export: Location
     writable: bool
 
 
@@ -21,10 +21,10 @@ class Task:
     walks: bool = False
     """Whether its time grows with the data, so that --timeout does not bound it."""
     mounts: list[Mount] = field(default_factory=list)
-    folders: dict[str, Folder] = field(default_factory=dict)
+    folders: dict[str, Location] = field(default_factory=dict)
     """By their paths in the container."""
 
-    def place(self, folder: Folder, *, writable: bool = False) -> tuple[str, str]:
+    def place(self, folder: Location, *, writable: bool = False) -> tuple[str, str]:
         """Mounts the folder's export, and gives the paths of both in the container."""
         mount = Mount(folder.root, writable)
         if mount not in self.mounts:

@@ -9,7 +9,8 @@ from contextlib import contextmanager, nullcontext
 from migrator.cluster.client import Cluster
 from migrator.model.errors import BlockedError, InterruptError, MigrateError
 from migrator.model.findings import Finding
-from migrator.model.folders import NO_SERVER, Folder
+from migrator.model.folders import Folder
+from migrator.model.locations import AnyLocation, Location, PvRoot
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer import acls
@@ -50,29 +51,29 @@ class PodTransport:
         self._accepted = options.accept
         self._bandwidth = threading.Lock()
 
-    def describe(self, server: str) -> str:
-        if server == NO_SERVER:
+    def describe(self, server: str | None) -> str:
+        if server is None:
             return "the new volumes, by Jobs in the apps' namespaces"
         return f"NFS mounts of {server}, by Jobs in namespace {self._namespace}"
 
     def export_of(self, folder: Folder) -> str:
         return folder.export
 
-    def batches(self, folders: Iterable[Folder]) -> Iterator[list[Folder]]:
-        by_export: dict[Folder, list[Folder]] = {}
+    def batches(self, folders: Iterable[AnyLocation]) -> Iterator[list[AnyLocation]]:
+        by_export: dict[Location, list[AnyLocation]] = {}
         for folder in folders:
             by_export.setdefault(folder.root, []).append(folder)
         for group in by_export.values():
             for start in range(0, len(group), _FOLDERS_A_JOB):
                 yield group[start : start + _FOLDERS_A_JOB]
 
-    def run(self, call: Call, folders: Sequence[Folder]) -> list[Record]:
+    def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         task = _task_of(call)
-        for folder in folders:
-            task.words += task.place(folder, writable=call.writes)
+        for location in locations:
+            task.words += task.place(location, writable=call.writes)
         return self._records_of(task, call)
 
-    def run_between(self, call: Call, one: Folder, other: Folder) -> list[Record]:
+    def run_between(self, call: Call, one: Location, other: Location) -> list[Record]:
         return self._records_of(_task_between(call, one, other), call)
 
     def run_pass(self, call: Call, copy: Copy) -> list[Record]:
@@ -113,11 +114,13 @@ class PodTransport:
             self._runner_for([copy.source, copy.destination]).stop(_job_name(copy))
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
-        elsewhere = (intent for intent in intents if not intent.destination.is_on_nfs)
         refusals = [
             finding
-            for intent in elsewhere
-            for finding in preflight.check_admission(intent, self._runner_for([intent.destination]))
+            for intent in intents
+            if isinstance(root := intent.destination, PvRoot)
+            for finding in preflight.check_admission(
+                intent, root.namespace, self._runner_for([root])
+            )
         ]
         return refusals + preflight.check(self, intents, self._accepted)
 
@@ -125,9 +128,9 @@ class PodTransport:
         for runner in list(self._runners.values()):
             runner.close()
 
-    def _runner_for(self, folders: Iterable[Folder]) -> Runner:
+    def _runner_for(self, folders: Iterable[Location]) -> Runner:
         """Only a pod in its claim's namespace can mount a PV that is not NFS."""
-        homes = (folder.namespace_and_pv[0] for folder in folders if not folder.is_on_nfs)
+        homes = (folder.namespace for folder in folders if isinstance(folder, PvRoot))
         namespace = next(homes, self._namespace)
         return self._runners.setdefault(namespace, self._new_runner(namespace))
 
@@ -149,7 +152,7 @@ def _task_of(call: Call) -> Task:
     return Task([*call.words], environment=as_text(call.variables), walks=bool(call.cancel))
 
 
-def _task_between(call: Call, source: Folder, destination: Folder) -> Task:
+def _task_between(call: Call, source: Location, destination: Location) -> Task:
     task = _task_of(call)
     for side, folder, writable in (
         ("source", source, False),
@@ -184,14 +187,18 @@ def _job_name(copy: Copy) -> str:
     return COPY_PREFIX + short_hash(str(copy.destination))
 
 
-def _export_name(folder: Folder) -> str:
+def _export_name(folder: Location) -> str:
+    if isinstance(folder, PvRoot):
+        return str(folder)
     return f"{folder.server.lower()}:{folder.export.rstrip('/')}"
 
 
-def _refuse_an_export(folder: Folder) -> None:
+def _refuse_an_export(folder: Location) -> None:
     """But for one that a server made for a single volume, which is named after its PV."""
+    if isinstance(folder, PvRoot):
+        return
     is_one_volumes = posixpath.basename(folder.path).startswith("pvc-")
-    if folder.is_on_nfs and folder.relative == "." and not is_one_volumes:
+    if folder.relative == "." and not is_one_volumes:
         raise BlockedError(
             f"Refusing to copy into {folder}: it is its export's root.",
             "Give the volume a folder of its own.",

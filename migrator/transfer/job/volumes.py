@@ -6,7 +6,7 @@ from typing import NamedTuple
 from migrator.cluster.client import Cluster
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
-from migrator.model.folders import Folder
+from migrator.model.locations import PvRoot
 from migrator.model.nodes import can_mount, lasting_taints, pinned_to
 from migrator.model.objects import (
     Obj,
@@ -33,9 +33,9 @@ class Volumes:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def reach(self, folder: Folder, own_claim: Obj, waiter: Waiter) -> VolumeAccess:
+    def reach(self, root: PvRoot, own_claim: Obj, waiter: Waiter) -> VolumeAccess:
         """`own_claim` is the metadata of a claim that goes when the Job does."""
-        namespace, name = folder.namespace_and_pv
+        namespace, name = root.namespace, root.pv
         ref = kinds.PV.ref(name)
         holder: Obj | None = None
 

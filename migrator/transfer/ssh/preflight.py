@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from migrator.model.errors import UnreachableError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import require_folder
 from migrator.transfer import rsync
 from migrator.transfer.acls import acl_findings
 from migrator.transfer.forecasts import forecast_findings
@@ -31,7 +32,21 @@ NO_REVERSE_LOGIN = Code(
 )
 
 
-def check(transport: Transport, servers: Servers, intents: Sequence[Intent]) -> list[Finding]:
+@dataclass(frozen=True)
+class _OnServers(Intent):
+    source: Folder
+    destination: Folder
+
+    @classmethod
+    def of(cls, intent: Intent) -> "_OnServers":
+        source, destination = require_folder(intent.source), require_folder(intent.destination)
+        return cls(
+            intent.subject, source, destination, intent.bytes, intent.files, intent.largest_file
+        )
+
+
+def check(transport: Transport, servers: Servers, asked: Sequence[Intent]) -> list[Finding]:
+    intents = list(map(_OnServers.of, asked))
     findings: list[Finding] = []
     routes = dict.fromkeys((each.source.server, each.destination.server) for each in intents)
     for name in dict.fromkeys(name for route in routes for name in route):
@@ -85,7 +100,7 @@ def _check_server(servers: Servers, name: str) -> Iterator[Finding]:
 
 
 def _check_exports(
-    intents: Sequence[Intent], by_export: dict[Folder, Answers]
+    intents: Sequence[_OnServers], by_export: dict[Folder, Answers]
 ) -> Iterator[Finding]:
     for intent in intents:
         ends = (
@@ -112,9 +127,9 @@ def _check_exports(
 
 
 def _check_room(
-    servers: Servers, intents: Sequence[Intent], by_export: dict[Folder, Answers]
+    servers: Servers, intents: Sequence[_OnServers], by_export: dict[Folder, Answers]
 ) -> Iterator[Finding]:
-    by_disk: dict[object, list[Intent]] = {}
+    by_disk: dict[object, list[_OnServers]] = {}
     for intent in intents:
         if not (answers := by_export[intent.destination])["folder"]:
             disk = (servers.logins.of(intent.destination.server), answers["device"])

@@ -8,6 +8,7 @@ from dataclasses import replace
 from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import AnyLocation, Location, require_folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
 from migrator.transfer.mover import Copy, Intent
@@ -30,25 +31,28 @@ class SshTransport:
         self._servers = Servers(options, waiter)
         self._watchers = Watchers()
 
-    def describe(self, server: str) -> str:
+    def describe(self, server: str | None) -> str:
+        if server is None:
+            return "nothing: no login reaches a PV that is not NFS"
         return f"ssh {self._servers.logins.of(server)}{' with sudo' if self._servers.sudo else ''}"
 
     def export_of(self, folder: Folder) -> str:
         return self._servers.paths.place(folder).exported_root
 
-    def batches(self, folders: Iterable[Folder]) -> Iterator[list[Folder]]:
-        by_server: dict[Server, list[Folder]] = {}
+    def batches(self, folders: Iterable[AnyLocation]) -> Iterator[list[AnyLocation]]:
+        by_server: dict[Server, list[AnyLocation]] = {}
         for folder in folders:
-            by_server.setdefault(self._servers.at(folder.server), []).append(folder)
+            by_server.setdefault(self._servers.at(require_folder(folder).server), []).append(folder)
         return iter(by_server.values())
 
-    def run(self, call: Call, folders: Sequence[Folder]) -> list[Record]:
+    def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
+        folders = list(map(require_folder, locations))
         paths = [path for folder in folders for path in self._servers.paths.place(folder)[:2]]
         call = replace(_with_agent(call), words=[*call.words, *paths])
         return self._servers.at(folders[0].server).run(call)
 
-    def run_between(self, call: Call, one: Folder, other: Folder) -> list[Record]:
-        key = secrets.token_hex()
+    def run_between(self, call: Call, one: Location, other: Location) -> list[Record]:
+        one, other, key = require_folder(one), require_folder(other), secrets.token_hex()
         try:
             records, session = self._servers.start_between(one, other, key, call)
             session.close()
@@ -62,9 +66,7 @@ class SshTransport:
             return records
         watch = copy.watch and self._watchers.reserve(copy.key)
         call = _with_agent(replace(call, variables={**call.variables, "watch": watch}))
-        records, session = self._servers.start_between(
-            copy.source, copy.destination, copy.key, call
-        )
+        records, session = self._servers.start_between(*_folders_of(copy), copy.key, call)
         self._watchers.keep(copy.key, session, records)
         return self._with_lapses(copy, records)
 
@@ -78,7 +80,7 @@ class SshTransport:
     def end(self, copy: Copy, *, for_good: bool) -> None:
         self._watchers.release(copy.key)
         if for_good:
-            self._servers.forget(copy.source, copy.destination, copy.key)
+            self._servers.forget(*_folders_of(copy), copy.key)
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
         return preflight.check(self, self._servers, intents)
@@ -86,6 +88,10 @@ class SshTransport:
     def close(self) -> None:
         self._watchers.close()
         self._servers.close()
+
+
+def _folders_of(copy: Copy) -> tuple[Folder, Folder]:
+    return require_folder(copy.source), require_folder(copy.destination)
 
 
 def _with_agent(call: Call) -> Call:
