@@ -1,10 +1,13 @@
 """The options that shape a plan. Each is also a MIGRATE_* variable and a key of the config."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from migrator import routes
 from migrator.cli.common import Decorator, stacked
+from migrator.model import destinations
 
 
 class _Whole(click.types.StringParamType):
@@ -23,8 +26,8 @@ def _many(*names: str, metavar: str, help: str, **settings: Any) -> Decorator:
     return _option(*names, multiple=True, metavar=metavar, help=help, **settings)
 
 
-def _choice(name: str, choices: str, help: str) -> Decorator:
-    return _option(name, type=click.Choice(choices.split()), help=help)
+def _choice(name: str, choices: Sequence[str], help: str) -> Decorator:
+    return _option(name, type=click.Choice(choices), help=help)
 
 
 select_options = stacked(
@@ -45,7 +48,7 @@ select_options = stacked(
 destination_options = stacked(
     _choice(
         "--to",
-        "subdir csi ganesha class",
+        destinations.NAMES,
         "The new provisioner, or an existing class. Default: subdir.",
     ),
     _option("--nfs-server", metavar="HOST", help="The new server. Default: the legacy one."),
@@ -60,7 +63,7 @@ destination_options = stacked(
     ),
     _option("--backing-class", metavar="NAME", help="For ganesha: the durable class for its data."),
     _option("--backing-size", metavar="SIZE", help="For ganesha: the size of that volume."),
-    _choice("--install", "manifests helm none", "How it is installed. Default: manifests."),
+    _choice("--install", ("manifests", "helm", "none"), "How it is installed. Default: manifests."),
     _option("--install-namespace", metavar="NAME", help="Where. Default: nfs-provisioner."),
     _option(
         "--dest-provisioner", metavar="NAME", help="Its name; with --install none, the one to use."
@@ -69,7 +72,7 @@ destination_options = stacked(
 )
 
 route_options = stacked(
-    _choice("--route", "copy adopt repoint auto", "How volumes move. Default: copy."),
+    _choice("--route", routes.FLAG_CHOICES, "How volumes move. Default: copy."),
     _option(
         "--rolling/--no-rolling",
         default=None,
@@ -80,7 +83,7 @@ route_options = stacked(
 )
 
 mover_options = stacked(
-    _choice("--mover", "ssh job", "Run rsync over SSH, or in Jobs. Default: ssh."),
+    _choice("--mover", ("ssh", "job"), "Run rsync over SSH, or in Jobs. Default: ssh."),
     _many(
         "--ssh",
         metavar="[SERVER=][USER@]HOST[:PORT]",

@@ -1,6 +1,6 @@
 """What the operator asks of a plan: the flags of `plan`, and the keys of its config file."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,12 +12,20 @@ from pydantic import (
     model_validator,
 )
 
+from migrator import routes
+from migrator.model import destinations
 from migrator.model.errors import UsageError
 from migrator.model.patterns import is_pattern, named_by
 from migrator.model.validation import explain
 
-Target = Literal["subdir", "csi", "ganesha", "class"]
-ClaimRoute = Literal["copy", "adopt", "repoint", "auto", "skip", "empty"]
+if TYPE_CHECKING:  # mypy takes no Literal that is computed.
+    Target = str
+    FlagRoute = str
+    ClaimRoute = str
+else:
+    Target = Literal[destinations.NAMES]
+    FlagRoute = Literal[routes.FLAG_CHOICES]
+    ClaimRoute = Literal[routes.CLAIM_CHOICES]
 
 NEW_PLAN_DEFAULTS = {"rolling": "auto"}
 """A field's own default is what a stored plan means by leaving it out, so it can never change."""
@@ -159,7 +167,7 @@ class Options(MoverOptions):
     chart: str | None = None
     """For `--install helm`: a local copy of the chart."""
 
-    route: Literal["copy", "adopt", "repoint", "auto"] = "copy"
+    route: FlagRoute = "copy"
     rolling: bool | Literal["auto"] | Texts = False
     """Whether StatefulSets move one pod at a time, or the apps that do. With `auto`, those do that
     would otherwise break a disruption budget."""

@@ -2,10 +2,11 @@
 
 from datetime import UTC, datetime
 from functools import cache, cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from migrator import routes
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.locations import Location, from_stored
@@ -16,7 +17,11 @@ from migrator.routes import ROUTES, Does
 
 PLAN_FORMAT = 3
 
-Route = Literal["copy", "adopt", "repoint", "empty", "inline", "skip", "blocked"]
+if TYPE_CHECKING:  # mypy takes no Literal that is computed.
+    Route = str
+else:
+    Route = Literal[(*routes.NAMES, "skip", "blocked")]
+
 Deletion = Literal["delete", "archive", "retain"]
 """What happens to a folder when its PV is reclaimed under the policy Delete."""
 

@@ -1,15 +1,18 @@
-"""The ways that a volume can move: one module each, answering the same questions."""
+"""The ways that a volume can move. `table.py` declares them, and `route.py` what they answer."""
 
-from migrator.routes import adopt, copy, empty, inline, repoint
 from migrator.routes.route import Does, Placement, Route
+from migrator.routes.table import TABLE
 
-ROUTES: dict[str, Route] = {
-    route.name: route
-    for route in (adopt.ROUTE, repoint.ROUTE, copy.ROUTE, empty.ROUTE, inline.ROUTE)
-}
-"""The gentlest first: `--route auto` takes the first that may be chosen."""
+ROUTES = {route.name: route for route in TABLE}
+DEFAULT = ROUTES["copy"]
 
-DEFAULT = copy.ROUTE
+NAMES = tuple(dict.fromkeys([DEFAULT.name, *ROUTES]))
+FLAG_CHOICES = (*(name for name in NAMES if ROUTES[name].asked_by == "--route"), "auto")
+CLAIM_CHOICES = (
+    *FLAG_CHOICES,
+    "skip",
+    *(name for name in NAMES if ROUTES[name].asked_by == "claim-routes"),
+)
 
 __all__ = ["DEFAULT", "ROUTES", "Does", "Placement", "Route", "route_does"]
 

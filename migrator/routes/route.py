@@ -55,7 +55,7 @@ Question = Callable[[Placement], str | None]
 
 @dataclass(frozen=True)
 class Route:
-    name: Literal["copy", "adopt", "repoint", "empty", "inline"]
+    name: str
     does: Does
     reason: Callable[[Placement], str]
     """For the plan, when the operator has asked for this route."""
@@ -65,3 +65,5 @@ class Route:
     """Why `--route auto` passes it over, though it may be asked for."""
     benefit: str = ""
     """What it saves over the default."""
+    asked_by: Literal["--route", "claim-routes"] | None = "--route"
+    """What `--route` takes, `claim-routes` takes too. With None only the planner chooses it."""
