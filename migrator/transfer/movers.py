@@ -6,7 +6,6 @@ from migrator.cluster.client import Cluster
 from migrator.model.errors import UsageError
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
-from migrator.transfer.job.runner import Runner
 from migrator.transfer.job.transport import PodTransport
 from migrator.transfer.mover import Mover
 from migrator.transfer.shell_mover import ShellMover
@@ -30,11 +29,3 @@ def open_mover(
         pods = PodTransport(options, cluster, waiter, mount_options, namespace_labels or {})
         return ShellMover(pods, options, waiter)
     return ShellMover(SshTransport(options, waiter), options, waiter)
-
-
-def remove_leftover_jobs(
-    options: Options, cluster: Cluster, waiter: Waiter, namespace: str
-) -> None:
-    """A crashed command may have left some, and the one that recovers may need no Job itself."""
-    options = options.model_copy(update={"install_namespace": namespace})
-    Runner(options, cluster, waiter, {}, {}).tidy()

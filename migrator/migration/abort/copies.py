@@ -1,5 +1,6 @@
 """Deletes the folders that the run has made, where they hold nothing unique."""
 
+from migrator.migration import scratch
 from migrator.migration.context import Run
 from migrator.migration.disposal.judge import judge_of
 from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
@@ -10,7 +11,6 @@ from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
 from migrator.routes import Does
 from migrator.state.records import VolumeRecord
-from migrator.transfer.movers import remove_leftover_jobs
 
 
 def remaining(run: Run) -> dict[str, VolumeRecord]:
@@ -70,7 +70,7 @@ def _reclaim(run: Run, record: VolumeRecord) -> str:
         return f"{ref} is not needed, and has no provisioner that could erase it"
     if pv and isinstance(record.folder, PvRoot):
         # A claim through which a crashed command mounted the PV would keep it Bound.
-        remove_leftover_jobs(run.options, run.cluster, run.waiter, record.folder.namespace)
+        scratch.remove_idle_movers(run, record.folder.namespace)
         set_policy_unless_gone(run.cluster, ref, record.pv_uid, "Delete")
         wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
     return f"deleted {ref}"

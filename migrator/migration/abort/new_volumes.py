@@ -1,5 +1,6 @@
 """Deletes the PV objects that the run has made. Their folders stay."""
 
+from migrator.migration import scratch
 from migrator.migration.context import Run
 from migrator.migration.finalize.finalizing import hand_back
 from migrator.migration.storage.claims import bound_claim
@@ -7,17 +8,14 @@ from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import retain
 from migrator.model import kinds
 from migrator.model.locations import PvRoot
-from migrator.model.objects import Ref, uid_of
 from migrator.model.parallel import each
 from migrator.model.storage import claim_key_of
-from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, temporary_claim_name
+from migrator.model.well_known import temporary_claim_name
 
 
 def delete(run: Run) -> None:
     """By the records, since a refresh may have dropped a staged volume from the plan."""
-    temporary = f"{PLAN_LABEL}={run.plan.id},{SCRATCH_LABEL}=replacement"
-    for claim in list(run.cluster.items(kinds.PVC, labels=temporary)):
-        remove(run.cluster, run.waiter, Ref.of(claim), uid_of(claim))
+    scratch.remove_temporary_claims(run)
     claims = {volume.pv: volume.claim for volume in run.plan.volumes}
 
     def one(old: str) -> None:

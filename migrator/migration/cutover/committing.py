@@ -7,7 +7,7 @@ from migrator.migration.context import AppMove
 from migrator.migration.cutover import late_writes
 from migrator.migration.cutover.stopping import EndedPods, wait_until_vacant
 from migrator.migration.evidence import Compared
-from migrator.migration.storage.removal import remove_movers_on
+from migrator.migration.scratch import remove_movers_on
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.objects import dig, is_terminating
 from migrator.model.parallel import each
@@ -35,7 +35,7 @@ def commit(
     wait_until_vacant(move, ended)
     stalls = StallDetector()
     for volume in move.rebound if move.run.options.to == "class" else ():
-        remove_movers_on(move.cluster, volume.claim_ref)
+        remove_movers_on(move.run, volume.claim_ref)
     watched = late_writes.check_before_commit(move, towards, compared.watched)
     cutover = move.cutover
     claims = dict(cutover.claims)

@@ -3,10 +3,10 @@
 from functools import partial
 
 from migrator.engine.step import Step
-from migrator.migration import passes, replaced_files
+from migrator.migration import passes, replaced_files, scratch
 from migrator.migration.context import AppMove, Run
 from migrator.migration.finalize import finalizing, idle_provisioners, source_deletion
-from migrator.migration.prepare import smoke_test, storage_classes
+from migrator.migration.prepare import storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
 from migrator.migration.stage import replacements
 from migrator.migration.stage.abandoned import remove_abandoned
@@ -165,7 +165,7 @@ ABANDONED_STEP = Step(
 RESTORE_CLASSES_STEP = Step(
     "restore-classes", "Put back any class that is missing", storage_classes.restore_missing_classes
 )
-SWEEP_STEP = Step("sweep", "Remove the temporary classes, test PVCs and Jobs", smoke_test.sweep)
+SWEEP_STEP = Step("sweep", "Remove the temporary classes, test PVCs and Jobs", scratch.sweep)
 
 
 def _is_finalized(move: AppMove) -> bool:

@@ -1,54 +1,45 @@
 """Checks the new provisioner, and the way to the files, before anything relies on them."""
 
+from migrator.migration import scratch
 from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
 from migrator.migration.storage import provisioning
-from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
+from migrator.migration.storage.removal import wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.folders import Folder, is_within
 from migrator.model.locations import Location
 from migrator.model.objects import (
     Kind,
-    Obj,
-    Ref,
     dig,
     has_condition,
     is_terminating,
     name_of,
     namespace_of,
-    phase_of,
     uid_of,
 )
 from migrator.model.plan import Install
-from migrator.model.storage import claim_key_of, folder_of, provisioner_of
 from migrator.routes import Does
-from migrator.transfer.movers import remove_leftover_jobs
 from migrator.workloads.pods import claim_names_in
 
 _CSI_NODE = Kind("storage.k8s.io", "CSINode")
-_TEST_SPEC = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Mi"}}}
-
-
-def _test_claim(run: Run, install: Install) -> Ref:
-    return kinds.PVC.ref(f"{install.name}-test-{run.plan.id}", install.namespace)
 
 
 def check_provisioner(run: Run, install: Install) -> None:
     """A provisioner's pod has no probes, so only a claim shows that it works."""
     ensure_namespace(run.cluster, install.namespace, run.destination.namespace_labels())
-    claim = _test_claim(run, install)
+    claim = scratch.claim_for_testing(run, install)
     leftover = run.cluster.get(claim)
     if leftover and is_terminating(leftover):
         wait_until_gone(run.cluster, run.waiter, claim, uid_of(leftover))
     storage_class = provisioning.ensure_staging_class(run, install, "delete")
     labels = provisioning.scratch_labels(run, "test")
-    run.cluster.create(provisioning.claim_manifest(claim, labels, storage_class, _TEST_SPEC))
+    provisioning.make_test_claim(run.cluster, claim, labels, storage_class, is_shared=True)
     pv = provisioning.wait_for_volume(run, run.waiter, claim, install)
     folder = provisioning.own_folder(run, install, pv)
     if any(v.install == install.name and v.does(Does.COPY_DATA) for v in run.plan.volumes):
         provisioning.require_empty(run, [folder])
-    remove_test_claim(run, install)
+    scratch.remove_test_claim(run, install)
     _require_the_same_export(run, install, folder)
     if driver := dig(pv, "spec", "csi", "driver"):
         _wait_for_node_plugins(run, driver)
@@ -101,50 +92,6 @@ def _wait_for_node_plugins(run: Run, driver: str) -> None:
         obstacle,
         "Read the log of the driver's pod on that node, and check the kubelet's folder in it.",
     )
-
-
-def remove_test_claim(run: Run, install: Install) -> None:
-    claim = run.cluster.get(_test_claim(run, install))
-    if claim is None:
-        return
-    pv = run.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or f"pvc-{uid_of(claim)}"))
-    if pv:
-        _let_it_be_reclaimed(run, install, pv)
-    run.cluster.delete(Ref.of(claim), uid_of(claim))
-    if pv:
-        wait_until_gone(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
-
-
-def _remove_late_test_volumes(run: Run) -> None:
-    """A provisioner that was at work when its test claim was deleted still makes the PV."""
-    claims = {_test_claim(run, install): install for install in run.plan.installs}
-    installs = {f"{claim.namespace}/{claim.name}": install for claim, install in claims.items()}
-    for pv in list(run.cluster.items(kinds.PV)):
-        install = installs.get(claim_key_of(pv) or "")
-        if install and phase_of(pv) == "Released":
-            # The provisioner reads the class to learn how to reclaim.
-            provisioning.ensure_staging_class(run, install, "delete")
-            _let_it_be_reclaimed(run, install, pv)
-            wait_until_gone(run.cluster, run.waiter, Ref.of(pv), uid_of(pv))
-
-
-def _let_it_be_reclaimed(run: Run, install: Install, pv: Obj) -> None:
-    """The provisioner removes the folder too, which is safe only for a folder of its own."""
-    if folder_of(pv["spec"]) or not provisioner_of(pv):
-        provisioning.own_folder(run, install, pv)
-    set_policy_unless_gone(run.cluster, Ref.of(pv), uid_of(pv), "Delete")
-
-
-def sweep(run: Run) -> None:
-    for install in (install for install in run.plan.installs if install.export):
-        remove_test_claim(run, install)
-    _remove_late_test_volumes(run)
-    provisioning.remove_staging_classes(run)
-    namespaces = {run.options.install_namespace}
-    if run.options.to == "class":
-        namespaces |= {v.claim_ref.namespace for v in run.plan.volumes if v.does(Does.PROVISION)}
-    for namespace in sorted(namespaces):
-        remove_leftover_jobs(run.options, run.cluster, run.waiter, namespace)
 
 
 def check_path_map(run: Run) -> None:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Container
 
 from migrator.migration.context import AppMove
+from migrator.migration.scratch import remove_movers_on
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
-from migrator.migration.storage.removal import remove, remove_movers_on
+from migrator.migration.storage.removal import remove
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
@@ -284,7 +285,7 @@ def _remove_temporary_claim(move: AppMove, volume: Volume) -> None:
         if pv := move.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
             retain(move.run, name_of(pv), uid_of(pv))
         if move.run.options.to == "class":
-            remove_movers_on(move.cluster, Ref.of(claim))
+            remove_movers_on(move.run, Ref.of(claim))
         remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))
 
 

@@ -1,16 +1,18 @@
 """Gets fresh volumes from the new provisioner, through short-lived classes."""
 
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
+from migrator.cluster.client import Cluster
 from migrator.migration.context import Run
 from migrator.migration.storage.claims import is_pending
 from migrator.model import kinds
 from migrator.model.errors import MigrateError
 from migrator.model.folders import is_within
 from migrator.model.locations import Location
-from migrator.model.objects import Obj, Ref, dig, phase_of, uid_of
+from migrator.model.objects import Obj, Ref, dig, phase_of
 from migrator.model.plan import Deletion, Install
 from migrator.model.storage import claim_key_of, folder_of
 from migrator.model.units import listed
@@ -61,12 +63,6 @@ def ensure_staging_class(run: Run, install: Install, deletion: Deletion) -> str:
     return name
 
 
-def remove_staging_classes(run: Run) -> None:
-    ours = f"{PLAN_LABEL}={run.plan.id},{SCRATCH_LABEL}"
-    for storage_class in list(run.cluster.items(kinds.STORAGE_CLASS, labels=ours)):
-        run.cluster.delete(Ref.of(storage_class), uid_of(storage_class))
-
-
 def claim_manifest(ref: Ref, labels: dict[str, str], storage_class: str, like: Obj) -> Obj:
     """`like` is a claim's spec, which gives the size and the access modes."""
     return {
@@ -81,26 +77,48 @@ def claim_manifest(ref: Ref, labels: dict[str, str], storage_class: str, like: O
     }
 
 
-def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> Obj:
-    """The PV that the provisioner made for the claim."""
+def make_test_claim(
+    cluster: Cluster, ref: Ref, labels: dict[str, str], storage_class: str, *, is_shared: bool
+) -> None:
+    """A tiny one, by which `prepare` and `verify` learn whether a class provisions."""
+    modes = ["ReadWriteMany" if is_shared else "ReadWriteOnce"]
+    spec = {"accessModes": modes, "resources": {"requests": {"storage": "1Mi"}}}
+    cluster.create(claim_manifest(ref, labels, storage_class, spec))
+
+
+def wait_until_provisioned(
+    read: Callable[[Ref], Obj],
+    waiter: Waiter,
+    claim: Ref,
+    what: str,
+    fix: str,
+    why_pending: Callable[[Obj], str],
+    futile: Callable[[], bool] = lambda: False,
+) -> Obj:
+    """Returns the claim's PV. `read` raises for an object that is gone."""
 
     def obstacle() -> str | None:
-        live = run.cluster.require(claim)
-        if phase_of(live) == "Bound":
-            return None
-        return run.cluster.last_warning(live) or f"it is {phase_of(live) or 'new'}"
+        live = read(claim)
+        return None if phase_of(live) == "Bound" else why_pending(live)
 
-    waiter.until(
+    waiter.until(what, obstacle, fix, futile=futile)
+    return read(kinds.PV.ref(dig(read(claim), "spec", "volumeName")))
+
+
+def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> Obj:
+    """The PV that the run's provisioner made for the claim."""
+    cluster = run.cluster
+    return wait_until_provisioned(
+        cluster.require,
+        waiter,
+        claim,
         f"{install.provisioner} to provision {claim}",
-        obstacle,
         f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it."
         if install.export
         else f"See `kubectl describe {claim.kubectl}`.",
-        futile=lambda: is_pending(
-            run.cluster.last_seen(kinds.PVC, claim.namespace).get(claim.name)
-        ),
+        lambda live: cluster.last_warning(live) or f"it is {phase_of(live) or 'new'}",
+        futile=lambda: is_pending(cluster.last_seen(kinds.PVC, claim.namespace).get(claim.name)),
     )
-    return run.cluster.require(kinds.PV.ref(dig(run.cluster.require(claim), "spec", "volumeName")))
 
 
 def own_folder(run: Run, install: Install, pv: Obj) -> Location:

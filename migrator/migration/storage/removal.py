@@ -4,19 +4,16 @@ from collections.abc import Callable
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
-from migrator.model.kinds import POD, PVC
+from migrator.model.kinds import PVC
 from migrator.model.objects import (
+    Kind,
     Ref,
-    controller_of,
     dig,
     is_terminating,
-    owner_ref,
     phase_of,
     uid_of,
 )
 from migrator.model.waiting import Waiter
-from migrator.transfer.job.objects import EVERYTHING
-from migrator.workloads.pods import claim_names_in
 
 
 def wait_until_gone(
@@ -57,10 +54,12 @@ def set_policy_unless_gone(cluster: Cluster, pv: Ref, uid: str, policy: str) -> 
             raise
 
 
-def remove_movers_on(cluster: Cluster, claim: Ref) -> None:
-    """A Job that a crashed run left would keep the claim from being deleted."""
-    for pod in list(cluster.items(POD, claim.namespace, labels=EVERYTHING)):
-        if claim.name in claim_names_in(pod):
-            if owner := controller_of(pod):
-                cluster.delete(owner_ref(pod, owner), owner["uid"])
-            cluster.delete(Ref.of(pod), uid_of(pod))
+def sweep(cluster: Cluster, kind: Kind, labels: str, waiter: Waiter | None = None) -> None:
+    """Deletes the scratch objects that have these labels, whichever command made them. With a
+    waiter, it returns once they are gone."""
+    found = list(cluster.items(kind, labels=labels))
+    for obj in found:
+        cluster.delete(Ref.of(obj), uid_of(obj))
+    for obj in found:
+        if waiter:
+            wait_until_gone(cluster, waiter, Ref.of(obj), uid_of(obj))

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from migrator.cluster.client import Cluster
 from migrator.diagnosis.observed import ASKED_OF
+from migrator.migration.storage import removal
 from migrator.migration.storage.removal import remove, set_policy_unless_gone, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
@@ -38,14 +39,10 @@ def _test_pvs(cluster: Cluster) -> list[Obj]:
 def sweep(bench: Bench, exports: Iterable[Folder]) -> None:
     """`exports` are searched for test folders even if no PV is left to name one."""
     cluster, waiter = bench.cluster, bench.waiter.uninterruptible()
-
-    def remove_all(found: Iterable[Obj]) -> None:
-        each(lambda obj: remove(cluster, waiter, Ref.of(obj), uid_of(obj)), found)
-
-    remove_all(cluster.items(kinds.POD, labels=objects.SELECTOR))
+    removal.sweep(cluster, kinds.POD, objects.SELECTOR, waiter)
     _let_provisioning_end(cluster, waiter)
     held = _hold(bench)
-    remove_all(cluster.items(kinds.PVC, labels=objects.SELECTOR))
+    removal.sweep(cluster, kinds.PVC, objects.SELECTOR, waiter)
     # A volume may have been made while its claim was being deleted.
     pvs = list((held | _hold(bench)).values())
     own = [pv for pv in pvs if not objects.why_not_its_own(bench.view, pv)]
@@ -65,7 +62,7 @@ def sweep(bench: Bench, exports: Iterable[Folder]) -> None:
             bench.reporter.warn("", text)
 
     each(remove_pv, pvs)
-    remove_all(cluster.items(kinds.STORAGE_CLASS, labels=objects.SELECTOR))
+    removal.sweep(cluster, kinds.STORAGE_CLASS, objects.SELECTOR, waiter)
 
 
 def _let_provisioning_end(cluster: Cluster, waiter: Waiter) -> None:

@@ -11,7 +11,10 @@ from migrator.cluster.scheduling import refuse_if_unplaceable
 from migrator.diagnosis.checks.images import pull_failure
 from migrator.diagnosis.checks.selflink import SELFLINK_ERROR
 from migrator.diagnosis.observed import Observed, container_statuses
-from migrator.migration.storage.provisioning import claim_manifest
+from migrator.migration.storage.provisioning import (
+    make_test_claim,
+    wait_until_provisioned,
+)
 from migrator.migration.storage.removal import remove, wait_until_gone
 from migrator.model import kinds
 from migrator.model.errors import InterruptError, MigrateError
@@ -87,12 +90,10 @@ class Trial:
     def _provision(self, claims: list[Ref]) -> str:
         began = time.monotonic()
         shared = export_of_class(self._bench.view, self._class)
-        spec = {
-            "accessModes": ["ReadWriteMany" if shared else "ReadWriteOnce"],
-            "resources": {"requests": {"storage": "1Mi"}},
-        }
         for claim in claims:
-            self._cluster.create(claim_manifest(claim, objects.LABELS, self._used_class, spec))
+            make_test_claim(
+                self._cluster, claim, objects.LABELS, self._used_class, is_shared=bool(shared)
+            )
         consumer = None
         if self._class.get("volumeBindingMode") == "WaitForFirstConsumer":
             consumer = self._start_pod(claims, None)
@@ -109,17 +110,15 @@ class Trial:
         return took
 
     def _wait_for_volume(self, claim: Ref, consumer: Obj | None) -> Obj:
-        def obstacle() -> str | None:
-            live = self._require(claim)
-            if phase_of(live) == "Bound":
-                return None
+        def why_pending(live: Obj) -> str:
             self._refuse_selflink(claim)
             warning = self._cluster.last_warning(live)
             return warning or (consumer and self._cluster.last_warning(consumer)) or "it is Pending"
 
         what = f"{self._class['provisioner']} to provision a test claim"
-        self._bench.waiter.until(what, obstacle, _DOCTOR)
-        return self._require(kinds.PV.ref(self._require(claim)["spec"]["volumeName"]))
+        return wait_until_provisioned(
+            self._require, self._bench.waiter, claim, what, _DOCTOR, why_pending
+        )
 
     def _refuse_selflink(self, claim: Ref) -> None:
         """That failure raises no event, and no wait would cure it."""
