@@ -134,7 +134,7 @@ class Run:
         return open_mover(options, self.cluster, waiter, mount_options, labels)
 
     def _source_mount_options(self) -> list[tuple[str, list[str]]]:
-        """With their servers. The plan has the new PVs' options, which an old one may not take."""
+        """Read from the old PVs, by server: the plan has only the options of the new PVs."""
         with_pvs = (v for v in self.plan.volumes if v.app and not v.is_inline)
         samples = {(v.folder.server, *v.mount_options): v for v in with_pvs}
         found = []
@@ -248,7 +248,7 @@ class AppMove:
         self.run.warn(self.app.name, text)
 
     def volumes(self, that: Does | None = None) -> list[Volume]:
-        """The plan says which may find a copy; the records say which have."""
+        """For `FIND_COPY`, only those whose new address has turned out to hold a copy."""
         found = self.plan.volumes_of(self.app, that)
         if that is None or Does.FIND_COPY not in that:
             return found
@@ -286,7 +286,7 @@ class AppMove:
         self.run.announcer.about_app(news, self.app.name, text, about)
 
     def count_failure(self, error: Exception) -> None:
-        """As soon as it is known, so that --max-failures stops no app during the recovery."""
+        """Called at once, so that --max-failures holds other apps back while this one recovers."""
         is_orderly = isinstance(error, InterruptError | DeadlineError | HeldBackError)
         if not is_orderly and self.app.name not in self.run.failed_apps:
             self.run.failed_apps.add(self.app.name)

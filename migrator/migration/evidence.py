@@ -59,14 +59,14 @@ class Compared:
 
 @dataclass(frozen=True)
 class Sight:
-    """Of one folder, against its fingerprint."""
+    """What a look at one folder has shown, compared with its fingerprint."""
 
     changed: bool | None
     paths: list[str] = field(default_factory=list)
     trouble: MigrateError | None = None
     """What kept the look from being made."""
     fingerprint: str | None = None
-    """A better one to go by from now on."""
+    """A better fingerprint, to go by from now on."""
     edited: list[str] | None = None
     """What changed in the other folder. None if no watcher can tell."""
 
@@ -122,7 +122,7 @@ def look(
 
 
 def of(move: AppMove, volume: Volume) -> Evidence | None:
-    """That of the newest commit."""
+    """The volume's evidence from its newest commit."""
     cutover, record = move.record.cutover, move.run.store.volume(volume.pv)
     if cutover and cutover.committed:
         return cutover.evidence.get(volume.pv)
@@ -172,7 +172,7 @@ def hand_to_volumes(move: AppMove) -> None:
 
 
 def note(move: AppMove, volume: Volume, **changes: object) -> None:
-    """On record, since a write under a frozen ctime may never be seen again."""
+    """Saves what a look has shown: a write under a frozen ctime may never be seen again."""
     with _recording:
         proof = of(move, volume)
         assert proof, "only a volume that has moved is looked at"

@@ -126,7 +126,7 @@ def _copy_and_keep(move: AppMove, volume: Volume, cause: str, show: OnProgress) 
 
 
 def seal_copies(move: AppMove) -> None:
-    """So that a later change shows. Without a seal a copy only counts as needed for longer."""
+    """Fingerprints each copy, so that a later change shows. One with none counts as needed."""
 
     def one(volume: Volume) -> None:
         record = move.run.store.volume(volume.pv)

@@ -51,7 +51,7 @@ def patch_towards(move: AppMove, side: Side, obj: Obj) -> Obj | None:
 
 
 def users_on(move: AppMove, side: Side, volume: Volume) -> list[Workload]:
-    """Those that mount the folder of that side right now, by their template or by a pod."""
+    """The workloads that mount that side's folder right now, by their template or by a pod."""
     folder = folder_on(side, volume)
     view = View(move.run.snapshots.around([], move.app.namespaces), move.plan.id)
     return [

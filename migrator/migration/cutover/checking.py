@@ -57,7 +57,7 @@ class _Wait:
         return self._names[ref]
 
     def _read_owner(self, ref: Ref) -> Obj | None:
-        """All between a pod and its workload was read before the stop, so the rest is another's."""
+        """The app's own owners were readable before the stop, so a forbidden one is another's."""
         try:
             return self._move.cluster.get(ref) if self._move.cluster.serves(ref.kind) else None
         except ApiError as error:
@@ -136,7 +136,7 @@ def wait_until_ready(move: AppMove, *, is_resumed: bool) -> None:
         _withdraw_outage_if_none(move, wait)  # It may be short of pods without being down.
         raise
     _withdraw_outage_if_none(move, wait)
-    # A resume may come long after the app has.
+    # A resume may begin long after the app has come up.
     since = readiness.last_change_of_readiness(filter(is_ready, wait.pods))
     is_old_news = is_resumed and since and since < began
     if outage := end_outage(move, since if since and is_old_news else datetime.now(UTC)):
@@ -153,7 +153,7 @@ def _withdraw_outage_if_none(move: AppMove, wait: _Wait) -> None:
 
 
 def end_outage(move: AppMove, ready_at: datetime) -> Outage | None:
-    """None if there was none, as when a crash came before the first pod was stopped."""
+    """Records the outage. There is none if a crash came before the first pod was stopped."""
     record = move.record
     if record.down_since is None:
         return None

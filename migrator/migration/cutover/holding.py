@@ -71,7 +71,7 @@ class _Meanwhile:
 
 
 def is_left_to_the_hook(move: AppMove, hold: Hold, error: ApiError) -> bool:
-    """As where a custom resource must keep one instance."""
+    """Whether a refused hold is the stop hook's job, as for a resource that cannot go to 0."""
     is_unknown = is_custom(hold.ref.kind) and hold.ref.kind not in (*RECIPES, *MANAGERS)
     is_invalid = error.status in (400, 422) or "denied the request" in error.detail
     return move.app.has_stop_hook and is_unknown and is_invalid
@@ -111,7 +111,7 @@ def undo_hold(move: AppMove, hold: Hold) -> None:
 
 
 def restore_field_owners(move: AppMove, ref: Ref, saved: list[Obj]) -> None:
-    """Otherwise the next server-side apply, as by Helm 4, conflicts over these fields."""
+    """Gives patched fields back to their owners, or Helm 4's next apply would conflict."""
     live = move.cluster.get(ref)
     if not live or not saved:
         return

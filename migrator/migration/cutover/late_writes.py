@@ -104,7 +104,7 @@ def check_before_start(move: AppMove, watched: frozenset[str]) -> None:
 
 
 def _are_copies_unused(move: AppMove, seen: list[tuple[Volume, Sight]]) -> bool:
-    """Claims have been bound to them, so a pod may have come and gone."""
+    """The claims are bound to the copies by now, so a pod may have run on them and gone."""
 
     def is_unused(volume: Volume, sight: Sight) -> bool:
         if sight.edited is not None:

@@ -22,7 +22,7 @@ def past_the_deadline(app: str) -> DeadlineError:
 
 
 def refuse_after_failures(move: AppMove) -> None:
-    """A cutover that is open has stopped its app already."""
+    """An app with an open cutover is not held back, since it is stopped already."""
     limit, failed = move.run.request.failure_limit, sorted(move.run.failed_apps.copy())
     if limit and len(failed) >= limit and not move.record.cutover:
         raise HeldBackError(f"Not stopped: {listed(failed)} failed, and --max-failures is {limit}.")

@@ -50,7 +50,7 @@ def try_recreating(move: AppMove, live: Obj, side: Side) -> None:
 
 
 def why_not_recreatable(cluster: Cluster, ref: Ref, plan_id: str) -> str | None:
-    """By dry runs. A login that only reads learns nothing, and leaves them to `apply`."""
+    """Tries it by dry runs. With a login that may only read, that is left to `apply`."""
     may_try = all(cluster.may(verb, ref.kind, ref.namespace) for verb in ("delete", "create"))
     if not (may_try and (live := cluster.get(ref))):
         return None
@@ -171,14 +171,14 @@ def _disown(move: AppMove, uid: str) -> None:
 
 
 def _owner_entries(move: AppMove, uid: str) -> dict[str, Obj]:
-    """By PVC. An earlier attempt knows those that the new set has yet to take over."""
+    """The set's ownerReferences by PVC, with those that an earlier attempt has saved."""
     claims = move.cluster.current(kinds.PVC, set_of(move).namespace)
     earlier = _saved(move)[1] if move.vault.get(_key(move)) else {}
     return earlier | {name_of(c): o for c in claims for o in owners_of(c) if o["uid"] == uid}
 
 
 def restore_owners(move: AppMove) -> None:
-    """The controller does this only for the PVCs of pods that it runs."""
+    """Gives the PVCs to the new set. Its controller adopts only those of pods that it runs."""
     if not move.vault.get(_key(move)):
         return
     ref = set_of(move)

@@ -131,7 +131,7 @@ def _record_the_stop(
 
 
 def _still_stands(earlier: Hold, assessment: Assessment) -> bool:
-    """An earlier attempt knows the true state before, unless the object was put back since."""
+    """An earlier attempt's hold has the true undo, unless the object was put back since."""
     live = assessment.view.snapshot.get(earlier.ref)
     if live is None or earlier.ref not in assessment.holds.stops:
         return True

@@ -10,7 +10,7 @@ from migrator.workloads.recipes import KRUISE_STATEFUL_SET
 
 
 def left_by(stops: list[Hold], pods: list[Obj]) -> list[Obj]:
-    """Those whose operator was only told to keep its hands off."""
+    """The pods whose operator was only paused, and so will not delete them."""
     owners = {hold.ref for hold in stops if hold.leaves_pods}
     return [pod for pod in pods if controlling_owner(pod) in owners and not is_terminating(pod)]
 

@@ -24,7 +24,7 @@ def pod_of(move: AppMove) -> Ref:
 
 
 def wait_for_its_turn(move: AppMove) -> None:
-    """A pod that is down already costs nothing to stop, and a rollback is what it waits for."""
+    """A pod that is down on its new PVs need not wait: stopping it costs no availability."""
     _refuse_while_another_moves(move)
 
     def obstacle() -> str | None:

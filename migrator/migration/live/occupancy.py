@@ -19,7 +19,7 @@ def pods_of(move: AppMove) -> list[Obj]:
 
 
 def watch_pods(move: AppMove) -> Callable[[], list[Obj]]:
-    """It costs no request, so a wait goes by this until `pods_of` may end it."""
+    """The same as a watch last saw them, at no cost. Only `pods_of` may end a wait."""
     holds_a_volume = _holds_a_volume_of(move)
     return lambda: [
         pod

@@ -16,7 +16,7 @@ def is_staged(move: AppMove) -> bool:
 
 
 def remake_removed(move: AppMove) -> None:
-    """The app is on its old volumes, and preflight has found their folders."""
+    """Safe, since the app is on its old volumes and preflight has found their folders."""
     for volume in move.volumes(Does.COPY_DATA):
         if volume.pv in move.measured.removed_copies:
             record = move.replacement(volume)

@@ -111,7 +111,7 @@ def current_record(move: AppMove, volume: Volume) -> VolumeRecord | None:
 
 
 def _drop_outdated(move: AppMove, volume: Volume) -> None:
-    """A copy is stale for a route that copies nothing, and a repointed PV is the source itself."""
+    """Removes the PV that was staged for another route or place, before a refresh of the plan."""
     record = move.run.store.volume(volume.pv)
     if record is None or current_record(move, volume):
         return
@@ -240,7 +240,7 @@ def _owner_of_static(move: AppMove, volume: Volume, old: Obj) -> str | None:
 
 
 def is_unused_static(pv: Obj, plan_id: str) -> bool:
-    """As `point_at` made it. After a crash there, no record names it."""
+    """Whether `point_at` made the PV and nothing has bound it. A crash leaves it unrecorded."""
     suffix, holder = temporary_claim_name("", plan_id), dig(pv, "spec", "claimRef", default={})
     names = (name_of(pv), holder.get("name", ""))
     return all(name.endswith(suffix) for name in names) and not holder.get("uid")

@@ -129,7 +129,7 @@ def _listing(move: AppMove, folder: Location) -> str:
 
 
 def _differs_while_still(move: AppMove, one: Location, other: Location) -> bool:
-    """Two listings of a folder that is in use differ too."""
+    """`one` is listed twice, since two listings of a folder that is in use differ too."""
     before = _listing(move, one)
     return _listing(move, other) != before and _listing(move, one) == before
 
