@@ -160,6 +160,10 @@ def test_a_folder_that_holds_files_is_never_copied_onto(lab, mover):
     assert tree_state(lab.path(f"{SECOND_EXPORT}/site")) == theirs
 
 
+def pods_of_web(lab):
+    return [pod["metadata"]["uid"] for pod in lab.api.list("Pod", "shop", labels="app=web")]
+
+
 def copy_by_hand(lab):
     """As `cp -r` does, which keeps no times."""
     copy = lab.path(f"{SECOND_EXPORT}/site")
@@ -171,14 +175,14 @@ def copy_by_hand(lab):
 def test_repoint_onto_the_operators_copy_compares_it_and_then_treats_it_as_a_copy(lab, mover):
     stray_folder(lab, SITE)
     idle_deployment(lab, "web", {"nfs": {"server": FIRST_SERVER, "path": SITE}})
-    old, copy, pods = lab.path(SITE), copy_by_hand(lab), checks.pod_uids(lab)
+    old, copy, pods = lab.path(SITE), copy_by_hand(lab), pods_of_web(lab)
     (copy / "kept.txt").write_text(SITE.upper())
     shutil.copystat(old / "kept.txt", copy / "kept.txt")
     before = tree_state(copy)
     lab.migrate("plan", *REPOINT, "--mover", mover)
 
     assert "kept.txt" in said(lab.migrate("apply", "--yes", expect=1))
-    assert (checks.pod_uids(lab), tree_state(copy)) == (pods, before)
+    assert (pods_of_web(lab), tree_state(copy)) == (pods, before)
 
     (copy / "kept.txt").write_text(SITE)
     before = tree_state(copy)
@@ -266,7 +270,8 @@ def test_a_copy_whose_root_has_the_same_inode_number_is_told_once_the_writer_is_
     lab.api.patch("Deployment", "web", {"spec": {"replicas": 0}}, "shop")
     lab.wait("its pod to go", lambda: not lab.api.list("Pod", "shop"))
     shutil.copytree(old, copy, dirs_exist_ok=True)
-    lab.migrate("apply", "--yes")
+    assert "crossmnt" in said(lab.migrate("apply", "--yes", "--mover", "job", expect=1))
+    lab.migrate("apply", "--yes", "--mover", "ssh")
 
     assert source_of(lab, "data")["path"] == f"{NEW_EXPORT}/site"
     assert writers.lost_writes(lab, "shop", "data") == []

@@ -24,7 +24,7 @@ def has_none(job: AppRun) -> bool:
 
 
 def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
-    """What SSH compares must be what pods mount. NFS shows the disk's inode numbers."""
+    """What the mover compares must be what pods mount. NFS shows the disk's inode numbers."""
     try:
         seen = job.run.mover.inspect(list(mounted))
     except UnreachableError as error:
@@ -43,7 +43,9 @@ def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
             raise BlockedError(
                 f"{job.run.mover.describe(folder.server)} does not show the {folder} that pods "
                 "mount, so it cannot be compared.",
-                "Give --path-map EXPORT=DISK, or add --mover job.",
+                "Give --path-map EXPORT=DISK, or add --mover job."
+                if job.run.mover.name == "ssh"
+                else "A Job mounts the folder above it. Export that with crossmnt, or use --mover ssh.",
             )
 
 

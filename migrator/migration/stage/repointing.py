@@ -55,12 +55,14 @@ def _look_at(job: AppRun, volume: Volume) -> dict[str, bool]:
     if not here.exists or volume not in job.plan.volumes_of(job.app, Does.FIND_COPY):
         return {}
     # The roots of two file systems have one inode number, and so do a replica's folders.
-    is_a_copy = here.inode != there.inode or _differs_while_still(job, _as_mounted(volume), new)
+    is_a_copy = here.inode != there.inode or _differs_while_still(
+        job, *_both_as_mounted(job.run, volume)
+    )
     return {"compared": True, "is_operators_copy": is_a_copy}
 
 
 def compare_copies(job: AppRun) -> None:
-    for volume in job.volumes(Does.FIND_COPY) if job.run.mover.name != "job" else ():
+    for volume in job.volumes(Does.FIND_COPY):
         here, there, _ = _sight_of(job.run, volume)
         new = job.replacement(volume).folder
         operators_copy.require_reach(job, {volume.folder: here, new: there})
@@ -70,15 +72,15 @@ def compare_copies(job: AppRun) -> None:
 def require_same_files(job: AppRun) -> None:
     """With the app stopped. While it wrote, a copy with the same inode number could not be told."""
     for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
-        new, old = job.replacement(volume), _as_mounted(volume)
+        new, addresses = job.replacement(volume), _both_as_mounted(job.run, volume)
         if new.is_operators_copy:
             operators_copy.require_equal(job, volume)
         elif new.compared:
-            here, there = each(lambda folder: _listing(job, folder), [old, new.folder])
+            here, there = each(lambda folder: _listing(job, folder), addresses)
             if here == there:
                 job.update_replacement(volume, listing=here)
                 continue
-            if not _differs_while_still(job, old, new.folder):
+            if not _differs_while_still(job, *addresses):
                 raise operators_copy.not_still(volume)
             job.update_replacement(volume, is_operators_copy=True)
             raise BlockedError(
@@ -95,15 +97,15 @@ def notice_replicas(job: AppRun, *, is_stopped: bool) -> None:
     if phases.is_between_sides(job.record.cutover):
         return
     for volume in job.plan.volumes_of(job.app, Does.FIND_COPY):
-        record, old = job.replacement(volume), _as_mounted(volume)
+        record, (old, new) = job.replacement(volume), _both_as_mounted(job.run, volume)
         if record.is_operators_copy or not record.listing:
             continue
         try:
             # In this order, a write to one and the same folder shows in the second if in the first.
-            there, here = _listing(job, record.folder), _listing(job, old)
+            there, here = _listing(job, new), _listing(job, old)
             is_untouched = here == record.listing
             is_apart = there != here and (
-                is_untouched or (is_stopped and _listing(job, record.folder) == there)
+                is_untouched or (is_stopped and _listing(job, new) == there)
             )
         except (ConflictError, InterruptError):
             raise
@@ -132,13 +134,19 @@ def _differs_while_still(job: AppRun, one: Folder, other: Folder) -> bool:
 def old_folders(job: AppRun) -> dict[Folder, FolderFacts]:
     """Those of the repointed volumes whose address has changed, and may be dead by now."""
     volumes = job.plan.volumes_of(job.app, Does.FIND_COPY)
-    return _glance(job.run, [_as_mounted(v) for v in volumes if not job.has_found_copy(v)])
+    return _glance(
+        job.run, [_as_mounted(v, v.folder) for v in volumes if not job.has_found_copy(v)]
+    )
 
 
-def _as_mounted(volume: Volume) -> Folder:
-    """The parent of a hand-written path may not be exported, and would pass for a dead address."""
-    folder = volume.folder
+def _as_mounted(volume: Volume, folder: Folder) -> Folder:
+    """A hand-written path may be an export itself. Its parent then shows it empty, or cannot be
+    mounted and would pass for a dead address."""
     return folder._replace(export=folder.path) if volume.new_folder else folder
+
+
+def _both_as_mounted(run: Run, volume: Volume) -> tuple[Folder, Folder]:
+    return _as_mounted(volume, volume.folder), _as_mounted(volume, run.plan.repointed_to(volume))
 
 
 def _glance(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
@@ -182,8 +190,13 @@ def _sight_of(run: Run, volume: Volume) -> _Sight:
 
 
 def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
-    places = {v.pv: (_as_mounted(v), run.plan.repointed_to(v)) for v in volumes}
-    seen = run.mounts.inspect([new for _, new in places.values()])
-    seen |= _glance(run, [old for old, _ in places.values() if old not in seen])
-    now = time.monotonic()
+    """A missing folder takes long to fail as a mount, so the new ones are sought in the export."""
+    there = run.mounts.inspect([run.plan.repointed_to(volume) for volume in volumes])
+    places = {}
+    for volume in volumes:
+        (old, itself), new = _both_as_mounted(run, volume), run.plan.repointed_to(volume)
+        may_be_hidden = there[new].exists is None or there[new].empty
+        places[volume.pv] = old, itself if may_be_hidden else new
+    unseen = {folder for pair in places.values() for folder in pair} - there.keys()
+    seen, now = there | _glance(run, sorted(unseen)), time.monotonic()
     return {pv: _Sight(seen[old], seen[new], now) for pv, (old, new) in places.items()}
