@@ -45,7 +45,7 @@ def require_reach(job: AppRun, mounted: dict[Folder, FolderFacts]) -> None:
                 "mount, so it cannot be compared.",
                 "Give --path-map EXPORT=DISK, or add --mover job."
                 if job.run.mover.name == "ssh"
-                else "A Job mounts the folder above it. Export that with crossmnt, or use --mover ssh.",
+                else "A Job mounts its parent. Export that with crossmnt, or use --mover ssh.",
             )
 
 
