@@ -10,14 +10,13 @@ from tests.lab import diagnosis, lifecycle
 from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
-from tests.safety.inline_scene import InlineScene
-from tests.safety.scene import INLINE, Scene
+from tests.safety.kinds_of_scene import build_scene
 
 obstacle = cache(why_lab_cannot_run)
 
 
 def pytest_configure(config):
-    pytest.register_assert_rewrite("tests.safety.sweep")
+    pytest.register_assert_rewrite("tests.safety.sweep", "tests.quick.sweeping")
     config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
 
 
@@ -103,8 +102,7 @@ def scene_of(lab):
         if built:
             built.pop().close()
             lab.reset()
-        kind = InlineScene if options.get("scenario") is INLINE else Scene
-        built.append(kind(lab, names, **options))
+        built.append(build_scene(lab, names, **options))
         return built[0]
 
     yield build

@@ -1,0 +1,32 @@
+"""Each point of each command, for each route and destination."""
+
+import os
+
+import pytest
+
+from tests.quick.sweeping import crash_everywhere
+from tests.safety.kinds_of_scene import build_scene
+from tests.safety.scene import EVERY_SCENARIO
+from tests.safety.sweep import SWEEPS
+
+TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS", "changes")]
+ONLY_IN_THE_LAB = ("copy-helm", "copy-server-to-server")
+"""One needs Helm, and the other differs from the plain copy only inside the mover."""
+CELLS = [
+    (scenario, name)
+    for scenario in EVERY_SCENARIO
+    for name in SWEEPS
+    if scenario not in ONLY_IN_THE_LAB
+    if name != "giving-up-resume" or scenario in ("copy", "crowded", "inline", "rolling", "empty")
+    if name != "prune-prune" or scenario in ("copy", "crowded", "inline", "rolling", "copy-csi")
+]
+
+
+@pytest.mark.parametrize(("scenario", "name"), CELLS)
+def test_every_crash(memory, record_property, scenario, name):
+    scene = build_scene(memory, ["web"], EVERY_SCENARIO[scenario], shipped_role=True)
+
+    points = crash_everywhere(scene, SWEEPS[name], takes_all_points=TAKES_ALL_POINTS)
+
+    assert points
+    record_property("points in memory", points)
