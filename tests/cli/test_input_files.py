@@ -137,7 +137,7 @@ def test_a_config_means_what_the_flags_mean(tmp_path, config):
 
 def test_words_that_old_yaml_would_convert_stay_text(tmp_path):
     config = saved(tmp_path, "namespace: [shop, no, 007, 1.10, 2024]")
-    options = planned("-f", EXAMPLE_DUMP, "--config", config)[2]
+    options = planned("-f", EXAMPLE_DUMP, "--config", config, "--accept", "nothing-matches")[2]
     assert options["namespace"] == ["shop", "no", "007", "1.10", "2024"]
 
 
