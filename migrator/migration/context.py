@@ -37,7 +37,7 @@ from migrator.state import phases
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.records import ApplyRequest, AppRecord, Cutover, Side, VolumeRecord
 from migrator.state.store import Store
-from migrator.transfer.job.mount_options import of_newest_protocol
+from migrator.transfer.job.mount_options import ANY_OTHER_SERVER, of_newest_protocol
 from migrator.transfer.mover import Copy, Mover
 from migrator.transfer.movers import open_mover
 
@@ -95,6 +95,7 @@ class Run:
         self._turn = threading.Lock()
         self._reading = threading.Lock()
         self._view: tuple[float, View] | None = None
+        self._said: set[str] = set()
         self._movers: dict[str, Mover] = {}
         self._reminders: dict[tuple[str, str], threading.Timer] = {}
 
@@ -116,6 +117,8 @@ class Run:
     def new_mover(self, name: str, waiter: Waiter) -> Mover:
         choices = self._source_mount_options() if name == "job" else []
         choices += [(install.server, install.mount_options) for install in self.plan.installs]
+        if self.destination.has_own_storage:
+            choices += [(ANY_OTHER_SERVER, v.mount_options) for v in self.plan.volumes if v.install]
         choices += [
             (volume.new_folder.server, volume.mount_options)
             for volume in self.plan.volumes
@@ -169,6 +172,13 @@ class Run:
     def warn(self, scope: str, text: str) -> None:
         self.reporter.warn(scope, text)
         self.store.log(scope, "", "warning", text)
+
+    def say_once(self, text: str) -> None:
+        with self._turn:
+            is_new = text not in self._said
+            self._said.add(text)
+        if is_new:
+            self.warn("", text)
 
     def close(self) -> None:
         while self._reminders:
@@ -330,6 +340,9 @@ class AppRun:
         digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
         key = f"{self.plan.id}-{digest}-{self.record.moves}"
         copy = Copy(key, source, destination, self.run.request.checksum)
+        copy = replace(
+            copy, lacks=frozenset(replacement.lacks), tries=side not in replacement.tried
+        )
         if side == "new":
             return replace(copy, source_inode=replacement.source_inode)
         kept = replacement.replaced_files.get("old")

@@ -10,6 +10,8 @@ from migrator.routes import Does, route_does
 
 RECORD_FORMAT = 3
 _MOST_OUTAGES = 50
+UNTIL_GIT = "git:"
+"""Before an object's name, among the apps of a pause: it lasts until Git has that object."""
 
 AppState = Literal[
     "planned", "staged", "cutting-over", "migrated", "rolled-back", "finalized", "failed", "aborted"
@@ -25,6 +27,8 @@ class Hold(Record):
     patch: Obj
     undo: Obj
     managed_fields: list[Obj] = []
+    leaves_pods: bool = False
+    """The patch only keeps new pods away, so the stop deletes those that the object has."""
 
 
 class Evidence(Record):
@@ -55,6 +59,8 @@ class Cutover(Record):
     stops: list[Hold] = []
     ready: dict[str, int] = {}
     """How many pods of each workload were Ready before the stop."""
+    serving: list[str] = []
+    """The uids of the pods that were Ready when this cutover took the app down."""
     claims: dict[str, Obj] = {}
     """By the old PV's name: the claim as it was."""
     evidence: dict[str, Evidence] = {}
@@ -152,6 +158,10 @@ class VolumeRecord(Record):
     """A fingerprint of the copy as migrate's own passes left it."""
     replaced_files: dict[Side, Folder] = {}
     """Where a copy onto that side has kept what it replaced."""
+    tried: list[Side] = []
+    """The sides of which a pass has found out what they can hold."""
+    lacks: list[str] = []
+    """What one of those cannot hold, in the words of `transfer/lacks.py`."""
 
     def holds(self, what: Does) -> bool:
         """Whether its folder has come about in one of these ways."""
@@ -190,6 +200,15 @@ class PauseRecord(Record):
     """Controllers that are paused, outermost first, and the apps that need them to stay so."""
 
     pauses: list[Pause] = []
+
+    @property
+    def awaited_in_git(self) -> list[str]:
+        names = {name for pause in self.pauses for name in pause.apps}
+        return sorted(n.removeprefix(UNTIL_GIT) for n in names if n.startswith(UNTIL_GIT))
+
+    def until_git_has(self, *subjects: str) -> list[Ref]:
+        holders = {UNTIL_GIT + subject for subject in subjects}
+        return [pause.hold.ref for pause in self.pauses if holders.intersection(pause.apps)]
 
 
 class ApplyRequest(Record):

@@ -117,7 +117,7 @@ def _require_no_new_writes(job: AppRun, volume: Volume) -> None:
         if job.has_found_copy(volume):  # Its times need never have been the old folder's.
             paths = operators_copy.differences(job, volume, cancel)
         else:
-            paths = mover.differences(new, volume.folder, cancel)
+            paths = mover.differences(new, volume.folder, cancel, job.replacement(volume).lacks)
     if paths:
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "
