@@ -12,7 +12,6 @@ from migrator.migration.stage import operators_copy
 from migrator.migration.stage.replacements import lacking_replacement, point_at
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
-from migrator.model.locations import Location
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.routes import Does
@@ -57,12 +56,14 @@ def _look_at(move: AppMove, volume: Volume) -> dict[str, bool]:
     if not here.exists or volume not in move.plan.volumes_of(move.app, Does.FIND_COPY):
         return {}
     # The roots of two file systems have one inode number, and so do a replica's folders.
-    is_a_copy = here.inode != there.inode or _differs_while_still(move, _as_mounted(volume), new)
+    is_a_copy = here.inode != there.inode or _differs_while_still(
+        move, *_both_as_mounted(move.run, volume)
+    )
     return {"compared": True, "is_operators_copy": is_a_copy}
 
 
 def compare_copies(move: AppMove) -> None:
-    for volume in move.volumes(Does.FIND_COPY) if move.run.mover.name != "job" else ():
+    for volume in move.volumes(Does.FIND_COPY):
         here, there, _ = _sight_of(move.run, volume)
         new = move.replacement(volume).folder
         operators_copy.require_reach(move, {volume.folder: here, new: there})
@@ -74,15 +75,15 @@ def require_same_files(move: AppMove) -> Fingerprints:
     the folder itself. Returns the fingerprints of those that are copies."""
     fingerprints = {}
     for volume in move.plan.volumes_of(move.app, Does.FIND_COPY):
-        new, old = move.replacement(volume), _as_mounted(volume)
+        new, addresses = move.replacement(volume), _both_as_mounted(move.run, volume)
         if new.is_operators_copy:
             fingerprints[volume.pv] = operators_copy.require_equal(move, volume)
         elif new.compared:
-            here, there = each(lambda folder: _listing(move, folder), [old, new.folder])
+            here, there = each(lambda folder: _listing(move, folder), addresses)
             if here == there:
                 move.update_replacement(volume, listing=here)
                 continue
-            if not _differs_while_still(move, old, new.folder):
+            if not _differs_while_still(move, *addresses):
                 raise operators_copy.not_still(volume)
             move.update_replacement(volume, is_operators_copy=True)
             raise BlockedError(
@@ -100,15 +101,15 @@ def notice_replicas(move: AppMove, *, is_stopped: bool) -> None:
     if phases.is_between_sides(move.record.cutover):
         return
     for volume in move.plan.volumes_of(move.app, Does.FIND_COPY):
-        record, old = move.replacement(volume), _as_mounted(volume)
+        record, (old, new) = move.replacement(volume), _both_as_mounted(move.run, volume)
         if record.is_operators_copy or not record.listing:
             continue
         try:
             # In this order, a write to one and the same folder shows in the second if in the first.
-            there, here = _listing(move, record.folder), _listing(move, old)
+            there, here = _listing(move, new), _listing(move, old)
             is_untouched = here == record.listing
             is_apart = there != here and (
-                is_untouched or (is_stopped and _listing(move, record.folder) == there)
+                is_untouched or (is_stopped and _listing(move, new) == there)
             )
         except (ConflictError, InterruptError):
             raise
@@ -124,11 +125,11 @@ def notice_replicas(move: AppMove, *, is_stopped: bool) -> None:
             move.update_replacement(volume, is_operators_copy=True, evidence=proof)
 
 
-def _listing(move: AppMove, folder: Location) -> str:
+def _listing(move: AppMove, folder: Folder) -> str:
     return move.run.mounts.fingerprint(folder, move.cancel, quick=True)
 
 
-def _differs_while_still(move: AppMove, one: Location, other: Location) -> bool:
+def _differs_while_still(move: AppMove, one: Folder, other: Folder) -> bool:
     """`one` is listed twice, since two listings of a folder that is in use differ too."""
     before = _listing(move, one)
     return _listing(move, other) != before and _listing(move, one) == before
@@ -138,14 +139,18 @@ def old_folders(move: AppMove) -> dict[Folder, FolderFacts]:
     """Those of the repointed volumes whose address has changed, and may be dead by now."""
     volumes = move.plan.volumes_of(move.app, Does.FIND_COPY)
     return _inspect_briefly(
-        move.run, [_as_mounted(v) for v in volumes if not move.has_found_copy(v)]
+        move.run, [_as_mounted(v, v.folder) for v in volumes if not move.has_found_copy(v)]
     )
 
 
-def _as_mounted(volume: Volume) -> Folder:
-    """The parent of a hand-written path may not be exported, and would pass for a dead address."""
-    folder = volume.folder
+def _as_mounted(volume: Volume, folder: Folder) -> Folder:
+    """A hand-written path may be an export itself. Its parent then shows it empty, or cannot be
+    mounted and would pass for a dead address."""
     return folder._replace(export=folder.path) if volume.new_folder else folder
+
+
+def _both_as_mounted(run: Run, volume: Volume) -> tuple[Folder, Folder]:
+    return _as_mounted(volume, volume.folder), _as_mounted(volume, run.plan.repointed_to(volume))
 
 
 def _inspect_briefly(run: Run, folders: list[Folder]) -> dict[Folder, FolderFacts]:
@@ -189,8 +194,13 @@ def _sight_of(run: Run, volume: Volume) -> _Sight:
 
 
 def _look(run: Run, volumes: list[Volume]) -> dict[str, _Sight]:
-    places = {v.pv: (_as_mounted(v), run.plan.repointed_to(v)) for v in volumes}
-    seen = run.mounts.inspect([new for _, new in places.values()])
-    seen |= _inspect_briefly(run, [old for old, _ in places.values() if old not in seen])
-    now = time.monotonic()
+    """A missing folder takes long to fail as a mount, so the new ones are sought in the export."""
+    there = run.mounts.inspect([run.plan.repointed_to(volume) for volume in volumes])
+    places = {}
+    for volume in volumes:
+        (old, itself), new = _both_as_mounted(run, volume), run.plan.repointed_to(volume)
+        may_be_hidden = there[new].exists is None or there[new].empty
+        places[volume.pv] = old, itself if may_be_hidden else new
+    unseen = {folder for pair in places.values() for folder in pair} - there.keys()
+    seen, now = there | _inspect_briefly(run, sorted(unseen)), time.monotonic()
     return {pv: _Sight(seen[old], seen[new], now) for pv, (old, new) in places.items()}
