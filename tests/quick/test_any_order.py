@@ -31,6 +31,7 @@ APPS = {
     "crowded": ["web"],
     "inline": ["web"],
     "rolling": ["web"],
+    "hand-written": ["web"],
     "copy-job": ["web"],
     "copy-class": ["web"],
     "repoint": ["web"],

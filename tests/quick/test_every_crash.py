@@ -12,13 +12,15 @@ from tests.safety.sweep import SWEEPS
 TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS", "changes")]
 ONLY_IN_THE_LAB = ("copy-helm", "copy-server-to-server")
 """One needs Helm, and the other differs from the plain copy only inside the mover."""
+ONLY_FOR = {
+    "giving-up-resume": ("copy", "crowded", "inline", "rolling", "empty"),
+    "prune-prune": ("copy", "crowded", "inline", "rolling", "hand-written", "copy-csi"),
+}
 CELLS = [
     (scenario, name)
-    for scenario in EVERY_SCENARIO
     for name in SWEEPS
+    for scenario in ONLY_FOR.get(name, EVERY_SCENARIO)
     if scenario not in ONLY_IN_THE_LAB
-    if name != "giving-up-resume" or scenario in ("copy", "crowded", "inline", "rolling", "empty")
-    if name != "prune-prune" or scenario in ("copy", "crowded", "inline", "rolling", "copy-csi")
 ]
 
 

@@ -58,7 +58,7 @@ def _name(obj):
 
 
 def _provisioner(pv):
-    return pv["metadata"]["annotations"].get("pv.kubernetes.io/provisioned-by")
+    return pv["metadata"].get("annotations", {}).get("pv.kubernetes.io/provisioned-by")
 
 
 def _policy(pv):
@@ -168,7 +168,7 @@ class Judge:
                 complaints.append(f"the PV of {claim} has not got its policy back")
         classes = {_name(found) for found in lab.api.list("StorageClass")}
         wanted = {before.claim["spec"]["storageClassName"] for before in self._before.values()}
-        complaints += [f"the class {name} is missing" for name in wanted - classes]
+        complaints += [f"the class {name} is missing" for name in wanted - classes - {""}]
         left = [
             f"{kind} {_name(obj)}"
             for kind in _MAY_BEAR_MARKS

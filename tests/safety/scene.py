@@ -14,9 +14,10 @@ from tests.safety.launcher import Launch
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
 INLINE = Scenario("inline", ("--from-server", FIRST_SERVER, "--nfs-path", NEW_EXPORT))
+HAND_WRITTEN = Scenario("copy", INLINE.arguments)
 ROLLING = Scenario("copy", ("--rolling", "--nfs-path", NEW_EXPORT))
 EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE, "rolling": ROLLING}
-EVERY_SCENARIO |= SCENARIOS
+EVERY_SCENARIO |= {"hand-written": HAND_WRITTEN} | SCENARIOS
 BEYOND_THE_SHIPPED_ROLE = {"csi", "ganesha", "helm"}
 
 
