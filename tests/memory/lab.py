@@ -103,6 +103,7 @@ class MemoryLab:
                 last_moments.append(self.save())
 
         self.clock.seconds += 2
+        self.run_controllers()
         result = Command(self, passing).run(args, env)
         if not last_moments:
             return result

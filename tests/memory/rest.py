@@ -15,6 +15,7 @@ _URL = re.compile(
     r"/(?:api|apis(?=/[^/]+/v))/(v1|[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(/.+)?"
 )
 _BY_PLURAL = {(found.api_version, found.plural): found for found in RESOURCES.values()}
+_EVICTION = Resource("v1", "Eviction", "pods/eviction", True)
 _TERM = re.compile(r"(!?)([^,=! ]+)(?:(!?)==?([^,]*)| (not)?in \(([^)]*)\))?")
 _VERBS = {"GET": "get", "POST": "create", "PATCH": "patch", "DELETE": "delete"}
 
@@ -56,8 +57,10 @@ def parse(method, url):
     if path in _discovery():
         return None
     version, home, plural, own_name, subresource = _URL.fullmatch(path).groups()
-    assert not subresource, f"the API server in memory has no {url}"
     query, verb = dict(parse_qsl(query)), _VERBS[method]
+    if subresource == "/eviction" and "dryRun" in query:
+        return Request(verb, _EVICTION, home, unquote(own_name), query)
+    assert not subresource, f"the API server in memory has no {url}"
     if verb == "get" and not own_name:
         verb = "watch" if "watch" in query else "list"
     return Request(verb, _BY_PLURAL[version, plural], home, own_name and unquote(own_name), query)
@@ -78,6 +81,8 @@ def answer(store, request, body, user=ADMIN, manager="lab"):
         return {"status": {"allowed": may(store, user, *words)}}
     if not may(store, user, verb, resource.api_version.rpartition("/")[0], resource.plural, home):
         raise Refused(403, "Forbidden", f'User "{user}" cannot {verb} resource {resource.plural}')
+    if resource is _EVICTION:  # No budget is ever spent.
+        return store.require("Pod", own_name, home)
     if verb == "get":
         return store.require(kind, own_name, home)
     if verb == "create":

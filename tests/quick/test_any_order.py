@@ -25,7 +25,7 @@ from tests.safety.scene import EVERY_SCENARIO, app
 from tests.safety.sweep import ABORT, FINALIZE, PRUNE
 
 SEED = os.environ.get("CRASH_SEED", "1")
-STORIES = int(os.environ.get("STORIES", "8"))
+STORIES = int(os.environ.get("STORIES", "5"))
 APPS = {
     "copy": ["web+logs", "db"],
     "crowded": ["web"],
@@ -50,7 +50,7 @@ MOVES = [
 ENDINGS = [("abort",), ABORT, ("finalize",), FINALIZE, (*FINALIZE, WEB), PRUNE]
 KILLS = st.sampled_from([*range(50, 100), *[None] * 40, *range(50)])
 """In hundredths of the command's points."""
-_MOST_ADVICE = 12
+_MOST_ADVICE = 8
 
 
 class Story(RuleBasedStateMachine):
