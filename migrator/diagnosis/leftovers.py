@@ -57,7 +57,7 @@ class RunFolders:
     logins: dict[str, str] = field(default_factory=dict)
     """By the name of a server that a run has moved volumes to: the SSH login that it used."""
     servers: set[str] = field(default_factory=set)
-    """Those of inline volumes, to which no export may lead."""
+    """Those of volumes with no provisioner, to which no known export may lead."""
     new_pvs: set[str] = field(default_factory=set)
 
     def plan_that_needs(self, path: str, *, but: str = "") -> str | None:

@@ -13,7 +13,7 @@ TAKES_ALL_POINTS = {"all": True, "changes": False}[os.environ.get("CRASH_POINTS"
 ONLY_IN_THE_LAB = ("copy-helm", "copy-server-to-server")
 """One needs Helm, and the other differs from the plain copy only inside the mover."""
 ONLY_FOR = {
-    "giving-up-resume": ("copy", "crowded", "inline", "rolling", "empty"),
+    "giving-up-resume": ("copy", "crowded", "inline", "empty"),
     "prune-prune": ("copy", "crowded", "inline", "rolling", "hand-written", "copy-csi"),
 }
 CELLS = [

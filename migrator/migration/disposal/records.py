@@ -29,14 +29,15 @@ class Records:
         for plan, store in self._runs:
             volumes, options = {volume.pv: volume for volume in plan.volumes}, plan.options
             for pv in store.names("volume"):
-                entries = self.entries_of(plan, store, pv, volumes.get(pv))
-                found.entries += [entry for entry in entries if entry.folder.is_on_nfs]
+                entries = self.entries_of(plan, store, pv, volume := volumes.get(pv))
+                on_nfs = [entry for entry in entries if entry.folder.is_on_nfs]
+                found.entries += on_nfs
+                if volume and not volume.install:
+                    found.servers |= {entry.folder.server for entry in on_nfs}
                 found.new_pvs |= {made.pv} if (made := store.volume(pv)) else set()
             found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
             if not DESTINATIONS[options.to].has_own_storage:
                 found.exports += [install.root for install in plan.installs]
-            inline = (volume for volume in plan.volumes if volume.is_inline)
-            found.servers |= {f.server for v in inline for f in (v.folder, v.new_folder) if f}
             old_servers = {volume.folder.server for volume in plan.volumes}
             if options.nfs_server and options.nfs_server not in old_servers:
                 given = store.run().overrides.get("dest_ssh") or options.dest_ssh
