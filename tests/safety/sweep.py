@@ -100,8 +100,6 @@ class Sweep:
         return states
 
     def end(self, scene, states=None):
-        if self.command == GIVING_UP:  # A pod that was to follow the failed one is still staged.
-            scene.run(*_for(ROLLBACK, scene.names))
         end_the_run(scene, self.command == FINALIZE, states)
 
     def judge_the_instant(self, scene):
