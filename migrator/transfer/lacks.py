@@ -46,6 +46,7 @@ _LOSSES = {
 }
 _HARMLESS = {
     "link-times": "does not keep the times of symbolic links, so those are not compared",
+    "held-times": "forgets a time that is set just after a write, so each is set a second time",
     "fine-times": "rounds times, so those are compared to within 2 s",
 }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import migrator
+from tests.kernel import judge
 from tests.kernel.scene import SCENE_TIMEOUT, Scene
 from tests.lab import guests
 from tests.lab.servers import OLD_EXPORT
@@ -44,7 +45,7 @@ def test_busybox_and_rsync_tell_what_dropping_an_acl_would_do(lab):
     assert {edit: verdict(number) for number, edit in enumerate(VERDICTS)} == VERDICTS
 
 
-def test_jobs_keep_acls_on_one_server(lab):
+def test_jobs_keep_acls_and_times_on_one_server(lab):
     scene = Scene(lab)
     app = scene.add_app("web", pace="quiet")
     scene.server.run(["setfacl", "-m", "u:1234:rw", f"{app.old_folder}/ledger"])
@@ -55,6 +56,10 @@ def test_jobs_keep_acls_on_one_server(lab):
     assert app.has_moved
     rights = scene.server.run(["getfacl", "-n", f"{app.folder}/ledger"]).stdout.split()
     assert {"user:1234:rw-", "group::r--"} <= set(rights)
+    # Reading on the server recalls the Jobs' delegations, with which a time can be lost.
+    for _ in range(2):
+        old, new = (judge.state_on(scene.server, each) for each in (app.old_folder, app.folder))
+    assert [name for name in old if old[name]["mtime_ns"] != new[name]["mtime_ns"]] == []
 
 
 def test_jobs_that_drop_acls_widen_nothing_there_or_back(lab):

@@ -15,11 +15,37 @@ times_kept() {
   ln -s timed link && touch -h -t $WHOLE_SECOND link && [ "$(stat -c %Y link)" = 1000000000 ] && echo link-times
 }
 
+# A rename onto one of a file's names makes an NFS client return its delegation.
+return_delegation() { # FILE SCRATCH_FOLDER
+  ln "$1" "$2/name" && : >"$2/blank" && mv -f "$2/blank" "$2/name" && rm "$2/name"
+}
+
+# Over NFS 4.2, a recent Linux forgets a time that was set under a write delegation once that is
+# returned. Until then the client shows the right one, so no comparison would notice.
+forgets_times() {
+  echo >held && touch -t $WHOLE_SECOND held && return_delegation held . && head -q -c 0 held &&
+    [ "$(stat -c %Y held)" != 1000000000 ]
+}
+
+# In the source. Reads rsync's names of what it made.
+set_times_again() {
+  mkdir -p "$target/$PROBE"
+  while IFS= read -r escaped; do
+    name=$(printf './%b.' "$escaped") && name=${name%.}
+    if [ -L "$target/$name" ] || [ ! -f "$target/$name" ]; then continue; fi
+    return_delegation "$target/$name" "$target/$PROBE" || abort
+    touch -c -r "$name" "$target/$name" 2>/dev/null || : # An app may have removed it since.
+  done
+  rm -rf "${target:?}/$PROBE"
+  touch -r . "$target"
+}
+
 try_attributes() {
   kept=$(times_kept | xargs)
   for word in $(cd "$run/control" && times_kept); do has_word "$kept" "$word" || echo "$word"; done
   chmod 604 file && [ "$(stat -c %a file)" = 604 ] || echo modes
   ln file twin && [ "$(stat -c %i file)" = "$(stat -c %i twin)" ] || echo hard-links
+  if [ -z "${peer-}" ] && has_word "$kept" times && forgets_times; then echo held-times; fi
   # With no setfattr at hand: --fake-super notes the owner in an xattr.
   set -- --fake-super --owner --group --chown=54321:54321 --itemize-changes "$run/sample" noted
   rsync "$@" 2>&1 | grep -q xattr && echo xattrs

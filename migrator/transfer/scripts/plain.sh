@@ -119,10 +119,13 @@ copy_tree() { # OPTION...
   echo "rsync$copies" >"$run/progress"
   backup=${keep:+$keep/$(date +%Y%m%dT%H%M%SZ)-$$-$copies}
   [ -z "$keep" ] || set -- "$@" --backup --backup-dir="$backup"
-  is_ownerless=
+  is_ownerless='' forgets=''
+  if [ "$target" ] && has_word "$lacks" held-times; then forgets=1; fi
   if [ "$keep" ] && is_dropped owners; then is_ownerless=1; fi
+  names=$is_ownerless$forgets
   # shellcheck disable=SC2086
-  run_rsync "$run/progress" $copy_options $exclusions --delete --out-format="%i${is_ownerless:+ %n}" "$@"
+  run_rsync "$run/progress" $copy_options $exclusions --delete --out-format="%i${names:+ %n}" "$@"
+  [ -z "$forgets" ] || names_made "$run/progress" | set_times_again || abort
   [ -z "$is_ownerless" ] || names_made "$run/progress" | on_destination give_owners "$backup" || abort
   say changed "$(tr '\r' '\n' <"$run/progress" | grep -c '^[<>ch.*][fdLDS]' || :)"
   report_progress
