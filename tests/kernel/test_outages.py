@@ -38,15 +38,16 @@ def cut_the_power_in_mid_copy(scene):
 
 
 def cut_the_node_off_during_the_stop(scene, app):
-    """Its pod cannot end, since its last writes hang. They arrive when the route is back."""
+    """Its pod cannot end, since its last writes hang. They arrive when the way is back."""
     (node,) = scene.nodes
-    no_route = ["blackhole", scene.server.address]
+    # Packets go astray. A blackhole route gives EINVAL, from which the client may never recover.
+    astray = [scene.server.address, "dev", "eth0", "lladdr", "02:00:00:00:00:01"]
     app.edit_at_stop("stop")
     with scene.paused_before_the_stop("apply", "--timeout", "60s") as applying:
-        node.run(["ip", "route", "add", *no_route])
+        node.run(["ip", "neigh", "replace", *astray, "nud", "permanent"])
     said = " ".join(scene.finish(applying, expect=1).stderr.split())
     assert f"is terminating on node {node.name}" in said
-    node.run(["ip", "route", "delete", *no_route])
+    node.run(["ip", "neigh", "delete", *astray])
 
 
 def restart_the_server_during_the_stop_and_after_the_commit(scene, app):
