@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from migrator.model.errors import ConflictError, InterruptError, MigrateError
+from migrator.transfer.ssh.servers import Servers
 from tests.lab.servers_like import WITHOUT_PYTHON, put_programs
 from tests.lab.waiting import wait
 from tests.transfer.hosts import Volumes
@@ -206,3 +207,13 @@ def test_copies_share_one_bandwidth_limit(background, mover_with, nas):
     assert time.monotonic() - start > 2.5
     for volumes in all_volumes:
         volumes.assert_equal()
+
+
+def test_a_comparison_leaves_nothing_for_a_killed_caller_to_clear_up(
+    mover, nas, volumes, monkeypatch
+):
+    monkeypatch.setattr(Servers, "forget", lambda *_args: None)
+
+    mover.differences(volumes.copy.source, volumes.copy.destination, threading.Event())
+
+    assert nas.leftovers() == []

@@ -102,6 +102,8 @@ supervise() {
     kill $listener 2>/dev/null || :
   fi
   if [ $status = 0 ] && [ -z "$peer" ]; then rm -rf "$run"; else end_run "$run"; fi
+  # A comparison keeps nothing, and nobody would clear up after one whose caller was killed.
+  rmdir "$state" "$home" 2>/dev/null || :
   return $status
 }
 
