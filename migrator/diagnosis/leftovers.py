@@ -56,6 +56,8 @@ class RunFolders:
     """Those that runs have moved volumes off or to."""
     logins: dict[str, str] = field(default_factory=dict)
     """By the name of a server that a run has moved volumes to: the SSH login that it used."""
+    servers: set[str] = field(default_factory=set)
+    """Those of volumes with no provisioner, to which no known export may lead."""
     new_pvs: set[str] = field(default_factory=set)
 
     def plan_that_needs(self, path: str, *, but: str = "") -> str | None:

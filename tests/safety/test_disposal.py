@@ -164,6 +164,7 @@ def test_abort_keeps_the_writes_that_a_rollback_left_in_an_inline_copy(lab, scen
     scene.run("rollback", "--all", "--discard-new-writes")
 
     assert "shop.web has run on it" in said(scene.run("abort", "--delete-copies"))
+    assert copy.name in "".join(lab.migrate("prune").output.split())
     lab.migrate(*PRUNE)
 
     assert (copy / "new").exists()

@@ -29,8 +29,11 @@ class Records:
         for plan, store in self._runs:
             volumes, options = {volume.pv: volume for volume in plan.volumes}, plan.options
             for pv in store.names("volume"):
-                entries = self.entries_of(plan, store, pv, volumes.get(pv))
-                found.entries += [entry for entry in entries if entry.folder.is_on_nfs]
+                entries = self.entries_of(plan, store, pv, volume := volumes.get(pv))
+                on_nfs = [entry for entry in entries if entry.folder.is_on_nfs]
+                found.entries += on_nfs
+                if volume and not volume.install:
+                    found.servers |= {entry.folder.server for entry in on_nfs}
                 found.new_pvs |= {made.pv} if (made := store.volume(pv)) else set()
             found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
             if not DESTINATIONS[options.to].has_own_storage:

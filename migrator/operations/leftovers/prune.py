@@ -139,7 +139,7 @@ class Pruner:
     def _look(self, observed: Observed, mover: Mover, judge: Judge, finder: Finder) -> list[Ruling]:
         if self._named:
             return self._those_named(observed, mover, finder, judge.exports)
-        servers = sorted({export.server for export in judge.exports})
+        servers = sorted({export.server for export in judge.exports} | observed.runs.servers)
         found: list[Ruling] = []
         seen: set[str] = set()
         for server in (server for server in servers if server_key(server) not in seen):

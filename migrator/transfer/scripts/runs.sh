@@ -27,7 +27,9 @@ find_state() {
 
 check_home() {
   # shellcheck disable=SC3067 # dash, bash and BusyBox all have -O
-  [ ! -L "$home" ] && [ -O "$home" ] && [ "$(stat -c %a "$home")" = 700 ] ||
+  [ ! -L "$home" ] && [ -O "$home" ] && [ "$(stat -c %a "$home")" = 700 ] && return
+  # Another copy may have removed it just now, while it was empty.
+  [ ! -e "$home" ] && [ ! -L "$home" ] ||
     fail "$home is not a private folder of this login" "Remove it, then run the command again."
 }
 
