@@ -16,6 +16,7 @@ from migrator.cluster.discovery import Discovery, Resource
 from migrator.cluster.errors import ApiError
 from migrator.cluster.kubeconfig import Kubeconfig
 from migrator.cluster.markers import MARKER_SPECS, marker
+from migrator.cluster.shells import PROTOCOL, Shell
 from migrator.cluster.watches import Listing, Mirror, Watches
 from migrator.model.errors import ConflictError, MigrateError, UnreachableError
 from migrator.model.kinds import ACCESS_REVIEW, BUDGET, EVENT, NAMESPACE, OTHERS_ACCESS_REVIEW, POD
@@ -263,12 +264,20 @@ class Cluster:
         return self.patch(ref, obj) if self.get(ref) else self.create(obj)
 
     def delete(
-        self, ref: Ref, uid: str | None = None, *, orphan: bool = False, dry_run: bool = False
+        self,
+        ref: Ref,
+        uid: str | None = None,
+        *,
+        orphan: bool = False,
+        at_once: bool = False,
+        dry_run: bool = False,
     ) -> None:
         """Asks for deletion. An object that is gone, or has another uid, is left alone."""
         body: Obj = {"propagationPolicy": "Orphan" if orphan else "Background"}
         if uid:
             body["preconditions"] = {"uid": uid}
+        if at_once:
+            body["gracePeriodSeconds"] = 0
         if dry_run:
             body["dryRun"] = ["All"]
 
@@ -331,6 +340,13 @@ class Cluster:
         query |= {"container": container} if container else {}
         path = self.resource(POD).path(pod.namespace, pod.name) + "/log"
         return self._connection.send(f"read the log of {pod}", "GET", path, query=query, patience=2)
+
+    def shell_in(self, pod: Ref, container: str) -> Shell:
+        self.before_write()
+        query = {"container": container, "command": "sh"}
+        query |= dict.fromkeys(("stdin", "stdout", "stderr"), "true")
+        path = f"{self._path(pod)}/exec"
+        return Shell(self._connection.open_socket(f"run a shell in {pod}", path, query, PROTOCOL))
 
     def last_warning(self, obj: Obj) -> str | None:
         """The newest warning event about an object."""

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import urllib3
+import websocket
 from kubernetes.client import ApiClient, ApiException
 from tenacity import (
     RetryCallState,
@@ -82,6 +83,41 @@ class Connection:
             if response.status == 200:
                 yield from response
 
+    def open_socket(
+        self, action: str, path: str, query: dict[str, str], protocol: str
+    ) -> websocket.WebSocket:
+        """The client library's own does not impersonate, and has no time-out."""
+        client = self.credentials.client()
+        _, url, headers = self._addressed(client, "GET", path, query, "application/json")
+        pools = client.rest_client.pool_manager
+        tls = {"context": pools.connection_pool_kw["ssl_context"]}
+        tls |= {"server_hostname": client.configuration.tls_server_name}
+        way: dict[str, Any] = {"http_no_proxy": ["*"]}
+        if proxy := getattr(pools, "proxy", None) or getattr(pools, "proxy_url", None):
+            address = urllib3.util.parse_url(str(proxy))
+            way = {
+                "proxy_type": address.scheme,
+                "http_proxy_host": address.host,
+                "http_proxy_port": address.port,
+                "http_proxy_auth": tuple(address.auth.split(":", 1)) if address.auth else None,
+                "http_no_proxy": ["-"],
+            }
+        try:
+            return websocket.create_connection(
+                url.replace("http", "ws", 1),
+                _CONNECT_AND_READ_SECONDS[0],
+                header=[f"{name}: {value}" for name, value in headers.iteritems()],
+                subprotocols=[protocol],
+                sslopt=tls,
+                redirect_limit=0,
+                suppress_origin=True,
+                **way,
+            )
+        except websocket.WebSocketBadStatusException as error:
+            raise UnreachableError(f"Cannot {action}: HTTP {error.status_code}.") from None
+        except Exception as error:  # Its proxies have errors of their own, with no common base.
+            raise UnreachableError(f"Cannot {action}: {error}.") from None
+
     def _is_transient(self, error: BaseException) -> bool:
         if not isinstance(error, ApiError):
             return isinstance(error, UnreachableError)
@@ -105,6 +141,12 @@ class Connection:
         body: Any = None,
         content_type: str = "application/json",
     ) -> Any:
+        verb, url, headers = self._addressed(client, method, path, query, content_type)
+        return client.call_api(verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS)
+
+    def _addressed(
+        self, client: ApiClient, method: str, path: str, query: dict[str, str], content_type: str
+    ) -> tuple[str, str, urllib3.HTTPHeaderDict]:
         verb, url, headers, _, _ = client.param_serialize(
             method,
             path,
@@ -112,8 +154,8 @@ class Connection:
             header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
             auth_settings=["BearerToken"],
         )
-        headers = urllib3.HTTPHeaderDict([*headers.items(), *self.credentials.impersonation()])
-        return client.call_api(verb, url, headers, body, _request_timeout=_CONNECT_AND_READ_SECONDS)
+        everything = [*headers.items(), *self.credentials.impersonation()]
+        return verb, url, urllib3.HTTPHeaderDict(everything)
 
     def _send_once(
         self,

@@ -131,7 +131,9 @@ class Run:
         mount_options = of_newest_protocol(choices)
         options = self.plan.with_own_login(self.options.model_copy(update={"mover": name}))
         labels = self.destination.namespace_labels()
-        return open_mover(options, self.cluster, waiter, mount_options, labels)
+        may_log_in = self.plan.tries_login and "mover" not in self.overrides
+        logins = {volume.folder.server for volume in self.plan.volumes if may_log_in}
+        return open_mover(options, self.cluster, waiter, mount_options, labels, logins)
 
     def _source_mount_options(self) -> list[tuple[str, list[str]]]:
         """Read from the old PVs, by server: the plan has only the options of the new PVs."""

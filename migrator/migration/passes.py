@@ -5,19 +5,21 @@ import time
 from dataclasses import replace
 
 from migrator.migration import replaced_files
-from migrator.migration.context import AppMove
+from migrator.migration.context import AppMove, other_side
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.doubts import COPY_CHANGED
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
 from migrator.model.folders import Folder
+from migrator.model.kinds import PV
 from migrator.model.locations import Location
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
+from migrator.model.storage import mount_options_of
 from migrator.model.units import count, format_bytes, format_duration
 from migrator.routes import Does
 from migrator.state.records import Side
 from migrator.transfer import lacks
-from migrator.transfer.mover import OnProgress, PassResult, Progress
+from migrator.transfer.mover import Copy, OnProgress, PassResult, Progress
 
 VOLUMES_AT_ONCE = 4
 SHORT_PASS_SECONDS = 5.0
@@ -44,7 +46,9 @@ def run_pass(
     move.cluster.before_write()
     start = time.monotonic()
     try:
-        copy = replace(move.copy_towards(towards, volume), watch=watch)
+        copy = replace(
+            beside_the_app(move, volume, towards, move.copy_towards(towards, volume)), watch=watch
+        )
         result = move.run.mover.sync(copy, final=final, on_progress=show, cancel=move.cancel)
     finally:
         reporter.transfer_ended(claim)
@@ -62,6 +66,17 @@ def run_pass(
     if copy.tries or result.lacks - copy.lacks:
         _note_lacks(move, volume, towards, result)
     return result, seconds
+
+
+def beside_the_app(move: AppMove, volume: Volume, towards: Side, copy: Copy) -> Copy:
+    """With what a pod must know to mount the source where and as the app does."""
+    if move.run.options.mover != "job":
+        return copy
+    if volume.is_inline:
+        return replace(copy, mount_options=())
+    left = move.cluster.get(PV.ref(move.pv_on(other_side(towards), volume)[0]))
+    options = tuple(mount_options_of(left)) if left else None
+    return replace(copy, claim=volume.claim_ref.name, mount_options=options)
 
 
 def _note_lacks(move: AppMove, volume: Volume, towards: Side, result: PassResult) -> None:
@@ -119,7 +134,9 @@ def _copy_and_keep(move: AppMove, volume: Volume, cause: str, show: OnProgress) 
     move.cluster.before_write()
     move.run.mover.forget(copy)
     try:
-        copy = replace(copy, keep_in=posixpath.basename(kept.path))
+        copy = replace(
+            beside_the_app(move, volume, "new", copy), keep_in=posixpath.basename(kept.path)
+        )
         move.run.mover.sync(copy, final=False, on_progress=show, cancel=move.cancel)
     finally:
         move.run.reporter.transfer_ended(volume.claim or "")

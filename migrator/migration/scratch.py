@@ -40,7 +40,7 @@ def remove_idle_movers(run: Run, namespace: str) -> None:
     """A crashed command may have left some, and the one that recovers may need no Job itself.
     A copy that still runs stays, so that a resume can adopt it."""
     options = run.options.model_copy(update={"install_namespace": namespace})
-    Runner(options, run.cluster, run.waiter, {}, {}).tidy()
+    Runner(options, run.cluster, run.waiter, {}).tidy()
 
 
 def remove_movers_on(run: Run, claim: Ref) -> None:

@@ -78,3 +78,10 @@ def pinned_to(node_name: str) -> Obj:
             "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}
         }
     }
+
+
+def drawn_to(node: str) -> Obj:
+    """An affinity that the scheduler may overrule."""
+    here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    preferred = [{"weight": 100, "preference": here}]
+    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}

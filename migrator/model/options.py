@@ -213,9 +213,8 @@ class Options(MoverOptions):
         )
 
     @model_validator(mode="after")
-    def _with_what_a_class_implies(self) -> Self:
-        if self.to == "class":
-            for key, value in (("mover", "job"), ("install", "none")):
-                if key not in self.model_fields_set:
-                    setattr(self, key, value)
+    def _with_what_the_destination_implies(self) -> Self:
+        for key, value in destinations.IMPLIED[self.to].items():
+            if key not in self.model_fields_set:
+                setattr(self, key, value)
         return self

@@ -247,6 +247,9 @@ class Plan(Record):
     options: Options
     keeps_other_classes: bool = False
     """No option asks for a provisioner, so one of another family keeps its classes."""
+    tries_login: bool = False
+    """Jobs copy because the destination needs them, and not because `--mover job` was given. So a
+    login on the old server may help them."""
     installs: list[Install]
     classes: list[ClassMove]
     waves: list[str] = []

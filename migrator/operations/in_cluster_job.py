@@ -118,6 +118,7 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
             if options.to == "class":
                 grant(namespace, "batch", "jobs", "create delete")
                 grant(namespace, "", "pods/log", "get")
+                grant(namespace, "", "pods/exec", "get create")
             for name, verbs in app.rights.items():
                 resource, _, group = name.partition(".")
                 for verb in verbs:
@@ -136,6 +137,7 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
         grant(_WHOLE_CLUSTER, "", "persistentvolumes", "create delete")
         grant(options.install_namespace, "batch", "jobs", "create delete")
         grant(options.install_namespace, "", "persistentvolumeclaims", "create patch delete")
-        grant(options.install_namespace, "", "pods", "delete")
+        grant(options.install_namespace, "", "pods", "patch delete")
+        grant(options.install_namespace, "", "pods/exec", "get create")
         grant(options.install_namespace, "", "pods/log serviceaccounts", "get")
     return rights

@@ -10,6 +10,7 @@ from migrator.model.plan import Plan, Volume
 from migrator.model.units import format_bytes
 from migrator.model.waiting import Waiter
 from migrator.routes import Does
+from migrator.transfer.mover import PassForecast
 
 NOT_MEASURED = Code(
     "not-measured", "warning", "A server could not be reached, so sizes are unknown."
@@ -20,21 +21,24 @@ LARGE_FILES_IN_USE = Code(
 
 
 def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
-    """Reads only. The Job mover cannot do that, so there the sizes wait for `apply`."""
+    """Reads only. A Job cannot do that, so with no login the sizes wait for `apply`."""
     options = plan.options
     by_server: dict[str, list[Volume]] = {}
     for volume in plan.volumes:
         if volume.does(Does.COPY_DATA) and volume.app not in left_out and connect:
             by_server.setdefault(volume.folder.server, []).append(volume)
     has_logins_to_check = options.ssh or options.dest_ssh or options.path_map
-    if options.mover != "ssh" or not (by_server or has_logins_to_check):
+    if not (options.mover == "ssh" or plan.tries_login) or not (by_server or has_logins_to_check):
         return
     # Loaded late: planning from a dump should not wait for the SSH library.
     from migrator.migration.preflight.source_folders import folder_findings
     from migrator.transfer.forecasts import forecast_findings
+    from migrator.transfer.job.login import WHAT_A_LOGIN_SAVES
     from migrator.transfer.movers import open_mover
 
-    with closing(open_mover(options, None, Waiter(), {})) as mover:
+    over_ssh = options.model_copy(update={"mover": "ssh"})
+    unasked = list(by_server) if plan.tries_login else []
+    with closing(open_mover(over_ssh, None, Waiter(), {}, logins_to_try=unasked)) as mover:
         for server, volumes in by_server.items():
             try:
                 facts = mover.inspect([volume.folder for volume in volumes], measure=True)
@@ -43,8 +47,11 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 raise
             except MigrateError as error:
                 fix = f"{error.fix} With no shell on the server, plan with --mover job."
-                plan.findings.append(NOT_MEASURED.at(server, error.message, fix.strip()))
+                fix = WHAT_A_LOGIN_SAVES if plan.tries_login else fix.strip()
+                plan.findings.append(NOT_MEASURED.at(server, error.message, fix))
                 continue
+            if plan.tries_login:
+                forecasts = {f: _for_a_pod(plan, seen) for f, seen in forecasts.items()}
             for volume in volumes:
                 seen, forecast = facts[volume.folder], forecasts.get(volume.folder)
                 volume.bytes, volume.files = seen.bytes, seen.files
@@ -52,7 +59,14 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 volume.last_pass = forecast.kind if forecast else None
                 plan.findings += for_app(volume.app, _about_busy_files(volume))
             plan.findings += forecast_findings(forecasts)
-            plan.findings += folder_findings(volumes, facts)
+            if not plan.tries_login:  # Pods may see what a login does not, and preflight asks them.
+                plan.findings += folder_findings(volumes, facts)
+
+
+def _for_a_pod(plan: Plan, on_the_server: PassForecast) -> PassForecast:
+    """Through a mount only a watcher tells what has changed, and a new NFS server has none."""
+    is_watched = on_the_server.kind == "watched" and plan.options.to == "class"
+    return PassForecast("watched") if is_watched else PassForecast("read-all", "job")
 
 
 def occupied_folders(plan: Plan, staged_pvs: Collection[str]) -> set[Folder]:

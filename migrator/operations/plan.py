@@ -58,6 +58,8 @@ def make_plan(
     """`given` holds the options that were set. A refresh keeps the earlier plan's other ones."""
     previous = _plan_to_refresh(out) if refresh else _plan_at(out)
     kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
+    if previous and (previous.tries_login or kept.get("mover") == "ssh"):
+        kept.pop("mover", None)  # It was not asked for, so the destination decides again.
     options = Options.checked(NEW_PLAN_DEFAULTS | kept | dict(given))
     options.accept = list(dict.fromkeys([*kept.get("accept", []), *options.accept]))
     if options.chart:
@@ -88,6 +90,7 @@ def make_plan(
     occupied = occupied_folders(plan, earlier.staged_pvs if earlier else ()) if may_look else set()
     if refused or occupied:
         plan = draft(refused, occupied=occupied)
+    plan.tries_login = options.mover == "job" and "mover" not in {*kept, *given}
     plan.findings += request_findings(View(snapshot, plan_id), plan)
     plan.findings += unused_option_findings(plan, given)
     measure(plan, settled, connect=connect)

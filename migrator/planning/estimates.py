@@ -16,7 +16,8 @@ _FILES_PER_SECOND = 8_000
 _FILES_LISTED_PER_SECOND = 200_000
 _BYTES_COMPARED_PER_SECOND = 1e9
 _SMALL_CHANGES_SECONDS = 0.1
-_ROUND_TRIP_SECONDS = {"ssh": 0.3, "job": 4.0}
+_ROUND_TRIP_SECONDS = 0.3
+_JOB_SECONDS = 4.0
 
 _POD_STOP_SECONDS = 0.7
 _POD_START_SECONDS = 1.0
@@ -70,7 +71,7 @@ def estimate(
 
 def last_pass_of(plan: Plan, volume: Volume) -> LastPass | None:
     """None while its server has not been looked at."""
-    return "read-all" if plan.options.mover == "job" else volume.last_pass
+    return volume.last_pass or ("read-all" if plan.options.mover == "job" else None)
 
 
 def seconds_after_commit(figures: Estimate) -> float:
@@ -82,7 +83,7 @@ def _copy_seconds(plan: Plan, volume: Volume) -> float | None:
         return None
     limit = plan.options.bwlimit_bytes
     rate = min(_BYTES_PER_SECOND, limit) if limit else _BYTES_PER_SECOND
-    fixed = 2 * _ROUND_TRIP_SECONDS[plan.options.mover]
+    fixed = _JOB_SECONDS if plan.options.mover == "job" else 2 * _ROUND_TRIP_SECONDS
     return fixed + _moving_seconds(volume.bytes, volume.files, rate)
 
 
@@ -98,11 +99,14 @@ def _last_passes_seconds(
         reads_all = checksum or (
             last_pass_of(plan, volume) == "read-all" if known is None else known
         )
-        listing = _listing_seconds(plan, volume, record)
+        listing = _listing_seconds(volume, record)
         if not reads_all:
             listings.append(listing)
             continue
-        listings.append(listing or _ROUND_TRIP_SECONDS[plan.options.mover])
+        if known and record and record.last_pass_seconds is not None and not checksum:
+            readings.append(listing)  # The agent has timed the reading too.
+            continue
+        listings.append(listing or _ROUND_TRIP_SECONDS)
         size = volume.bytes if record is None or record.bytes is None else record.bytes
         first = record.copy_seconds if record else None
         readings.append(first if size is None else _moving_seconds(size, volume.files))
@@ -116,7 +120,7 @@ def _last_passes_seconds(
     return max(max(seconds or 0 for seconds in listings) + reading, *first_copies)
 
 
-def _listing_seconds(plan: Plan, volume: Volume, record: VolumeRecord | None) -> float | None:
+def _listing_seconds(volume: Volume, record: VolumeRecord | None) -> float | None:
     if record and record.last_pass_seconds is not None:
         return _SMALL_CHANGES_SECONDS + record.last_pass_seconds
     if record and record.pass_seconds is not None:
@@ -127,7 +131,7 @@ def _listing_seconds(plan: Plan, volume: Volume, record: VolumeRecord | None) ->
     if volume.files is None:
         return None
     walks = volume.files / _FILES_LISTED_PER_SECOND
-    return _ROUND_TRIP_SECONDS[plan.options.mover] + walks + large_files
+    return _ROUND_TRIP_SECONDS + walks + large_files
 
 
 def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -> float:
@@ -139,7 +143,7 @@ def _same_files_seconds(plan: Plan, app: App, staged: dict[str, VolumeRecord]) -
         if record and record.is_operators_copy:
             seconds += record.pass_seconds or 0
         elif record is None or record.compared:
-            seconds += _ROUND_TRIP_SECONDS["job"]
+            seconds += _JOB_SECONDS
     return seconds
 
 

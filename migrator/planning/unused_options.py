@@ -48,7 +48,7 @@ def _of_the_destination(plan: Plan) -> Iterator[tuple[str, str]]:
 
 def _of_the_mover(plan: Plan) -> Iterator[tuple[str, str]]:
     options = plan.options
-    if options.mover == "job":
+    if options.mover == "job" and not plan.tries_login:
         yield from ((n, "--mover job logs in nowhere") for n in ("ssh", "sudo", "path_map"))
         return
     folders = [folder for v in plan.volumes for folder in (v.folder, v.new_folder) if folder]

@@ -84,7 +84,7 @@ class AnyClass(Destination):
             raise UsageError("--to class needs the class's name.", "Add --dest-class NAME.")
         if options.mover != "job":
             raise UsageError(
-                "--to class reaches its volumes only through Jobs.", "Use --mover job."
+                "--to class reaches its volumes only through Jobs.", "Leave --mover out."
             )
         given = [key for key in _NOT_FOR_A_CLASS if getattr(options, key)]
         if given := given + ["install"] * (options.install != "none"):

@@ -115,7 +115,7 @@ class Ganesha(Destination):
     def check_options(self, options: Options) -> None:
         if options.mover != "job":
             raise UsageError(
-                "--to ganesha is a server in a pod, which has no SSH.", "Add --mover job."
+                "--to ganesha is a server in a pod, which has no SSH.", "Leave --mover out."
             )
         if options.nfs_server or options.nfs_path:
             raise UsageError(

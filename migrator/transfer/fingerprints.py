@@ -6,12 +6,14 @@ from typing import NamedTuple
 from migrator.transfer.mover import Recheck
 from migrator.transfer.script import Record, paths_in
 
+AGENT_IN_A_POD = "job3"
+_AGENTS = ("2", AGENT_IN_A_POD)
 _UNREAD = "-"
 
 
 class Fingerprint(NamedTuple):
     tool: str
-    """`2` is the agent, `sh2` and `job2` the plain script. `1` and `job1` are of format 1."""
+    """`2` and `job3` are the agent, `sh2` and `job2` the plain script. Format 1 had `1`, `job1`."""
     stamps: str = ""
     """A digest of metadata, ctime included."""
     newest_ctime: str = ""
@@ -47,7 +49,7 @@ def judge(earlier: str, records: list[Record]) -> Recheck:
     then, now = Fingerprint.parse(earlier), Fingerprint.parse(said["fingerprint"])
     is_by_content = then.has_content and now.has_content
     # The agent's content covers attributes too, so a ctime that caught up late is no change.
-    stamps_count = not (is_by_content and then.tool == "2")
+    stamps_count = not (is_by_content and then.tool in _AGENTS)
     if (stamps_count and then.stamps != now.stamps) or (
         is_by_content and then.content != now.content
     ):

@@ -18,6 +18,7 @@ _ALLOW = "Allow for it in the window."
 _FIXES = {
     "no-python": "Install Python 3.6 or later (`yum install python3`, `apt install python3`), "
     "and only what changed is read.",
+    "job": "With --to class and a root login on that server, only what changed is read.",
     "freezes": "With a root login or --sudo, on ext4 or XFS, it is read before the stop instead.",
 }
 

@@ -21,6 +21,12 @@ OWNERS_DROPPED = Code(
 HARD_LINKS_SPLIT = Code(
     "hard-links-split", "error", "The destination cannot hold hard links.", waivable=True
 )
+SNAPSHOTS_SKIPPED = Code(
+    "snapshots-skipped",
+    "error",
+    "A .snapshot or .zfs at a volume's root may be the filer's, or the app's own.",
+    waivable=True,
+)
 
 
 class _Loss(NamedTuple):
@@ -53,7 +59,8 @@ _HARMLESS = {
 
 def variables(lacks: Collection[str], accepted: Collection[str]) -> Variables:
     """For lacks.sh."""
-    return {"lacks": " ".join(sorted(lacks)), "may_drop": " ".join(_may_drop(accepted))}
+    may_drop = _may_drop(accepted) + ["snapshots"] * (SNAPSHOTS_SKIPPED.name in accepted)
+    return {"lacks": " ".join(sorted(lacks)), "may_drop": " ".join(may_drop)}
 
 
 def _may_drop(accepted: Collection[str]) -> list[str]:
@@ -76,6 +83,15 @@ def refusal(destination: Location, word: str, evidence: str = "") -> MigrateErro
         fix += f" Or run `migrate plan --refresh --accept {loss.code.name}`: {loss.effect}."
     message = f"{destination} cannot hold the {loss.what} of the files that are to go there."
     return BlockedError(f"{message} {evidence}".rstrip(), fix)
+
+
+def doubt_about_snapshots(source: Location, name: str) -> MigrateError:
+    return BlockedError(
+        f"{source} has a folder {name} with only folders in it. Nothing shows whether it is the "
+        "app's own, or holds the filer's snapshots.",
+        "If it is the app's, put any file directly into it, and it is copied. If it is the "
+        f"filer's, run `migrate plan --refresh --accept {SNAPSHOTS_SKIPPED.name}`.",
+    )
 
 
 def behind(failure: MigrateError, lacks: Collection[str]) -> str | None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
@@ -92,6 +92,10 @@ class Copy:
     """What either folder is known not to hold, in the words of `lacks.py`."""
     tries: bool = False
     """Find out first what the destination lacks."""
+    claim: str = ""
+    """The name of the app's PVC. A pod that mounts a disk goes to the node where that is in use."""
+    mount_options: tuple[str, ...] | None = None
+    """With which the app mounts the source. A pod that stays must share its node's cache."""
 
 
 class Writer(NamedTuple):
@@ -146,8 +150,8 @@ class Recheck:
     """The first few that changed, as far as they can be told."""
     fingerprint: str | None = None
     """If it has not changed: the best to go by from now on."""
-    edited: list[str] = field(default_factory=list)
-    """What a watcher saw change in the destination."""
+    edited: list[str] | None = field(default_factory=list)
+    """What a watcher saw change in the destination. None if none was there to see it."""
     warnings: tuple[str, ...] = ()
 
 
@@ -210,6 +214,12 @@ class Mover(Protocol):
         """Tools, ownership rights, space and inodes. A finding's object is an intent's subject,
         or the server where it concerns them all."""
 
+    def expect_looks(self, folders: Iterable[Folder]) -> None:
+        """Several are to come, before anything changes. So one pod can make them all."""
+
+    def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
+        """Starts what will make it, which can then look at the destination too."""
+
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
     ) -> PassResult:
@@ -250,6 +260,9 @@ class Mover(Protocol):
 
     def ask_watcher(self, copy: Copy, moment: Moment, cancel: threading.Event) -> Recheck | None:
         """The same for the source, since its final pass. None if no agent has stayed with it."""
+
+    def give_way(self, copy: Copy, cancel: threading.Event) -> None:
+        """After its final pass: lets go of any claim that it has mounted."""
 
     def release(self, copy: Copy) -> None:
         """Stops watching."""

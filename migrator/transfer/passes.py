@@ -69,6 +69,9 @@ class PassFollower:
                 figures = rsync.parse_progress(line) or (0, 0)
                 size, files = self._moved.get(sender, (0, 0))
                 self._moved[sender] = (max(size, figures[0]), max(files, figures[1]))
+            case ("copied", text):
+                sender, size_so_far, files_so_far = text.split()
+                self._moved[sender] = (int(size_so_far), int(files_so_far))
             case ("lacks", words):
                 self._lacks = frozenset(words.split())
                 return True
@@ -90,6 +93,8 @@ class PassFollower:
     def explained(self, copy: Copy, failure: MigrateError) -> MigrateError:
         """With its cause, if that is something which the destination cannot hold."""
         word, _, path = self._lacking.partition(" ")
+        if word == "snapshots":
+            return lacks.doubt_about_snapshots(copy.source, path)
         if word:
             return lacks.refusal(copy.destination, word, path and f"One is {printable(path)}.")
         if cause := lacks.behind(failure, self._lacks):

@@ -13,8 +13,8 @@ Variables = Mapping[str, str | int | bool]
 
 _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
-_SHARED = ("common", "folders", "snapshots", "lacks", "plain", "acls", "tally")
-FOR_A_SERVER = (*_SHARED, "server", "clients", "runs", "sides", "choosing")
+_SHARED = ("common", "folders", "snapshots", "lacks", "plain", "acls", "tally", "runs", "agent")
+FOR_A_SERVER = (*_SHARED, "server", "clients", "sides", "choosing")
 FOR_A_POD = (*_SHARED, "pod")
 
 
@@ -46,12 +46,14 @@ def as_text(variables: Variables) -> dict[str, str]:
     }
 
 
-def build(call: Sequence[str], variables: Variables) -> bytes:
+def build(
+    call: Sequence[str], variables: Variables, parts: tuple[str, ...] = FOR_A_SERVER
+) -> bytes:
     """A script that calls one function."""
     program = "".join(f"{name}={quote(value)}\n" for name, value in as_text(variables).items())
     words = " ".join(map(quote, call))
     # In braces, so that a script cut short in transit runs no part of itself.
-    program += toolbox(FOR_A_SERVER)
+    program += toolbox(parts)
     text = f'{{ program={quote(program)}\neval "$program"; serve {words}; exit; }}\n'
     return text.encode(errors="surrogateescape")
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from migrator.model.errors import InterruptError, MigrateError
@@ -46,6 +46,7 @@ class ShellMover:
         limit = options.bwlimit_bytes
         self._limit_kib = max(round(limit / 1024), 1) if limit else 0
         self._turns = Turns()
+        self._marking = threading.Lock()
 
     def describe(self, server: str | None) -> str:
         return self._transport.describe(server)
@@ -95,6 +96,12 @@ class ShellMover:
 
     def preflight(self, intents: Sequence[Intent]) -> list[Finding]:
         return list(dict.fromkeys(self._transport.preflight(intents)))
+
+    def expect_looks(self, folders: Iterable[Folder]) -> None:
+        self._transport.expect_looks(folders)
+
+    def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
+        self._transport.expect_copy(copy, cancel)
 
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
@@ -172,17 +179,20 @@ class ShellMover:
 
     def ask_watcher(self, copy: Copy, moment: Moment, cancel: threading.Event) -> Recheck | None:
         order = "check" if moment == "before-start" else "seal"
-        call = Call(printable(f"Checking {copy.source}"), [order], cancel=cancel)
-        if (records := self._transport.ask_agent(call, copy)) is None:
+        if (records := self._transport.ask_agent(_order(order, copy, cancel), copy)) is None:
             return None
         paths = paths_in(records, "moving") + paths_in(records, "differs")
+        is_unwatched = "copy_is_unwatched" in dict(records)
         return Recheck(
             changed=True if paths else None if "unsure" in dict(records) else False,
             paths=paths,
             fingerprint=dict(records).get("fingerprint"),
-            edited=paths_in(records, "edited"),
+            edited=paths_in(records, "edited") or (None if is_unwatched else []),
             warnings=tuple(paths_in(records, "warning")),
         )
+
+    def give_way(self, copy: Copy, cancel: threading.Event) -> None:
+        self._transport.give_way(_order("check", copy, cancel), copy)
 
     def release(self, copy: Copy) -> None:
         self._transport.end(copy, for_good=False)
@@ -196,7 +206,8 @@ class ShellMover:
             return
         digest = hashlib.sha256(str(folder).encode()).hexdigest()[:16]
         mark = {"own_mark": _MARKS + int(digest, 16) % _MARKS}
-        self._run_on(folder, "Preparing", "mark_volume", variables=mark, writes=True)
+        with self._marking:  # Of two that lead to one folder, the second finds the first's mark.
+            self._run_on(folder, "Preparing", "mark_volume", variables=mark, writes=True)
 
     def remove_folder(self, folder: Folder) -> None:
         self._run_on(folder, "Removing", "remove_folder", self._cancel, writes=True)
@@ -217,3 +228,7 @@ class ShellMover:
         subject = printable(f"{doing} {folder}")
         call = Call(subject, [function], variables or {}, cancel, writes=writes)
         return self._transport.run(call, [folder])
+
+
+def _order(word: str, copy: Copy, cancel: threading.Event) -> Call:
+    return Call(printable(f"Checking {copy.source}"), [word], cancel=cancel)

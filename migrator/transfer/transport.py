@@ -27,6 +27,8 @@ class Call:
     """True for a record that it has dealt with, which is then not kept."""
     order: Callable[[], str | None] = lambda: None
     """What to tell a pass that is running."""
+    answer: Callable[[str, str], str] = lambda _side, _question: "lapse it has no lookout"
+    """Carries an agent's question to the lookout on that side's server."""
     writes: bool = False
 
 
@@ -46,6 +48,10 @@ class Transport(Protocol):
     def batches(self, folders: Iterable[AnyLocation]) -> Iterator[list[AnyLocation]]:
         """The groups that one run each can reach."""
 
+    def expect_looks(self, folders: Iterable[Folder]) -> None: ...
+
+    def expect_copy(self, copy: Copy, cancel: threading.Event) -> None: ...
+
     def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         """Adds two arguments for each folder of a batch: its root and its path."""
 
@@ -57,6 +63,9 @@ class Transport(Protocol):
 
     def ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:
         """None if no agent has stayed with the copy."""
+
+    def give_way(self, call: Call, copy: Copy) -> None:
+        """Lets go of the copy's claims. `call` is the check that its agent cannot make later."""
 
     def end(self, copy: Copy, *, for_good: bool) -> None:
         """Ends its agent; `for_good`, all else that runs or is kept for it too."""

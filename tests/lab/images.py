@@ -15,12 +15,23 @@ import tempfile
 from pathlib import Path
 
 from tests.lab import standins
-from tests.lab.host import LabError
+from tests.lab.host import CHECKOUT, LabError
 
 BUSYBOX_IMAGE = "localhost/lab/busybox:1"
 RSYNC_IMAGE = "localhost/lab/rsync:1"
 CTR_IMAGES = ["ctr", "-n", "k8s.io", "images"]
 IDLE_COMMAND = ["sh", "-c", 'trap "exit 0" TERM; sleep 2147483647 & wait']
+TRANSFER = CHECKOUT / "migrator/transfer"
+_AGENTS_MODULES = """
+import sys
+sys.dont_write_bytecode = True
+sys.path.insert(0, sys.argv[1])
+import agent.main, concurrent.futures.thread, encodings.ascii, importlib.machinery, os
+for module in list(sys.modules.values()):
+    for name in (getattr(module, "__file__", ""), getattr(module, "__cached__", "")):
+        if name and name.startswith("/usr/lib/") and os.path.exists(name):
+            print(name)
+"""
 
 
 def named_archives():
@@ -79,6 +90,17 @@ def add_programs(lab, rootfs, *names):
         if libraries := re.findall(r"=> (/\S+)", needs):
             lab.run(["cp", "-L", *libraries, rootfs / "usr/lib"])
             lab.run(["cp", "-L", "/lib64/ld-linux-x86-64.so.2", rootfs / "lib64"])
+
+
+def add_python(lab, rootfs):
+    """Debian's, with as much of its library as the agent loads: each lab imports the image."""
+    add_programs(lab, rootfs, "python3")
+    files = lab.run(
+        ["/usr/bin/python3", "-I", "-S", "-c", _AGENTS_MODULES, TRANSFER]
+    ).stdout.split()
+    lab.run(["cp", "-Lp", "--parents", *files, rootfs])
+    needs = lab.run(["ldd", *(name for name in files if name.endswith(".so"))]).stdout
+    lab.run(["cp", "-L", *set(re.findall(r"=> (/\S+)", needs)), rootfs / "usr/lib"])
 
 
 def import_image(lab, tags, rootfs, *, entrypoint=(), cmd=(), user=""):

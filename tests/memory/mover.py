@@ -81,6 +81,15 @@ class StandInMover:
     def preflight(self, intents):
         return []
 
+    def expect_looks(self, folders):
+        pass
+
+    def expect_copy(self, copy, cancel):
+        pass
+
+    def give_way(self, copy, cancel):
+        pass
+
     def sync(self, copy, *, final, on_progress, cancel):
         source, destination = self._existing(copy.source), self._existing(copy.destination)
         inode, before = source.stat().st_ino, files.scan(source)

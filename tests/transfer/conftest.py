@@ -1,9 +1,11 @@
+import os
+import shutil
 from contextlib import ExitStack, closing
-from functools import partial
 
 import pytest
 
 from tests.lab.host import why_lab_cannot_run
+from tests.lab.servers_like import put_programs
 from tests.transfer.hosts import Host, Operator, Volumes, ssh_mover
 from tests.transfer.job_mover import MoverInLab
 from tests.transfer.relay import Relay
@@ -65,10 +67,19 @@ def volumes(nas):
 
 
 @pytest.fixture
-def new_mover(lab, monkeypatch):
+def new_mover(lab, monkeypatch, tmp_path_factory):
     for variable in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(variable, "*")
-    return partial(MoverInLab, lab)
+    programs = tmp_path_factory.mktemp("bin")
+    put_programs(
+        programs, {"ssh": f'exec {shutil.which("ssh")} -F {lab.dir}/home/.ssh/config "$@"'}
+    )
+    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", f"{lab.dir}/home")
+    movers = []
+    yield lambda *args, **options: movers.append(MoverInLab(lab, *args, **options)) or movers[-1]
+    for mover in movers:
+        mover.close()
 
 
 @pytest.fixture

@@ -11,11 +11,16 @@ from tests.lab.namespaces import within
 
 
 class MoverInLab:
-    def __init__(self, lab, mount_options=None, timeout=90, **options):
+    def __init__(self, lab, mount_options=None, timeout=90, logins=(), **options):
         self._inside = partial(within, lab.pid, "net")
         cluster = self._inside(lambda: Cluster(str(lab.kubeconfig)))
         self._mover = open_mover(
-            Options(**options, mover="job"), cluster, Waiter(timeout), mount_options or {}
+            Options(**options, mover="job"),
+            cluster,
+            Waiter(timeout),
+            mount_options or {},
+            {},
+            logins,
         )
         self.cluster = cluster
 

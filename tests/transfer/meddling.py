@@ -30,7 +30,7 @@ def trace(frame, event, _value):
     if frame.f_code.co_name == "_copy":
         copied[:] = [True]
     elif frame.f_code.co_name == "compare" and copied and event in ("call", "return"):
-        hook = "/srv/hooks/" + ("before-compare" if event == "call" else "after-compare")
+        hook = "HOOKS/" + ("before-compare" if event == "call" else "after-compare")
         os.system("mv {0} {0}.run 2>/dev/null && sh {0}.run >/dev/null 2>&1".format(hook))
 sys.setprofile(trace)
 """
@@ -46,13 +46,17 @@ def rsync_wrapper(hooks):
     return _RSYNC.replace("HOOKS", hooks)
 
 
+def python_wrapper(hooks):
+    return _PYTHON.replace("HOOKS", hooks)
+
+
 class Meddler:
     def __init__(self, host, folder):
         self._hooks, self._folder = host.path("/srv/hooks"), folder
         self._hooks.mkdir(exist_ok=True)
         host.put_program("rsync", rsync_wrapper("/srv/hooks"))
         if not host.path("/usr/local/bin/python3").exists():
-            host.put_program("python3", _PYTHON)
+            host.put_program("python3", python_wrapper("/srv/hooks"))
 
     def at(self, moment, script):
         """Runs `script` in the folder, once."""

@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from migrator.model.folders import Folder
+from migrator.model.locations import PvRoot
 from migrator.transfer.mover import Copy
 from tests.lab import images
+from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER, NEW_EXPORT, OLD_EXPORT
 from tests.lab.servers_like import FREEZING, WITHOUT_PYTHON, put_programs
 from tests.lab.trees import tree_state
 from tests.lab.waiting import wait
 from tests.memory.mover import StandInMover
-from tests.transfer.meddling import Meddler, rsync_wrapper
+from tests.transfer.hosts import Volumes
+from tests.transfer.meddling import Meddler, python_wrapper, rsync_wrapper
 
 KEPT = "kept-files"
 NEVER = threading.Event()
@@ -26,7 +29,10 @@ SSH_KINDS = {
     "freezing": (FREEZING, {}),
     "freezing-watched": (FREEZING, {"watch": True}),
     "no-python": (WITHOUT_PYTHON, {}),
+    "parked": (FREEZING, {"watch": True}),
 }
+POD_KINDS = ("job", "pod", "pod-with-login", "disk")
+"""`job` has no Python. With `disk`, a login watches the old folder, and the new one is a PV."""
 
 
 class Rig:
@@ -39,8 +45,7 @@ class Rig:
         self.make_folders()
 
     def make_folders(self):
-        self.source = self.path(self.copy.source.path)
-        self.destination = self.path(self.copy.destination.path)
+        self.source, self.destination = (self.path(f"{export}/volume") for export in self.exports)
         for folder in (self.source, self.destination):
             folder.mkdir(exist_ok=True)
 
@@ -86,12 +91,21 @@ class Rig:
     _holds = itertools.count()
 
 
+def fill_the_places_in_memory(host, mover):
+    """The next agent that watches is parked between its passes."""
+    others = [Volumes(host, name=f"other-{number}", watch=True) for number in range(8)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda volumes: volumes.sync(mover), others))
+
+
 class SshRig(Rig):
     def __init__(self, host, mover, kind, is_sync_back):
         programs, flags = SSH_KINDS[kind]
         put_programs(host.path("/usr/local/bin"), programs)
         self.host, self.mover, self.path, self.run = host, mover, host.path, host.run
         self.set_up(host.name, ("/srv/old", "/srv/new"), is_sync_back, **flags)
+        if kind == "parked":
+            fill_the_places_in_memory(host, mover)
         Meddler(host, self.copy.source)
 
     def mount(self, target, words):
@@ -101,20 +115,43 @@ class SshRig(Rig):
         return self.path("/srv/hooks"), "/srv/hooks"
 
 
+def local_disk(lab, path):
+    """A PV on the node's own disk, with no claim."""
+    here = {"key": "kubernetes.io/hostname", "operator": "In", "values": ["lab"]}
+    spec = {
+        "capacity": {"storage": "1Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "persistentVolumeReclaimPolicy": "Retain",
+        "local": {"path": path},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
+    }
+    lab.api.create(manifest("v1", "PersistentVolume", "disk", spec=spec))
+    return PvRoot("default", "disk")
+
+
 class JobRig(Rig):
-    IMAGE = "localhost/lab/meddling-rsync:1"
     HOOKS = "/mnt/1/hooks"
 
-    def __init__(self, lab, new_mover, scratch, is_sync_back):
-        if self.IMAGE not in lab.run(["ctr", "-n", "k8s.io", "images", "ls", "-q"]).stdout:
+    def __init__(self, lab, new_mover, scratch, is_sync_back, kind="job"):
+        image = f"localhost/lab/meddling-{'rsync' if kind == 'job' else 'python'}:1"
+        if image not in images.image_names(lab):
             images.add_busybox(lab, scratch)
             images.add_programs(lab, scratch, "rsync")
+            programs = {"rsync": rsync_wrapper(self.HOOKS)}
+            if kind != "job":
+                images.add_python(lab, scratch)
+                programs["python3"] = python_wrapper(self.HOOKS)
             (scratch / "usr/local/bin").mkdir(parents=True)
-            put_programs(scratch / "usr/local/bin", {"rsync": rsync_wrapper(self.HOOKS)})
+            put_programs(scratch / "usr/local/bin", programs)
             (scratch / "dev").mkdir()
-            lab.import_image(self.IMAGE, scratch)
-        self.lab, self.mover, self.path = lab, new_mover(image={"mover": self.IMAGE}), lab.path
-        self.set_up(FIRST_SERVER, (OLD_EXPORT, NEW_EXPORT), is_sync_back)
+            lab.import_image(image, scratch)
+        logins = [FIRST_SERVER] if kind in ("pod-with-login", "disk") else []
+        self.mover = new_mover(image={"mover": image}, logins=logins)
+        self.lab, self.path = lab, lab.path
+        self.set_up(FIRST_SERVER, (OLD_EXPORT, NEW_EXPORT), is_sync_back, watch=kind != "job")
+        if kind == "disk":
+            side = "source" if is_sync_back else "destination"
+            self.copy = replace(self.copy, **{side: local_disk(lab, getattr(self.copy, side).path)})
 
     def run(self, script):
         self.lab.run(["sh", "-ec", script])

@@ -1,5 +1,6 @@
 """What every kind of pass promises, forwards and in a sync-back."""
 
+import itertools
 import os
 import shutil
 import threading
@@ -12,14 +13,21 @@ from migrator.model.errors import MigrateError
 from migrator.transfer.mover import NotStillError
 from tests.lab.servers_like import frozen
 from tests.lab.trees import MIB, make_awkward_tree, rewrite_quietly, tree_state
-from tests.transfer.rigs import KEPT, NEVER, SSH_KINDS, JobRig, SshRig, StandInRig
+from tests.transfer.rigs import KEPT, NEVER, POD_KINDS, SSH_KINDS, JobRig, SshRig, StandInRig
 from tests.transfer.unseen_writes import held_write, under_way
 
-EVERY_KIND = (*SSH_KINDS, "job")
-DISTRUSTING = ("freezing", "freezing-watched", "no-python", "job")
+EVERY_KIND = (*SSH_KINDS, *POD_KINDS)
+DISTRUSTING = ("freezing", "freezing-watched", "no-python", "parked", *POD_KINDS)
+EACH_WAY_TO_TELL = ("walk", "watched", "no-python", "parked", *POD_KINDS)
 both_ways = pytest.mark.parametrize("is_sync_back", [False, True], ids=["forwards", "sync-back"])
 every_real_kind = pytest.mark.parametrize("kind", EVERY_KIND)
 every_kind = pytest.mark.parametrize("kind", [*EVERY_KIND, "stand-in"])
+
+
+def all_but(kind, is_sync_back):
+    cases = itertools.product([*EVERY_KIND, "stand-in"], [False, True])
+    others = [case for case in cases if case != (kind, is_sync_back)]
+    return pytest.mark.parametrize(("kind", "is_sync_back"), others)
 
 
 @pytest.fixture
@@ -28,8 +36,8 @@ def rig(request, tmp_path, kind, is_sync_back):
     if kind == "stand-in":
         fixture("lab_host")
         return StandInRig(tmp_path, is_sync_back)
-    if kind == "job":
-        return JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back)
+    if kind in POD_KINDS:
+        return JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back, kind)
     return SshRig(fixture("nas"), fixture("mover"), kind, is_sync_back)
 
 
@@ -53,8 +61,7 @@ def test_a_final_pass_leaves_an_equal_copy_and_a_fingerprint_that_shows_late_wri
     assert (late.changed, late.paths) == (True, ["./moved/still/leaf"])
 
 
-@every_kind
-@both_ways
+@all_but("disk", is_sync_back=False)  # Its pod could reach no folder for the hooks.
 def test_a_write_during_the_comparison_fails_the_pass(rig):
     rig.edit("echo 1 >quiet; head -c 2M /dev/urandom >large")
     rig.sync(final=False)
@@ -65,8 +72,7 @@ def test_a_write_during_the_comparison_fails_the_pass(rig):
         running.result()
 
 
-@every_kind
-@both_ways
+@all_but("disk", is_sync_back=True)  # A PV that is mounted cannot be exchanged.
 def test_an_empty_source_in_place_of_the_real_one_never_empties_the_copy(rig):
     rig.edit("echo 1 >f")
     rig.sync(final=False)
@@ -148,7 +154,7 @@ def test_a_write_under_a_frozen_ctime_is_copied_and_a_later_one_is_found(rig):
     assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is True
 
 
-@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("kind", EACH_WAY_TO_TELL)
 @pytest.mark.parametrize("is_sync_back", [False])
 def test_a_write_that_was_under_way_in_a_live_pass_is_copied(rig):
     rig.edit("head -c 256K /dev/urandom >small; head -c 2M /dev/urandom >large")
@@ -160,7 +166,7 @@ def test_a_write_that_was_under_way_in_a_live_pass_is_copied(rig):
     rig.assert_equal()
 
 
-@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("kind", EACH_WAY_TO_TELL)
 @pytest.mark.parametrize("is_sync_back", [False])
 def test_a_write_that_was_under_way_in_the_final_pass_is_a_late_write(rig):
     rig.edit("head -c 256K /dev/urandom >file")
@@ -171,7 +177,7 @@ def test_a_write_that_was_under_way_in_the_final_pass_is_a_late_write(rig):
     assert (seen or rig.mover.recheck(rig.copy.source, fingerprint, NEVER)).changed is True
 
 
-@pytest.mark.parametrize("kind", ["walk", "watched", "no-python", "job"])
+@pytest.mark.parametrize("kind", EACH_WAY_TO_TELL)
 @pytest.mark.parametrize("is_sync_back", [False])
 def test_files_that_vanish_under_a_live_pass_are_no_fault(rig):
     stop = threading.Event()

@@ -7,7 +7,7 @@ from migrator.migration.context import AppMove
 from migrator.migration.cutover import late_writes
 from migrator.migration.cutover.stopping import EndedPods, wait_until_vacant
 from migrator.migration.evidence import Compared
-from migrator.migration.scratch import remove_movers_on
+from migrator.migration.stage.replacements import free_the_claims
 from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.objects import dig, is_terminating
 from migrator.model.parallel import each
@@ -34,9 +34,8 @@ def commit(
     """`discards`: the operator gives up what was written to the side that is left."""
     wait_until_vacant(move, ended)
     stalls = StallDetector()
-    for volume in move.rebound if move.run.options.to == "class" else ():
-        remove_movers_on(move.run, volume.claim_ref)
     watched = late_writes.check_before_commit(move, towards, compared.watched)
+    free_the_claims(move, towards)
     cutover = move.cutover
     claims = dict(cutover.claims)
     if not cutover.committed:

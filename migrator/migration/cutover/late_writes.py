@@ -55,7 +55,7 @@ def check_before_commit(move: AppMove, towards: Side, watched: frozenset[str]) -
             move.warn(warning)
         if seen and (seen.changed or seen.edited):
             folder = copy.source if seen.changed else copy.destination
-            raise _not_still(Sight(True, seen.paths or seen.edited).late_writes_to(folder))
+            raise _not_still(Sight(True, seen.paths or seen.edited or []).late_writes_to(folder))
         return seen is not None and not seen.warnings
 
     asked = [volume for volume in move.volumes(Does.HAS_COPY) if volume.pv in watched]

@@ -188,6 +188,7 @@ def _about_files(run: Run, volumes: list[Volume]) -> Preflight:
     if not volumes:
         return Preflight([], Measured())
     begun = {v.pv: record.folder for v in volumes if (record := run.store.volume(v.pv))}
+    run.mover.expect_looks(volume.folder for volume in volumes)
     facts = run.mover.inspect([*(v.folder for v in volumes), *begun.values()], measure=True)
     findings = list(folder_findings(volumes, {v.folder: facts[v.folder] for v in volumes}))
     apps = {str(volume.claim_ref): volume.app for volume in volumes}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Container
 
 from migrator.migration.context import AppMove
+from migrator.migration.passes import beside_the_app
 from migrator.migration.scratch import remove_movers_on
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
@@ -30,7 +31,8 @@ from migrator.model.well_known import PLAN_LABEL, temporary_claim_name
 from migrator.planning.other_provisioners import stays_with_its_provisioner
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
-from migrator.state.records import VolumeRecord
+from migrator.state.records import Side, VolumeRecord
+from migrator.transfer.mover import Copy
 from migrator.workloads.managers import APPLICATION
 
 # With one of these, a GitOps controller or Helm would take the temporary claim for its own.
@@ -136,9 +138,17 @@ def provision(move: AppMove) -> None:
     each(lambda volume: _make_temporary_claim(move, volume), volumes)
     with placing.first_consumers(move, {v.claim or "": temporary_claim(move, v) for v in volumes}):
         records = each(lambda volume: _await_volume(move, volume), volumes)
-    _require_unused(move, list(zip(volumes, records, strict=True)))
+    made = list(zip(volumes, records, strict=True))
+    each(lambda pair: _expect_copy(move, *pair), made)
+    _require_unused(move, made)
     for volume, record in zip(volumes, records, strict=True):
         move.save_replacement(volume, record)
+
+
+def _expect_copy(move: AppMove, volume: Volume, record: VolumeRecord) -> None:
+    if volume.does(Does.COPY_DATA):
+        copy = beside_the_app(move, volume, "new", Copy("", volume.folder, record.folder))
+        move.run.mover.expect_copy(copy, move.cancel)
 
 
 def _require_unused(move: AppMove, made: list[tuple[Volume, VolumeRecord]]) -> None:
@@ -256,7 +266,8 @@ def make_ready(move: AppMove) -> None:
     """All that can be done to the new PVs before the stop."""
 
     def one(volume: Volume) -> None:
-        _remove_temporary_claim(move, volume)
+        if not _is_mounted_until_the_commit(move, volume):
+            _remove_temporary_claim(move, volume)
         old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
         name, uid = move.pv_on("new", volume)
         metadata = {
@@ -278,7 +289,25 @@ def make_ready(move: AppMove) -> None:
     each(one, move.rebound)
 
 
-def _remove_temporary_claim(move: AppMove, volume: Volume) -> None:
+def _is_mounted_until_the_commit(move: AppMove, volume: Volume) -> bool:
+    """By the mover's pod, through the temporary claim."""
+    return volume.does(Does.COPY_DATA) and isinstance(move.replacement(volume).folder, PvRoot)
+
+
+def free_the_claims(move: AppMove, towards: Side) -> None:
+    """Of the mover's pods, after the last pass. The app is down, so nothing is waited for."""
+
+    def one(volume: Volume) -> None:
+        move.run.mover.give_way(move.copy_towards(towards, volume), move.cancel)
+        if towards == "new":
+            _remove_temporary_claim(move, volume, waits=False)
+        else:
+            remove_movers_on(move.run, volume.claim_ref)
+
+    each(one, [v for v in move.rebound if isinstance(move.replacement(v).folder, PvRoot)])
+
+
+def _remove_temporary_claim(move: AppMove, volume: Volume, *, waits: bool = True) -> None:
     """Its PV goes to Released, still naming it, and so binds to nothing else."""
     claim = move.cluster.get(temporary_claim(move, volume))
     if claim and labels_of(claim).get(PLAN_LABEL) == move.plan.id:
@@ -286,7 +315,10 @@ def _remove_temporary_claim(move: AppMove, volume: Volume) -> None:
             retain(move.run, name_of(pv), uid_of(pv))
         if move.run.options.to == "class":
             remove_movers_on(move.run, Ref.of(claim))
-        remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))
+        if waits:
+            remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))
+        else:
+            move.cluster.delete(Ref.of(claim), uid_of(claim))
 
 
 def unstage(move: AppMove) -> None:

@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import os
 import struct
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, List, Sequence, Tuple, TypeVar
 
@@ -17,8 +18,10 @@ BLOCK = 1 << 16
 SPAN = 1 << 29
 """How much of a file is compared before what differs in it is repaired."""
 
+TASK = 1 << 24
+"""How much of it one thread reads in one go."""
+
 _READ = 1 << 18
-_TASK = 1 << 24
 _ZEROS = bytes(BLOCK)
 _FICLONERANGE = 0x4020940D
 _PUNCH_HOLE = 0x3
@@ -37,22 +40,30 @@ def spans_of(size: int) -> List[Tuple[int, int]]:
 
 
 def digests_of(opened: int, start: int, end: int) -> List[bytes]:
-    def digest(offset: int, size: int) -> List[bytes]:
-        data = memoryview(os.pread(opened, size, offset))
-        return [hashlib.sha256(data[at : at + BLOCK]).digest() for at in range(0, size, BLOCK)]
-
-    return _for_each_read(digest, start, end)
+    return _for_each_read(lambda at, size: _digests(os.pread(opened, size, at), size), start, end)
 
 
-def differing_blocks(one: int, other: int, start: int, end: int) -> List[int]:
-    """Their offsets, for two files on this server."""
+def compare(
+    one: int, other: int, start: int, end: int, hashing: bool
+) -> Tuple[List[bytes], List[int]]:
+    """For two files on this machine: the first's digests, and the offsets at which they differ.
 
-    def compare(offset: int, size: int) -> List[int]:
+    Both come from one reading, so the digests never hold a write that the offsets lack.
+    """
+
+    def read(offset: int, size: int) -> List[Tuple[List[bytes], List[int]]]:
         ours, theirs = os.pread(one, size, offset), os.pread(other, size, offset)
         blocks = range(0, size, BLOCK) if ours != theirs else range(0)
-        return [offset + at for at in blocks if ours[at : at + BLOCK] != theirs[at : at + BLOCK]]
+        unlike = [offset + at for at in blocks if ours[at : at + BLOCK] != theirs[at : at + BLOCK]]
+        return [(_digests(ours, size) if hashing else [], unlike)]
 
-    return _for_each_read(compare, start, end)
+    found = _for_each_read(read, start, end)
+    return [d for digests, _ in found for d in digests], [at for _, some in found for at in some]
+
+
+def _digests(data: bytes, size: int) -> List[bytes]:
+    view = memoryview(data)
+    return [hashlib.sha256(view[at : at + BLOCK]).digest() for at in range(0, size, BLOCK)]
 
 
 def write_blocks(opened: int, blocks: Sequence[Tuple[int, bytes]], sparse: bool) -> None:
@@ -81,7 +92,9 @@ def clone(source: int, target: int) -> bool:
 def _punch_hole(opened: int, offset: int) -> bool:
     try:
         place = ctypes.c_int64(offset), ctypes.c_int64(BLOCK)
-        system.call("fallocate64", opened, _PUNCH_HOLE, *place)
+        system.call(
+            "fallocate" if sys.maxsize >> 32 else "fallocate64", opened, _PUNCH_HOLE, *place
+        )
     except (OSError, AttributeError):
         return False
     return True
@@ -89,10 +102,10 @@ def _punch_hole(opened: int, offset: int) -> bool:
 
 def _for_each_read(work: Callable[[int, int], List[Result]], start: int, end: int) -> List[Result]:
     def task(first: int) -> List[Result]:
-        offsets = range(first, min(first + _TASK, end), _READ)
+        offsets = range(first, min(first + TASK, end), _READ)
         return [result for at in offsets for result in work(at, min(_READ, end - at))]
 
-    if end - start <= _TASK:
+    if end - start <= TASK:
         return task(start)
     with ThreadPoolExecutor(system.WORKERS) as threads:
-        return [result for some in threads.map(task, range(start, end, _TASK)) for result in some]
+        return [result for some in threads.map(task, range(start, end, TASK)) for result in some]

@@ -1,4 +1,4 @@
-"""Has rsync copy a list of entries, shared among several processes."""
+"""Copies a list of entries, shared among several processes."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import BinaryIO, Container, Iterator, List, Set, Tuple, cast
 
-from . import entries, system
+from . import entries, own_copy, system
 from .reporting import say
 from .settings import Settings
 from .side import Side
@@ -29,13 +29,14 @@ _ARGUMENT_BYTES = min(os.sysconf("SC_ARG_MAX") // 4, 1 << 19)
 _POINTER_AND_NUL = 9
 
 
-class RsyncError(Exception):
-    """It has been reported."""
+class ReportedError(Exception):
+    """A failure of which the caller has been told."""
 
 
 class Copier:
-    def __init__(self, source: Side, settings: Settings) -> None:
+    def __init__(self, source: Side, destination: Side, settings: Settings) -> None:
         self._source = source
+        self._destination = destination
         self._settings = settings
         self._runs = count()
 
@@ -54,12 +55,23 @@ class Copier:
         workers = 1 if self._settings.bytes_per_second else min(system.WORKERS, _MOST_WORKERS)
         if sum(weight for _, weight in weights) < _WORTH_SHARING:
             careful, weights = paths, []
+        shares = _shares(weights, workers)
+        if weights and self._settings.target and not self._settings.bytes_per_second:
+            shares = self._copy_without_rsync(shares)
         with ThreadPoolExecutor(workers) as threads:
             jobs = [threads.submit(self._copy_together, careful, live)]
-            jobs += [threads.submit(self._copy_plain, s, live) for s in _shares(weights, workers)]
+            jobs += [threads.submit(self._copy_plain, share, live) for share in shares]
         for job in jobs:
             job.result()
         return holey
+
+    def _copy_without_rsync(self, shares: List[List[bytes]]) -> List[List[bytes]]:
+        """Returns what is left of each share."""
+
+        def copy(named: Tuple[str, List[bytes]]) -> List[bytes]:
+            return own_copy.copy_files(*named, self._source, self._destination)
+
+        return system.in_processes(copy, [(f"own{next(self._runs)}", s) for s in shares], 2)
 
     def _copy_together(self, paths: List[bytes], live: bool) -> None:
         """One rsync must see all the names of a hard link."""
@@ -80,7 +92,7 @@ class Copier:
 
     def _run(self, arguments: List[bytes], live: bool, listed: bytes = b"") -> None:
         run, name = self._settings.run, f"rsync{next(self._runs)}"
-        command = ["sh", f"{run}/program", "exec_rsync_on", *self._settings.rsync_options]
+        command = [*self._settings.shell("exec_rsync_on"), *self._settings.rsync_options]
         command += ["--ignore-times", "--whole-file"]
         command += [f"--bwlimit={self._settings.bytes_per_second // 1024}"]
         # A read-only folder must get its mode after its files, so the agent makes the folders.
@@ -111,7 +123,7 @@ class Copier:
         if status and not (live and raced):
             status = 128 - status if status < 0 else status
             say("rsync", "%d %s" % (status, "\n".join((others or complaints)[:20])))
-            raise RsyncError
+            raise ReportedError
 
     def _name_sender(self, pid: str) -> None:
         """The shell pauses it while another copy has the bandwidth."""

@@ -4,14 +4,18 @@ import errno
 import os
 import stat
 import struct
-from typing import List, NamedTuple, Tuple, Union
+from typing import List, NamedTuple, Optional, Tuple, Union
 
 LARGE = 1 << 20
 """From this size on, a file is compared and repaired block by block."""
 
-VANISHED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.ENODATA, errno.EINVAL)
+GONE = (errno.ENOENT, errno.ESTALE)
+VANISHED = (*GONE, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.ENODATA, errno.EINVAL)
 """What reading an entry can meet when it is removed or replaced at that moment."""
 
+NFS4_ACL = b"system.nfs4_acl"
+
+_KIND = 0o170000
 _STAMP = struct.Struct("=QqqHIQ")
 _ACLS = ("system.posix_acl_access", "system.posix_acl_default")
 
@@ -45,22 +49,58 @@ def without_device(stamp: bytes) -> bytes:
     return stamp[:-8]
 
 
+def start_of_stamp(inode: int) -> bytes:
+    return struct.pack("=Q", inode)
+
+
 def inode_in(stamp: bytes) -> int:
     inode: int = _STAMP.unpack(stamp)[0]
     return inode
 
 
+def ctime_in(stamp: bytes) -> int:
+    ctime: int = _STAMP.unpack(stamp)[1]
+    return ctime
+
+
+def size_in(stamp: bytes) -> int:
+    size: int = _STAMP.unpack(stamp)[2]
+    return size
+
+
 def kind_of(stamp: bytes) -> int:
-    return stat.S_IFMT(_STAMP.unpack(stamp)[3])
+    mode: int = _STAMP.unpack(stamp)[3]
+    return mode & _KIND
 
 
 def is_folder(stamp: bytes) -> bool:
     return kind_of(stamp) == stat.S_IFDIR
 
 
+def is_symlink(stamp: bytes) -> bool:
+    return kind_of(stamp) == stat.S_IFLNK
+
+
+def is_linked(stamp: bytes) -> bool:
+    _, _, _, mode, links, _ = _STAMP.unpack(stamp)
+    return bool(links > 1 and mode & _KIND != stat.S_IFDIR)
+
+
 def is_large(stamp: bytes) -> bool:
     _, _, size, mode, _, _ = _STAMP.unpack(stamp)
-    return bool(size >= LARGE and stat.S_ISREG(mode))
+    return bool(size >= LARGE and mode & _KIND == stat.S_IFREG)
+
+
+def is_same_file(status: os.stat_result, stamp: bytes) -> bool:
+    inode, _, _, mode, _, device = _STAMP.unpack(stamp)
+    return (status.st_ino, status.st_dev, status.st_mode & _KIND) == (inode, device, mode & _KIND)
+
+
+def status_of(path: bytes) -> Optional[os.stat_result]:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
 
 
 def is_sparse(status: os.stat_result) -> bool:
@@ -86,12 +126,24 @@ def set_attributes(opened: int, attributes: Attributes) -> None:
     if (status.st_uid, status.st_gid) != (owner, group):
         os.fchown(opened, owner, group)
     wanted, present = dict(xattrs), dict(_xattrs_of(opened))
+    acl = wanted.pop(NFS4_ACL, None)
     for name in present.keys() - wanted.keys():
         os.removexattr(opened, name)
     for name, value in wanted.items() - present.items():
         os.setxattr(opened, name, value)
     os.fchmod(opened, stat.S_IMODE(mode))
+    if acl and acl != nfs4_acl_of(opened):  # After the mode, which rewrites it.
+        os.setxattr(opened, NFS4_ACL, acl)
     os.utime(opened, ns=(status.st_atime_ns, mtime))
+
+
+def nfs4_acl_of(target: Target) -> bytes:
+    try:
+        return os.getxattr(target, NFS4_ACL, follow_symlinks=isinstance(target, int))
+    except OSError as error:
+        if error.errno in (errno.EOPNOTSUPP, errno.ENODATA):
+            return b""
+        raise
 
 
 def _xattrs_of(target: Target) -> Xattrs:
@@ -103,6 +155,8 @@ def _xattrs_of(target: Target) -> Xattrs:
         if error.errno == errno.EOPNOTSUPP:
             return []
         raise
+    if not names:
+        return []
     return sorted(
         (os.fsencode(name), os.getxattr(target, name, follow_symlinks=follow))
         for name in names

@@ -37,14 +37,17 @@ class LargeFiles:
         self._source = source
         self._destination = destination
         self._settings = settings
-        self._can_clone = bool(settings.target) and source.device == destination.device
+        is_one_disk = bool(settings.target) and source.device == destination.device
+        self._can_clone = is_one_disk and not settings.is_in_a_pod
         self.written = 0
         self.clones = 0
         self.writing_seconds = 0.0
 
-    def on_both(self, here: Callable[[], One], there: Callable[[], Other]) -> Tuple[One, Other]:
+    def on_both(
+        self, here: Callable[[], One], there: Callable[[], Other], at_once: bool = True
+    ) -> Tuple[One, Other]:
         """At once, where the destination has a server of its own."""
-        if self._settings.target:
+        if self._settings.target or not at_once:
             return here(), there()
         with ThreadPoolExecutor(1) as thread:
             answer = thread.submit(there)
@@ -61,7 +64,7 @@ class LargeFiles:
             is_done = self._clone(path, opened) and not hashing
             digest = NOT_HASHED if is_done else self._scan(path, opened, hashing, True)
             status = os.fstat(opened)
-            attributes = entries.attributes_of(opened, status)
+            attributes = self._source.attributes_of(opened, status)
             self._destination.finish_file(path, status.st_size, attributes)
             return digest
 
@@ -83,7 +86,7 @@ class LargeFiles:
     def _with_source(self, path: bytes, work: Callable[[int], Optional[bytes]]) -> Optional[bytes]:
         stamp = self._source.tree.stamp(path) or b""
         try:
-            opened = entries.open_file(self._source.tree.full(path))
+            opened = self._source.tree.open(path)
         except OSError as error:
             if error.errno not in VANISHED:
                 raise
@@ -110,10 +113,8 @@ class LargeFiles:
         hashing = hashing or not self._settings.target
         for start, end in blocks.spans_of(status.st_size):
             if self._settings.target:
-                # First, so that the digest never holds a write that the copy lacks.
-                ours = blocks.digests_of(opened, start, end) if hashing else []
                 with self._destination.opened(path) as target:
-                    differing = blocks.differing_blocks(opened, target, start, end)
+                    ours, differing = blocks.compare(opened, target, start, end, hashing)
             else:
                 ours, differing = self._compare_digests(path, opened, start, end)
             digest.update(b"".join(ours))

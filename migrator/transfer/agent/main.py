@@ -6,31 +6,39 @@ import os
 import signal
 import subprocess
 import sys
-from typing import Dict
+from typing import Dict, cast
 
-from . import fingerprints, peer
-from .copier import RsyncError
+from . import fingerprints, lookout, peer
+from .copier import ReportedError
+from .hearsay import Hearsay
 from .passes import Passes
 from .reporting import AgentError, say
-from .settings import Settings
+from .settings import DISK, SIDES, Settings
 from .side import Side
 
 _FAILED = 70
+_LOOKS = ("check", "seal")
 
 
 def main() -> None:
     gc.disable()  # Listings hold no cycles, and looking for them would stall a pass.
     signal.signal(signal.SIGIO, signal.SIG_IGN)  # Sent when someone waits for a lease of ours.
     role, *pairs = sys.argv[1:]
-    roles = {"copy": _copy, "peer": _serve_peer, "fingerprint": _fingerprint, "probe": _probe}
+    roles = {
+        "copy": _copy,
+        "peer": _serve_peer,
+        "lookout": lambda _given: lookout.serve(),
+        "fingerprint": _fingerprint,
+        "probe": _probe,
+    }
     try:
         roles[role]({name: value for name, _, value in (pair.partition("=") for pair in pairs)})
-    except RsyncError:
+    except ReportedError:
         os._exit(_FAILED)
     except peer.PeerLostError:
         say("unreachable", "its agent has ended")
         os._exit(_FAILED)
-    except (AgentError, OSError, subprocess.CalledProcessError) as error:
+    except (AgentError, OSError, MemoryError, RuntimeError, subprocess.CalledProcessError) as error:
         cause, fix = _explain(error).args
         say("cause", cause)
         say("fix", fix)
@@ -41,15 +49,7 @@ def main() -> None:
 def _copy(given: Dict[str, str]) -> None:
     """Takes the first order from its arguments; with a watcher, more from its input."""
     settings = Settings(given)
-    left_alone = given["left_alone"]
-    source = Side(os.getcwdb(), f"{settings.state}/source.listing", left_alone)
-    if settings.target:
-        listing = f"{settings.state}/destination.listing"
-        destination = Side(os.fsencode(settings.target), listing, left_alone)
-    else:
-        destination = peer.side_behind(
-            ["sh", f"{settings.run}/program", "call_peer", "serve_agent", *left_alone.split()]
-        )
+    source, destination = (_side(name, settings, given["left_alone"]) for name in SIDES)
     passes = Passes(source, destination, settings)
     orders = {
         "live": passes.live,
@@ -58,14 +58,31 @@ def _copy(given: Dict[str, str]) -> None:
         "check": passes.check,
         "seal": passes.seal,
     }
+    if given["order"] in _LOOKS and not passes.knows_earlier_pass:
+        say("moved")
+        return
     orders[given["order"]]()
-    while settings.watch:
+    if settings.parks:
+        passes.save()
+        say("parked")
+    while settings.watch and not settings.parks:
         say("done")
         order = sys.stdin.readline().strip()
         if not (order and passes.is_in_place()):
             say("moved")
             return
         orders[order]()
+
+
+def _side(name: str, settings: Settings, left_alone: str) -> Side:
+    root = os.getcwdb() if name == "source" else os.fsencode(settings.target)
+    if root:
+        side = Side(root, f"{settings.state}/{name}.listing", left_alone)
+        side.keeps_nfs4_acls = settings.nfs4_acls == "kept"
+        side.disk_role = name if settings.kinds[name] == DISK else None
+    else:
+        side = peer.side_behind([*settings.shell("call_peer"), "serve_agent", *left_alone.split()])
+    return cast(Side, Hearsay(name, side)) if name in settings.looked_out_for else side
 
 
 def _serve_peer(given: Dict[str, str]) -> None:
@@ -75,7 +92,7 @@ def _serve_peer(given: Dict[str, str]) -> None:
 
 def _fingerprint(given: Dict[str, str]) -> None:
     side = Side(os.getcwdb(), left_alone=given["left_alone"])
-    fingerprints.report(side, bool(given["content"]), given["since"])
+    fingerprints.report(side, given["tool"], bool(given["content"]), given["since"])
 
 
 def _probe(_given: Dict[str, str]) -> None:
@@ -85,13 +102,19 @@ def _probe(_given: Dict[str, str]) -> None:
 def _explain(error: Exception) -> AgentError:
     if isinstance(error, AgentError):
         return error
+    is_starved = isinstance(error, RuntimeError) and "start new thread" in str(error)
+    if isinstance(error, MemoryError) or is_starved or getattr(error, "errno", 0) == errno.ENOMEM:
+        return AgentError(
+            "the agent ran out of memory",
+            "Give it 200 MB, or lower --parallel. Then run the command again.",
+        )
     if not isinstance(error, OSError):
         return AgentError(str(error), "Remove the cause, then run the command again.")
     where = os.fsdecode(error.filename) if isinstance(error.filename, (bytes, str)) else ""
     refused = error.errno in (errno.EACCES, errno.EPERM)
     return AgentError(
         f"{where}: {error.strerror}" if where else str(error.strerror or error),
-        "Copy as root: use a root login or --sudo."
+        "Copy as root: use a root login or --sudo, on an export that does not squash root."
         if refused
         else "Remove the cause, then run the command again.",
     )

@@ -1,6 +1,7 @@
 """Makes the destination equal the source, and keeps track of what is not known to be equal."""
 
 import os
+import stat
 import time
 from typing import Dict, Iterable, List, Optional, Set
 
@@ -10,15 +11,12 @@ from .entries import VANISHED, Attributes, is_folder, is_large, kind_of
 from .large_files import NOT_HASHED, LargeFiles
 from .reporting import say, say_paths
 from .settings import Settings
+from .shelf import Paths, Shelf
 from .side import FEW_TO_FLUSH, Reading, Side
+from .states import States
 from .tree import ROOT, with_parents
 
-_BATCH = 50_000
 _SECOND = 10**9
-
-
-def state_of(reading: Reading, content: bytes) -> bytes:
-    return b"%d " % reading[0] + reading[1] + content
 
 
 class Mirror:
@@ -27,109 +25,148 @@ class Mirror:
     def __init__(self, source: Side, destination: Side, settings: Settings) -> None:
         self.source = source
         self.destination = destination
-        self.pending: Set[bytes] = set()
-        self.states: Optional[Dict[bytes, bytes]] = None
+        self.pending = Paths()
+        self.states: Optional[States] = None
         """Where ctime tells nothing: what each entry of the source held when it was equal."""
         self.hash_large_files = False
         self.large = LargeFiles(source, destination, settings)
         self.large_file_seconds = 0.0
+        self.reading_seconds = 0.0
+        """What it took to compare both sides in full, when that was last done."""
         self._settings = settings
-        self._copier = Copier(source, settings)
+        self._copier = Copier(source, destination, settings)
         self._equal_content: Dict[bytes, bytes] = {}
-        self._written: Dict[bytes, bytes] = {}
+        self._written = Shelf()
+        self._keep = ""
+        self._comparing_seconds = 0.0
 
-    def sync(self, live: bool) -> Set[bytes]:
-        """Puts right what is pending, and compares it. Returns all that it looked at."""
-        self._add_hard_links()
-        looked_at = set(self.pending)
-        repairable = self._repairable()
-        self.compare(self.pending - repairable)
-        linked = self.source.hard_links(self.pending)
-        wrong = (self.pending | linked.keys()) - repairable
-        self.pending |= wrong
-        if not self.pending:
-            return looked_at
+    def sync(self, live: bool) -> Optional[Set[bytes]]:
+        """Puts right what is pending, and compares it. Returns all that it looked at, if few."""
+        self._keep = self._settings.keep and f"{self._settings.keep}/{_name_for_now()}"
+        self._comparing_seconds = self.large_file_seconds = 0.0
+        is_whole = len(self.pending) >= 0.9 * len(self.source.tree.stamps)
+        looked_at: Optional[Set[bytes]] = set()
+        for some in Paths.of(self.pending).slices():
+            paths = self._sync({path for path in some if path in self.pending}, live)
+            looked_at = None if looked_at is None else looked_at | paths
+            if looked_at and len(looked_at) > FEW_TO_FLUSH:
+                looked_at = None
+        if is_whole:
+            self.reading_seconds = self._comparing_seconds + self.large_file_seconds
+        return looked_at
+
+    def _sync(self, paths: Set[bytes], live: bool) -> Set[bytes]:
+        """The folders above these paths have had their turn."""
+        paths = self._with_hard_links(paths)
+        repairable = self._repairable(paths)
+        self.compare(paths - repairable)
+        unequal = {path for path in paths if path in self.pending}
+        if not unequal:
+            return paths
+        linked = self.source.hard_links(unequal)
+        wrong = (unequal | linked.keys()) - repairable
+        self.pending.update(wrong)
         say("phase", "copying")
         repairable |= self._copy(wrong, linked, live)
+        touched = Paths.of(self.look_at_destination(wrong), wrong, repairable)
         repaired = self._repair(repairable)
-        folders = {p for p in with_parents(self.pending) if p in self.source.tree.folders}
+        if "held-times" in self._settings.lacks:
+            self.destination.set_times_again(self._times_of(wrong | repairable))
+        folders = {p for p in with_parents(wrong | repairable) if p in self.source.tree.folders}
         self.destination.finish_folders(self._attributes_of(folders))
         say("changed", len((wrong | repaired) - {ROOT}))
         say("phase", "comparing")
         if len(wrong) > FEW_TO_FLUSH:
             self.destination.begin_flush()
-        self.pending |= folders
-        self.pending |= self.look_at_destination(folders | repairable)
-        looked_at |= self.pending
+        restamped = wrong if "held-times" in self._settings.lacks else set()
+        touched.update(folders, self.look_at_destination(folders | repairable | restamped))
+        self.pending.update(touched)
         if self._settings.keep:
-            copies = self.destination.stamps(wrong).items()
-            self._written.update((path, stamp) for path, stamp in copies if not is_folder(stamp))
-        self.compare(set(self.pending))
+            for path, stamp in self.destination.stamps(wrong).items():
+                if not is_folder(stamp):
+                    self._written.put(path, stamp)
+        self.compare(touched)
         self._equal_content.clear()
-        return looked_at
+        return paths | wrong | folders
 
-    def look_at_destination(self, paths: Set[bytes], walk: bool = False) -> Set[bytes]:
+    def look_at_destination(self, paths: Iterable[bytes], walk: bool = False) -> Paths:
         """With no watcher there, it looks at other paths only if it may `walk`."""
         changed, heard = self.destination.refresh(paths, walk)
-        for path in heard:
+        for path in heard if self._equal_content else ():
             self._equal_content.pop(path, None)
         return changed
 
-    def compare(self, paths: Set[bytes]) -> None:
+    def compare(self, paths: Iterable[bytes]) -> None:
         """Takes those that are equal out of `pending`."""
-        ordered = sorted(paths)
-        for start in range(0, len(ordered), _BATCH):
-            self._compare(ordered[start : start + _BATCH])
-        # A set keeps its table when it empties, and each loop in the downtime would cross all that.
-        self.pending = set(self.pending)
+        start = time.monotonic()
+        for some in Paths.of(paths).slices() if isinstance(paths, Paths) else [sorted(paths)]:
+            self._compare(some)
+        self._comparing_seconds += time.monotonic() - start
 
     def _compare(self, paths: List[bytes]) -> None:
         ours, theirs = self.source.stamps(paths), self.destination.stamps(paths)
-        our_links, their_links = self.source.hard_links(ours), self.destination.hard_links(theirs)
         alike = []
         for path in paths:
             if path not in ours and path not in theirs:
-                self._settle(path, None)
-            elif _look_alike(ours.get(path), theirs.get(path)) and (
-                our_links.get(path) == their_links.get(path)
-            ):
+                self._settle(path)
+            elif _look_alike(ours.get(path), theirs.get(path)):
                 alike.append(path)
+        our_links = self.source.hard_links([p for p in alike if entries.is_linked(ours[p])])
+        their_links = self.destination.hard_links(
+            [p for p in alike if entries.is_linked(theirs[p])]
+        )
+        if our_links or their_links:
+            alike = [path for path in alike if our_links.get(path) == their_links.get(path)]
         readings = self.large.on_both(
             lambda: self.source.read(alike), lambda: self.destination.read(alike)
         )
         for path, one, other in zip(alike, *readings):
-            if not (one and other and self._agree(one, other)) or path in self.source.tree.unlisted:
+            stamp = ours[path]
+            if not (one and other and self._agree(one, other, stamp)):
                 continue
-            if not is_large(ours[path]):
-                self._settle(path, state_of(one, b""))
+            if path in self.source.tree.unlisted:
                 continue
-            content = self._equal_content.get(path)
+            content = self._content_of_large(path) if is_large(stamp) else b""
             if content is None:
-                content = self.large.compare(path, self.hash_large_files)
-            if content is not None:
-                self._settle(path, None if content == NOT_HASHED else state_of(one, content))
+                continue
+            if self.states is None or (is_large(stamp) and content == NOT_HASHED):
+                self._settle(path)
+            else:
+                self.pending.discard(path)
+                self.states.note(path, stamp, one, content)
 
-    def _agree(self, one: Reading, other: Reading) -> bool:
-        unit = _SECOND if self._settings.whole_seconds else 1
-        return one[1] == other[1] and one[0] // unit == other[0] // unit
+    def _content_of_large(self, path: bytes) -> Optional[bytes]:
+        content = self._equal_content.get(path)
+        return self.large.compare(path, self.hash_large_files) if content is None else content
 
-    def _settle(self, path: bytes, state: Optional[bytes]) -> None:
+    def _agree(self, one: Reading, other: Reading, stamp: bytes) -> bool:
+        if one[0] == other[0] or one[1:] != other[1:]:
+            return one == other
+        if "link-times" in self._settings.lacks and entries.is_symlink(stamp):
+            return True
+        if "fine-times" in self._settings.lacks:
+            return abs(one[0] - other[0]) <= 2 * _SECOND
+        return self._settings.whole_seconds and one[0] // _SECOND == other[0] // _SECOND
+
+    def _settle(self, path: bytes) -> None:
+        """With nothing known of what it holds."""
         self.pending.discard(path)
-        if self.states is not None and state:
-            self.states[path] = state
-        elif self.states is not None:
-            self.states.pop(path, None)
+        if self.states is not None:
+            self.states.put(path, None)
 
-    def _add_hard_links(self) -> None:
+    def _with_hard_links(self, paths: Set[bytes]) -> Set[bytes]:
         """A folder's rename moves one name of a file without touching its ctime."""
-        self.pending |= self.source.hard_links(self.pending).keys()
-        self.pending |= self.destination.hard_links(self.pending).keys()
+        ours = self.source.hard_links(paths).keys() - paths
+        theirs = self.destination.hard_links(paths | ours).keys() - paths
+        others = with_parents(ours | theirs)
+        self.pending.update(others)
+        return paths | others
 
-    def _repairable(self) -> Set[bytes]:
+    def _repairable(self, paths: Set[bytes]) -> Set[bytes]:
         """A sync-back never writes in place: the old folder is the last known good copy."""
         if self._settings.keep:
             return set()
-        large = [p for p, stamp in self.source.stamps(self.pending).items() if is_large(stamp)]
+        large = [path for path, stamp in self.source.stamps(paths).items() if is_large(stamp)]
         ours, theirs = self.source.hard_links(large), self.destination.hard_links(large)
         writable = self.destination.writable_among(large)
         return {
@@ -146,19 +183,17 @@ class Mirror:
         wanted, present = self.source.stamps(wrong), self.destination.stamps(wrong)
         folders = {path for path, stamp in wanted.items() if is_folder(stamp)}
         staying = {path for path in folders & present.keys() if is_folder(present[path])}
-        keep = self._settings.keep and f"{self._settings.keep}/{_name_for_now()}"
         self.destination.open_up(with_parents(wrong))
         doomed = present.keys() - staying
         # What this sync-back wrote itself is not worth the room.
         own = {path for path in doomed if self._written.get(path) == present[path]}
         self.destination.remove(own)
-        self.destination.remove(doomed - own, keep)
+        self.destination.remove(doomed - own, self._keep)
         # Afterwards every parent is a real folder, so no write can follow a link.
         self.destination.make_folders(folders - staying)
         large = (path for path, stamp in wanted.items() if is_large(stamp) and path not in linked)
         clones = set(filter(self.large.start_clone, large))
         holey = self._copier.copy(list(wanted.keys() - folders - clones), linked, live)
-        self.pending |= self.look_at_destination(wrong)
         say_paths("filled", self.destination.dense_among(holey) if holey else [])
         return clones
 
@@ -173,10 +208,13 @@ class Mirror:
             if path == names[0]:
                 content = self.large.repair(path, self.hash_large_files)
                 self._equal_content.update((n, content) for n in names if content is not None)
-            if self.large.written > written or not (one and other and self._agree(one, other)):
+            stamp = self.source.tree.stamp(path) or b""
+            if self.large.written > written or not (
+                one and other and self._agree(one, other, stamp)
+            ):
                 changed.add(path)
         # The last pass reads as much as this one, but has no backlog to write.
-        self.large_file_seconds = time.monotonic() - start - self.large.writing_seconds
+        self.large_file_seconds += time.monotonic() - start - self.large.writing_seconds
         return changed
 
     def _attributes_of(self, folders: Iterable[bytes]) -> Dict[bytes, Attributes]:
@@ -184,17 +222,23 @@ class Mirror:
         for path in folders:
             try:
                 with self.source.opened(path, os.O_RDONLY | os.O_DIRECTORY) as opened:
-                    found[path] = entries.attributes_of(opened, os.fstat(opened))
+                    found[path] = self.source.attributes_of(opened, os.fstat(opened))
             except OSError as error:
                 if error.errno not in VANISHED:
                     raise
         return found
 
+    def _times_of(self, paths: Iterable[bytes]) -> Dict[bytes, int]:
+        stamps = self.source.stamps(paths).items()
+        files = [path for path, stamp in stamps if kind_of(stamp) == stat.S_IFREG]
+        found = ((path, entries.status_of(self.source.tree.full(path))) for path in files)
+        return {path: status.st_mtime_ns for path, status in found if status}
+
 
 def _look_alike(one: Optional[bytes], other: Optional[bytes]) -> bool:
     if not (one and other) or kind_of(one) != kind_of(other):
         return False
-    return is_folder(one) or entries.unpack(one).size == entries.unpack(other).size
+    return entries.size_in(one) == entries.size_in(other) or is_folder(one)
 
 
 def _name_for_now() -> str:

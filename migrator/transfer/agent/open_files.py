@@ -13,22 +13,23 @@ from contextlib import suppress
 from typing import Dict, Iterable, Set
 
 from . import entries, system
+from .shelf import Paths, Shelf
 from .tree import Tree
 
-CLOSED, OPEN, UNKNOWN, GONE = "closed", "open", "unknown", "gone"
+CLOSED, OPEN, UNKNOWN, GONE = b"closed", b"open", b"unknown", b"gone"
 
 _SHARED_MAPPING = re.compile(rb"s [0-9a-f]+ [0-9a-f]+:[0-9a-f]+ (\d+)")
 # Asking for a lease makes nfsd close a file that only its cache holds, but not at once.
 _TIME_TO_CLOSE = 0.01
 
 
-def state_of_file(tree: Tree, path: bytes) -> str:
+def state_of_file(tree: Tree, path: bytes) -> bytes:
     """Linux refuses a read lease while anyone, nfsd too, can write to the file."""
     stamp = tree.stamp(path)
     if not stamp or entries.kind_of(stamp) != stat.S_IFREG:
         return CLOSED
     try:
-        opened = entries.open_file(tree.full(path))
+        opened = tree.open(path)
     except OSError as error:
         if error.errno not in entries.VANISHED:
             raise
@@ -58,30 +59,34 @@ def _mapped_inodes() -> Set[int]:
 class OpenFiles:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self.doubtful: Dict[bytes, str] = {}
+        self.doubtful = Shelf()
         """Those that may have been open when they were last read, and their newest states."""
 
-    def note_before_reading(self, paths: Set[bytes]) -> None:
+    def note_before_reading(self, paths: Paths) -> None:
         """Once they are listed. Whoever opens one that is closed now will move its ctime."""
-        self.doubtful = {path: state for path, state in self.doubtful.items() if path not in paths}
-        self.doubtful.update(entry for entry in self._states(paths).items() if entry[1] != CLOSED)
+        for some in paths.slices():
+            for path, state in self._states(some).items():
+                if state != CLOSED:
+                    self.doubtful.put(path, state)
+                elif self.doubtful:
+                    self.doubtful.discard(path)
 
-    def mapped(self) -> Set[bytes]:
-        """Those that a program on the server may have mapped, perhaps since they were read."""
-        return {path for inode in _mapped_inodes() for path in self._tree.paths_of(inode)}
+    def still_open(self, with_mapped: bool = False) -> Set[bytes]:
+        """Ask before the watcher, which then has heard of all that are not.
 
-    def still_open(self, also: Iterable[bytes] = ()) -> Set[bytes]:
-        """Ask before the watcher, which then has heard of all that are not."""
-        suspects = self.having(OPEN).union(also)
+        `with_mapped` adds those that a program on the server may have mapped since they were read.
+        """
+        suspects = {*self.having(OPEN), *(self._tree.find(_mapped_inodes()) if with_mapped else ())}
         found = {p for p, state in self._states(suspects).items() if state in (OPEN, UNKNOWN)}
-        self.doubtful.update(dict.fromkeys(self.doubtful.keys() & suspects, CLOSED))
-        self.doubtful.update(dict.fromkeys(found, OPEN))
+        for path in suspects:
+            if path in found or path in self.doubtful:
+                self.doubtful.put(path, OPEN if path in found else CLOSED)
         return found
 
-    def having(self, wanted: str) -> Set[bytes]:
-        return {path for path, state in self.doubtful.items() if state == wanted}
+    def having(self, wanted: bytes) -> Paths:
+        return Paths.of(path for path, state in self.doubtful.items() if state == wanted)
 
-    def _states(self, paths: Iterable[bytes]) -> Dict[bytes, str]:
+    def _states(self, paths: Iterable[bytes]) -> Dict[bytes, bytes]:
         files = list(paths)
         found = system.in_processes(lambda path: state_of_file(self._tree, path), files)
         states = dict(zip(files, found))

@@ -11,10 +11,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS = min(max(len(os.sched_getaffinity(0)), 2), 8) if hasattr(os, "sched_getaffinity") else 2
+readers = WORKERS
+"""How many processes share the work on many small files. Over NFS they mostly wait."""
 # A Python that was built against old headers lacks these.
 O_PATH, O_TMPFILE = 0o10000000, 0o20000000 | os.O_DIRECTORY
 
 _WORTH_FORKING = 1000
+_AT_CWD, _NO_FOLLOW, _FORCE_SYNC, _BASIC_STATS = -100, 0x100, 0x2000, 0x7FF
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -38,13 +41,19 @@ def mounts_inside(folder: bytes) -> List[bytes]:
     return [point for point in map(os.fsencode, plain) if point.startswith(folder + b"/")]
 
 
-def superblock_of(opened: int) -> int:
-    """The device by which /proc/locks and nfsd name its file system. On btrfs, stat has another."""
+def file_system_of(opened: int) -> Tuple[int, str]:
+    """Its type, after the device by which nfsd names it. On btrfs, stat has another."""
     mount = re.findall(r"^mnt_id:\s*(\d+)", read_text(f"/proc/self/fdinfo/{opened}"), re.MULTILINE)
     for fields in map(str.split, read_text("/proc/self/mountinfo").split("\n")):
         if mount and fields[:1] == mount:
-            return os.makedev(*map(int, fields[2].split(":")))
-    return os.fstat(opened).st_dev
+            return os.makedev(*map(int, fields[2].split(":"))), fields[fields.index("-") + 1]
+    return os.fstat(opened).st_dev, ""
+
+
+def stat_afresh(path: bytes) -> None:
+    """Has an NFS client ask its server, from Linux 4.16 on."""
+    room = ctypes.create_string_buffer(256)
+    call("statx", _AT_CWD, path, _NO_FOLLOW | _FORCE_SYNC, _BASIC_STATS, room)
 
 
 class _DataOnly(pickle.Unpickler):
@@ -64,11 +73,13 @@ def load(file: BinaryIO) -> Any:
     return _DataOnly(file).load()
 
 
-def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> List[Result]:
+def in_processes(
+    work: Callable[[Item], Result], items: Sequence[Item], at_least: int = _WORTH_FORKING
+) -> List[Result]:
     """For many small system calls, which threads would only slow down. Results are plain values."""
-    if len(items) < _WORTH_FORKING:
+    if len(items) < at_least:
         return [work(item) for item in items]
-    size = -(-len(items) // WORKERS)
+    size = -(-len(items) // readers)
     shares = [items[start : start + size] for start in range(0, len(items), size)]
     children = [_fork(work, share) for share in shares]
     results: List[Result] = []

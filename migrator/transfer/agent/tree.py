@@ -2,17 +2,22 @@
 
 import hashlib
 import os
-from typing import Callable, Dict, Iterable, Iterator, List, Optional, Set, Union
+import stat
+from contextlib import suppress
+from typing import Callable, Collection, Dict, Iterable, Iterator, List, Optional, Set, Tuple
 
-from .entries import VANISHED, inode_in, is_folder, stamp_of, unpack, without_device
+from . import entries, system
+from .entries import GONE, VANISHED, inode_in, is_folder, stamp_of, unpack, without_device
+from .inodes import Inodes
+from .shelf import SLICE, Packed, Paths, Shelf, parent_of
 
 ROOT = b"."
-Listing = Dict[bytes, Dict[bytes, bytes]]
-"""By folder: the stamp of each path in it. Paths start with `./`, and the root is in b""."""
+"""Other paths start with `./`."""
 
+STAYS_UNPACKED = 12 * SLICE
+"""A listing of up to this many entries is not worth packing."""
 
-def parent_of(path: bytes) -> bytes:
-    return path.rpartition(b"/")[0]
+_FOLDERS_AT_ONCE = 1000
 
 
 def with_parents(paths: Iterable[bytes]) -> Set[bytes]:
@@ -24,9 +29,9 @@ def with_parents(paths: Iterable[bytes]) -> Set[bytes]:
     return found
 
 
-def weight_of(path: bytes, state: bytes) -> int:
+def weight_of(path: bytes, state: bytes) -> bytes:
     """A tree's digest is the sum of these, so that it can follow single changes."""
-    return int.from_bytes(hashlib.sha256(path + b"\0" + state).digest(), "big")
+    return hashlib.sha256(path + b"\0" + state).digest()[16:]
 
 
 def digest_text(total: int) -> str:
@@ -34,125 +39,184 @@ def digest_text(total: int) -> str:
 
 
 class Tree:
-    def __init__(self, root: bytes, left_alone: str = "") -> None:
+    def __init__(self, root: bytes, left_alone: str = "", shared: Optional[Inodes] = None) -> None:
+        """`shared` is for one of many that a process holds."""
         self.root = root
         self.left_alone = {b"./" + os.fsencode(name) for name in left_alone.split()}
         """A filer's snapshot folders."""
-        self.folders: Listing = {b"": {}}
-        self.inodes: Dict[int, Union[bytes, Set[bytes]]] = {}
+        self.stamps = Shelf(unpacked_up_to=SLICE // 10 if shared else STAYS_UNPACKED)
+        self.inodes = shared or Inodes()
+        self.folders: Dict[bytes, int] = {b"": self.inodes.number((self, b""))}
+        """With their numbers in `inodes`. The root is in b""."""
         self.unlisted: Set[bytes] = set()
         """Folders that were moved or replaced just as they were to be listed."""
+        self.is_nfs = False
+        self.before_listing: Callable[[bytes, int], None] = lambda _folder, _opened: None
         self._total: Optional[int] = None
         self._newest = 0
 
     def __iter__(self) -> Iterator[bytes]:
-        return (path for entries in self.folders.values() for path in entries)
+        return iter(self.stamps)
 
     def full(self, path: bytes) -> bytes:
         return self.root + path[1:]
 
     def stamp(self, path: bytes) -> Optional[bytes]:
-        return self.folders.get(parent_of(path), {}).get(path)
+        return self.stamps.get(path)
 
-    def paths_of(self, inode: int) -> Set[bytes]:
-        paths = self.inodes.get(inode, set())
-        return {paths} if isinstance(paths, bytes) else set(paths)
+    def open(self, path: bytes, flags: int = os.O_RDONLY) -> int:
+        opened = entries.open_file(self.root + path[1:], flags)
+        if self.is_nfs and not flags & (os.O_DIRECTORY | os.O_RDWR):
+            # The client goes by the file's ctime to keep what it has cached.
+            with suppress(OSError):
+                os.posix_fadvise(opened, 0, 0, os.POSIX_FADV_DONTNEED)
+        return opened
 
-    def names_of(self, inode: int, device: int) -> List[bytes]:
-        """Two btrfs subvolumes use the same numbers."""
-        stamps = ((path, self.stamp(path)) for path in self.paths_of(inode))
-        return sorted(path for path, stamp in stamps if stamp and unpack(stamp).device == device)
+    def find(self, inodes: Iterable[int]) -> Dict[bytes, bytes]:
+        """The stamps of all their names, on any device."""
+        sought: Dict[bytes, Set[bytes]] = {}
+        for inode in inodes:
+            for tree, folder in self.inodes.places_of(inode):
+                if tree is self:
+                    sought.setdefault(folder, set()).add(entries.start_of_stamp(inode))
+        return {
+            path: stamp
+            for folder, starts in sorted(sought.items())
+            for path, stamp in self.stamps.inside(folder).items()
+            if stamp[:8] in starts
+        }
 
-    def hard_links_of(self, path: bytes) -> List[bytes]:
-        """All names of its file in the volume, if there are several."""
-        stamp = self.stamp(path)
-        if not stamp or isinstance(self.inodes[inode_in(stamp)], bytes) or is_folder(stamp):
-            return []
-        own = unpack(stamp)
-        names = self.names_of(own.inode, own.device)
-        return names if names[1:] else []
+    def names_of(self, files: Collection[Tuple[int, int]]) -> Dict[Tuple[int, int], List[bytes]]:
+        """By inode and device, since two btrfs subvolumes use the same numbers."""
+        names: Dict[Tuple[int, int], List[bytes]] = {}
+        for path, stamp in sorted(self.find({inode for inode, _ in files}).items()):
+            listed = unpack(stamp)
+            if (listed.inode, listed.device) in files:
+                names.setdefault((listed.inode, listed.device), []).append(path)
+        return names
 
-    def adopt(self, folders: Listing) -> None:
+    def hard_links(self, paths: Iterable[bytes]) -> Dict[bytes, List[bytes]]:
+        """For each name of those files that have several in the volume: all of them."""
+        linked = (unpack(s) for s in map(self.stamps.get, paths) if s and entries.is_linked(s))
+        groups = self.names_of({(listed.inode, listed.device) for listed in linked}).values()
+        return {name: names for names in groups if names[1:] for name in names}
+
+    def adopt(self, packed: Packed) -> None:
         """Starts from a saved listing."""
-        self.folders = folders
-        for entries in folders.values():
-            for path, stamp in entries.items():
-                self._index(path, stamp)
+        self.stamps = Shelf(packed, STAYS_UNPACKED)
+        for path, stamp in self.stamps.items():
+            self._index(path, stamp)
+
+    def clear(self) -> None:
+        """Takes it out of the index that it shares."""
+        self._put(ROOT, None, Paths())
+        self.inodes.forget_number(self.folders.pop(b""))
 
     def summary(self) -> str:
         """Of all stamps, with the newest ctime. It costs nothing from the second call on."""
         if self._total is None:
             self._total = 0
-            for entries in self.folders.values():
-                for path, stamp in entries.items():
-                    self._count(path, stamp, 1)
+            for path, stamp in self.stamps.items():
+                self._count(path, stamp, 1)
         return f"{digest_text(self._total or 0)}:{self._newest}"
 
-    def walk(self) -> Set[bytes]:
+    def walk(self) -> Paths:
         """Lists everything again, and returns the paths whose stamps changed."""
-        return self._relist({ROOT}, set(), lambda _path: True)
+        if len(self.stamps) < SLICE:
+            return self._relist({ROOT}, Paths(), lambda _path: True)
+        differing, whole, known = Paths(), set(self.unlisted), sorted(self.folders)[1:]
+        for start in range(0, len(known), _FOLDERS_AT_ONCE):
+            some = known[start : start + _FOLDERS_AT_ONCE]
+            for folder, paths in zip(some, system.in_processes(self._differing_in, some, 2)):
+                differing.update(paths or ())
+                whole.update([folder] if paths is None else [])
+        return self._relist(whole, differing, lambda _path: False)
 
-    def look_at(self, paths: Set[bytes], heard: Set[bytes]) -> Set[bytes]:
+    def look_at(self, paths: Iterable[bytes], heard: Iterable[bytes]) -> Paths:
         """The same for some paths. Folders that changed or were `heard` of are listed too."""
         folders = {path for path in heard if path in self.folders} | self.unlisted
-        return self._relist(folders, paths | heard, lambda _path: False)
+        return self._relist(folders, Paths.of(paths, heard), lambda _path: False)
 
-    def _relist(
-        self, folders: Set[bytes], singles: Set[bytes], always: Callable[[bytes], bool]
-    ) -> Set[bytes]:
-        changed: Set[bytes] = set()
+    def ask_the_server(self, path: bytes) -> None:
+        """Until then an NFS client answers from its cache, for up to a minute."""
+        if self.is_nfs:
+            with suppress(OSError, AttributeError):
+                if stat.S_IFMT(os.lstat(self.full(path)).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+                    os.close(self.open(path))
+                else:
+                    system.stat_afresh(self.full(path))
+
+    def _differing_in(self, folder: bytes) -> Optional[List[bytes]]:
+        """It notes nothing, so that it can run in another process. None if it cannot tell."""
+        opened = self._open_folder(folder)
+        if opened is None:
+            return None
+        try:
+            known, found = self.stamps.inside(folder), self._stamps_in(folder, opened, None)
+        except FileNotFoundError:
+            return None
+        finally:
+            os.close(opened)
+        if found == known:
+            return []
+        return [path for path in found.keys() | known.keys() if found.get(path) != known.get(path)]
+
+    def _relist(self, whole: Set[bytes], singles: Paths, always: Callable[[bytes], bool]) -> Paths:
+        changed = Paths()
         self.unlisted = set()
-        by_parent: Dict[bytes, List[bytes]] = {}
-        for path in singles - {ROOT}:
-            by_parent.setdefault(parent_of(path), []).append(path)
         if self._put(ROOT, stamp_of(os.lstat(self.root)), changed):
-            folders.add(ROOT)
-        whole = set(folders)
+            whole.add(ROOT)
+        partly = set(singles.folders()) - {b""}
         # From the end, so parents come first: listing one may show that its children are gone.
-        waiting = sorted(folders | by_parent.keys(), reverse=True)
+        waiting = sorted(whole | partly, reverse=True)
         while waiting:
             folder = waiting.pop()
-            some = by_parent.pop(folder, [])
-            if folder in whole or some:
-                found = self._list(folder, None if folder in whole else some, changed)
+            if folder in whole or folder in partly:
+                some = None if folder in whole else list(singles.inside(folder))
                 whole.discard(folder)
-                below = [p for p in found if p in self.folders and (p in changed or always(p))]
+                partly.discard(folder)
+                found = (path for path in self._list(folder, some, changed) if path in self.folders)
+                below = sorted((p for p in found if always(p) or p in changed), reverse=True)
                 whole.update(below)
                 waiting += below
         return changed
 
-    def _list(self, folder: bytes, some: Optional[List[bytes]], changed: Set[bytes]) -> List[bytes]:
+    def _list(self, folder: bytes, some: Optional[List[bytes]], changed: Paths) -> Iterable[bytes]:
         """Notes the stamps of some of its entries or of all, and returns their paths."""
         opened = self._open_folder(folder)
         if opened is None:
+            self.unlisted.update([folder] if folder in self.folders else [])
             return []
-        known, prefix = self.folders[folder], folder + b"/"
         try:
-            if some is None:
-                paths = [prefix + name for name in os.listdir(b"/proc/self/fd/%d" % opened)]
-                gone = known.keys() - set(paths)
-            else:
-                paths, gone = some, set()
-            if folder == ROOT:
-                gone |= known.keys() & self.left_alone
-                paths = [path for path in paths if path not in self.left_alone]
-            start = len(prefix)
-            for path in paths:
-                try:
-                    stamp = stamp_of(os.lstat(path[start:], dir_fd=opened))
-                except FileNotFoundError:
-                    gone.add(path)
-                else:
-                    if known.get(path) != stamp:
-                        self._put(path, stamp, changed)
+            self.before_listing(folder, opened)
+            found = self._stamps_in(folder, opened, some)
         except FileNotFoundError:
             self.unlisted.add(folder)
             return []
         finally:
             os.close(opened)
-        for path in gone:
-            self._put(path, None, changed)
-        return paths
+        known = self.stamps.inside(folder)
+        gone = [path for path in (known if some is None else some) if path not in found]
+        for path in [path for path, stamp in found.items() if known.get(path) != stamp] + gone:
+            self._put(path, found.get(path), changed)
+        return found
+
+    def _stamps_in(
+        self, folder: bytes, opened: int, some: Optional[List[bytes]]
+    ) -> Dict[bytes, bytes]:
+        prefix, found = folder + b"/", {}
+        if some is None:
+            some = [prefix + name for name in os.listdir(b"/proc/self/fd/%d" % opened)]
+        if folder == ROOT:
+            some = [path for path in some if path not in self.left_alone]
+        start = len(prefix)
+        for path in some:
+            try:
+                found[path] = stamp_of(os.lstat(path[start:], dir_fd=opened))
+            except OSError as error:
+                if error.errno not in GONE:
+                    raise
+        return found
 
     def _open_folder(self, folder: bytes) -> Optional[int]:
         """Only the very folder that was listed: its path may lead to another for a moment."""
@@ -164,55 +228,39 @@ class Tree:
         except OSError as error:
             if error.errno not in VANISHED:
                 raise
-        else:
-            if os.fstat(opened).st_ino == inode_in(stamp):
-                return opened
-            os.close(opened)
-        self.unlisted.add(folder)
+            return None
+        if os.fstat(opened).st_ino == inode_in(stamp):
+            return opened
+        os.close(opened)
         return None
 
-    def _put(self, path: bytes, stamp: Optional[bytes], changed: Set[bytes]) -> bool:
-        entries = self.folders[parent_of(path)]
-        old = entries.get(path)
+    def _put(self, path: bytes, stamp: Optional[bytes], changed: Paths) -> bool:
+        old = self.stamps.get(path)
         if old == stamp:
             return False
         changed.add(path)
         if path in self.folders and not (stamp and is_folder(stamp)):
-            for child in list(self.folders[path]):
+            for child in list(self.stamps.inside(path)):
                 self._put(child, None, changed)
-            del self.folders[path]
-        if old:
-            del entries[path]
-            self._count(path, old, -1)
+            self.inodes.forget_number(self.folders.pop(path))
         if stamp:
-            entries[path] = stamp
+            self.stamps.put(path, stamp)
             self._count(path, stamp, 1)
             # Before the old one goes, so that the watcher never finds a kept inode unknown.
             self._index(path, stamp)
-            if is_folder(stamp):
-                self.folders.setdefault(path, {})
-        if old and not (stamp and inode_in(stamp) == inode_in(old)):
-            self._unindex(path, inode_in(old))
+        else:
+            self.stamps.discard(path)
+        if old:
+            self._count(path, old, -1)
+            self.inodes.discard(inode_in(old), self.folders[parent_of(path)])
         return True
 
     def _index(self, path: bytes, stamp: bytes) -> None:
-        inode = inode_in(stamp)
-        known = self.inodes.setdefault(inode, path)
-        if isinstance(known, set):
-            known.add(path)
-        elif known != path:
-            self.inodes[inode] = {known, path}
-
-    def _unindex(self, path: bytes, inode: int) -> None:
-        known = self.inodes[inode]
-        if isinstance(known, bytes):
-            del self.inodes[inode]
-            return
-        known.discard(path)
-        if len(known) == 1:
-            self.inodes[inode] = next(iter(known))
+        self.inodes.add(inode_in(stamp), self.folders[parent_of(path)])
+        if is_folder(stamp) and path not in self.folders:
+            self.folders[path] = self.inodes.number((self, path))
 
     def _count(self, path: bytes, stamp: bytes, sign: int) -> None:
         if self._total is not None:
-            self._total += sign * weight_of(path, without_device(stamp))
+            self._total += sign * int.from_bytes(weight_of(path, without_device(stamp)), "big")
             self._newest = max(self._newest, unpack(stamp).ctime)

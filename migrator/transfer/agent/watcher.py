@@ -7,13 +7,12 @@ whose name has left the server's cache.
 import ctypes
 import errno
 import os
-import select
 import struct
-import threading
 import time
 from typing import Container, Dict, Optional, Tuple
 
 from . import system
+from .listener import OVERFLOW, PAUSE, Listener
 
 _CLOEXEC, _NONBLOCK, _REPORT_FID = 0x1, 0x2, 0x200
 _MARK_ADD, _MARK_FILESYSTEM = 0x1, 0x100
@@ -27,10 +26,7 @@ _EVENTS = (
 )
 _EVENT = struct.Struct("=IBBHQii")
 _HANDLE_OFFSET = _EVENT.size + 12
-_READ_SIZE, _LONGEST_EVENT = 1 << 21, 1 << 12
 _KERNEL_THREAD = 0x00200000
-# The kernel merges the events of one file while they wait.
-_PAUSE = 0.005
 _TRIES = 400
 
 File = Tuple[int, int]
@@ -65,43 +61,28 @@ def _is_nfsd(pid: int) -> bool:
     return bool(int(flags) & _KERNEL_THREAD)
 
 
-class Watcher:
+class Watcher(Listener[File]):
     """Collects the inodes, among `known`, that others have changed.
 
     An inode may join `known` at any time, provided that it is read only afterwards.
     """
 
     def __init__(self, root: int, known: Container[int]) -> None:
-        self._lapse: Optional[str] = None
-        self._root = root
+        super().__init__()
         self._known = known
-        self._changed: Dict[File, bool] = {}
-        self._turn = threading.Lock()
         self._own_pid = os.getpid()
         try:
-            self._group = _open_group(root)
+            self._queue = _open_group(root)
         except (OSError, AttributeError) as error:
-            self._lapse = f"fanotify needs root, Linux 5.1 and a file system that has it: {error}"
+            self.give_up(f"fanotify needs root, Linux 5.1 and a file system that has it: {error}")
             return
+        self._root = os.dup(root)
         self._test_hearing()
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._start()
 
-    def lapse(self) -> Optional[str]:
-        """Why it vouches for nothing any more. News of an overflow may still be in the queue."""
-        with self._turn:
-            self._drain()
-        return self._lapse
-
-    def take(self) -> Optional[Dict[File, bool]]:
-        """Those since the last call, each with whether it was more than closed; or None.
-
-        An event is queued before its system call returns, so an empty queue holds back no change
-        that anyone was told is done.
-        """
-        with self._turn:
-            self._drain()
-            changed, self._changed = self._changed, {}
-        return None if self._lapse else changed
+    def _close(self) -> None:
+        super()._close()
+        os.close(self._root)
 
     def _test_hearing(self) -> None:
         """With a file that has no name, and so changes no folder."""
@@ -113,31 +94,10 @@ class Watcher:
                 self._known, self._own_pid = {os.fstat(f.fileno()).st_ino}, -1
                 os.ftruncate(f.fileno(), 1)
                 if self.take() == {}:
-                    self._give_up("fanotify reported nothing of a test file")
+                    self.give_up("fanotify reported nothing of a test file")
         except OSError as error:
-            self._give_up(f"no test file can be made for fanotify: {error.strerror}")
+            self.give_up(f"no test file can be made for fanotify: {error.strerror}")
         self._known, self._own_pid = known, own_pid
-
-    def _listen(self) -> None:
-        while not self._lapse:
-            select.select([self._group], [], [], 1)
-            with self._turn:
-                self._drain()
-            time.sleep(_PAUSE)
-        os.close(self._group)
-
-    def _drain(self) -> None:
-        try:
-            while not self._lapse:
-                events = os.read(self._group, _READ_SIZE)
-                self._note(events)
-                # Only a read that the queue could not fill has emptied it.
-                if len(events) < _READ_SIZE - _LONGEST_EVENT:
-                    return
-        except BlockingIOError:
-            pass
-        except Exception as error:  # Whatever it was, events may have been lost.
-            self._give_up(f"reading its events failed: {error}")
 
     def _note(self, events: bytes) -> None:
         handles: Dict[bytes, bool] = {}
@@ -145,7 +105,7 @@ class Watcher:
         while offset < len(events):
             length, _, _, _, mask, _, pid = _EVENT.unpack_from(events, offset)
             if mask & _OVERFLOW:
-                self._give_up("more changes came at once than the kernel's queue holds")
+                self.give_up(OVERFLOW)
             elif pid != self._own_pid and not (mask == _CLOSE_WRITE and _is_nfsd(pid)):
                 handle = events[offset + _HANDLE_OFFSET : offset + length]
                 handles[handle] = handles.get(handle) or mask != _CLOSE_WRITE
@@ -163,7 +123,7 @@ class Watcher:
                 return None  # It is gone, of which its folder has an event.
             # ext4 says this while the inode's number is being given to a new file.
             if error.errno == errno.ENOMEM and tries:
-                time.sleep(_PAUSE / 10)
+                time.sleep(PAUSE / 10)
                 return self._file_behind(handle, tries - 1)
             raise
         try:
@@ -171,6 +131,3 @@ class Watcher:
             return status.st_ino, status.st_dev
         finally:
             os.close(opened)
-
-    def _give_up(self, cause: str) -> None:
-        self._lapse = self._lapse or cause

@@ -3,8 +3,9 @@
 from migrator.model.images import image_for
 from migrator.model.options import MoverOptions
 
-# Alpine with rsync, for seven architectures. Its makers never move an -rN tag.
-DEFAULT_IMAGE = "docker.io/instrumentisto/rsync-ssh:alpine3.23-r3"
+# Alpine with Python and rsync, for six architectures. The tag is that of the Ansible in it,
+# which is not used.
+DEFAULT_IMAGE = "docker.io/alpine/ansible:2.20.0"
 
 
 def mover_image(options: MoverOptions) -> str:

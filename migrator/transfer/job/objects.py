@@ -19,6 +19,7 @@ TASK_ANNOTATION = "nfs-migrator/task"
 
 # What a faithful copy needs. The Pod Security level `baseline` allows each.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "MKNOD", "SETFCAP"]
+_STAYS_FOR_A_POST_MORTEM = 10
 _TOKEN_SIZE = {"storage": "1Mi"}
 
 
@@ -27,7 +28,8 @@ def job(
 ) -> Obj:
     """`claims` names the claim of each export that is not mounted inline."""
     exports = list(dict.fromkeys(mount.export for mount in task.mounts))
-    written = {mount.export for mount in task.mounts if mount.writable}
+    # A read-only NFS mount does not share the cache of the app's. In the container it still is one.
+    written = {mount.export for mount in task.mounts if mount.writable or task.stays}
     volumes = [
         {"name": f"export-{index}"} | _source(export, claims.get(export), export not in written)
         for index, export in enumerate(exports)
@@ -94,7 +96,7 @@ def job(
         "spec": {
             "backoffLimit": 0,
             # For when no later run comes to tidy up.
-            "ttlSecondsAfterFinished": 86400,
+            "ttlSecondsAfterFinished": _STAYS_FOR_A_POST_MORTEM if task.stays else 86400,
             "template": {
                 "metadata": {"labels": labels_for(name), "annotations": undisturbed},
                 "spec": pod | placement if placement else placed(pod, options),

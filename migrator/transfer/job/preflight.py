@@ -64,7 +64,7 @@ def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str])
 
 def check_admission(intent: Intent, namespace: str, runner: Runner) -> Iterator[Finding]:
     """For a copy whose Job runs in its app's namespace."""
-    task = Task(["pass"])
+    task = Task(words=["pass"])
     task.place(intent.source)
     try:
         runner.try_pod(task)

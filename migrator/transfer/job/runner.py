@@ -11,6 +11,7 @@ from math import inf
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from migrator.cluster.client import Cluster
+from migrator.cluster.errors import ApiError
 from migrator.model.errors import MigrateError
 from migrator.model.folders import Folder
 from migrator.model.kinds import JOB, NAMESPACE, POD, PV, PVC, SERVICE_ACCOUNT
@@ -32,13 +33,14 @@ from migrator.model.waiting import Waiter
 from migrator.model.well_known import MOVER_PREFIX
 from migrator.transfer.job import objects, startup
 from migrator.transfer.job.image import mover_image
-from migrator.transfer.job.mount_options import for_a_job
-from migrator.transfer.job.task import Task
+from migrator.transfer.job.task import STAYS, Task
 from migrator.transfer.job.volumes import Volumes
 
 COPY_PREFIX = f"{MOVER_PREFIX}copy-"
 _LOG_LINES = 50_000
 _TIDY_SECONDS = 30
+_LOOKS_TO_MAKE_ROOM = 6
+_GIVE_IT_TIME = "Remove the cause, or give a longer --timeout."
 _IN_HAND: set[str] = set()
 """The Jobs that any runner of this process follows, which no other may tidy away."""
 
@@ -47,19 +49,39 @@ class JobLostError(MigrateError):
     """Someone else removed or replaced a Job's pod. Every task can simply be run again."""
 
 
+class _Looks:
+    """Paces what costs more than a poll."""
+
+    def __init__(self) -> None:
+        self.number = 0
+        self._last = time.monotonic()
+
+    def is_due(self) -> bool:
+        if time.monotonic() - self._last < 0.5:
+            return False
+        self.number, self._last = self.number + 1, time.monotonic()
+        return True
+
+
+def remove_at_once(cluster: Cluster, pod: Obj) -> None:
+    """Only for one whose Job is gone, and in which nothing writes."""
+    with suppress(ApiError):  # It may be gone already.
+        if pod["metadata"].get("finalizers"):
+            cluster.patch(Ref.of(pod), {"metadata": {"finalizers": None}}, uid=uid_of(pod))
+        cluster.delete(Ref.of(pod), uid_of(pod), at_once=True)
+
+
 class Runner:
     def __init__(
         self,
         options: Options,
         cluster: Cluster,
         waiter: Waiter,
-        mount_options: Mapping[str, list[str]],
         namespace_labels: Mapping[str, str],
     ) -> None:
         self._options = options
         self._cluster = cluster
         self._waiter = waiter
-        self._mount_options = mount_options
         self._namespace = options.install_namespace
         self._namespace_labels = dict(namespace_labels)
         self._volumes = Volumes(cluster)
@@ -76,12 +98,49 @@ class Runner:
         adopt: bool = False,
         on_log: Callable[[bytes], object] | None = None,
         cancel: threading.Event | None = None,
+        make_room: Callable[[], None] = lambda: None,
     ) -> bytes:
         """A `name` is a lock: an earlier Job of that name is adopted, or ends before this starts.
 
         Returns the pod's log, or else why it has none.
         """
         waiter = replace(self._waiter, cancel=cancel) if cancel else self._waiter
+        job, pod = self._begin(task, name, waiter, make_room, adopt=adopt)
+        try:
+            return self._follow(job, pod, task, waiter, on_log)
+        finally:
+            self.let_go(name_of(job))
+
+    def start(
+        self,
+        task: Task,
+        name: str | None,
+        cancel: threading.Event | None,
+        make_room: Callable[[], None],
+    ) -> tuple[str, Ref]:
+        """For a task that stays until `let_go`. Returns its Job's name, and its running pod."""
+        waiter = replace(self._waiter, cancel=cancel) if cancel else self._waiter
+        job, pod = self._begin(task, name, waiter, make_room, adopt=False)
+        return name_of(job), Ref.of(pod)
+
+    def let_go(self, name: str, *, at_once: bool = False) -> None:
+        """`at_once` does not wait for the kubelet, so that the pod's claims are free now."""
+        _IN_HAND.discard(name)
+        # With the lock lost or the cluster away this fails, and the next run tidies up.
+        with suppress(MigrateError):
+            for pod in self._remove(name):
+                if at_once:
+                    remove_at_once(self._cluster, pod)
+
+    def _begin(
+        self,
+        task: Task,
+        name: str | None,
+        waiter: Waiter,
+        make_room: Callable[[], None],
+        *,
+        adopt: bool,
+    ) -> tuple[Obj, Obj]:
         self._has_acted = True
         self._prepare_namespace(waiter)
         job = self._adoptable(name, task) if name and adopt else None
@@ -91,12 +150,10 @@ class Runner:
         _IN_HAND.add(name)
         try:
             job = job or self._create(name, task, waiter)
-            return self._follow(job, task, waiter, on_log)
-        finally:
-            _IN_HAND.discard(name)
-            # With the lock lost or the cluster away this fails, and the next run tidies up.
-            with suppress(MigrateError):
-                self._remove(name)
+            return job, self._wait_for_pod(job, task, waiter, make_room)
+        except BaseException:
+            self.let_go(name)
+            raise
 
     def try_pod(self, task: Task) -> None:
         """Raises if admission would refuse the task's pod. Changes nothing."""
@@ -172,15 +229,15 @@ class Runner:
     def _create(self, name: str, task: Task, waiter: Waiter) -> Obj:
         claims: dict[Location, str] = {}
         placement: Obj = {}
-        for export in dict.fromkeys(mount.export for mount in task.mounts):
+        for export, options in {m.export: m.options for m in reversed(task.mounts)}.items():
             if isinstance(export, PvRoot):
                 own = {"name": f"{name}-{secrets.token_hex(3)}", "labels": objects.labels_for(name)}
-                claims[export], placement = self._volumes.reach(export, own, waiter)
+                claims[export], placement = self._volumes.reach(export, own, waiter, task.beside)
                 if claims[export] == own["name"]:
                     self._wait_until_bound(PVC.ref(claims[export], self._namespace), waiter)
                 continue
-            if kept := for_a_job(self._mount_options, export.server):
-                claims[export] = self._bind(name, export, kept, waiter)
+            if options:
+                claims[export] = self._bind(name, export, list(options), waiter)
         job = self._cluster.create(objects.job(name, task, claims, self._options, placement))
         if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:
             raise _lost(Ref.of(job), "another command took its name")
@@ -207,51 +264,54 @@ class Runner:
 
         waiter.until(str(ref), obstacle, f"See `kubectl describe {ref.kubectl}`.")
 
-    def _follow(
-        self, job: Obj, task: Task, waiter: Waiter, on_log: Callable[[bytes], object] | None
-    ) -> bytes:
-        ref = Ref.of(job)
-        exports = " and ".join(dict.fromkeys(str(mount.export) for mount in task.mounts))
-        fix = "Remove the cause, or give a longer --timeout."
+    def _wait_for_pod(
+        self, job: Obj, task: Task, waiter: Waiter, make_room: Callable[[], None]
+    ) -> Obj:
         pod: Obj = {}
-        next_look = time.monotonic() + 0.5
-
-        def is_time_to_look() -> bool:
-            nonlocal next_look
-            if due := time.monotonic() >= next_look:
-                next_look = time.monotonic() + 0.5
-            return due
-
-        reason = "it is starting"
+        reason, looks = "it is starting", _Looks()
 
         def not_started() -> str | None:
             nonlocal pod, reason
             pod = self._only_pod(job, pod)
             if pod and (_has_ended(pod) or "running" in startup.container_state(pod)):
                 return None
-            if is_time_to_look():
+            if looks.is_due():
                 if pod:
-                    reason = startup.why_not_running(self._cluster, pod, exports)
-                elif self._cluster.is_gone(ref, uid_of(job)):
+                    reason = startup.why_not_running(self._cluster, pod, task.exports)
+                elif self._cluster.is_gone(Ref.of(job), uid_of(job)):
                     raise _lost(Ref.of(job), "it was deleted")
                 else:
                     reason = startup.why_no_pod(self._cluster, job)
+                if startup.lacks_room(reason) and looks.number % _LOOKS_TO_MAKE_ROOM == 0:
+                    make_room()
             return reason
+
+        waiter.until(f"{Ref.of(job)} to start", not_started, _GIVE_IT_TIME)
+        return pod
+
+    def _follow(
+        self,
+        job: Obj,
+        pod: Obj,
+        task: Task,
+        waiter: Waiter,
+        on_log: Callable[[bytes], object] | None,
+    ) -> bytes:
+        looks = _Looks()
 
         def not_ended() -> str | None:
             nonlocal pod
             pod = self._only_pod(job, pod)
             if _has_ended(pod):
                 return None
-            if on_log and is_time_to_look():
+            if on_log and looks.is_due():
                 with suppress(MigrateError):
                     on_log(self._cluster.log_bytes(Ref.of(pod), 20, objects.PURPOSE))
-            return f"it is at work on {exports}"
+            return f"it is at work on {task.exports}"
 
-        waiter.until(f"{ref} to start", not_started, fix)
         if task.walks:
             waiter = replace(waiter, timeout=inf, tell=lambda _message: None)
-        waiter.until(f"{ref} to finish", not_ended, fix)
+        waiter.until(f"{Ref.of(job)} to finish", not_ended, _GIVE_IT_TIME)
         return self._log_of(job, pod)
 
     def _log_of(self, job: Obj, pod: Obj) -> bytes:
@@ -309,7 +369,8 @@ def _has_ended(pod: Obj) -> bool:
 
 def _is_running_copy(obj: Obj) -> bool:
     ended = dig(obj, "status", "succeeded") or dig(obj, "status", "failed")
-    return obj["kind"] == JOB.name and name_of(obj).startswith(COPY_PREFIX) and not ended
+    is_a_copy = obj["kind"] == JOB.name and name_of(obj).startswith(COPY_PREFIX)
+    return is_a_copy and not ended and annotations_of(obj).get(objects.TASK_ANNOTATION) != STAYS
 
 
 def _lost(ref: Ref, cause: str) -> JobLostError:

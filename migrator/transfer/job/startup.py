@@ -5,7 +5,7 @@ from migrator.cluster.scheduling import refuse_if_unplaceable
 from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.images import IMAGE_FAULTS
 from migrator.model.kinds import EVENT
-from migrator.model.objects import Obj, condition_of, dig, namespace_of, uid_of
+from migrator.model.objects import Obj, condition_of, dig, is_terminating, namespace_of, uid_of
 from migrator.model.placement import scc_command
 
 _MOUNT_ATTEMPTS = 3
@@ -69,3 +69,16 @@ def why_not_running(cluster: Cluster, pod: Obj, exports: str) -> str:
     if warnings:
         return " ".join(warnings[-1].get("message", "").split())
     return f"node {node} is mounting {exports} or pulling the image"
+
+
+def why_ended(pod: Obj | None) -> str | None:
+    if pod is None or is_terminating(pod):
+        return "it was deleted or evicted"
+    ended = container_state(pod).get("terminated") or pod["status"]
+    if ended.get("reason") == "OOMKilled":
+        return "it ran out of memory"
+    return str(ended.get("message", "")) or None
+
+
+def lacks_room(why_not_started: str) -> bool:
+    return any(words in why_not_started for words in ("exceeded quota", "Too many", "Insufficient"))

@@ -7,7 +7,7 @@ from migrator.cluster.client import Cluster
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.locations import PvRoot
-from migrator.model.nodes import can_mount, lasting_taints, pinned_to
+from migrator.model.nodes import can_mount, drawn_to, lasting_taints, pinned_to
 from migrator.model.objects import (
     Obj,
     Ref,
@@ -33,8 +33,9 @@ class Volumes:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def reach(self, root: PvRoot, own_claim: Obj, waiter: Waiter) -> VolumeAccess:
-        """`own_claim` is the metadata of a claim that goes when the Job does."""
+    def reach(self, root: PvRoot, own_claim: Obj, waiter: Waiter, beside: str) -> VolumeAccess:
+        """`own_claim` is the metadata of a claim that goes when the Job does. `beside` is the
+        app's claim."""
         namespace, name = root.namespace, root.pv
         ref = kinds.PV.ref(name)
         holder: Obj | None = None
@@ -53,7 +54,7 @@ class Volumes:
         claim = (
             name_of(holder) if holder else self._borrow(pv, own_claim | {"namespace": namespace})
         )
-        return VolumeAccess(claim, self._placement(pv, namespace, claim))
+        return VolumeAccess(claim, self._placement(pv, namespace, claim, beside))
 
     def _holder(self, pv: Obj) -> Obj | None:
         key = claim_key_of(pv)
@@ -85,36 +86,43 @@ class Volumes:
         )
         return str(metadata["name"])
 
-    def _placement(self, pv: Obj, namespace: str, claim: str) -> Obj:
+    def _placement(self, pv: Obj, namespace: str, claim: str, beside: str) -> Obj:
         """A ReadWriteOnce volume that is in use can be mounted only beside its pod."""
-        for pod in self._cluster.items(kinds.POD, namespace):
-            node = dig(pod, "spec", "nodeName")
-            mounts = (
-                dig(v, "persistentVolumeClaim", "claimName")
-                for v in dig(pod, "spec", "volumes", default=[])
-            )
-            if (
-                node
-                and claim in mounts
-                and phase_of(pod) in ("Pending", "Running")
-                and not is_scratch(pod)
-            ):
-                return {
-                    "affinity": pinned_to(node),
-                    "tolerations": dig(pod, "spec", "tolerations", default=[]),
-                    "securityContext": selinux_beside(pod, claim),
-                }
+        pods = [pod for pod in self._cluster.items(kinds.POD, namespace) if _is_an_apps(pod)]
+        if user := next((pod for pod in pods if claim in _claims_of(pod)), None):
+            return {
+                "affinity": pinned_to(user["spec"]["nodeName"]),
+                "tolerations": dig(user, "spec", "tolerations", default=[]),
+                "securityContext": selinux_beside(user, claim),
+            }
         nodes = self._nodes if "nodeAffinity" in pv["spec"] else []
         keys = {
             taint["key"] for node in nodes if can_mount(node, pv) for taint in lasting_taints(node)
         }
-        return {"tolerations": [{"key": key, "operator": "Exists"} for key in sorted(keys)]}
+        tolerations = [{"key": key, "operator": "Exists"} for key in sorted(keys)]
+        if app := next((pod for pod in pods if beside in _claims_of(pod)), None):
+            # It is likely to come back there, and a disk need then not be moved.
+            return {
+                "affinity": drawn_to(app["spec"]["nodeName"]),
+                "tolerations": tolerations + dig(app, "spec", "tolerations", default=[]),
+            }
+        return {"tolerations": tolerations}
 
     @cached_property
     def _nodes(self) -> list[Obj]:
         return (
             list(self._cluster.items(kinds.NODE)) if self._cluster.may("list", kinds.NODE) else []
         )
+
+
+def _is_an_apps(pod: Obj) -> bool:
+    is_on_a_node = dig(pod, "spec", "nodeName") and phase_of(pod) in ("Pending", "Running")
+    return bool(is_on_a_node) and not is_scratch(pod)
+
+
+def _claims_of(pod: Obj) -> list[str | None]:
+    volumes = dig(pod, "spec", "volumes", default=[])
+    return [dig(volume, "persistentVolumeClaim", "claimName") for volume in volumes]
 
 
 def selinux_beside(pod: Obj, claim: str) -> Obj:

@@ -1,23 +1,9 @@
 # shellcheck shell=sh disable=SC2034,SC2154
 # Gives a pass, or a fingerprint, to the agent where that can do it, and else to plain.sh.
 
-find_python() {
-  [ -z "${python-}" ] || return 0
-  for python in python3 /usr/libexec/platform-python python3.14 python3.13 python3.12 python3.11 \
-    python3.10 python3.9 python3.8 python3.7 python3.6 /opt/rh/rh-python3*/root/usr/bin/python3 \
-    python; do
-    # A minimal package lacks part of the standard library.
-    command -v "$python" >/dev/null && "$python" -I -S -c '
-import sys, _ctypes, concurrent, zlib
-sys.exit(sys.version_info < (3, 6))' 2>/dev/null && return
-  done
-  python=
-  return 1
-}
-
-run_agent() { MIGRATE_AGENT=$agent "$python" -I -S -B -c "$agent_loader" "$@"; } # ROLE NAME=VALUE...
-
 serve_agent() { find_python && run_agent peer state="$state" left_alone="$*"; } # NAME...
+
+look_out() { find_python && run_agent lookout <&4; }
 
 # While nfsd has given a client a write delegation, the file's times stand still. The counter came
 # with that feature. A container may not see the counters, though its kernel serves NFS.
@@ -65,6 +51,10 @@ inspect_passes() { # EXPORT PATH ...
         run_agent probe || watchable=
       fi
       say watchable "${watchable-}"
+      say real_path "$PWD"
+      say snapshots "$(snapshot_folders | xargs)"
+      say hidden_mount "$(hidden_mount)"
+      say may_list_clients "$(! are_states_safe || echo 1)"
     fi
     shift 2
   done
@@ -84,16 +74,21 @@ pass() {
       return
     fi
   done
+  if [ "$watch" ] && ! are_states_safe && has_clients; then say unlisted "$(uname -r)"; fi
+  start_agent
+}
+
+# For an order to a parked agent that must copy nothing: the app may be running on the destination.
+look_again() {
+  meet_sides
+  fit_options
+  if suits_agent "$source_trust" && suits_agent "$target_trust"; then start_agent; else say moved; fi
+}
+
+start_agent() {
   export target exact is_old_rsync
-  coarse=1
-  [ -z "$exact" ] || coarse=
-  clients=1
-  are_states_safe || clients=
-  if [ -z "$clients" ] && [ "$watch" ] && has_clients; then say unlisted "$(uname -r)"; fi
-  run_agent copy clients="$clients" order="$order" watch="$watch" run="$run" state="$state" \
-    target="$target" source="$source_trust" destination="$target_trust" coarse="$coarse" \
-    keep="$keep" rsync="$copy_options" vanished="$vanished" bwlimit="$bwlimit" \
-    harmless="$harmless" left_alone="$left_alone" patience="$patience" <&7
+  copy_with_agent source="$source_trust" destination="$target_trust" nfs4_acls= \
+    coarse="$([ "$exact" ] || echo 1)" clients="$(! are_states_safe || echo 1)"
 }
 
 # In the form of `tool`, to be compared with an earlier one; with none, in the best form here.
@@ -108,10 +103,7 @@ take_fingerprint() { # EXPORT PATH
   fi
   case $tool in
     1) say fingerprint "1:$(digest_of_format_1)" ;;
-    2)
-      find_python || fail "its fingerprint needs Python, which is gone" "Install python3 there."
-      run_agent fingerprint content="$content" since="$since" left_alone="$(snapshot_folders)"
-      ;;
+    2) fingerprint_with_agent "Install python3 there." ;;
     *) with_scratch_folder say_fingerprint ;;
   esac
 }

@@ -27,11 +27,15 @@ forgets_times() {
     [ "$(stat -c %Y held)" != 1000000000 ]
 }
 
+# Sets `name` to the path of the next line of names_made.
+read_name() {
+  IFS= read -r name && name=$(printf './%b.' "${name%/}") && name=${name%.}
+}
+
 # In the source. Reads rsync's names of what it made.
 set_times_again() {
   mkdir -p "$target/$PROBE"
-  while IFS= read -r escaped; do
-    name=$(printf './%b.' "$escaped") && name=${name%.}
+  while read_name; do
     if [ -L "$target/$name" ] || [ ! -f "$target/$name" ]; then continue; fi
     return_delegation "$target/$name" "$target/$PROBE" || abort
     touch -c -r "$name" "$target/$name" 2>/dev/null || : # An app may have removed it since.
@@ -93,6 +97,9 @@ prepare_pass() { # A FUNCTION THAT PRINTS MORE LACKS, or nothing
   [ -z "$trying" ] || lacks="$lacks $(on_destination try_folder)"
   [ -z "$1" ] || lacks="$lacks $("$1")"
   say lacks "$lacks"
+  for word in $(has_word "$may_drop" snapshots || doubtful_snapshot_folders); do
+    say lacking "snapshots $word" && abort
+  done
   for word in $left_alone; do say left_alone "$word"; done
   for word in modes times owners; do
     if has_word "$lacks" $word && ! is_dropped $word; then say lacking $word && abort; fi
@@ -130,8 +137,7 @@ require_modes_to_grant_no_more() {
 # For a sync-back from a copy that has no owners of its own. Reads rsync's names of what it made. Each
 # gets the owner of the file that it replaced, or else of its folder.
 give_owners() { # BACKUP
-  while IFS= read -r escaped; do
-    name=$(printf './%b.' "${escaped%/}") && name=${name%.}
+  while read_name; do
     model=$1/$name
     [ -e "$model" ] || [ -L "$model" ] || model=${name%/*}
     chown -h "$(stat -c %u:%g "$model")" "$name" || abort

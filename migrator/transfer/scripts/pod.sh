@@ -1,10 +1,11 @@
 # shellcheck shell=sh disable=SC2034,SC2154
 # What a pod does in its own way. It sees folders through mounts, which stand for their exports.
 export TMPDIR=/scratch
-run=/scratch
+own_base=/scratch
 
 # Process 1 gets only the signals that it traps, and a shell runs a trap only while it waits.
 start() {
+  run=/scratch
   trap 'exit 143' TERM INT
   serve in_the_background "$@"
 }
@@ -14,9 +15,22 @@ in_the_background() {
   wait $!
 }
 
-tell_progress() { report_progress; }
+# Process 1 of a pod that stays. It outlives its caller by a minute and a half at most.
+stay() {
+  silent=0
+  while [ $silent -lt 90 ]; do
+    sleep 1
+    if rm /scratch/tug 2>/dev/null; then silent=0; else silent=$((silent + 1)); fi
+  done
+}
 
-with_scratch_folder() { "$@"; }
+hold_tether() {
+  while : >/scratch/tug && read -r _ <&4; do :; done
+  kill 1
+}
+
+# The entry point of a run's program.
+work() { "$@"; }
 
 # Each mount has a device number of its own.
 identity_format() { echo %i; }
@@ -26,11 +40,13 @@ hidden_mount() { :; }
 
 on_destination() { (cd "$target" && "$@") || abort; }
 
-exec_rsync() {
+exec_rsync_on() { # OPTION... SOURCE...
   set -f # The filters have wildcards.
   # shellcheck disable=SC2086
-  exec rsync "$@" $xattr_filters ./ "$target/"
+  exec rsync ${acl_filter-} $xattr_filters "$@" "$target/"
 }
+
+exec_rsync() { exec_rsync_on "$@" ./; }
 
 meet_sides() {
   enter "$destination_export" "$destination"
@@ -43,23 +59,67 @@ meet_sides() {
 take_fingerprint() { # EXPORT PATH
   enter "$1" "$2"
   tool=${tool:-job2}
-  say_fingerprint
+  if [ "$tool" = job3 ]; then
+    fingerprint_with_agent "Give --image mover=REF that has python3."
+  else
+    say_fingerprint
+  fi
+}
+
+# Prints how the agent takes the current folder, or why it cannot.
+judge_mount() { # WHETHER IT IS A PV
+  has_mount_inside && echo nested && return
+  case $(stat -f -c %t .) in
+    6969) echo mount ;;
+    # ext, XFS, btrfs, ZFS, F2FS, overlay and tmpfs. An export on the node itself has other clients.
+    ef53 | 58465342 | 9123683e | 2fc12fc1 | f2f52010 | 794c7630 | 1021994)
+      if [ "$1" ]; then echo disk; else echo mount; fi
+      ;;
+    *) echo foreign ;;
+  esac
 }
 
 pass() {
   tool=job2 copy_options="$copy_options --modify-window=-1"
+  [ -z "${key-}" ] || end_other_runs
   meet_sides
   require_sides_apart
   if [ "$look_for_acls" ]; then
     refuse_acls source "$(find_acls)" "$source_acls_tolerated"
     refuse_acls destination "$(on_destination find_acls)" "$destination_acls_tolerated"
   else
-    xattr_filters="--filter=+x_system.nfs4_acl $xattr_filters"
+    export acl_filter=--filter=+x_system.nfs4_acl
   fi
   prepare_pass "${live:+try_a_posix_acl}"
   if [ -s "$run/acl-sample" ] && ! is_dropped acls; then say lacking "acls $(cat "$run/acl-sample")" && abort; fi
-  say method job
-  plain_pass
+  if [ "${key-}" ]; then
+    start_agent
+  else
+    say method job
+    plain_pass
+  fi
+}
+
+start_agent() {
+  source_kind=$(judge_mount "$source_is_a_pv")
+  target_kind=$(on_destination judge_mount "$destination_is_a_pv")
+  if drops_something; then target_kind=drops; fi
+  find_python || target_kind=no-python
+  for kind in "$source_kind" "$target_kind"; do
+    case $kind in mount | disk) ;; *) say plain "$kind" && return ;; esac
+  done
+  export target
+  copy_with_agent source="$source_kind" destination="$target_kind" coarse= clients= \
+    nfs4_acls="$([ "$look_for_acls" ] && echo refused || echo kept)"
+}
+
+# For the agent, of an entry that has changed since all were looked at.
+refuse_acl_of() { # MODE PATH
+  lists=$(mktemp -d)
+  printf '%s\0' "$2" >"$lists/paths"
+  found=$(judge_acls "$1" --from0 --files-from="$lists/paths" --no-implied-dirs | head -n 1)
+  rm -rf "$lists"
+  refuse_acls source "$found" "$source_acls_tolerated"
 }
 
 require_sides_apart() {
@@ -108,9 +168,6 @@ mark_volume() { # EXPORT PATH
   is_empty || return 0
   require_no_other_mark
   touch -d "@$own_mark" . 2>/dev/null || :
-  # Of two Jobs that mark it at once, one finds the other's.
-  sleep 1
-  require_no_other_mark
 }
 
 require_no_other_mark() {

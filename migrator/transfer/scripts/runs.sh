@@ -4,8 +4,8 @@
 # same copy before it writes: so the newest wins, and a reused process id is never signalled.
 
 find_base() {
-  base=/var/tmp
-  [ -d $base ] && [ -w $base ] || base=/tmp
+  base=${own_base-/var/tmp}
+  [ -d "$base" ] && [ -w "$base" ] || base=/tmp
 }
 
 with_scratch_folder() { # FUNCTION WORD...
@@ -36,7 +36,7 @@ check_home() {
 open_run() {
   find_state
   for volume in "$@"; do
-    ! is_within "$(cd -P $base && echo "$PWD")/${home##*/}" "$volume" ||
+    ! is_within "$(cd -P "$base" && echo "$PWD")/${home##*/}" "$volume" ||
       fail "the volume holds $home, where the copy keeps its state" "Use --mover job."
   done
   # Another copy's `forget` may remove the empty home at this very moment.
@@ -115,7 +115,8 @@ obey() {
     case $order in
       pause) : >"$run/paused" && signal_sender STOP ;;
       resume) { [ ! -e "$run/paused" ] || rm -f "$run/paused"; } && signal_sender CONT ;;
-      *) echo "$order" ;;
+      quit) break ;;
+      *) printf '%s\n' "$order" ;;
     esac
   done
   end_run "$run"
@@ -124,7 +125,7 @@ obey() {
 signal_sender() { if read -r sender <"$run/sender"; then kill -"$1" "$sender" || :; fi; }
 
 tell_progress() {
-  [ "${key-}" ] || return 0
+  [ "${run-}${key-}" ] || return 0
   [ "${run-}" ] || find_state
   report_progress
 }

@@ -15,6 +15,18 @@ snapshot_folders() {
   done
 }
 
+# Those of them that only their names speak for. A filer's is a file system of its own, or each of its
+# snapshots is one or has the volume's inode number.
+doubtful_snapshot_folders() {
+  own=$(stat -c '%d %i' .)
+  for reserved in $(snapshot_folders); do
+    find "$reserved" -maxdepth 1 -exec stat -c '%d %i' {} + 2>/dev/null |
+      awk -v own="$own" -v name="$reserved" 'BEGIN { split(own, root) }
+        $1 != root[1] || $2 == root[2] { is_proven = 1 }
+        END { if (NR > 1 && !is_proven) print name }'
+  done
+}
+
 find_in_volume() { # FIND_ARGUMENT..., with an action
   for reserved in $(snapshot_folders); do set -- -path "./$reserved" -prune -o "$@"; done
   find . "$@"

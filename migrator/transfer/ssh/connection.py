@@ -138,7 +138,8 @@ class Connection:
         takes_one = self._takes_a_password()
         # The variable is meant for the file servers.
         variables = () if is_jump_host else (passwords.SSH_VARIABLE,)
-        if takes_one and passwords.find_password(subject, variables, self._try_password):
+        asks = not config.login.is_unasked
+        if takes_one and passwords.find_password(subject, variables, self._try_password, asks=asks):
             return None
         if takes_one and passwords.was_refused(subject):
             raise UnreachableError(

@@ -21,6 +21,8 @@ class Login(NamedTuple):
     host: str
     user: str | None = None
     port: int | None = None
+    is_unasked: bool = False
+    """It is only tried, so nobody is asked for its password."""
 
     @classmethod
     def parse(cls, text: str, origin: str) -> "Login":
@@ -47,7 +49,8 @@ class Login(NamedTuple):
 
 
 class Logins:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, *, is_unasked: bool = False) -> None:
+        self._is_unasked = is_unasked and not options.sudo
         self._by_server: dict[str, Login] = {}
         for value in options.ssh:
             prefix = _SERVER.match(value)
@@ -69,4 +72,4 @@ class Logins:
 
     def of(self, server: str) -> Login:
         given = self._by_server.get(server.lower()) or self._by_server.get("")
-        return given or Login.parse(server, "The NFS server")
+        return given or Login.parse(server, "The NFS server")._replace(is_unasked=self._is_unasked)

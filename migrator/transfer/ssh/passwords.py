@@ -16,14 +16,14 @@ _refused: set[str] = set()
 
 
 def find_password(
-    subject: str, variables: tuple[str, ...], is_right: Callable[[str], bool]
+    subject: str, variables: tuple[str, ...], is_right: Callable[[str], bool], *, asks: bool = True
 ) -> str | None:
     """None if there is none, or it is refused. It is not tried again: servers lock accounts."""
     with _turn:
         if subject in _refused:
             return None
         known = _accepted.get(subject) or next(filter(None, map(os.environ.get, variables)), None)
-        can_ask = sys.stdin is not None and sys.stdin.isatty()
+        can_ask = asks and sys.stdin is not None and sys.stdin.isatty()
         for _ in range(1 if known else _TRIES * can_ask):
             try:
                 password = known or getpass(f"{subject}: ")

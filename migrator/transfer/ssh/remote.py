@@ -2,8 +2,7 @@
 
 import selectors
 import threading
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TypeVar
 
@@ -15,11 +14,17 @@ from migrator.model.errors import (
     InterruptError,
     MigrateError,
     UnreachableError,
-    WaitTimeoutError,
 )
-from migrator.model.units import format_duration
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync, script
+from migrator.transfer.conversation import (
+    KILLED,
+    LONGEST_SILENCE,
+    POLL,
+    Conversation,
+    Output,
+    Session,
+)
 from migrator.transfer.script import Record, printable
 from migrator.transfer.ssh import passwords
 from migrator.transfer.ssh.connection import NETWORK_ERRORS, NoAnswerError
@@ -32,21 +37,35 @@ from migrator.transfer.troubles import TROUBLES, failure_in
 Result = TypeVar("Result")
 
 _ATTEMPTS = 6
-_POLL = 0.1
-_LONGEST_SILENCE = 45.0
-_SHORTEST_SILENCE = 5.0
-_TIME_TO_END = 10.0
-_KEPT_STDERR = 4096
-_KILLED = ("137", "143")
 
 
 class CutError(NoAnswerError):
     """The connection ended before the script did."""
 
 
-Session = Generator[list[Record], Call, None]
-"""A running script. It yields the records of each piece of work, and one that ends them with
-`done` takes another call, whose one word is its order. Closing it ends the script."""
+class _Line:
+    def __init__(self, channel: paramiko.Channel, selector: selectors.BaseSelector) -> None:
+        self._channel = channel
+        self._selector = selector
+        selector.register(channel, selectors.EVENT_READ)
+
+    def send(self, data: bytes) -> None:
+        self._channel.sendall(data)
+
+    def receive(self) -> Output:
+        channel, stdout, stderr = self._channel, b"", b""
+        self._selector.select(POLL)
+        has_ended = bool(channel.eof_received or channel.closed)
+        # Both streams share one window: an unread stderr would stall stdout.
+        while channel.recv_stderr_ready():
+            stderr += channel.recv_stderr(1 << 16)
+        while channel.recv_ready():
+            stdout += channel.recv(1 << 16)
+        return Output(stdout, stderr, has_ended)
+
+    def end_input(self) -> None:
+        with suppress(*NETWORK_ERRORS):
+            self._channel.shutdown_write()
 
 
 class Server:
@@ -97,28 +116,19 @@ class Server:
         text = _line(password) + script.build(call.words, variables)
         try:
             with self.pool.session() as channel:
-                channel.settimeout(_LONGEST_SILENCE)
+                channel.settimeout(LONGEST_SILENCE)
                 if agent:
                     channel.request_forward_agent(agent)
                 channel.exec_command(
                     script.login_command(sudo=self.needs_sudo, with_password=bool(password))
                 )
-                # A login that ends at once, as when sudo refuses, has said why on stderr.
-                with suppress(OSError):
-                    channel.sendall(text)
                 with selectors.DefaultSelector() as selector:
-                    selector.register(channel, selectors.EVENT_READ)
-                    reader = script.RecordReader()
-                    records, stderr = self._converse(channel, selector, reader, call)
-                    while records and records[-1].name == "done":
-                        try:
-                            call = yield records
-                        except GeneratorExit:
-                            _hang_up(channel)
-                            raise
-                        with suppress(OSError):  # If it has ended, what it said last tells why.
-                            channel.sendall(f"{call.words[0]}\n".encode())
-                        records, stderr = self._converse(channel, selector, reader, call, True)
+                    line, timeout = _Line(channel, selector), self._waiter.timeout
+                    conversation = Conversation(line, timeout, str(self.login))
+                    call, records, stderr = yield from conversation.hold(call, text)
+                names = {record.name for record in records}
+                if "exit" not in names and ("started" in names or channel.recv_exit_status() < 0):
+                    raise EOFError
         except NETWORK_ERRORS as error:
             raise CutError(
                 f"{call.subject} failed: the SSH connection to {self.login} was lost "
@@ -140,7 +150,7 @@ class Server:
                 channel.exec_command(script.login_command(sudo=True, with_password=True))
                 channel.sendall(_line(password))
                 channel.shutdown_write()
-                return channel.status_event.wait(_LONGEST_SILENCE) and not channel.exit_status
+                return channel.status_event.wait(LONGEST_SILENCE) and not channel.exit_status
 
         config = self.pool.config
         subject = f"sudo password of {config.user}@{config.hostname} port {config.port}"
@@ -154,55 +164,6 @@ class Server:
                 f"Use a terminal or set {passwords.SUDO_VARIABLE}. Or allow sudo with no password, "
                 "or use a root login or --mover job.",
             )
-
-    def _converse(
-        self,
-        channel: paramiko.Channel,
-        selector: selectors.BaseSelector,
-        reader: script.RecordReader,
-        call: Call,
-        supervised: bool = False,
-    ) -> tuple[list[Record], str]:
-        stderr = b""
-        records = [Record("started", "")] if supervised else []
-        began = heard = time.monotonic()
-        patience = min(max(self._waiter.timeout, _SHORTEST_SILENCE), _LONGEST_SILENCE)
-        while True:
-            selector.select(_POLL)
-            ended = channel.eof_received or channel.closed
-            # Both streams share one window: an unread stderr would stall stdout.
-            while channel.recv_stderr_ready():
-                stderr = (stderr + channel.recv_stderr(1 << 16))[-_KEPT_STDERR:]
-            while channel.recv_ready():
-                heard = time.monotonic()
-                for record in reader.feed(channel.recv(1 << 16)):
-                    if record.name == "ready":
-                        channel.sendall(b"go\n")
-                        supervised = True
-                    elif record.name != "alive" and not call.on_record(record):
-                        records.append(record)
-                    # After a failure, stderr may still be on its way.
-                    if record == ("exit", "0") or record.name == "done":
-                        return records, ""
-            if ended:
-                names = {record.name for record in records}
-                if "exit" not in names and ("started" in names or channel.recv_exit_status() < 0):
-                    raise EOFError
-                return records, stderr.decode(errors="replace")
-            if call.cancel and call.cancel.is_set():
-                if supervised:
-                    _hang_up(channel)
-                raise InterruptError(f"{call.subject} was interrupted.")
-            if time.monotonic() - heard > patience:
-                raise TimeoutError(f"no sign of life for {format_duration(patience)}")
-            if not call.cancel and time.monotonic() - began > self._waiter.timeout:
-                raise WaitTimeoutError(
-                    f"{call.subject} did not end within {format_duration(self._waiter.timeout)}.",
-                    f"Check the disks of {self.login}, or raise --timeout.",
-                )
-            if supervised and (order := call.order()):
-                with suppress(OSError):
-                    channel.sendall(f"{order}\n".encode())
 
     def _failure(self, call: Call, said: dict[str, str], stderr: str) -> MigrateError:
         failed = f"{call.subject} failed"
@@ -234,7 +195,7 @@ class Server:
         if error := failure_in(call.subject, said, stderr):
             is_cut = said.get("rsync", "").startswith(f"{rsync.CONNECTION_LOST} ")
             return CutError(error.message, error.fix) if is_cut else error
-        if said["exit"] in _KILLED:
+        if said["exit"] in KILLED:
             return CutError(
                 f"{failed}: it was killed on {self.login}, perhaps for want of memory.",
                 "Read the kernel's log there, then run the command again.",
@@ -249,15 +210,3 @@ class Server:
 
 def _line(password: str | None) -> bytes:
     return f"{password}\n".encode(errors="surrogateescape") if password else b""
-
-
-def _hang_up(channel: paramiko.Channel) -> None:
-    """At the end of its input a run ends its processes; this waits until it has."""
-    deadline = time.monotonic() + _TIME_TO_END
-    reader = script.RecordReader()
-    with suppress(*NETWORK_ERRORS):
-        channel.shutdown_write()
-        channel.settimeout(_TIME_TO_END)
-        while time.monotonic() < deadline and (data := channel.recv(1 << 16)):
-            if any(record.name == "exit" for record in reader.feed(data)):
-                return

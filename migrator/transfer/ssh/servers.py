@@ -11,20 +11,21 @@ from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.folders import Folder
 from migrator.model.options import Options
 from migrator.model.waiting import Waiter
+from migrator.transfer.conversation import Session
 from migrator.transfer.script import Record, Variables
 from migrator.transfer.ssh.connection import NoAnswerError
 from migrator.transfer.ssh.login_agent import LoginAgent
 from migrator.transfer.ssh.logins import Login, Logins
 from migrator.transfer.ssh.path_map import PathMap
-from migrator.transfer.ssh.remote import Server, Session
+from migrator.transfer.ssh.remote import Server
 from migrator.transfer.transport import Call
 
 Started = tuple[list[Record], Session]
 
 
 class Servers:
-    def __init__(self, options: Options, waiter: Waiter) -> None:
-        self.logins = Logins(options)
+    def __init__(self, options: Options, waiter: Waiter, *, is_unasked: bool = False) -> None:
+        self.logins = Logins(options, is_unasked=is_unasked)
         self.paths = PathMap(options.path_map)
         self.sudo = options.sudo
         self._waiter = waiter

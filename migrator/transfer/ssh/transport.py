@@ -1,35 +1,43 @@
 """`--mover ssh`: runs the toolbox on the NFS servers themselves."""
 
 import secrets
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from migrator.model.errors import MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.locations import AnyLocation, Location, require_folder
-from migrator.model.options import Options
-from migrator.model.waiting import Waiter
+from migrator.transfer.agent_loader import agent_variables
+from migrator.transfer.agents import Agents
 from migrator.transfer.mover import Copy, Intent
-from migrator.transfer.script import Record
+from migrator.transfer.script import Record, Variables
 from migrator.transfer.ssh import preflight
-from migrator.transfer.ssh.agent_loader import agent_variables
+from migrator.transfer.ssh.lookouts import Lookouts, NoLookoutError
 from migrator.transfer.ssh.remote import Server
 from migrator.transfer.ssh.servers import Servers
-from migrator.transfer.ssh.watchers import Watchers
 from migrator.transfer.transport import Call
 
-_MAY_RUN_THE_AGENT = ("pass", "take_fingerprint", "inspect_passes")
+_MAY_RUN_THE_AGENT = ("pass", "look_again", "take_fingerprint", "inspect_passes")
+_MOST_IN_MEMORY = 8
+"""Each agent that stays takes 20 MB. Any others are parked, and share one lookout."""
 
 
 class SshTransport:
     name = "ssh"
     sees_disks = True
 
-    def __init__(self, options: Options, waiter: Waiter) -> None:
-        self._servers = Servers(options, waiter)
-        self._watchers = Watchers()
+    def __init__(self, servers: Servers) -> None:
+        self._servers = servers
+        self._agents = Agents()
+        self._lookouts = Lookouts(servers)
+        self._turn = threading.Lock()
+        self._in_memory: set[str] = set()
+        self._parked: dict[str, Variables | None] = {}
+        """By a copy's key: what its agent is woken with. None unless its last order went well."""
 
     def describe(self, server: str | None) -> str:
         if server is None:
@@ -44,6 +52,12 @@ class SshTransport:
         for folder in folders:
             by_server.setdefault(self._servers.at(require_folder(folder).server), []).append(folder)
         return iter(by_server.values())
+
+    def expect_looks(self, folders: Iterable[Folder]) -> None:
+        """Connections stay open anyway."""
+
+    def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
+        pass
 
     def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         folders = list(map(require_folder, locations))
@@ -62,23 +76,58 @@ class SshTransport:
         return records
 
     def run_pass(self, call: Call, copy: Copy) -> list[Record]:
-        if records := self.ask_agent(replace(call, words=[str(call.variables["order"])]), copy):
+        order = replace(call, words=[str(call.variables["order"])])
+        if records := self._agents.ask(copy.key, order):
             return records
-        watch = copy.watch and self._watchers.reserve(copy.key)
-        call = _with_agent(replace(call, variables={**call.variables, "watch": watch}))
-        records, session = self._servers.start_between(*_folders_of(copy), copy.key, call)
-        self._watchers.keep(copy.key, session, records)
-        return self._with_lapses(copy, records)
+        return self._start(
+            replace(call, variables={**call.variables, **self._watching(copy)}), copy
+        )
 
     def ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:
-        records = self._watchers.ask(copy.key, call)
-        return records and self._with_lapses(copy, records)
+        if not (variables := self._parked.get(copy.key)):
+            return self._agents.ask(copy.key, call)
+        woken = replace(call, words=["look_again"], variables={**variables, "order": call.words[0]})
+        records = self._start(woken, copy)
+        return None if "moved" in dict(records) else records
 
-    def _with_lapses(self, copy: Copy, records: list[Record]) -> list[Record]:
-        return [*records, *(Record("warning", text) for text in self._watchers.news(copy.key))]
+    def _watching(self, copy: Copy) -> Variables:
+        """How the copy is watched: by an agent that stays, through lookouts, or not at all."""
+        with self._turn:
+            if (
+                copy.watch
+                and copy.key not in self._parked
+                and len(self._in_memory) < _MOST_IN_MEMORY
+            ):
+                self._in_memory.add(copy.key)
+        if not copy.watch or copy.key in self._in_memory:
+            return {"watch": copy.watch, "parks": False, "looked_out_for": ""}
+        try:
+            for side, folder in zip(("source", "destination"), _folders_of(copy), strict=True):
+                self._lookouts.expect(copy.key, side, folder)
+        except NoLookoutError as error:
+            self._agents.note_lapse(copy.key, error.message)
+            return {"watch": False, "parks": False, "looked_out_for": ""}
+        return {"watch": True, "parks": True, "looked_out_for": "source destination"}
+
+    def _start(self, call: Call, copy: Copy) -> list[Record]:
+        if call.variables["parks"] or copy.key in self._parked:
+            self._parked[copy.key] = None
+        sent = _with_agent(replace(call, answer=partial(self._lookouts.answer, copy.key)))
+        records, session = self._servers.start_between(*_folders_of(copy), copy.key, sent)
+        if Record("parked", "") in records:
+            self._parked[copy.key] = call.variables
+        if records[-1].name != "done":
+            self._in_memory.discard(copy.key)
+        return self._agents.keep(copy.key, session, records)
+
+    def give_way(self, call: Call, copy: Copy) -> None:
+        """It has no claim."""
 
     def end(self, copy: Copy, *, for_good: bool) -> None:
-        self._watchers.release(copy.key)
+        self._agents.release(copy.key)
+        self._lookouts.drop(copy.key)
+        self._in_memory.discard(copy.key)
+        self._parked.pop(copy.key, None)
         if for_good:
             self._servers.forget(*_folders_of(copy), copy.key)
 
@@ -86,7 +135,8 @@ class SshTransport:
         return preflight.check(self, self._servers, intents)
 
     def close(self) -> None:
-        self._watchers.close()
+        self._agents.close()
+        self._lookouts.close()
         self._servers.close()
 
 

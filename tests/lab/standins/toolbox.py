@@ -1,11 +1,20 @@
-"""Busybox, for apps and pod sandboxes; with rsync, a STAND-IN for the Job mover's image."""
+"""Busybox, for apps and pod sandboxes. With rsync and Python, a STAND-IN for the mover's image."""
 
-from tests.lab.images import BUSYBOX_IMAGE, IDLE_COMMAND, RSYNC_IMAGE, add_programs, import_image
+from tests.lab.images import (
+    BUSYBOX_IMAGE,
+    IDLE_COMMAND,
+    RSYNC_IMAGE,
+    add_programs,
+    add_python,
+    import_image,
+)
 
-MOVER_IMAGE = "docker.io/instrumentisto/rsync-ssh:alpine3.23-r3"
+MOVER_IMAGE = "docker.io/alpine/ansible:2.20.0"
 
 
 def import_images(lab, rootfs):
     import_image(lab, [BUSYBOX_IMAGE], rootfs, cmd=IDLE_COMMAND)
     add_programs(lab, rootfs, "rsync")
-    import_image(lab, [RSYNC_IMAGE, MOVER_IMAGE], rootfs, cmd=IDLE_COMMAND)
+    import_image(lab, [RSYNC_IMAGE], rootfs, cmd=IDLE_COMMAND)
+    add_python(lab, rootfs)
+    import_image(lab, [MOVER_IMAGE], rootfs, cmd=IDLE_COMMAND)

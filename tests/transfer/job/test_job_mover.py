@@ -270,7 +270,7 @@ def test_preflight_finds_a_pod_security_refusal(lab, new_mover):
 def test_an_image_that_cannot_be_pulled_is_named(lab, new_mover):
     facts = new_mover(registry="localhost/absent").inspect([old("a")])[old("a")]
     assert facts.exists is None
-    assert "localhost/absent/instrumentisto/rsync-ssh" in facts.problem
+    assert "localhost/absent/alpine/ansible" in facts.problem
 
 
 def test_a_server_that_rounds_times_is_not_copied_to_again(lab, new_mover):
