@@ -10,12 +10,14 @@ from unittest.mock import patch
 from benchmarks import (
     copying,
     downtime,
+    jobs,
     large_file,
     many_apps,
     namespace,
     planning,
     postgres,
     rolling,
+    watching,
 )
 from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
@@ -57,15 +59,19 @@ BENCHMARKS = {
         in_lab, large_file.measure_large_file, options=large_file.TO_ANOTHER_SERVER
     ),
     "postgres": partial(in_lab, postgres.measure_postgres),
+    "class": partial(in_lab, jobs.measure_downtime),
+    "class-postgres": partial(in_lab, postgres.measure_postgres, to_a_class=True),
+    "class-apply": partial(in_lab, jobs.measure_whole_apply),
+    "watching": watching.measure_watching,
     "rolling": partial(in_lab, rolling.measure_rolling),
     "million": partial(_downtime, files=1_000_000, repeats=3, slow_recipes=False),
 }
 
 
-def _downtime_against(baseline):
+def _downtime_against(baseline, cases=downtime.SERVERS):
     return [
         pair
-        for server in downtime.SERVERS
+        for server in cases
         for pair in (
             (f"migrate{server}", baseline),
             (f"estimated after staging{server}", f"as migrate reports it{server}"),
@@ -80,8 +86,8 @@ RATIOS = {
         ("migrate", "stop, then rsync"),
     ],
     "copying": [
-        ("migrate with comparison", "rsync"),
-        ("migrate with comparison", "rsync, until it is on the disk"),
+        ("migrate", "rsync"),
+        ("migrate", "rsync, until it is on the disk"),
         ("final pass with no watcher", "rsync with no change"),
     ],
     "reflink": [("rsync", "migrate")],
@@ -100,6 +106,12 @@ RATIOS = {
     "clone": _downtime_against("plain restart"),
     "two-servers": _downtime_against("a restart and one read"),
     "postgres": _downtime_against("plain restart"),
+    "class": [
+        *_downtime_against("plain restart", [""]),
+        *_downtime_against("a restart and one read", [", no login"]),
+    ],
+    "class-postgres": _downtime_against("plain restart", [""]),
+    "class-apply": [("migrate", "by script")],
     "rolling": [("migrate", "kubectl rollout restart")],
     "million": _downtime_against("plain restart"),
 }

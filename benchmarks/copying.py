@@ -7,7 +7,6 @@ they pay nothing for SSH. The source is in the page cache for all of them.
 import os
 import random
 import tempfile
-import time
 from collections import defaultdict, deque
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -79,17 +78,9 @@ def first_copy(host, mover, volumes, repeats=3):
         each[f"{name}, until it is on the disk"].append(seconds + seconds_of(os.sync))
 
     def by_migrate(target):
-        comparing = []
-
-        def note(progress):
-            if progress.phase == "comparing":
-                comparing.append(time.monotonic())
-
         destination = host.volume(target)
         volumes.copy = replace(volumes.copy, key=Path(target).name, destination=destination)
-        seconds = timed(lambda: volumes.sync(mover, on_progress=note))
-        each["migrate with comparison"].append(seconds)
-        each["migrate"].append(seconds - (time.monotonic() - comparing[0]))
+        each["migrate"].append(timed(lambda: volumes.sync(mover)))
 
     tools = deque(
         [
@@ -106,7 +97,7 @@ def first_copy(host, mover, volumes, repeats=3):
         tools.rotate()
     return {
         **{name: median(found) for name, found in each.items()},
-        **{f"{name}, each": each[name] for name in ("rsync", "migrate with comparison")},
+        **{f"{name}, each": each[name] for name in ("rsync", "migrate")},
     }
 
 

@@ -68,7 +68,9 @@ def _no_write_is_lost(lab, since):
     assert [write for write in writers.lost_writes(lab, "shop", "data") if write.time > since] == []
 
 
-def under_migrate(lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no_write_is_lost):
+def under_migrate(
+    lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no_write_is_lost, servers=SERVERS
+):
     """Migrates shop/web again and again, on each kind of server."""
     each = defaultdict(list)
 
@@ -82,16 +84,17 @@ def under_migrate(lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no
 
     def cut_over(server):
         sent = _loopback_bytes(lab)
-        with agents_megabytes(each[f"peak memory on the server{server}, MB"].append):
+        with agents_megabytes(each[f"peak memory of the agent{server}, MB"].append):
             each[f"as migrate reports it{server}"].append(app("apply")["outages"][-1]["seconds"])
         each[f"sent during apply{server}, MB"].append((_loopback_bytes(lab) - sent) / 1e6)
 
     make_servers(lab, {})
     planned = migrate("plan", *options)["estimate"]
-    for server, programs in SERVERS.items():
+    for server, programs in servers.items():
         put_programs(lab.path("/usr/local/bin"), programs)
         for _ in range(repeats):
-            since, staged = time.time(), app("apply", "--until", "staged")
+            with agents_megabytes(each[f"peak memory of the agent{server}, MB"].append):
+                since, staged = time.time(), app("apply", "--until", "staged")
             each[f"estimated after staging{server}"].append(staged["estimated_downtime_seconds"])
             change(len(each["peak memory of migrate, MB"]))
             each[f"migrate{server}"].append(_gap(lab, lambda server=server: cut_over(server)))
@@ -99,7 +102,7 @@ def under_migrate(lab, repeats, options=TO_THE_SAME_SERVER, change=id, judge=_no
             app("rollback", "--discard-new-writes")
     return {
         **{name: max(found) if "peak" in name else median(found) for name, found in each.items()},
-        **{f"migrate{server}, each": each[f"migrate{server}"] for server in SERVERS},
+        **{f"migrate{server}, each": each[f"migrate{server}"] for server in servers},
         "estimated by plan": planned["downtime_seconds"],
         "first copy with comparison": staged["copy_seconds"],
         "first copy, estimated by plan": planned["copy_seconds"],

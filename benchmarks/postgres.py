@@ -3,9 +3,11 @@
 import os
 
 from benchmarks.downtime import plain_restarts, under_migrate
+from benchmarks.jobs import TO_A_CLASS, WAYS
 from benchmarks.measuring import LONGEST_COMMAND
 from tests.lab import debian, install, scenes, writers
 from tests.lab.images import BUSYBOX_IMAGE
+from tests.standins.launch import start_local
 
 SCALE = 140
 UID = 4001
@@ -28,7 +30,7 @@ CLIENT = f"""while sleep 0.05; do
 done"""
 
 
-def measure_postgres(lab, repeats=3):
+def measure_postgres(lab, repeats=3, to_a_class=False):
     def run(program, *arguments, prefix=()):
         command = [*prefix, f"{BIN}/{program}", *arguments]
         return lab.run(command, env=ENVIRONMENT, cwd="/", timeout=LONGEST_COMMAND).stdout
@@ -59,6 +61,9 @@ def measure_postgres(lab, repeats=3):
 
     size = sum(os.lstat(path).st_size for path in volume.folder.rglob("*"))
     figures = plain_restarts(lab, 7) | {"size, GiB": size / (1 << 30)}
+    if to_a_class:
+        start_local(lab)
+        return figures | under_migrate(lab, repeats, TO_A_CLASS, judge=judge, servers=WAYS)
     return figures | under_migrate(lab, repeats, judge=judge)
 
 

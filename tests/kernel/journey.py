@@ -3,6 +3,11 @@
 
 def migrate_under_edits(scene, *plan_options):
     scene.plan(*plan_options)
+    to_new_volumes_under_edits(scene)
+    assert_all_on(scene, "new")
+
+
+def to_new_volumes_under_edits(scene):
     scene.migrate("apply", "--until", "staged")
     for app in scene.apps:
         app.edit_now("staged")
@@ -13,8 +18,7 @@ def migrate_under_edits(scene, *plan_options):
             app.move_a_tree_in()
             app.edit_at_stop("stop")
         scene.drop_server_caches()
-    scene.finish(applying)
-    assert_all_on(scene, "new")
+    return scene.finish(applying)
 
 
 def sync_back_under_edits(scene):

@@ -49,12 +49,13 @@ class Scene:
         """The server forgets the names of its files, as it does under a large copy."""
         self.server.run("sync; echo 2 >/proc/sys/vm/drop_caches")
 
-    def plan(self, *args):
+    def plan(self, *args, to_an_export=True):
         for app in self.apps:
             app.wait_running()
         hooks = {app.name: {"stop": STOP_HOOK, "start": "true"} for app in self.apps}
         (self.lab.workdir / "hooks.yaml").write_text(yaml.safe_dump({"hooks": hooks}))
-        return self.migrate("plan", "--config", "hooks.yaml", "--nfs-path", self.new_export, *args)
+        export = ["--nfs-path", self.new_export] * to_an_export
+        return self.migrate("plan", "--config", "hooks.yaml", *export, *args)
 
     def start(self, command, *args):
         return self.lab.spawn_migrate(command, *["--yes"] * (command != "plan"), *args)

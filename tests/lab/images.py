@@ -98,7 +98,9 @@ def add_python(lab, rootfs):
     files = lab.run(
         ["/usr/bin/python3", "-I", "-S", "-c", _AGENTS_MODULES, TRANSFER]
     ).stdout.split()
-    lab.run(["cp", "-Lp", "--parents", *files, rootfs])
+    for name in files:
+        (copy := rootfs / name[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(name, copy)
     needs = lab.run(["ldd", *(name for name in files if name.endswith(".so"))]).stdout
     lab.run(["cp", "-L", *set(re.findall(r"=> (/\S+)", needs)), rootfs / "usr/lib"])
 

@@ -70,12 +70,10 @@ def volumes(nas):
 def new_mover(lab, monkeypatch, tmp_path_factory):
     for variable in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(variable, "*")
-    programs = tmp_path_factory.mktemp("bin")
-    put_programs(
-        programs, {"ssh": f'exec {shutil.which("ssh")} -F {lab.dir}/home/.ssh/config "$@"'}
-    )
+    programs, keys = tmp_path_factory.mktemp("bin"), lab.dir / "home/.ssh"
+    settings = f"-F none -o User=root -i {keys}/id_ed25519 -o UserKnownHostsFile={keys}/known_hosts"
+    put_programs(programs, {"ssh": f'exec {shutil.which("ssh")} {settings} "$@"'})
     monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
-    monkeypatch.setenv("HOME", f"{lab.dir}/home")
     movers = []
     yield lambda *args, **options: movers.append(MoverInLab(lab, *args, **options)) or movers[-1]
     for mover in movers:

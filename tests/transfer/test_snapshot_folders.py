@@ -1,5 +1,7 @@
 """A filer's .snapshot and .zfs are left alone on both sides, and an app's own are copied."""
 
+from functools import partial
+
 import pytest
 
 from migrator.model.errors import MigrateError
@@ -15,8 +17,14 @@ def rig(request, tmp_path):
     fixture = request.getfixturevalue
     if request.param != "job":
         return SshRig(fixture("nas"), fixture("mover"), request.param, is_sync_back=False)
-    rig = JobRig(fixture("lab"), fixture("new_mover"), tmp_path, is_sync_back=False)
-    # The lab's mounts show no inner mount. Off a known kind of disk, the name decides.
+    return job_rig(
+        fixture("lab"), partial(fixture("new_mover"), accept=["snapshots-skipped"]), tmp_path
+    )
+
+
+def job_rig(lab, new_mover, scratch):
+    rig = JobRig(lab, new_mover, scratch, is_sync_back=False)
+    # The lab's mounts show no inner mount. Off a known kind of disk, only the name speaks for it.
     for export in rig.exports:
         rig.mount(export, "-t ramfs none")
     rig.make_folders()
@@ -68,6 +76,14 @@ def test_an_apps_own_snapshot_folder_is_data(rig):
     rig.edit("mkdir -p .snapshot/1; echo index >.snapshot/index")
     assert rig.sync(final=True).left_alone == ()
     rig.assert_equal()
+
+
+def test_one_that_may_be_either_is_asked_about(lab, new_mover, tmp_path):
+    rig = job_rig(lab, new_mover, tmp_path)
+    rig.edit("mkdir -p .snapshot/1; echo data >.snapshot/1/file")
+    with pytest.raises(MigrateError, match="whether it is the app's own") as refusal:
+        rig.sync(final=False)
+    assert "--accept snapshots-skipped" in refusal.value.fix
 
 
 def test_an_apps_own_cannot_go_where_the_filer_has_that_name(mover, nas):

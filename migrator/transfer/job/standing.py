@@ -76,7 +76,7 @@ class StandingPod:
             try:
                 tether = self._cluster.shell_in(pod, objects.PURPOSE)
                 tether.send(script.build(["hold_tether"], {}, script.FOR_A_POD))
-            except (MigrateError, OSError) as error:
+            except (UnreachableError, OSError) as error:
                 self._remove(at_once=False)
                 raise NoShellError(str(error)) from None
             self._pod, self._ended = pod, threading.Event()

@@ -9,7 +9,7 @@ import pytest
 from migrator.model.errors import InterruptError
 from migrator.transfer.mover import Copy
 from tests.lab.trees import MIB, tree_state
-from tests.transfer.job.test_job_mover import NAMESPACE, made, new, old
+from tests.transfer.job.test_job_mover import NAMESPACE, PLAIN, made, new, old
 
 
 def copy_of(lab, name, size):
@@ -19,21 +19,21 @@ def copy_of(lab, name, size):
     return copy
 
 
-def running_pods(lab):
+def running_pods(lab, words=("pass", "stay")):
     return {
         pod["metadata"]["uid"]
         for pod in lab.api.list("Pod", NAMESPACE)
         for status in pod["status"].get("containerStatuses", [])
-        if "running" in status["state"]
+        if "running" in status["state"] and pod["spec"]["containers"][0]["command"][-1] in words
     }
 
 
-def test_one_job_copies_at_a_time(lab, new_mover):
-    mover, at_once = new_mover(bwlimit="1M"), []
+def test_with_no_python_one_job_copies_at_a_time(lab, new_mover):
+    mover, at_once = new_mover(bwlimit="1M", **PLAIN), []
     copies = [copy_of(lab, name, MIB) for name in "ab"]
 
     def note(_progress):
-        at_once.append(len(running_pods(lab)))
+        at_once.append(len(running_pods(lab, ["pass"])))
 
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda c: mover.copy(c, final=False, on_progress=note), copies))

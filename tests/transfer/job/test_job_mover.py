@@ -18,6 +18,7 @@ from tests.lab.trees import MIB, make_awkward_tree, tree_state
 from tests.transfer.rigs import NEVER
 
 NAMESPACE = "nfs-provisioner"
+PLAIN = {"image": {"mover": images.RSYNC_IMAGE}}
 HOSTILE = "-x $(HOME) $$ `touch ran`;'\"*\n"
 
 
@@ -48,10 +49,11 @@ def slow_copy(lab, size=4 * MIB):
 
 
 def crash_once_copying(lab, mover, copy):
-    """As when the lock is lost: the command can neither go on nor clean up."""
+    """As when the lock is lost: the command can neither go on nor clean up. For an image with no
+    Python, whose Job goes on by itself."""
 
     def refuse_once_the_job_exists():
-        if lab.api.list("Job"):
+        if any(job["spec"]["ttlSecondsAfterFinished"] > 60 for job in lab.api.list("Job")):
             raise ConflictError("gone")
 
     def die(_progress):
@@ -82,9 +84,9 @@ def test_final_pass_is_faithful_whatever_changed_after_the_pre_copy(lab, new_mov
     result = mover.copy(copy, final=True)
     assert tree_state(destination) == tree_state(source) == expected
     assert ".nfs0000000000a1b2c300000001" in result.warnings[0]
-    assert result.fingerprint == mover.fingerprint(copy.source, NEVER)
+    assert mover.recheck(copy.source, result.fingerprint, NEVER).changed is False
     leaf.chmod(0o600)
-    assert result.fingerprint != mover.fingerprint(copy.source, NEVER)
+    assert mover.recheck(copy.source, result.fingerprint, NEVER).changed is True
     assert mover.differences(copy.source, copy.destination, NEVER) == ["deep/er/still/leaf"]
     mover.close()
     assert scratch(lab) == []
@@ -173,7 +175,7 @@ def test_a_source_that_changes_during_the_final_pass_fails_it(lab, new_mover):
 
 def test_resume_adopts_the_running_job(lab, new_mover):
     copy = slow_copy(lab)
-    crash_once_copying(lab, new_mover(bwlimit="1M"), copy)
+    crash_once_copying(lab, new_mover(bwlimit="1M", **PLAIN), copy)
     [job] = lab.api.list("Job", NAMESPACE)
     mounts = job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"]
     assert [mount.get("readOnly", False) for mount in mounts[:2]] == [True, False]
@@ -182,14 +184,14 @@ def test_resume_adopts_the_running_job(lab, new_mover):
     def note(_progress):
         followed.update(job["metadata"]["uid"] for job in lab.api.list("Job", NAMESPACE))
 
-    result = new_mover(bwlimit="1M").copy(copy, final=False, on_progress=note)
+    result = new_mover(bwlimit="1M", **PLAIN).copy(copy, final=False, on_progress=note)
     assert followed <= {job["metadata"]["uid"]}
     assert result.bytes == 4 * MIB
 
 
 def test_a_final_pass_ends_the_stale_pre_copy_first(lab, new_mover):
     copy = slow_copy(lab)
-    crash_once_copying(lab, new_mover(bwlimit="20K"), copy)
+    crash_once_copying(lab, new_mover(bwlimit="20K", **PLAIN), copy)
     [stale] = lab.api.list("Pod", NAMESPACE)
     mover = new_mover()
     mover.copy(copy, final=True)
@@ -243,7 +245,7 @@ def test_root_squash_fails_preflight_and_a_copy_but_still_shows_inodes(lab, new_
 @pytest.mark.exhaustive
 def test_what_a_crashed_run_left_is_removed_by_the_next(lab, new_mover):
     copy = slow_copy(lab, 2 * MIB)
-    crash_once_copying(lab, new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M"), copy)
+    crash_once_copying(lab, new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M", **PLAIN), copy)
     lab.wait("the Job to end", lambda: lab.api.list("Job")[0]["status"].get("succeeded"))
     assert len(scratch(lab)) == 6
     mover = new_mover()
