@@ -1,11 +1,19 @@
-"""The names that `--to` takes. They are apart from `provisioners/`, which help must not load."""
+"""What `--to` can name. The table is apart from `provisioners/`, which help must not load."""
 
-IMPLIED = {
-    "subdir": {},
-    "csi": {},
-    "ganesha": {"mover": "job"},
-    "class": {"mover": "job", "install": "none"},
+from typing import NamedTuple
+
+
+class Declared(NamedTuple):
+    where: str
+    """`MODULE:CLASS` in `provisioners/`."""
+    implied: tuple[tuple[str, str], ...] = ()
+    """The options that it sets, unless they are given."""
+
+
+TABLE = {
+    "subdir": Declared("subdir:Subdir"),
+    "csi": Declared("csi:Csi"),
+    "ganesha": Declared("ganesha:Ganesha", (("mover", "job"),)),
+    "class": Declared("any_class:AnyClass", (("mover", "job"), ("install", "none"))),
 }
-"""By name: the options that it sets, unless they are given."""
-
-NAMES = tuple(IMPLIED)
+NAMES = tuple(TABLE)

@@ -214,7 +214,7 @@ class Options(MoverOptions):
 
     @model_validator(mode="after")
     def _with_what_the_destination_implies(self) -> Self:
-        for key, value in destinations.IMPLIED[self.to].items():
+        for key, value in destinations.TABLE[self.to].implied:
             if key not in self.model_fields_set:
                 setattr(self, key, value)
         return self

@@ -52,7 +52,6 @@ def existing_class(snapshot: Snapshot, options: Options) -> Obj:
 
 
 class AnyClass(Destination):
-    name = "class"
     has_own_storage = True
     images = ()
 

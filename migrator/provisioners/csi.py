@@ -31,7 +31,6 @@ _PATH_TOKENS = {"${.PVC.namespace}": SUB_DIR.namespace, "${.PVC.name}": SUB_DIR.
 
 
 class Csi(Destination):
-    name = "csi"
     folder_parameters = ("subdir",)
     images = tuple(IMAGES)
     known_parameters = (

@@ -33,7 +33,6 @@ class HelmRelease:
 class Destination(ABC):
     """`version` is the cluster's, such as `v1.20.3`, or None when it is not known."""
 
-    name: str
     adopts = False
     """Whether it can take over a legacy PV as it stands."""
     has_own_storage = False
@@ -48,6 +47,9 @@ class Destination(ABC):
     """The name that every installation of it has, if there is one."""
     is_privileged = False
     """Whether its pods need more than the Pod Security level `baseline` allows."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
     @abstractmethod
     def install(self, export: Folder, mount_options: list[str], options: Options) -> Install:

@@ -51,7 +51,6 @@ SINGLE_SERVER = Code("ganesha-single-server", "info", "All volumes will hang on 
 
 
 class Ganesha(Destination):
-    name = "ganesha"
     has_own_storage = True
     known_parameters = ("gid",)
     is_privileged = True

@@ -36,7 +36,6 @@ _DELETION_PARAMETERS: dict[Deletion, dict[str, str]] = {
 
 
 class Subdir(Destination):
-    name = "subdir"
     adopts = True
     folder_parameters = ("pathpattern",)
 
