@@ -94,7 +94,7 @@ def add_programs(lab, rootfs, *names):
 
 def add_python(lab, rootfs):
     """Debian's, with as much of its library as the agent loads: each lab imports the image."""
-    add_programs(lab, rootfs, "python3")
+    add_programs(lab, rootfs, "/usr/bin/python3")
     files = lab.run(
         ["/usr/bin/python3", "-I", "-S", "-c", _AGENTS_MODULES, TRANSFER]
     ).stdout.split()

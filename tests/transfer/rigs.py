@@ -153,6 +153,12 @@ class JobRig(Rig):
             side = "source" if is_sync_back else "destination"
             self.copy = replace(self.copy, **{side: local_disk(lab, getattr(self.copy, side).path)})
 
+    def sync(self, *, final):
+        result = super().sync(final=final)
+        if final:
+            assert result.fingerprint.startswith("job3" if self.copy.watch else "job2")
+        return result
+
     def run(self, script):
         self.lab.run(["sh", "-ec", script])
 

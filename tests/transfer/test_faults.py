@@ -143,8 +143,8 @@ def test_a_full_destination_is_named(mover, nas, volumes, limit):
 @pytest.mark.parametrize("without_python", [False, True])
 def test_no_room_for_the_lists_never_reads_as_no_change(mover, nas, volumes, without_python):
     put_programs(nas.path("/usr/local/bin"), WITHOUT_PYTHON if without_python else {})
-    volumes.edit("touch $(seq 1500)")
-    nas.run("mount -t tmpfs -o size=100k tmpfs /var/tmp")
+    volumes.edit("touch $(seq 9000)")
+    nas.run("mount -t tmpfs -o size=140k tmpfs /var/tmp")
     try:
         with pytest.raises(MigrateError, match="the disk is full"):
             volumes.sync(mover, final=without_python)

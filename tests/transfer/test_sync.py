@@ -166,7 +166,8 @@ def test_more_names_than_a_command_line_holds(mover, nas, other, far):
     assert (first.changed, first.bytes) == (len(before) - 1, bytes_in(volumes.source))
 
 
-def test_a_file_among_many_may_vanish_or_become_a_folder(mover, nas, volumes):
+def test_a_file_among_many_may_vanish_or_become_a_folder(mover, nas, other):
+    volumes = Volumes(nas, other)  # Within one server, so many would be copied without rsync.
     volumes.edit("touch $(seq 600)")
     meddler = Meddler(nas, volumes.copy.source)
     meddler.at("before-copy", "rm 1 2 598 599; mkdir 2 599; touch 2/unlisted 599/unlisted")

@@ -43,7 +43,10 @@ open_run() {
   mkdir -p "$run" 2>/dev/null || mkdir -p "$run"
   check_home
   # shellcheck disable=SC2016
-  printf '%s\nrun=%s state=%s\nwork "$@"\n' "$program" "$run" "$state" >"$run/program"
+  printf '%s\nrun=%s state=%s\nwork "$@"\n' "$program" "$run" "$state" >"$run/program" 2>/dev/null || {
+    rm -rf "$run"
+    fail "the disk is full where the lists are kept ($home)" "Free space there, then run the command again."
+  }
 }
 
 end_run() { # FOLDER
