@@ -220,6 +220,9 @@ class Mover(Protocol):
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
         """Starts what will make it, which can then look at the destination too."""
 
+    def make_room(self) -> None:
+        """Ends an idle pod of its own, if it has one, for another that a quota holds back."""
+
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
     ) -> PassResult:

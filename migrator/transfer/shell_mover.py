@@ -103,6 +103,9 @@ class ShellMover:
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
         self._transport.expect_copy(copy, cancel)
 
+    def make_room(self) -> None:
+        self._transport.make_room()
+
     def sync(
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
     ) -> PassResult:

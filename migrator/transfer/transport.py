@@ -52,6 +52,8 @@ class Transport(Protocol):
 
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None: ...
 
+    def make_room(self) -> None: ...
+
     def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         """Adds two arguments for each folder of a batch: its root and its path."""
 

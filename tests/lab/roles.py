@@ -34,7 +34,8 @@ def without_the_right_to(lab, verb, resource):
 
     def put_in_force(wanted, answer):
         lab.api.patch("ClusterRole", role, {"rules": wanted})
-        asking = ("auth", "can-i", verb, resource, "--all-namespaces", "--as", user)
+        kind, _, part = resource.partition("/")
+        asking = ("auth", "can-i", verb, kind, f"--subresource={part}", "-A", "--as", user)
         lab.wait("the role", lambda: lab.kubectl(*asking, check=False).stdout.strip() == answer)
 
     put_in_force(

@@ -87,6 +87,9 @@ class StandInMover:
     def expect_copy(self, copy, cancel):
         pass
 
+    def make_room(self):
+        pass
+
     def give_way(self, copy, cancel):
         pass
 

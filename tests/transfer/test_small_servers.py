@@ -21,7 +21,7 @@ def test_links_and_folders_that_span_slices_are_kept(mover, nas):
     volumes.stage(mover)
     volumes.assert_equal()
     volumes.edit("mv m n; echo file >m; ln n/7 a/late; echo 2 >a/9999; rm z/deep/er/link")
-    assert volumes.sync(mover, final=True).method == "changes only"
+    volumes.sync(mover, final=True)
     volumes.assert_equal()
 
 

@@ -73,6 +73,8 @@ class PodTransport:
         self._why_plain: dict[Location, str] = {}
         """By a copy's destination, where the agent cannot make it."""
         self._told: set[str] = set()
+        self._are_looks_shared = False
+        """Only until something changes, which a mount that stays may not show for a minute."""
         self._last_word: dict[str, list[Record]] = {}
         """By a copy's key: what its agent said of a PV just before the pod had to go."""
 
@@ -93,8 +95,12 @@ class PodTransport:
                 yield group[start : start + _FOLDERS_A_JOB]
 
     def expect_looks(self, folders: Iterable[Folder]) -> None:
+        self._are_looks_shared = True
         for folder in folders:
             self._reader_of(folder, None)
+
+    def make_room(self) -> None:
+        self._pool.make_room()
 
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
         if pod := self._pod_for(copy):
@@ -102,6 +108,7 @@ class PodTransport:
                 self._in_pod(pod, cancel, lambda: None)
 
     def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
+        self._are_looks_shared &= not call.writes
         if call.variables.get("tool") == AGENT_IN_A_POD:
             call = replace(call, variables={**call.variables, **agent_variables()})
         if pod := self._standing_for(call, locations[0]):
@@ -186,6 +193,7 @@ class PodTransport:
         return Task(options_for)
 
     def _pod_for(self, copy: Copy) -> StandingPod | None:
+        self._are_looks_shared = False
         if uncached := mount_options.that_hide_changes(copy.mount_options or ()):
             self._why_plain[copy.destination] = f"the app mounts it with {uncached}"
         if self._why_no_shell or copy.destination in self._why_plain:
@@ -216,12 +224,11 @@ class PodTransport:
             return next((pod for pod in found if pod.is_up), None)
         if call.words[0] not in _READ_NO_CONTENT:
             return None
-        if isinstance(location, PvRoot):
-            return self._pool.get(location)
+        if (own := self._pool.get(location)) and own.is_up:
+            return own
         mounts = self._task()
         mounts.place(location)
-        own = self._pool.get(location)
-        return self._pool.get(mounts.mounts[0]) or (own if own and own.is_up else None)
+        return self._pool.get(mounts.mounts[0]) if self._are_looks_shared else None
 
     def _in_pod(
         self, pod: StandingPod, cancel: threading.Event | None, work: Callable[[], Result]

@@ -117,9 +117,13 @@ start_agent() {
 refuse_acl_of() { # MODE PATH
   lists=$(mktemp -d)
   printf '%s\0' "$2" >"$lists/paths"
-  found=$(judge_acls "$1" --from0 --files-from="$lists/paths" --no-implied-dirs | head -n 1)
+  # In a list, the root would stand for all that it holds.
+  case $2 in
+    .) found=$(judge_acls "$1" --exclude='*') ;;
+    *) found=$(judge_acls "$1" --from0 --files-from="$lists/paths" --no-implied-dirs) ;;
+  esac
   rm -rf "$lists"
-  refuse_acls source "$found" "$source_acls_tolerated"
+  refuse_acls source "$(echo "$found" | head -n 1)" "$source_acls_tolerated"
 }
 
 require_sides_apart() {

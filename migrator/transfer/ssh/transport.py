@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from migrator.model.errors import MigrateError
+from migrator.model.errors import MigrateError, UnreachableError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.locations import AnyLocation, Location, require_folder
@@ -57,7 +57,10 @@ class SshTransport:
         """Connections stay open anyway."""
 
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
-        pass
+        """It needs no pod."""
+
+    def make_room(self) -> None:
+        """It has no pod."""
 
     def run(self, call: Call, locations: Sequence[Location]) -> list[Record]:
         folders = list(map(require_folder, locations))
@@ -87,8 +90,10 @@ class SshTransport:
         if not (variables := self._parked.get(copy.key)):
             return self._agents.ask(copy.key, call)
         woken = replace(call, words=["look_again"], variables={**variables, "order": call.words[0]})
-        records = self._start(woken, copy)
-        return None if "moved" in dict(records) else records
+        with suppress(UnreachableError):
+            records = self._start(woken, copy)
+            return None if "moved" in dict(records) else records
+        return None
 
     def _watching(self, copy: Copy) -> Variables:
         """How the copy is watched: by an agent that stays, through lookouts, or not at all."""

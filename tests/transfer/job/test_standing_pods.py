@@ -114,7 +114,7 @@ def test_with_no_right_to_run_a_shell_each_pass_gets_a_job(lab, scene_of):
 @pytest.mark.exhaustive
 def test_idle_pods_make_room_under_a_quota(lab, scene_of):
     scene = scene_of("first", "second", scenario=TO_A_CLASS)
-    spec = {"hard": {"pods": "4"}}  # The apps', one mover's, and one that places a volume.
+    spec = {"hard": {"pods": "3"}}  # The apps', and one more.
     lab.api.create(
         {"apiVersion": "v1", "kind": "ResourceQuota", "spec": spec}
         | {"metadata": {"name": "few", "namespace": NAMESPACE}}
