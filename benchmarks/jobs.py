@@ -16,7 +16,7 @@ WAYS = {"": {}}
 PVC, PV = "PersistentVolumeClaim", "PersistentVolume"
 
 
-def measure_downtime(lab, files=100_000, large_bytes=2048 * MIB, repeats=5):
+def measure_downtime(lab, files=100_000, large_bytes=2048 * MIB, repeats=3):
     start_local(lab)
     scenes.legacy_install(lab, running=False)
     volume = scenes.legacy_volume(lab, "shop", "data")
@@ -29,7 +29,7 @@ def measure_downtime(lab, files=100_000, large_bytes=2048 * MIB, repeats=5):
 
         return under_migrate(lab, repeats, (*TO_A_CLASS, *options), change, servers=WAYS)
 
-    figures = plain_restarts(lab, 15) | moved()
+    figures = plain_restarts(lab, 9) | moved()
     figures |= {f"{name}, no login": x for name, x in moved("--refresh", "--mover", "job").items()}
     [copy] = lab.path("/srv/local/lab").iterdir()
     both = f"{volume.nfs_path} /srv/local/lab/{copy.name}"

@@ -93,7 +93,7 @@ class Rig:
 
 def fill_the_places_in_memory(host, mover):
     """The next agent that watches is parked between its passes."""
-    others = [Volumes(host, name=f"other-{number}", watch=True) for number in range(8)]
+    others = [Volumes(host, name=f"other-{number}", watch=True) for number in range(6)]
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda volumes: volumes.sync(mover), others))
 

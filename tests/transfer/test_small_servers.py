@@ -5,6 +5,7 @@ import os
 import pytest
 
 from migrator.model.errors import MigrateError
+from migrator.transfer.mover import Recheck
 from tests.lab.servers_like import FREEZING, frozen, put_programs
 from tests.transfer.hosts import Volumes
 from tests.transfer.rigs import NEVER, fill_the_places_in_memory
@@ -41,13 +42,14 @@ def test_a_parked_agent_misses_nothing_on_either_side(mover, nas, parked):
     with frozen(parked.source / "a/f") as content:
         assert parked.stage(mover).last_pass == "watched"
         content[:7] = b"stopped"
-    assert len(agents(nas)) == 8 + 1  # And the lookout.
+    assert len(agents(nas)) == 6 + 1  # And the lookout.
     (parked.destination / "g").write_text("9\n")
 
     result = parked.sync(mover, final=True)
 
     assert (result.method, result.changed, result.warnings) == ("watched changes only", 2, ())
     parked.assert_equal()
+    assert mover.ask_watcher(parked.copy, "before-start", NEVER) == Recheck(changed=False)
     (parked.destination / "g").write_text("the app has moved on")
     assert mover.ask_watcher(parked.copy, "before-start", NEVER).edited == ["./g"]
     sealed = mover.ask_watcher(parked.copy, "after-start", NEVER)

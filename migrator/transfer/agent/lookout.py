@@ -9,13 +9,13 @@ import resource
 import sys
 import threading
 from contextlib import suppress
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from . import clients
 from .hearsay import BUSY
 from .inodes import Inodes
 from .reporting import say, say_value, value_in
-from .shelf import Packed
+from .shelf import Packed, Paths
 from .side import Side
 from .watcher import File, Watcher
 
@@ -66,6 +66,8 @@ class _Followed:
         self._side = Side(os.fsencode(path), left_alone=left_alone, shared=self._disk.inodes)
         self._may_list = may_list
         self._cursor = b""
+        self._changed = Paths()
+        self._only_closed: Set[bytes] = set()
         self._listing = threading.Thread()
         self._fault: Optional[str] = None
 
@@ -102,12 +104,19 @@ class _Followed:
         return self._side.root_stamp()
 
     def take(self, cursor: bytes) -> Tuple[bytes, Packed, List[bytes]]:
+        self._gather(cursor)
+        changed, closed = self._changed, self._only_closed
+        self._changed, self._only_closed, self._cursor = Paths(), set(), os.urandom(8)
+        return self._cursor, changed.packed(), list(closed)
+
+    def _gather(self, cursor: bytes) -> None:
         self.confirm(cursor)
         changed = self._side.refresh((), walk=False)[0]
         self.confirm(cursor)
         self._side.open_files.note_before_reading(changed)
-        self._cursor = os.urandom(8)
-        return self._cursor, changed.packed(), list(self._side.only_closed)
+        closed = {path for path in self._side.only_closed if path not in self._changed}
+        self._only_closed = closed | {path for path in self._only_closed if path not in changed}
+        self._changed.update(changed)
 
     def writers(self) -> List[clients.Writer]:
         return clients.writers(self._side, self._may_list)
@@ -118,7 +127,9 @@ class _Followed:
     def is_quiet(self) -> bool:
         """Whether nothing can have changed since the agent last asked."""
         clients.recall_delegations(self._side)
-        return not (self.still_open(True) or self.take(self._cursor)[1])
+        is_any_open = bool(self.still_open(True))
+        self._gather(self._cursor)
+        return not (is_any_open or self._changed)
 
     def close(self) -> None:
         def clear(listing: threading.Thread) -> None:

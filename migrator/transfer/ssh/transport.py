@@ -22,7 +22,8 @@ from migrator.transfer.ssh.servers import Servers
 from migrator.transfer.transport import Call
 
 _MAY_RUN_THE_AGENT = ("pass", "look_again", "take_fingerprint", "inspect_passes")
-_MOST_IN_MEMORY = 8
+_SIDES = ("source", "destination")
+_MOST_IN_MEMORY = 6
 """Each agent that stays takes 20 MB. Any others are parked, and share one lookout."""
 
 
@@ -38,6 +39,7 @@ class SshTransport:
         self._in_memory: set[str] = set()
         self._parked: dict[str, Variables | None] = {}
         """By a copy's key: what its agent is woken with. None unless its last order went well."""
+        self._equal_when_parked: set[str] = set()
 
     def describe(self, server: str | None) -> str:
         if server is None:
@@ -89,6 +91,9 @@ class SshTransport:
     def ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:
         if not (variables := self._parked.get(copy.key)):
             return self._agents.ask(copy.key, call)
+        may_sleep_on = call.words[0] == "check" and copy.key in self._equal_when_parked
+        if may_sleep_on and all(self._lookouts.is_quiet(copy.key, side) for side in _SIDES):
+            return [Record("quiet", "")]
         woken = replace(call, words=["look_again"], variables={**variables, "order": call.words[0]})
         with suppress(UnreachableError):
             records = self._start(woken, copy)
@@ -107,20 +112,23 @@ class SshTransport:
         if not copy.watch or copy.key in self._in_memory:
             return {"watch": copy.watch, "parks": False, "looked_out_for": ""}
         try:
-            for side, folder in zip(("source", "destination"), _folders_of(copy), strict=True):
+            for side, folder in zip(_SIDES, _folders_of(copy), strict=True):
                 self._lookouts.expect(copy.key, side, folder)
         except NoLookoutError as error:
             self._agents.note_lapse(copy.key, error.message)
             return {"watch": False, "parks": False, "looked_out_for": ""}
-        return {"watch": True, "parks": True, "looked_out_for": "source destination"}
+        return {"watch": True, "parks": True, "looked_out_for": " ".join(_SIDES)}
 
     def _start(self, call: Call, copy: Copy) -> list[Record]:
         if call.variables["parks"] or copy.key in self._parked:
             self._parked[copy.key] = None
+        self._equal_when_parked.discard(copy.key)
         sent = _with_agent(replace(call, answer=partial(self._lookouts.answer, copy.key)))
         records, session = self._servers.start_between(*_folders_of(copy), copy.key, sent)
         if Record("parked", "") in records:
             self._parked[copy.key] = call.variables
+            if "copy_fingerprint" in dict(records) and Record("last_pass", "watched") in records:
+                self._equal_when_parked.add(copy.key)
         if records[-1].name != "done":
             self._in_memory.discard(copy.key)
         return self._agents.keep(copy.key, session, records)
