@@ -14,6 +14,7 @@ from tests.lab.servers_like import FREEZING, make_servers, put_programs
 
 RSYNC = "rsync -aHAXS --numeric-ids --delete"
 TO_THE_SAME_SERVER = ("--nfs-path", NEW_EXPORT)
+COPY_AGAIN = ("--accept", "copy-changed")
 SERVERS = {"": {}, ", ctime may freeze": FREEZING}
 
 
@@ -94,7 +95,7 @@ def under_migrate(
         put_programs(lab.path("/usr/local/bin"), programs)
         for _ in range(repeats):
             with agents_megabytes(each[f"peak memory of the agent{server}, MB"].append):
-                since, staged = time.time(), app("apply", "--until", "staged")
+                since, staged = time.time(), app("apply", "--until", "staged", *COPY_AGAIN)
             each[f"estimated after staging{server}"].append(staged["estimated_downtime_seconds"])
             change(len(each["peak memory of migrate, MB"]))
             each[f"migrate{server}"].append(_gap(lab, lambda server=server: cut_over(server)))

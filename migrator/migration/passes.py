@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from migrator.migration import replaced_files
 from migrator.migration.context import AppMove, other_side
+from migrator.migration.disposal.contents import Depth
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.doubts import COPY_CHANGED
 from migrator.model.errors import BlockedError, ConflictError, InterruptError, MigrateError
@@ -101,11 +102,7 @@ def _clear_the_way(move: AppMove, volume: Volume, show: OnProgress) -> None:
                 f"{record.folder} is not copied onto: {user.cause}.", "End that use."
             )
         concerns = ruling.weighing.concerns
-        if (
-            concerns
-            and isinstance(record.folder, Folder)
-            and not move.run.destination.has_own_storage
-        ):
+        if concerns and _can_keep(move, record.folder):
             _copy_and_keep(move, volume, concerns[0].cause, show)
         elif concerns and COPY_CHANGED.name not in move.run.accepted:
             raise BlockedError(
@@ -117,11 +114,19 @@ def _clear_the_way(move: AppMove, volume: Volume, show: OnProgress) -> None:
     move.update_replacement(volume, evidence=None, seal=None)
 
 
+def _can_keep(move: AppMove, copy: Location) -> bool:
+    """Whether there is room beside it for what a new copy replaces."""
+    return isinstance(copy, Folder) and not move.run.destination.has_own_storage
+
+
 def _ruling_on_copy(move: AppMove, volume: Volume) -> Ruling[Location]:
     folder = move.replacement(volume).folder
-    ruling = judge_of(move.run).ask_about(volume.pv, folder, depth="fingerprints")
+    # Where nothing can be kept and its loss is accepted, what it holds changes nothing.
+    is_given_up = COPY_CHANGED.name in move.run.accepted and not _can_keep(move, folder)
+    depth: Depth = "presence" if is_given_up else "fingerprints"
+    ruling = judge_of(move.run).ask_about(volume.pv, folder, depth=depth)
     if ruling.uses:  # The last look at the cluster may be from in mid-swap.
-        return judge_of(move.run, afresh=True).ask_about(volume.pv, folder, depth="fingerprints")
+        return judge_of(move.run, afresh=True).ask_about(volume.pv, folder, depth=depth)
     return ruling
 
 

@@ -5,6 +5,7 @@ from .entries import unpack
 from .reporting import say, say_paths
 from .side import Side
 from .states import States
+from .tree import weight_of
 
 ON_A_SERVER, THROUGH_A_MOUNT = "2", "job3"
 UNREAD = "-"
@@ -17,7 +18,9 @@ def fingerprint(tool: str, summary: str, content: str) -> str:
 
 def report(side: Side, tool: str, with_content: bool, since: str) -> None:
     """Also names what has a later ctime than `since`."""
-    side.refresh(())
+    # What has changed since a saved listing is found, and read, after all the rest.
+    if not (with_content and side.load(None)[0] == "changes"):
+        side.refresh(())
     if tool == ON_A_SERVER and clients.recall_delegations(side):
         side.refresh(())
     content = ""
@@ -27,7 +30,7 @@ def report(side: Side, tool: str, with_content: bool, since: str) -> None:
         # Reading takes long, and what changed meanwhile must not pass for what was read.
         changed = side.refresh(())[0]
         for path in changed:
-            states.note_unsettled(path)
+            states.put(path, side.tree.stamp(path) and weight_of(path, b"unsettled"))
         states.update(states.read(side, changed))
         content = states.digest()
     say("fingerprint", fingerprint(tool, side.summary(), content))

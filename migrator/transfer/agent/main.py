@@ -91,8 +91,11 @@ def _serve_peer(given: Dict[str, str]) -> None:
 
 
 def _fingerprint(given: Dict[str, str]) -> None:
-    side = Side(os.getcwdb(), left_alone=given["left_alone"])
+    """A `listing` is saved by a look that reads no content, for one that must be quick to."""
+    side = Side(os.getcwdb(), given["listing"], given["left_alone"])
     fingerprints.report(side, given["tool"], bool(given["content"]), given["since"])
+    if given["listing"] and not given["content"]:
+        side.save(b"", {})
 
 
 def _probe(_given: Dict[str, str]) -> None:

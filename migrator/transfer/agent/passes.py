@@ -209,7 +209,8 @@ class Passes:
         for name, found in (("source", changed), ("destination", theirs)):
             if name in blind:
                 unlike = Paths() if everything else self._read_all_of(name)
-                found.update(self._sides[name].refresh(unlike)[0])
+                # A folder whose names have changed is among them, so no walk is needed.
+                found.update(self._sides[name].refresh(unlike, everything)[0])
                 suspects.update(unlike)
         self._require_a_source()
         if not watching.vouches_for("source"):

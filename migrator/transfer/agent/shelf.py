@@ -8,9 +8,13 @@ from typing import Dict, Iterable, Iterator, List, Optional, Tuple
 Packed = Dict[bytes, bytes]
 """A shelf as a plain value, to be saved or sent."""
 
+Part = Tuple[bytes, int]
+"""A folder, and the place in it of the first of some paths."""
+
 SLICE = 10_000
 """About how many paths are worked on at once."""
 
+_PART = 250
 _NOTHING: Dict[bytes, bytes] = {}
 _CHANGED = b""
 
@@ -30,6 +34,7 @@ class Shelf:
         self._room = unpacked_up_to
         self._scattered: Dict[bytes, Optional[bytes]] = {}
         """Values for which a whole folder had to be unpacked."""
+        self._sorted: Tuple[object, List[bytes]] = None, []
         self._length = sum(int.from_bytes(each[:4], "big") for each in self._packed.values())
 
     def __len__(self) -> int:
@@ -58,6 +63,30 @@ class Shelf:
                 some = []
         if some:
             yield some
+
+    def parts(self) -> Iterator[List[Part]]:
+        """All its paths in small parts, to be shared among processes. It unpacks nothing."""
+        some: List[Part] = []
+        count = 0
+        self._sorted = None, []
+        for folder in self.folders():
+            entries = self._open.get(folder)
+            length = (
+                int.from_bytes(self._packed[folder][:4], "big") if entries is None else len(entries)
+            )
+            some += [(folder, start) for start in range(0, length, _PART)]
+            count += length
+            if count >= 5 * SLICE:
+                yield some
+                some, count = [], 0
+        if some:
+            yield some
+
+    def part(self, part: Part) -> List[bytes]:
+        folder, start = part
+        if self._sorted[0] != folder:
+            self._sorted = folder, sorted(self.inside(folder))
+        return self._sorted[1][start : start + _PART]
 
     def inside(self, folder: bytes) -> Dict[bytes, bytes]:
         """To be read, and only until the next change."""

@@ -85,20 +85,19 @@ class Side:
         """Starts from the saved listing, if it is of this folder, this boot and that token."""
         try:
             with open(self._saved_listing, "rb") as file:
-                form, identity, saved_token, notes, packed = system.load(file)
+                form, identity, saved_token, notes, listing = system.load(file)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             return "unknown", b"", {}
         if form == _LISTING_FORMAT and identity != self._identity:
             return "device", b"", {}
         if form != _LISTING_FORMAT or token not in (None, saved_token):
             return "unknown", b"", {}
-        self.tree.adopt(packed)
+        self.tree.adopt(listing)
         return "changes", saved_token, notes
 
     def save(self, token: bytes, notes: Dict[str, Any]) -> None:
         with open(self._saved_listing + ".new", "wb") as file:
-            packed = self.tree.stamps.packed()
-            system.dump((_LISTING_FORMAT, self._identity, token, notes, packed), file)
+            system.dump((_LISTING_FORMAT, self._identity, token, notes, self.tree.saved()), file)
         os.rename(self._saved_listing + ".new", self._saved_listing)
 
     def watch(self) -> bool:

@@ -1,14 +1,15 @@
 """What each entry of a folder held when it was last read, for where ctime tells nothing."""
 
-from typing import Dict, Iterable, Iterator, List, Optional, Tuple
+from itertools import chain
+from typing import Callable, Dict, Iterable, Iterator, List, Optional, Tuple, TypeVar
 
 from . import blocks, entries, system
 from .large_files import content_digest
-from .shelf import Packed, Paths, Shelf
+from .shelf import Packed, Part, Paths, Shelf
 from .side import Reading, Side
 from .tree import STAYS_UNPACKED, digest_text, weight_of
 
-_UNSETTLED = b"gone"
+Result = TypeVar("Result")
 
 
 class States:
@@ -23,9 +24,6 @@ class States:
 
     def note(self, path: bytes, stamp: bytes, reading: Reading, content: bytes) -> None:
         self.put(path, self._weight(path, stamp, reading, content))
-
-    def note_unsettled(self, path: bytes) -> None:
-        self.put(path, weight_of(path, _UNSETTLED))
 
     def put(self, path: bytes, weight: Optional[bytes]) -> None:
         self._total += int.from_bytes(weight or b"", "big")
@@ -42,33 +40,53 @@ class States:
 
     def read(self, side: Side, paths: Shelf) -> Iterator[Tuple[bytes, bytes]]:
         """Their weights now. An entry that does not stand still has none."""
-        for some in paths.slices():
-            yield from self._read(side, some).items()
+        for weights in self._in_parts(side, paths, lambda _some, weights: weights):
+            yield from weights.items()
 
     def unlike(self, side: Side, paths: Shelf) -> Paths:
         """Those that no longer hold what they did, or of which that is not known."""
-        found = Paths()
-        for some in paths.slices():
-            known = dict(zip(some, map(self.weights.get, some)))
-            now = self._read(side, [path for path in some if known[path]])
-            found.update(path for path in some if not known[path] or now.get(path) != known[path])
-        return found
 
-    def _read(self, side: Side, paths: List[bytes]) -> Dict[bytes, bytes]:
-        def weigh(path: bytes) -> Optional[bytes]:
-            stamp, reading = stamps[path], side.read_one(path, stamps[path])
-            content = content_digest(side, path) if reading and entries.is_large(stamp) else b""
-            if reading is None or content is None:
-                return None
-            return self._weight(path, stamp, reading, content)
+        def differing(some: List[bytes], now: Dict[bytes, bytes]) -> List[bytes]:
+            return [path for path in some if now.get(path, b"") != self.weights.get(path)]
 
-        stamps = side.stamps(paths)
-        # Each of these is shared among the cores by itself.
-        huge = {path for path, stamp in stamps.items() if entries.size_in(stamp) > blocks.TASK}
-        others = [path for path in stamps if path not in huge]
-        weights = dict(zip(others, system.in_processes(weigh, others)))
-        weights.update((path, weigh(path)) for path in huge)
-        return {path: weight for path, weight in weights.items() if weight}
+        parts = self._in_parts(side, paths, differing, self.weights.get)
+        return Paths.of(chain.from_iterable(parts))
+
+    def _in_parts(
+        self,
+        side: Side,
+        paths: Shelf,
+        sum_up: Callable[[List[bytes], Dict[bytes, bytes]], Result],
+        is_wanted: Callable[[bytes], object] = bool,
+    ) -> Iterator[Result]:
+        """Each process takes its paths from the shelf itself, which leaves little to this one."""
+
+        def weigh(some: List[bytes]) -> Result:
+            found = ((path, self._weigh(side, path)) for path in filter(is_wanted, some))
+            return sum_up(some, {path: weight for path, weight in found if weight})
+
+        def weigh_part(part: Part) -> Tuple[Result, List[bytes]]:
+            some = paths.part(part)
+            stamps = zip(some, map(side.tree.stamps.get, some))
+            huge = [
+                path for path, stamp in stamps if stamp and entries.size_in(stamp) > blocks.TASK
+            ]
+            return weigh([path for path in some if path not in huge]), huge
+
+        for parts in paths.parts():
+            at_least = 2 if len(paths) >= system.WORTH_FORKING else len(parts) + 1
+            for result, huge in system.in_processes(weigh_part, parts, at_least):
+                yield result
+                if huge:  # Each of these is shared among the cores by itself.
+                    yield weigh(huge)
+
+    def _weigh(self, side: Side, path: bytes) -> Optional[bytes]:
+        stamp = side.tree.stamps.get(path)
+        reading = side.read_one(path, stamp)
+        if not (stamp and reading):
+            return None
+        content = content_digest(side, path) if entries.is_large(stamp) else b""
+        return None if content is None else self._weight(path, stamp, reading, content)
 
     def _weight(self, path: bytes, stamp: bytes, reading: Reading, content: bytes) -> bytes:
         mtime = reading[0] if self._with_link_times or not entries.is_symlink(stamp) else 0

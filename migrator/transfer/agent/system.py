@@ -16,7 +16,7 @@ readers = WORKERS
 # A Python that was built against old headers lacks these.
 O_PATH, O_TMPFILE = 0o10000000, 0o20000000 | os.O_DIRECTORY
 
-_WORTH_FORKING = 1000
+WORTH_FORKING = 1000
 _AT_CWD, _NO_FOLLOW, _FORCE_SYNC, _BASIC_STATS = -100, 0x100, 0x2000, 0x7FF
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -74,7 +74,7 @@ def load(file: BinaryIO) -> Any:
 
 
 def in_processes(
-    work: Callable[[Item], Result], items: Sequence[Item], at_least: int = _WORTH_FORKING
+    work: Callable[[Item], Result], items: Sequence[Item], at_least: int = WORTH_FORKING
 ) -> List[Result]:
     """For many small system calls, which threads would only slow down. Results are plain values."""
     if len(items) < at_least:

@@ -17,6 +17,8 @@ ROOT = b"."
 STAYS_UNPACKED = 12 * SLICE
 """A listing of up to this many entries is not worth packing."""
 
+Saved = Tuple[Packed, Optional[int], int]
+
 _FOLDERS_AT_ONCE = 1000
 
 
@@ -101,8 +103,11 @@ class Tree:
         groups = self.names_of({(listed.inode, listed.device) for listed in linked}).values()
         return {name: names for names in groups if names[1:] for name in names}
 
-    def adopt(self, packed: Packed) -> None:
-        """Starts from a saved listing."""
+    def saved(self) -> Saved:
+        return self.stamps.packed(), self._total, self._newest
+
+    def adopt(self, saved: Saved) -> None:
+        packed, self._total, self._newest = saved
         self.stamps = Shelf(packed, STAYS_UNPACKED)
         for path, stamp in self.stamps.items():
             self._index(path, stamp)

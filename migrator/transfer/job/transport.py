@@ -37,7 +37,7 @@ from migrator.transfer.job.standing import NoShellError, PodLostError, StandingP
 from migrator.transfer.job.task import Task, short_hash
 from migrator.transfer.mover import Copy, Intent
 from migrator.transfer.passes import WHY_ALL_IS_READ
-from migrator.transfer.script import Record, as_text
+from migrator.transfer.script import Record, Variables, as_text
 from migrator.transfer.transport import Call
 
 Result = TypeVar("Result")
@@ -291,6 +291,8 @@ class PodTransport:
         self._pool.keep(reader)
         if call.variables["live"]:
             self._in_pod(reader, call.cancel, lambda: None)
+            listing: Variables = {"tool": AGENT_IN_A_POD, "content": False, "since": ""}
+            self.run(Call(call.subject, ["take_fingerprint"], listing, call.cancel), [source])
 
     def _ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:
         if not (pod := self._pool.get(copy.destination)):

@@ -27,5 +27,6 @@ copy_with_agent() { # NAME=VALUE...
 
 fingerprint_with_agent() {
   find_python || fail "its fingerprint needs Python, which is gone" "$1"
-  run_agent fingerprint tool="$tool" content="$content" since="$since" left_alone="$(snapshot_folders)"
+  run_agent fingerprint tool="$tool" content="$content" since="$since" listing="${listing-}" \
+    left_alone="$(snapshot_folders)"
 }

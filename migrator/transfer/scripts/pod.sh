@@ -60,6 +60,7 @@ take_fingerprint() { # EXPORT PATH
   enter "$1" "$2"
   tool=${tool:-job2}
   if [ "$tool" = job3 ]; then
+    listing=/scratch/listing.$(stat -c %i .)
     fingerprint_with_agent "Give --image mover=REF that has python3."
   else
     say_fingerprint

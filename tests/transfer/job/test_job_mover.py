@@ -15,7 +15,7 @@ from tests.lab import images
 from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER, FIRST_SERVER_ALIAS, NEW_EXPORT, OLD_EXPORT
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
-from tests.transfer.rigs import NEVER
+from tests.transfer.rigs import NEVER, JobRig
 
 NAMESPACE = "nfs-provisioner"
 PLAIN = {"image": {"mover": images.RSYNC_IMAGE}}
@@ -291,3 +291,20 @@ def test_a_server_that_rounds_times_is_not_copied_to_again(lab, new_mover):
 
     assert lacks == {"fine-times"}
     assert copied.stat().st_ino == inode
+
+
+def test_the_pod_that_stands_by_takes_no_earlier_change_for_a_late_write(lab, new_mover, tmp_path):
+    rig = JobRig(
+        lab, lambda **options: new_mover(**options | {"logins": []}), tmp_path, False, "disk"
+    )
+    rig.edit("echo 1 >gone; echo 1 >changed")
+    rig.sync(final=False)
+    rig.edit("rm gone; echo 2 >changed; echo 3 >new")
+    fingerprint = rig.sync(final=True).fingerprint
+    rig.mover.give_way(rig.copy, NEVER)
+    [job] = [each["metadata"]["name"] for each in lab.api.list("Job")]
+
+    assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is False
+    rig.edit("rm new")
+    assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is True
+    assert [each["metadata"]["name"] for each in lab.api.list("Job")] == [job]
