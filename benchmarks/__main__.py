@@ -60,6 +60,7 @@ BENCHMARKS = {
     ),
     "postgres": partial(in_lab, postgres.measure_postgres),
     "class": partial(in_lab, jobs.measure_downtime),
+    "no-login": partial(in_lab, jobs.measure_with_no_login),
     "class-postgres": partial(in_lab, postgres.measure_postgres, to_a_class=True),
     "class-apply": partial(in_lab, jobs.measure_whole_apply),
     "watching": watching.measure_watching,
@@ -106,10 +107,8 @@ RATIOS = {
     "clone": _downtime_against("plain restart"),
     "two-servers": _downtime_against("a restart and one read"),
     "postgres": _downtime_against("plain restart"),
-    "class": [
-        *_downtime_against("plain restart", [""]),
-        *_downtime_against("a restart and one read", [", no login"]),
-    ],
+    "class": _downtime_against("plain restart", [""]),
+    "no-login": _downtime_against("a restart and one read", [""]),
     "class-postgres": _downtime_against("plain restart", [""]),
     "class-apply": [("migrate", "by script")],
     "rolling": [("migrate", "kubectl rollout restart")],
@@ -120,7 +119,7 @@ RATIOS = {
 def report(name, figures):
     print(f"\n{name} (seconds, unless the name says otherwise)")
     for label, value in figures.items():
-        values = value if isinstance(value, list) else [value]
+        values = value if isinstance(value, list) else [value] * (value is not None)
         print(f"  {label:<58} {' '.join(f'{round(each, 2):g}' for each in values)}")
     for one, other in RATIOS.get(name, []):
         print(f"  {f'{one} / {other}':<58} {figures[one] / figures[other]:.2f} x", flush=True)

@@ -16,31 +16,29 @@ WAYS = {"": {}}
 PVC, PV = "PersistentVolumeClaim", "PersistentVolume"
 
 
-def measure_downtime(lab, files=100_000, large_bytes=2048 * MIB, repeats=3):
+def measure_downtime(lab, *options, files=100_000, large_bytes=2048 * MIB, repeats=3):
     start_local(lab)
     scenes.legacy_install(lab, running=False)
     volume = scenes.legacy_volume(lab, "shop", "data")
     build_tree(volume.folder, files, large_bytes)
     writers.writing_deployment(lab, "shop", "web", "data")
 
-    def moved(*options):
-        def change(seed):
-            change_files(volume.folder, files, seed=seed)
+    def change(seed):
+        change_files(volume.folder, files, seed=seed)
 
-        return under_migrate(lab, repeats, (*TO_A_CLASS, *options), change, servers=WAYS)
+    figures = plain_restarts(lab, 9)
+    return figures | under_migrate(lab, repeats, (*TO_A_CLASS, *options), change, servers=WAYS)
 
-    figures = plain_restarts(lab, 9) | moved()
-    figures |= {f"{name}, no login": x for name, x in moved("--refresh", "--mover", "job").items()}
-    [copy] = lab.path("/srv/local/lab").iterdir()
-    both = f"{volume.nfs_path} /srv/local/lab/{copy.name}"
-    read = (
-        f"for root in {both}; do find $root -type f -print0 | xargs -0 cat >/dev/null & done; wait"
-    )
-    figures["one read of both"] = median(
-        seconds_of(lambda: lab.run(["sh", "-c", read])) for _ in "123"
-    )
-    figures["a restart and one read"] = figures["plain restart"] + figures["one read of both"]
-    return figures
+
+def measure_with_no_login(lab, **sizes):
+    figures = measure_downtime(lab, "--mover", "job", **sizes)
+    both = "/srv/nfs/old/* /srv/local/lab/*"
+    read = f"for top in {both}; do find $top -type f -print0 | xargs -0 cat >/dev/null & done; wait"
+    seconds = median(seconds_of(lambda: lab.run(["sh", "-c", read])) for _ in range(3))
+    return figures | {
+        "one read": seconds,
+        "a restart and one read": figures["plain restart"] + seconds,
+    }
 
 
 def measure_whole_apply(lab, files=2000, large_bytes=34 * MIB, repeats=5):

@@ -10,6 +10,7 @@ from migrator.state.journal import Journal
 from migrator.state.records import VolumeRecord
 from tests.cli.offline import migrate
 from tests.lab import scenes
+from tests.lab.images import RSYNC_IMAGE
 from tests.lab.servers import NEW_EXPORT
 
 SWAP, JOB = 0.2, 4
@@ -25,6 +26,7 @@ CASES = {
     "only changes, side by side": ((), [STAGED, STAGED | {"pass_seconds": 9}], 9),
     "BusyBox": ((), [READS_ALL], 6 + READING_IT),
     "Jobs": (BY_JOB, [READS_ALL], 6 + READING_IT),
+    "an agent has timed its reading": (BY_JOB, [READS_ALL | {"last_pass_seconds": 39.9}], 40),
     "Jobs since the plan": ((), [READS_ALL | {"pass_seconds": JOB}], JOB + READING_IT),
     "SSH since the plan": (BY_JOB, [STAGED | {"reads_all": False}], 6),
     "two volumes share the disks": (BY_JOB, [READS_ALL, READS_ALL], 6 + 2 * READING_IT),
@@ -71,7 +73,7 @@ def test_the_expected_downtime(cluster, options, records, seconds):
 def test_max_downtime_does_not_stop_an_app_whose_data_takes_longer_to_read(lab):
     scenes.legacy_install(lab)
     volume = scenes.legacy_volume(lab, "shop", "data", files={"small": b"x"})
-    lab.migrate("plan", *BY_JOB, "--nfs-path", NEW_EXPORT)
+    lab.migrate("plan", *BY_JOB, "--image", f"mover={RSYNC_IMAGE}", "--nfs-path", NEW_EXPORT)
     # Room that is reserved beyond a file's end is measured, and costs the lab nothing to copy.
     lab.run(["fallocate", "--keep-size", "--length", "1500MB", f"{volume.nfs_path}/small"])
     lab.migrate("apply", "--until", "staged", "--yes")
