@@ -53,7 +53,7 @@ def measure_downtime(lab, files, large_bytes, repeats, *, slow_recipes):
         command = f"{RSYNC} {' '.join(flags)} {volume.nfs_path}/ /srv/nfs/new/by-hand/"
         lab.ssh(command, timeout=LONGEST_COMMAND)
 
-    figures = plain_restarts(lab, 21)
+    figures = plain_restarts(lab, 15)
     figures |= under_migrate(
         lab, repeats, change=lambda n: change_files(volume.folder, files, seed=n)
     )

@@ -8,13 +8,15 @@ import os
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, List, Sequence, Tuple, TypeVar
+from typing import Callable, List, Optional, Sequence, Tuple, TypeVar
 
 from . import system
 
 Result = TypeVar("Result")
 
 BLOCK = 1 << 16
+DIGEST = 32
+UNKNOWN = bytes(DIGEST)
 SPAN = 1 << 29
 """How much of a file is compared before what differs in it is repaired."""
 
@@ -44,18 +46,26 @@ def digests_of(opened: int, start: int, end: int) -> List[bytes]:
 
 
 def compare(
-    one: int, other: int, start: int, end: int, hashing: bool
+    one: int, other: int, start: int, end: int, others_digests: Optional[bytes]
 ) -> Tuple[List[bytes], List[int]]:
     """For two files on this machine: the first's digests, and the offsets at which they differ.
 
-    Both come from one reading, so the digests never hold a write that the offsets lack.
+    Both come from one reading, so the digests never hold a write that the offsets lack. With None
+    for what is known of the other's, none are made.
     """
 
     def read(offset: int, size: int) -> List[Tuple[List[bytes], List[int]]]:
         ours, theirs = os.pread(one, size, offset), os.pread(other, size, offset)
         blocks = range(0, size, BLOCK) if ours != theirs else range(0)
         unlike = [offset + at for at in blocks if ours[at : at + BLOCK] != theirs[at : at + BLOCK]]
-        return [(_digests(ours, size) if hashing else [], unlike)]
+        digests = []
+        for at in range(0, size, BLOCK) if others_digests is not None else ():
+            place = (offset + at) // BLOCK * DIGEST
+            known = (others_digests or b"")[place : place + DIGEST]
+            if known in (b"", UNKNOWN) or offset + at in unlike or at + BLOCK > len(ours):
+                known = hashlib.sha256(memoryview(ours)[at : at + BLOCK]).digest()
+            digests.append(known)
+        return [(digests, unlike)]
 
     found = _for_each_read(read, start, end)
     return [d for digests, _ in found for d in digests], [at for _, some in found for at in some]

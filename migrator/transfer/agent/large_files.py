@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, List, Optional, Tuple, TypeVar
 
 from . import blocks, entries, system
+from .digest_cache import DigestCache
 from .entries import VANISHED, stamp_of
 from .reporting import say
 from .settings import Settings
@@ -16,6 +17,7 @@ One = TypeVar("One")
 Other = TypeVar("Other")
 
 _BLOCKS_A_MESSAGE = 64
+_CACHED_UP_TO = 1 << 35
 NOT_HASHED = b""
 
 
@@ -39,6 +41,8 @@ class LargeFiles:
         self._settings = settings
         is_one_disk = bool(settings.target) and source.device == destination.device
         self._can_clone = is_one_disk and not settings.is_in_a_pod
+        self._cache = DigestCache()
+        self._may_cache = bool(settings.target) and not settings.may_freeze["destination"]
         self.written = 0
         self.clones = 0
         self.writing_seconds = 0.0
@@ -55,17 +59,26 @@ class LargeFiles:
 
     def compare(self, path: bytes, hashing: bool) -> Optional[bytes]:
         """The source's digest, or NOT_HASHED, if the content is equal and stood still."""
-        return self._with_source(path, lambda opened: self._scan(path, opened, hashing, False))
+
+        def compare_with(opened: int) -> Optional[bytes]:
+            digest, of_the_copy = self._scan(path, opened, hashing, False)
+            self._remember(path, of_the_copy)
+            return digest
+
+        return self._with_source(path, compare_with)
 
     def repair(self, path: bytes, hashing: bool) -> Optional[bytes]:
         """The same, once it has been made equal in place."""
 
         def repair_from(opened: int) -> Optional[bytes]:
             is_done = self._clone(path, opened) and not hashing
-            digest = NOT_HASHED if is_done else self._scan(path, opened, hashing, True)
+            digest, of_the_copy = (
+                (NOT_HASHED, b"") if is_done else self._scan(path, opened, hashing, True)
+            )
             status = os.fstat(opened)
             attributes = self._source.attributes_of(opened, status)
             self._destination.finish_file(path, status.st_size, attributes)
+            self._remember(path, of_the_copy)
             return digest
 
         return self._with_source(path, repair_from)
@@ -108,22 +121,40 @@ class LargeFiles:
         self.clones += cloned
         return cloned
 
-    def _scan(self, path: bytes, opened: int, hashing: bool, repair: bool) -> Optional[bytes]:
-        status, digest = os.fstat(opened), hashlib.sha256()
+    def _scan(
+        self, path: bytes, opened: int, hashing: bool, repair: bool
+    ) -> Tuple[Optional[bytes], bytes]:
+        """The source's digest, and those of the blocks that the copy had right."""
+        status, digest, of_the_copy = os.fstat(opened), hashlib.sha256(), []
         hashing = hashing or not self._settings.target
+        known = self._cache.take(path, self._stamp_of_copy(path)) if hashing else None
         for start, end in blocks.spans_of(status.st_size):
             if self._settings.target:
                 with self._destination.opened(path) as target:
-                    ours, differing = blocks.compare(opened, target, start, end, hashing)
+                    ours, differing = blocks.compare(opened, target, start, end, known)
             else:
                 ours, differing = self._compare_digests(path, opened, start, end)
             digest.update(b"".join(ours))
             if differing and not repair:
-                return None
+                return None, b""
+            if ours and self._may_cache and start < _CACHED_UP_TO:
+                for offset in differing:  # They are read again to be sent, and may have moved on.
+                    ours[(offset - start) // blocks.BLOCK] = blocks.UNKNOWN
+                of_the_copy.append(b"".join(ours))
             began = time.monotonic()
             self._send(path, opened, differing, entries.is_sparse(status))
             self.writing_seconds += time.monotonic() - began
-        return digest.digest() if hashing else NOT_HASHED
+        whole_blocks = status.st_size // blocks.BLOCK * blocks.DIGEST
+        return digest.digest() if hashing else NOT_HASHED, b"".join(of_the_copy)[:whole_blocks]
+
+    def _stamp_of_copy(self, path: bytes) -> bytes:
+        status = entries.status_of(self._destination.tree.full(path)) if self._may_cache else None
+        return stamp_of(status) if status else b""
+
+    def _remember(self, path: bytes, digests: bytes) -> None:
+        stamp = digests and self._stamp_of_copy(path)
+        if stamp:
+            self._cache.put(path, stamp, digests, entries.size_in(stamp))
 
     def _compare_digests(
         self, path: bytes, opened: int, start: int, end: int

@@ -308,3 +308,18 @@ def test_the_pod_that_stands_by_takes_no_earlier_change_for_a_late_write(lab, ne
     rig.edit("rm new")
     assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is True
     assert [each["metadata"]["name"] for each in lab.api.list("Job")] == [job]
+
+
+def test_a_fingerprint_from_remembered_blocks_is_that_of_a_full_reading(lab, new_mover, tmp_path):
+    rig = JobRig(lab, new_mover, tmp_path, False, "disk")
+    rig.edit("head -c 3000000 /dev/urandom | tee cut grown edited >tampered")
+    scribble = "echo $RANDOM$$ | dd of={} bs=64k seek={} conv=notrunc status=none"
+    for block in (3, 9):
+        rig.sync(final=False)
+        rig.edit(f"truncate -s -70000 cut; echo more >>grown; {scribble.format('edited', block)}")
+    rig.edit(f"{scribble.format('tampered', 5)}; cp tampered {rig.destination}")
+
+    fingerprint = rig.sync(final=True).fingerprint
+
+    rig.assert_equal()
+    assert rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed is False
