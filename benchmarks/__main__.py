@@ -43,7 +43,7 @@ def in_audited_lab(measure, controller_flags=""):
 _downtime = partial(in_lab, downtime.measure_downtime, large_bytes=2 * GIB)
 BENCHMARKS = {
     "start": partial(in_lab, planning.measure_start),
-    "downtime": partial(_downtime, files=100_000, repeats=9, slow_recipes=True),
+    "downtime": partial(_downtime, files=100_000, repeats=3, slow_recipes=True),
     "copying": copying.measure_copying,
     "reflink": copying.measure_reflink,
     "adoption": partial(in_lab, many_apps.measure_adoption),
@@ -65,7 +65,7 @@ BENCHMARKS = {
     "class-apply": partial(in_lab, jobs.measure_whole_apply),
     "watching": watching.measure_watching,
     "rolling": partial(in_lab, rolling.measure_rolling),
-    "million": partial(_downtime, files=1_000_000, repeats=3, slow_recipes=False),
+    "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
 }
 
 

@@ -41,7 +41,7 @@ def measure_with_no_login(lab, **sizes):
     }
 
 
-def measure_whole_apply(lab, files=2000, large_bytes=34 * MIB, repeats=5):
+def measure_whole_apply(lab, files=2000, large_bytes=34 * MIB, repeats=3):
     """Each run has an app and a plan of its own."""
     start_local(lab)
     scenes.legacy_install(lab, running=False)
