@@ -15,6 +15,7 @@ _PREFIX = b"migrate:"
 _LONGEST_RECORD = 1 << 20
 _SHARED = ("common", "folders", "snapshots", "lacks", "plain", "acls", "tally", "runs", "agent")
 FOR_A_SERVER = (*_SHARED, "server", "clients", "sides", "choosing")
+TO_STAY = ("staying",)
 FOR_A_POD = (*_SHARED, "pod")
 
 

@@ -75,7 +75,7 @@ class StandingPod:
             self._job, pod = self._runner.start(task, self._wanted_name, cancel, make_room)
             try:
                 tether = self._cluster.shell_in(pod, objects.PURPOSE)
-                tether.send(script.build(["hold_tether"], {}, script.FOR_A_POD))
+                tether.send(f"{script.toolbox(script.TO_STAY)}hold_tether\n".encode())
             except (UnreachableError, OSError) as error:
                 self._remove(at_once=False)
                 raise NoShellError(str(error)) from None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from migrator.model.folders import Folder
 from migrator.model.locations import Location
-from migrator.transfer.script import FOR_A_POD, as_text, toolbox
+from migrator.transfer.script import FOR_A_POD, TO_STAY, as_text, toolbox
 from migrator.transfer.transport import Call
 
 STAYS = "stays"
@@ -69,7 +69,8 @@ class Task:
 
     @property
     def command(self) -> list[str]:
-        return ["sh", "-c", f'{toolbox(FOR_A_POD)}start "$@"', self.label, *self.words]
+        script = f'{toolbox(TO_STAY)}"$@"' if self.stays else f'{toolbox(FOR_A_POD)}start "$@"'
+        return ["sh", "-c", script, self.label, *self.words]
 
     @property
     def digest(self) -> str:

@@ -15,20 +15,6 @@ in_the_background() {
   wait $!
 }
 
-# Process 1 of a pod that stays. It outlives its caller by a minute and a half at most.
-stay() {
-  silent=0
-  while [ $silent -lt 90 ]; do
-    sleep 1
-    if rm /scratch/tug 2>/dev/null; then silent=0; else silent=$((silent + 1)); fi
-  done
-}
-
-hold_tether() {
-  while : >/scratch/tug && read -r _ <&4; do :; done
-  kill 1
-}
-
 # The entry point of a run's program.
 work() { "$@"; }
 
