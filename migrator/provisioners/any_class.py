@@ -83,7 +83,8 @@ class AnyClass(Destination):
             raise UsageError("--to class needs the class's name.", "Add --dest-class NAME.")
         if options.mover != "job":
             raise UsageError(
-                "--to class reaches its volumes only through Jobs.", "Leave --mover out."
+                "--to class reaches its volumes only through Jobs.",
+                "Leave --mover out, or use --mover job.",
             )
         given = [key for key in _NOT_FOR_A_CLASS if getattr(options, key)]
         if given := given + ["install"] * (options.install != "none"):

@@ -114,7 +114,8 @@ class Ganesha(Destination):
     def check_options(self, options: Options) -> None:
         if options.mover != "job":
             raise UsageError(
-                "--to ganesha is a server in a pod, which has no SSH.", "Leave --mover out."
+                "--to ganesha is a server in a pod, which has no SSH.",
+                "Leave --mover out, or use --mover job.",
             )
         if options.nfs_server or options.nfs_path:
             raise UsageError(

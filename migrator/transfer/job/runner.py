@@ -155,6 +155,11 @@ class Runner:
             self.let_go(name)
             raise
 
+    def is_copying(self, name: str) -> bool:
+        """Whether a command that has ended left such a Job at work."""
+        job = self._cluster.get(self._job(name))
+        return job is not None and not is_terminating(job) and _is_running_copy(job)
+
     def try_pod(self, task: Task) -> None:
         """Raises if admission would refuse the task's pod. Changes nothing."""
         name = f"{MOVER_PREFIX}dry-run"

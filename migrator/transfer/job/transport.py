@@ -129,6 +129,8 @@ class PodTransport:
         self._login.note(copy, [])
         call = replace(call, answer=partial(self._login.answer, copy))
         records = self._ask_agent(replace(call, words=[str(call.variables["order"])]), copy)
+        if records is None and call.variables["live"] and self._has_job_to_take_over(copy):
+            return self._pass_in_a_job(call, copy)
         if records is None and (pod := self._pod_for(copy)):
             with suppress(NoShellError):
                 records = self._in_pod(
@@ -139,8 +141,7 @@ class PodTransport:
         if records:
             self._why_plain[copy.destination] = WHY_ALL_IS_READ[dict(records)["plain"]]
             self._pool.end(copy.destination, at_once=False)
-        task = self._pass_of(replace(self._task(), beside=copy.claim), call, copy)
-        return [*self._jobs.run_pass(task, call, _job_name(copy)), *self._why_slow(copy)]
+        return [*self._pass_in_a_job(call, copy), *self._why_slow(copy)]
 
     def ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:
         call = replace(call, answer=partial(self._login.answer, copy))
@@ -283,6 +284,13 @@ class PodTransport:
         records = self._agents.keep(copy.key, session, next(session))
         self._login.note(copy, records)
         return [*records, *self._once(self._login.remark(copy))]
+
+    def _has_job_to_take_over(self, copy: Copy) -> bool:
+        return self._jobs.runner_for([copy.source, copy.destination]).is_copying(_job_name(copy))
+
+    def _pass_in_a_job(self, call: Call, copy: Copy) -> list[Record]:
+        task = self._pass_of(replace(self._task(), beside=copy.claim), call, copy)
+        return self._jobs.run_pass(task, call, _job_name(copy))
 
     def _stand_by(self, source: Folder, call: Call, copy: Copy) -> None:
         """A pod for the check before the app's start, by when the copy's own has gone."""
