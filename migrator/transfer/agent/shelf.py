@@ -34,7 +34,7 @@ class Shelf:
         self._room = unpacked_up_to
         self._scattered: Dict[bytes, Optional[bytes]] = {}
         """Values for which a whole folder had to be unpacked."""
-        self._sorted: Tuple[object, List[bytes]] = None, []
+        self._sorted: Tuple[object, List[bytes]] = (None, [])
         self._length = sum(int.from_bytes(each[:4], "big") for each in self._packed.values())
 
     def __len__(self) -> int:
