@@ -25,7 +25,7 @@ def report(side: Side, tool: str, with_content: bool, since: str) -> None:
         side.refresh(())
     content = ""
     if with_content:
-        states = States(with_link_times=tool == ON_A_SERVER)
+        states = States(with_times=tool == ON_A_SERVER)
         states.update(states.read(side, side.tree.stamps))
         # Reading takes long, and what changed meanwhile must not pass for what was read.
         changed = side.refresh(())[0]

@@ -133,7 +133,7 @@ class Mirror:
                 self._settle(path)
             else:
                 self.pending.discard(path)
-                self.states.note(path, stamp, one, content)
+                self.states.note(path, one, content)
 
     def _content_of_large(self, path: bytes) -> Optional[bytes]:
         content = self._equal_content.get(path)

@@ -95,8 +95,6 @@ class Passes:
             if watching.is_complete():
                 say("last_pass", "watched")
             content = self._conclude(seal=is_in_a_pod or not watching.is_complete())
-            if content and "fine-times" in self._settings.lacks:
-                content = UNREAD  # It covers the source's times.
             say("copy_fingerprint", fingerprint(self._tool, self._destination.summary(), content))
 
     def checksum(self) -> None:
@@ -234,8 +232,8 @@ class Passes:
     def _read_all_of(self, name: str) -> Paths:
         """The paths that may have changed on a side whose ctime tells nothing."""
         settings, tree = self._settings, self._source.tree
-        has_the_sources_times = not (settings.whole_seconds or "fine-times" in settings.lacks)
-        if name == "source" or (settings.target and has_the_sources_times):
+        # Rounded times would make every entry of a copy look changed.
+        if name == "source" or (settings.target and not settings.whole_seconds):
             return self._unlike(self._sides[name], tree.stamps)
         return Paths.of(tree)
 

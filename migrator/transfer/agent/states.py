@@ -13,17 +13,18 @@ Result = TypeVar("Result")
 
 
 class States:
-    def __init__(self, with_link_times: bool, packed: Optional[Packed] = None) -> None:
-        """Through mounts they do without the times of symbolic links, which some servers drop."""
-        self._with_link_times = with_link_times
+    def __init__(self, with_times: bool, packed: Optional[Packed] = None) -> None:
+        """Through a mount they do without times, which a client with a delegation shows otherwise
+        than its server will."""
+        self._with_times = with_times
         self.weights = Shelf(packed, STAYS_UNPACKED)
         self._total = sum(int.from_bytes(weight, "big") for _, weight in self.weights.items())
 
     def digest(self) -> str:
         return digest_text(self._total)
 
-    def note(self, path: bytes, stamp: bytes, reading: Reading, content: bytes) -> None:
-        self.put(path, self._weight(path, stamp, reading, content))
+    def note(self, path: bytes, reading: Reading, content: bytes) -> None:
+        self.put(path, self._weight(path, reading, content))
 
     def put(self, path: bytes, weight: Optional[bytes]) -> None:
         self._total += int.from_bytes(weight or b"", "big")
@@ -86,10 +87,10 @@ class States:
         if not (stamp and reading):
             return None
         content = content_digest(side, path) if entries.is_large(stamp) else b""
-        return None if content is None else self._weight(path, stamp, reading, content)
+        return None if content is None else self._weight(path, reading, content)
 
-    def _weight(self, path: bytes, stamp: bytes, reading: Reading, content: bytes) -> bytes:
-        mtime = reading[0] if self._with_link_times or not entries.is_symlink(stamp) else 0
+    def _weight(self, path: bytes, reading: Reading, content: bytes) -> bytes:
+        mtime = reading[0] if self._with_times else 0
         return weight_of(path, b"%d %s%s" % (mtime, reading[1], content))
 
     def update(self, weights: Iterable[Tuple[bytes, bytes]]) -> None:
