@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from migrator.cluster.errors import ApiError
 from migrator.migration.bindings.binding import Binding
 from migrator.migration.context import AppMove, other_side
 from migrator.migration.live.occupancy import pods_of
 from migrator.migration.stage.replacements import reservation, temporary_claim
 from migrator.migration.storage.claims import is_pending, is_the_movers, rebound_claim
+from migrator.migration.storage.creating import create_within_the_quota
 from migrator.migration.storage.removal import wait_until_gone
 from migrator.migration.storage.retention import retain
 from migrator.model.errors import MigrateError
@@ -141,22 +141,8 @@ class ClaimBinding(Binding):
     def _create(self, target: _Pv, side: Side) -> None:
         saved = self._move.cutover.claims[self._volume.pv]
         manifest = rebound_claim(saved, target.name, self._volume, side)
-
-        def obstacle() -> str | None:
-            try:
-                self.cluster.create(manifest)
-            except ApiError as error:
-                # The quota frees the old claim's share a moment after the claim is gone.
-                if error.over_quota:
-                    return error.detail
-                raise
-            return None
-
-        self._move.waiter.until(
-            f"room for {self.ref}",
-            obstacle,
-            f"Raise the quota of namespace {self.namespace}.",
-        )
+        # The quota frees the old claim's share a moment after the claim is gone.
+        create_within_the_quota(self.cluster, self._move.waiter, manifest)
 
     def _wait_until_bound(self, target: _Pv) -> None:
         start = time.monotonic()

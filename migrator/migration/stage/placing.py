@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from migrator.cluster.errors import ApiError
 from migrator.migration.context import AppMove
 from migrator.migration.live import drift
+from migrator.migration.storage.creating import create_within_the_quota
 from migrator.migration.storage.removal import remove
 from migrator.model import kinds
 from migrator.model.errors import BlockedError
@@ -75,25 +75,11 @@ def first_consumers(move: AppMove, claims: dict[str, Ref]) -> Iterator[None]:
             manifest = _consumer(move, [claims[key] for key in keys], specs)
             if stale := move.cluster.get(Ref.of(manifest)):
                 remove(move.cluster, move.waiter, Ref.of(stale), uid_of(stale))
-            pod = _create_within_the_quota(move, manifest)
+            pod = create_within_the_quota(
+                move.cluster, move.waiter, manifest, move.run.mover.make_room
+            )
             removals.callback(move.cluster.delete, Ref.of(pod), uid_of(pod))
         yield
-
-
-def _create_within_the_quota(move: AppMove, manifest: Obj) -> Obj:
-    def obstacle() -> str | None:
-        try:
-            move.cluster.create(manifest)
-        except ApiError as error:
-            if not error.over_quota:
-                raise
-            move.run.mover.make_room()
-            return error.detail
-        return None
-
-    ref = Ref.of(manifest)
-    move.waiter.until(f"room for {ref}", obstacle, f"Raise the quota of namespace {ref.namespace}.")
-    return move.cluster.require(ref)
 
 
 def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
