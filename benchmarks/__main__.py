@@ -21,6 +21,7 @@ from benchmarks import (
 )
 from benchmarks.audit import Audit
 from benchmarks.chart import downtime_chart
+from tests.lab import disks
 from tests.lab.lifecycle import temporary_lab
 
 GIB = 1 << 30
@@ -63,6 +64,8 @@ BENCHMARKS = {
     "no-login": partial(in_lab, jobs.measure_with_no_login),
     "class-postgres": partial(in_lab, postgres.measure_postgres, to_a_class=True),
     "class-apply": partial(in_lab, jobs.measure_whole_apply),
+    "disk-to-nfs": partial(in_lab, jobs.measure_from_a_disk, storage_class=disks.NFS_CLASS),
+    "disk-to-disk": partial(in_lab, jobs.measure_from_a_disk, storage_class=jobs.LOCAL_CLASS),
     "watching": watching.measure_watching,
     "rolling": partial(in_lab, rolling.measure_rolling),
     "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
@@ -110,6 +113,8 @@ RATIOS = {
     "class": _downtime_against("plain restart", [""]),
     "no-login": _downtime_against("a restart and one read", [""]),
     "class-postgres": _downtime_against("plain restart", [""]),
+    "disk-to-nfs": _downtime_against("plain restart", [""]),
+    "disk-to-disk": _downtime_against("plain restart", [""]),
     "class-apply": [("migrate", "by script")],
     "rolling": [("migrate", "kubectl rollout restart")],
     "million": _downtime_against("plain restart"),

@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.copying import MIB, build_tree, change_files
 from benchmarks.downtime import RSYNC, plain_restarts, restart, under_migrate
 from benchmarks.measuring import LONGEST_COMMAND, seconds_of
-from tests.lab import scenes, writers
+from tests.lab import disks, scenes, writers
 from tests.lab.standins.toolbox import MOVER_IMAGE
 from tests.standins.launch import LOCAL_CLASS, start_local
 
@@ -28,6 +28,20 @@ def measure_downtime(lab, *options, files=100_000, large_bytes=2048 * MIB, repea
 
     figures = plain_restarts(lab, 9)
     return figures | under_migrate(lab, repeats, (*TO_A_CLASS, *options), change, servers=WAYS)
+
+
+def measure_from_a_disk(lab, storage_class, files=100_000, large_bytes=2048 * MIB, repeats=3):
+    disks.start_disks(lab)
+    disks.start_nfs_class(lab)
+    disks.disk_claim(lab, "shop", "data", size="10Gi")
+    writers.writing_deployment(lab, "shop", "web", "data")
+    build_tree(folder := scenes.folder_of(lab, "shop", "data"), files, large_bytes)
+    options = ("--claim", "shop/data", "--to", "class", "--dest-class", storage_class)
+
+    def change(seed):
+        change_files(folder, files, seed=seed)
+
+    return plain_restarts(lab, 9) | under_migrate(lab, repeats, options, change, servers=WAYS)
 
 
 def measure_with_no_login(lab, **sizes):

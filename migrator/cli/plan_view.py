@@ -15,6 +15,7 @@ from migrator.routes import Does
 
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
 _LAST_PASSES: dict[LastPass, str] = {
+    "copy-all": "copies all data",
     "read-all": "reads all data",
     "walk": "lists all files and copies what changed",
     "watched": "copies only what a watcher saw change",
@@ -134,16 +135,23 @@ def _about(seconds: float | None) -> str:
 
 def _show_setup(plan: Plan) -> None:
     say(f"Will set {count(sum(volume.retain for volume in plan.volumes), 'PV')} to Retain")
-    for install in plan.installs:
+    for install in plan.provisioners:
         verb = "Use" if plan.options.install == "none" else "Deploy"
         say(plain(f"{verb}: ", "bold"), f"{install.provisioner}{install.on_export}")
     for move in plan.classes:
         reclaims = move.manifest.get("reclaimPolicy", "Delete") == "Delete"
         effect = _DELETION[(move.deletion_today or move.deletion) if reclaims else "retain"]
         name = move.name if move.name == move.source else f"{move.source or 'none'} -> {move.name}"
+        today = f"; today, deleting a claim {effect}"
+        if move not in plan.handovers:
+            pair = move.source, move.name
+            going = [v for v in plan.volumes if v.app and (v.storage_class, v.dest_class) == pair]
+            today = f"; {listed([volume.claim or '' for volume in going])}"
+        say(plain("Class: ", "bold"), f"{name}, for {move.manifest['provisioner']}{today}")
+    for volume in (volume for volume in plan.volumes if volume.app and volume.sizes):
         say(
-            plain("Class: ", "bold"),
-            f"{name}, for {move.manifest['provisioner']}; today, deleting a claim {effect}",
+            plain("Size: ", "bold"),
+            f"{volume.claim}, {' -> '.join(volume.sizes[s] for s in ('old', 'new'))}",
         )
     for old in plan.legacy:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"

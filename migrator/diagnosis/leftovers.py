@@ -9,7 +9,7 @@ from migrator.model.drivers import may_be_nfs, nfs_folder_of, node_path_of
 from migrator.model.folders import Folder, FolderIndex, is_within
 from migrator.model.locations import AnyLocation_co, Location
 from migrator.model.objects import Kind, Obj, Ref, annotations_of, name_of
-from migrator.model.storage import claim_key_of, export_in, folder_of
+from migrator.model.storage import export_in, folder_of
 from migrator.model.well_known import EXPORT_ANNOTATION, is_scratch
 from migrator.planning.view import View
 from migrator.provisioners.legacy import origin_of
@@ -45,6 +45,8 @@ class RunFolder(Generic[AnyLocation_co]):
     is_half_deleted: bool = False
     lacks: tuple[str, ...] = ()
     """What it or its counterpart cannot hold."""
+    excludes: tuple[str, ...] = ()
+    """The paths that its copy was made without."""
 
 
 @dataclass
@@ -96,7 +98,7 @@ def users_in(view: View) -> list[User]:
     """Of any driver. Not the provisioners and movers, which mount whole exports."""
     found = [
         (f"the PV {name_of(pv)}", view.provisioners.locate(pv) or _place(pv["spec"]), name_of(pv))
-        for pv in _volumes_of_users(view)
+        for pv in view.pvs_of_users
     ]
     found += [
         (workload.name, view.provisioners.on_its_export(folder), "")
@@ -116,20 +118,12 @@ def users_in(view: View) -> list[User]:
 def unplaced_pvs(view: View) -> list[Obj]:
     """Those that may be NFS, and hold no address."""
     return [
-        pv
-        for pv in _volumes_of_users(view)
-        if may_be_nfs(pv["spec"]) and not nfs_folder_of(pv["spec"])
+        pv for pv in view.pvs_of_users if may_be_nfs(pv["spec"]) and not nfs_folder_of(pv["spec"])
     ]
 
 
 def is_over(obj: Obj) -> bool:
     return is_finished(obj) or is_finished_job(obj) or is_scratch(obj) or is_old_revision(obj)
-
-
-def _volumes_of_users(view: View) -> Iterator[Obj]:
-    mounts = view.provisioners.root_claims
-    every = view.snapshot.all(kinds.PV)
-    return (pv for pv in every if not is_scratch(pv) and claim_key_of(pv) not in mounts)
 
 
 def _place(source: Obj) -> Folder | None:

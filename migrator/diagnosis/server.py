@@ -18,12 +18,12 @@ from migrator.model.doubts import (
     UNCHECKED,
     VOLUME_UNPLACED,
 )
-from migrator.model.drivers import nfs_folder_of
+from migrator.model.drivers import TRIDENT_BACKENDS, nfs_folder_of
 from migrator.model.findings import Code, Finding, by_severity, errors, waive
 from migrator.model.folders import server_key
-from migrator.model.objects import Obj, Ref, dig, labels_of, name_of, phase_of
+from migrator.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, phase_of
 from migrator.model.servers import Client
-from migrator.model.storage import claim_key_of, folder_of, provisioner_of
+from migrator.model.storage import NFS_CSI_DRIVER, claim_key_of, folder_of, provisioner_of
 from migrator.model.units import format_bytes
 from migrator.model.well_known import PLAN_LABEL, is_scratch
 from migrator.workloads.consumers import is_old_revision
@@ -145,10 +145,14 @@ class _Judge:
         text = source.lower() if isinstance(source, str) else ""
         return not self._names.isdisjoint(map(server_key, (text, *_WORD.findall(text))))
 
+    def _is_there(self, pv: Obj) -> bool:
+        sure = (server for server, is_sure in self._view.servers_of(pv).items() if is_sure)
+        return self._is_in(pv["spec"]) or not self._names.isdisjoint(map(server_key, sure))
+
     def volumes(self) -> Iterator[Finding]:
         for pv in self._observed.all(kinds.PV):
             is_a_mount = claim_key_of(pv) in self._view.provisioners.root_claims or is_scratch(pv)
-            if is_a_mount or not self._is_in(pv["spec"]):
+            if is_a_mount or not self._is_there(pv):
                 continue
             folder, name = folder_of(pv["spec"]), name_of(pv)
             is_bound = self._view.claim_bound_to(pv) or phase_of(pv) == "Bound"
@@ -165,11 +169,7 @@ class _Judge:
                     f"claim. Otherwise run `kubectl delete pv {name}`."
                 )
             else:
-                fix = (
-                    self._move
-                    if folder
-                    else "migrate cannot read this driver's volumes: copy it with pv-migrate."
-                )
+                fix = self._move if folder else _move_to_a_class(f"--claim {claim_key_of(pv)}")
             origin = provisioner_of(pv) or dig(pv, "spec", "csi", "driver") or "hand-written"
             yield VOLUME.at(
                 Ref.of(pv), message, fix, f"{folder or 'its source names the server'}; {origin}"
@@ -204,11 +204,12 @@ class _Judge:
             there = [export for export in exports if server_key(export.server) in self._names]
             if there or self._is_in(storage_class.get("parameters")):
                 ref = Ref.of(storage_class)
+                is_plain = there or storage_class["provisioner"] == NFS_CSI_DRIVER
+                move = self._move if is_plain else _move_to_a_class(f"--source-class {ref.name}")
                 yield CLASS.at(
                     ref,
                     "Its new volumes would be on the server.",
-                    f"{self._move} If nothing names it any more, run `kubectl delete "
-                    f"{ref.kubectl}`.",
+                    f"{move} If nothing names it any more, run `kubectl delete {ref.kubectl}`.",
                     f"provisioner {storage_class['provisioner']}",
                 )
 
@@ -240,6 +241,9 @@ class _Judge:
             if (ref := str(Ref.of(self._observed.outermost(obj)))) not in listed_already:
                 listed_already.add(ref)
                 fix = f"Change or delete it. If it needs no NFS there, add --accept {NAMED.name}."
+                if Kind.of(obj) in TRIDENT_BACKENDS:
+                    selection = f"--from-server {self._sight.names[0]}"
+                    fix = f"{_move_to_a_class(selection, 'Move its volumes')} Then delete it."
                 yield NAMED.at(ref, "It names the server.", fix, f"{Ref.of(obj)} has it in {where}")
 
     def data(self) -> Iterator[Finding]:
@@ -296,12 +300,22 @@ class _Judge:
         for kind, why in observed.view.snapshot.unreadable.items():
             fix = "Use a login that may list it."
             yield _unchecked(Gap(str(kind), why.reason, fix, OBJECTS_UNCHECKED))
-        for pv in (pv for pv in unplaced_pvs(self._view) if not self._is_in(pv["spec"])):
+        for pv in (pv for pv in unplaced_pvs(self._view) if not self._is_there(pv)):
+            if any(self._view.servers_of(pv).values()):
+                continue
             driver = dig(pv, "spec", "csi", "driver") or "its flexVolume driver"
             reason = f"it may be NFS, and holds no address; PVC {claim_key_of(pv) or 'none'}"
             fix = f"Ask {driver} where it is."
+            if self._view.claim_bound_to(pv):
+                fix += " " + _move_to_a_class(
+                    f"--claim {claim_key_of(pv)}", "If it is there, move it"
+                )
             yield _unchecked(Gap(str(Ref.of(pv)), reason, fix, VOLUME_UNPLACED))
         yield from map(_unchecked, self._sight.gaps)
+
+
+def _move_to_a_class(selection: str, lead: str = "Move it") -> str:
+    return f"{lead}: `migrate plan {selection} --to class --dest-class CLASS`."
 
 
 def _unchecked(gap: Gap) -> Finding:

@@ -62,7 +62,7 @@ def stage(move: AppMove, do: Steps) -> None:
             lambda: replacements.provision(move),
             unless=lambda: not replacements.lacking_replacement(move, Does.PROVISION),
         )
-    if provisioned and move.plan.options.to == "class":
+    if move.to_classes:
         text = "Check that the pods can run where their new volumes are"
         do("nodes", text, lambda: placing.check_nodes(move, drift.assess_now(move)))
     if own_folders.needing_one(move.plan, move.app):
@@ -180,6 +180,7 @@ class _Cutover:
             )
         self._wait_for_its_turn()
         self._check("new")
+        self._check_sizes("fits", is_stopped=False)
         text = "Release the new PVs from their temporary PVCs"
         do("make-ready", text, lambda: replacements.make_ready(move))
         do(
@@ -266,6 +267,7 @@ class _Cutover:
             )
         ):
             compared = replace(compared, fingerprints=compared.fingerprints | equal.value)
+        self._check_sizes("still-fits", is_stopped=True)
         self._commit("new", "migrated", compared)
 
     def sync_back_and_commit(self, ends_as: AppState) -> None:
@@ -343,7 +345,7 @@ class _Cutover:
         """UNPAUSING, with the app up again."""
         move, app, do = self._move, self._app, self._do
         if app.recreates and not app.pod:
-            text = f"Re-create {listed(app.recreates)} with the {side} class, keeping the pods"
+            text = f"Re-create {listed(app.recreates)} for the {side} PVCs, keeping the pods"
             do("recreate", text, lambda: stateful_sets.recreate_stateful_sets(move), is_shown=True)
         if self._planned(Does.CHANGE_OWNER):
             do.take(owner_step(move.plan, app, side))
@@ -418,6 +420,14 @@ class _Cutover:
             ),
         ):
             self._assessment = checked.value
+
+    def _check_sizes(self, key: str, *, is_stopped: bool) -> None:
+        if any(volume.sizes for volume in self._planned(Does.HAS_COPY)):
+            self._do(
+                key,
+                "Check that the data fits its new size",
+                lambda: last_checks.check_sizes(self._move, is_stopped=is_stopped),
+            )
 
     def _wait_for_its_turn(self) -> None:
         if self._app.pod:
@@ -511,7 +521,7 @@ class _Cutover:
                 state = phases.after(state, event_of(error), move.record)
                 failures.note(phase, error, state.phase)
         finally:
-            syncing.stop_watching(move)
+            syncing.stop_watching(move, move.volumes())
         failures.raise_the_first()
         if has_started and evidence.late_writes_of(move):
             raise late_writes.LateWritesFoundError(move)

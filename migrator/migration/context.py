@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from migrator.engine.step import Step
 from migrator.migration.announcing import Announcer, News
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.cancel import Cancel
+from migrator.model.destinations import ANY_CLASS
 from migrator.model.errors import (
     ConflictError,
     DeadlineError,
@@ -22,8 +23,9 @@ from migrator.model.errors import (
 )
 from migrator.model.folders import Folder
 from migrator.model.kinds import PV, SECRET
+from migrator.model.locations import Location
 from migrator.model.options import Options
-from migrator.model.plan import App, Estimate, Plan, Volume
+from migrator.model.plan import App, Estimate, Install, Plan, Volume
 from migrator.model.reporting import Reporter
 from migrator.model.storage import mount_options_of
 from migrator.model.waiting import Waiter
@@ -112,6 +114,30 @@ class Run:
         """Sees folders as pods do, through real mounts."""
         return self._mover("job")
 
+    def mover_at(self, new: Location) -> Mover:
+        """The one for a volume that goes there."""
+        return self.mover if isinstance(new, Folder) else self.mounts
+
+    def mover_for(self, volume: Volume) -> Mover:
+        return self.mover_at(self.plan.destination_of(volume)).leaving_out(volume.excludes)
+
+    def by_mover(self, volumes: Iterable[Volume]) -> list[tuple[Mover, list[Volume]]]:
+        """For looks that one call can make for many."""
+        groups: dict[tuple[object, ...], list[Volume]] = {}
+        for volume in volumes:
+            groups.setdefault((self.plan.goes_to_a_class(volume), *volume.excludes), []).append(
+                volume
+            )
+        return [(self.mover_for(some[0]), some) for some in groups.values()]
+
+    @property
+    def copies_by_jobs(self) -> bool:
+        """Then even a look at the files writes to the cluster."""
+        return self.options.mover == "job" or any(map(self.plan.goes_to_a_class, self.plan.volumes))
+
+    def destination_at(self, install: Install) -> Destination:
+        return self.destination if install.export else DESTINATIONS[ANY_CLASS]
+
     def _mover(self, name: str) -> Mover:
         with self._turn:
             if name not in self._movers:
@@ -132,12 +158,17 @@ class Run:
         options = self.plan.with_own_login(self.options.model_copy(update={"mover": name}))
         labels = self.destination.namespace_labels()
         may_log_in = self.plan.tries_login and "mover" not in self.overrides
-        logins = {volume.folder.server for volume in self.plan.volumes if may_log_in}
+        helps_jobs = name == "job" and self.options.mover == "ssh"
+        logins = {
+            volume.folder.server
+            for volume in self.plan.on_nfs
+            if may_log_in or (helps_jobs and self.plan.goes_to_a_class(volume))
+        }
         return open_mover(options, self.cluster, waiter, mount_options, labels, logins)
 
     def _source_mount_options(self) -> list[tuple[str, list[str]]]:
         """Read from the old PVs, by server: the plan has only the options of the new PVs."""
-        with_pvs = (v for v in self.plan.volumes if v.app and not v.is_inline)
+        with_pvs = (v for v in self.plan.on_nfs if v.app and not v.is_inline)
         samples = {(v.folder.server, *v.mount_options): v for v in with_pvs}
         found = []
         for (server, *_), volume in samples.items():
@@ -256,6 +287,13 @@ class AppMove:
             return found
         return [v for v in found if v.does(that & ~Does.FIND_COPY) or self.has_found_copy(v)]
 
+    def mover(self, volume: Volume) -> Mover:
+        return self.run.mover_for(volume)
+
+    @property
+    def to_classes(self) -> list[Volume]:
+        return [volume for volume in self.rebound if self.plan.goes_to_a_class(volume)]
+
     def has_found_copy(self, volume: Volume) -> bool:
         record = self.run.store.volume(volume.pv)
         return record is not None and record.holds(Does.FIND_COPY)
@@ -335,7 +373,7 @@ class AppMove:
 
     def copy_towards(self, side: Side, volume: Volume) -> Copy:
         replacement = self.replacement(volume)
-        old, new = volume.folder, replacement.folder
+        old, new = volume.location, replacement.folder
         source, destination = (old, new) if side == "new" else (new, old)
         digest = hashlib.sha256(f"{source} {destination}".encode()).hexdigest()[:16]
         key = f"{self.plan.id}-{digest}-{self.record.moves}"

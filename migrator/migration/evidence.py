@@ -218,7 +218,7 @@ class Question:
         copy = move.copy_towards(other_side(left), self.volume)
         cancel = move.run.cancel if self.moment == "after-start" else move.cancel
         return self.ask_watcher(cancel) or look(
-            move.run.mover,
+            move.mover(self.volume),
             copy.source,
             self.proof.fingerprints.get(left),
             cancel,
@@ -234,7 +234,7 @@ class Question:
             return None
         try:
             copy = move.copy_towards(other_side(self.proof.left), self.volume)
-            seen = move.run.mover.ask_watcher(copy, moment, cancel)
+            seen = move.mover(self.volume).ask_watcher(copy, moment, cancel)
         except (ConflictError, InterruptError):
             raise
         except MigrateError:  # The slow look says why.

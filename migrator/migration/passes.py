@@ -2,6 +2,7 @@
 
 import posixpath
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from migrator.migration import replaced_files
@@ -20,7 +21,7 @@ from migrator.model.units import count, format_bytes, format_duration
 from migrator.routes import Does
 from migrator.state.records import Side
 from migrator.transfer import lacks
-from migrator.transfer.mover import Copy, OnProgress, PassResult, Progress
+from migrator.transfer.mover import Copy, OnProgress, OutOfReachError, PassResult, Progress
 
 VOLUMES_AT_ONCE = 4
 SHORT_PASS_SECONDS = 5.0
@@ -50,7 +51,7 @@ def run_pass(
         copy = replace(
             beside_the_app(move, volume, towards, move.copy_towards(towards, volume)), watch=watch
         )
-        result = move.run.mover.sync(copy, final=final, on_progress=show, cancel=move.cancel)
+        result = move.mover(volume).sync(copy, final=final, on_progress=show, cancel=move.cancel)
     finally:
         reporter.transfer_ended(claim)
     seconds = round(time.monotonic() - start - result.queued_seconds, 2)
@@ -69,9 +70,30 @@ def run_pass(
     return result, seconds
 
 
+def while_the_app_runs(
+    move: AppMove, volumes: list[Volume], work: Callable[[Volume], None]
+) -> None:
+    """Does it for each volume that a pod can read by then. The last pass makes up for the rest."""
+
+    def one(volume: Volume) -> None:
+        if volume.last_pass == "copy-all":
+            return
+        was_out_of_reach = move.replacement(volume).is_out_of_reach
+        try:
+            work(volume)
+        except OutOfReachError as error:
+            move.warn(f"{error.message} So {volume.claim} is read only once the app has stopped.")
+            move.update_replacement(volume, is_out_of_reach=True)
+        else:
+            if was_out_of_reach:
+                move.update_replacement(volume, is_out_of_reach=False)
+
+    each(one, volumes, VOLUMES_AT_ONCE)
+
+
 def beside_the_app(move: AppMove, volume: Volume, towards: Side, copy: Copy) -> Copy:
     """With what a pod must know to mount the source where and as the app does."""
-    if move.run.options.mover != "job":
+    if move.mover(volume).name != "job":
         return copy
     if volume.is_inline:
         return replace(copy, mount_options=())
@@ -124,9 +146,9 @@ def _ruling_on_copy(move: AppMove, volume: Volume) -> Ruling[Location]:
     # Where nothing can be kept and its loss is accepted, what it holds changes nothing.
     is_given_up = COPY_CHANGED.name in move.run.accepted and not _can_keep(move, folder)
     depth: Depth = "presence" if is_given_up else "fingerprints"
-    ruling = judge_of(move.run).ask_about(volume.pv, folder, depth=depth)
+    ruling = judge_of(move.run, volume.pv).ask_about(volume.pv, folder, depth=depth)
     if ruling.uses:  # The last look at the cluster may be from in mid-swap.
-        return judge_of(move.run, afresh=True).ask_about(volume.pv, folder, depth=depth)
+        return judge_of(move.run, volume.pv, afresh=True).ask_about(volume.pv, folder, depth=depth)
     return ruling
 
 
@@ -137,12 +159,12 @@ def _copy_and_keep(move: AppMove, volume: Volume, cause: str, show: OnProgress) 
         f"replaces there is kept in {kept}, until `migrate finalize`."
     )
     move.cluster.before_write()
-    move.run.mover.forget(copy)
+    move.mover(volume).forget(copy)
     try:
         copy = replace(
             beside_the_app(move, volume, "new", copy), keep_in=posixpath.basename(kept.path)
         )
-        move.run.mover.sync(copy, final=False, on_progress=show, cancel=move.cancel)
+        move.mover(volume).sync(copy, final=False, on_progress=show, cancel=move.cancel)
     finally:
         move.run.reporter.transfer_ended(volume.claim or "")
 
@@ -155,7 +177,7 @@ def seal_copies(move: AppMove) -> None:
         if not record or record.evidence or record.seal:
             return
         try:
-            seal = move.run.mover.fingerprint(record.folder, move.cancel, quick=True)
+            seal = move.mover(volume).fingerprint(record.folder, move.cancel, quick=True)
         except (ConflictError, InterruptError):
             raise
         except MigrateError as error:
@@ -171,13 +193,13 @@ def forget_passes(move: AppMove) -> None:
     record = move.record
     used: dict[Side, bool] = {"new": record.side == "old", "old": record.sync_back_begun}
     copies = [
-        move.copy_towards(side, volume)
+        (move.mover(volume), move.copy_towards(side, volume))
         for volume in move.volumes(Does.HAS_COPY)
         for side in used
         if used[side] and move.run.store.volume(volume.pv)
     ]
     try:
-        each(move.run.mover.forget, copies)
+        each(lambda pair: pair[0].forget(pair[1]), copies)
     except MigrateError as error:
         move.warn(f"The copy's state files stay on the server: {error.message}")
 

@@ -17,7 +17,7 @@ def folder_for(move: AppMove, volume: Volume, side: Side) -> Folder:
     record = move.replacement(volume)
     folder = require_folder(move.copy_towards(side, volume).destination)
     if side not in record.replaced_files:
-        real_path = move.run.mover.inspect([folder])[folder].real_path or folder.path
+        real_path = move.mover(volume).inspect([folder])[folder].real_path or folder.path
         digest = hashlib.sha256(volume.pv.encode()).hexdigest()[:12]
         name = f"nfs-migrator-replaced-{move.plan.id}-{digest}" + "-new" * (side == "new")
         beside = folder._replace(path=posixpath.join(posixpath.dirname(real_path), name))
@@ -29,7 +29,7 @@ def delete(move: AppMove) -> None:
     for volume in move.volumes(Does.HAS_COPY):
         record = move.run.store.volume(volume.pv)
         for side, folder in record.replaced_files.items() if record else ():
-            judge = judge_of(move.run)
+            judge = judge_of(move.run, volume.pv)
             ruling = judge.ask_about(volume.pv, folder, is_named=True)
             if obstacle := ruling.obstacle:
                 move.warn(f"{folder} stays: {obstacle.cause}. `migrate prune` lists it.")

@@ -17,13 +17,15 @@ from migrator.workloads.pods import claim_names_in
 
 def sweep(run: Run) -> None:
     """At the end of a command. The temporary claims stay, since they keep staged PVs reserved."""
-    for install in (install for install in run.plan.installs if install.export):
+    for install in run.plan.provisioners:
         remove_test_claim(run, install)
     _remove_late_test_volumes(run)
     removal.sweep(run.cluster, kinds.STORAGE_CLASS, _made_by(run))
     namespaces = {run.options.install_namespace}
-    if run.options.to == "class":
-        namespaces |= {v.claim_ref.namespace for v in run.plan.volumes if v.does(Does.PROVISION)}
+    to_classes = filter(run.plan.goes_to_a_class, run.plan.volumes)
+    namespaces |= {
+        volume.claim_ref.namespace for volume in to_classes if volume.does(Does.PROVISION)
+    }
     for namespace in sorted(namespaces):
         remove_idle_movers(run, namespace)
 
@@ -71,7 +73,7 @@ def remove_test_claim(run: Run, install: Install) -> None:
 
 def _remove_late_test_volumes(run: Run) -> None:
     """A provisioner that was at work when its test claim was deleted still makes the PV."""
-    claims = {claim_for_testing(run, install): install for install in run.plan.installs}
+    claims = {claim_for_testing(run, install): install for install in run.plan.provisioners}
     installs = {f"{claim.namespace}/{claim.name}": install for claim, install in claims.items()}
     for pv in list(run.cluster.items(kinds.PV)):
         install = installs.get(claim_key_of(pv) or "")

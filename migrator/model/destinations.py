@@ -10,10 +10,12 @@ class Declared(NamedTuple):
     """The options that it sets, unless they are given."""
 
 
+ANY_CLASS = "class"
+"""The one that `claim-classes` sends single claims to."""
 TABLE = {
     "subdir": Declared("subdir:Subdir"),
     "csi": Declared("csi:Csi"),
     "ganesha": Declared("ganesha:Ganesha", (("mover", "job"),)),
-    "class": Declared("any_class:AnyClass", (("mover", "job"), ("install", "none"))),
+    ANY_CLASS: Declared("any_class:AnyClass", (("mover", "job"), ("install", "none"))),
 }
 NAMES = tuple(TABLE)

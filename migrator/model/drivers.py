@@ -1,9 +1,10 @@
 """What a volume of any driver says about where its files are."""
 
 import re
+from collections.abc import Iterable
 
 from migrator.model.folders import Folder
-from migrator.model.objects import Obj, dig
+from migrator.model.objects import Kind, Obj, dig
 from migrator.model.storage import folder_of
 
 _NEVER_NFS = re.compile(
@@ -14,6 +15,10 @@ _NEVER_NFS = re.compile(
     r"|io\.openebs\.csi-mayastor|topolvm\.(io|cybozu\.com)|directpv-min-io|csi\.juicefs\.com"
     r"|csi\.proxmox\.sinextra\.dev|rancher\.io/local-path|secrets-store\.csi\.k8s\.io"
 )
+TRIDENT_BACKENDS = tuple(
+    Kind("trident.netapp.io", name) for name in ("TridentBackend", "TridentBackendConfig")
+)
+"""Where Trident keeps the address that its PVs lack."""
 _OTHER_PROTOCOLS = {"block", "iscsi", "fc", "nvme", "nvmeof", "smb", "cifs", "zfs-local"}
 _PROTOCOL_KEYS = ("protocol", "node_attach_driver", "accessprotocol", "type")
 
@@ -50,6 +55,18 @@ def nfs_folder_of(source: Obj) -> Folder | None:
         return None
     subdir = attributes.get("subdir", "")
     return Folder.at(server, f"{share}/{subdir}", share if subdir else None)
+
+
+def backend_servers(source: Obj, backends: Iterable[Obj]) -> dict[str, bool]:
+    """Where Trident may keep the volume, each with whether that is sure."""
+    own = _attributes_of(source).get("backenduuid")
+    found: dict[str, bool] = {}
+    for backend in backends if own and may_be_nfs(source) else ():
+        settings = backend.get("spec") or dig(backend, "config", "ontap_config", default={})
+        uuid = backend.get("backendUUID") or dig(backend, "status", "backendInfo", "backendUUID")
+        if (address := settings.get("dataLIF")) and uuid in (own, None):
+            found[str(address)] = found.get(str(address)) or uuid == own
+    return found
 
 
 def node_path_of(source: Obj) -> str | None:

@@ -30,6 +30,17 @@ def can_mount(node: Obj, pv: Obj) -> bool:
     return _matches(node, dig(pv, "spec", "nodeAffinity", "required"))
 
 
+def provisions_on(storage_class: Obj, node: Obj) -> bool:
+    terms = [
+        term.get("matchLabelExpressions") or []
+        for term in storage_class.get("allowedTopologies") or []
+    ]
+    labels = labels_of(node)
+    return not terms or any(
+        all(labels.get(e["key"]) in e["values"] for e in term) for term in terms
+    )
+
+
 def lasting_taints(node: Obj) -> list[Obj]:
     """Those that keep pods away, and do not come from the node's condition."""
     return [
@@ -70,14 +81,14 @@ def can_run(node: Obj, pod_spec: Obj) -> bool:
     )
 
 
-def pinned_to(node_name: str) -> Obj:
+def pinned_to(*node_names: str) -> Obj:
     """A pod's affinity. Unlike `nodeName`, it goes through the scheduler, which binds claims."""
-    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node_name]}]}
-    return {
-        "nodeAffinity": {
-            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}
-        }
-    }
+    terms = [
+        {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}
+        for name in node_names
+    ]
+    required = {"nodeSelectorTerms": terms}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
 
 
 def drawn_to(node: str) -> Obj:

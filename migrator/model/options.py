@@ -1,8 +1,11 @@
 """What the operator asks of a plan: the flags of `plan`, and the keys of its config file."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,6 +19,7 @@ from migrator import routes
 from migrator.model import destinations
 from migrator.model.errors import UsageError
 from migrator.model.patterns import is_pattern, named_by
+from migrator.model.units import parse_quantity
 from migrator.model.validation import explain
 
 if TYPE_CHECKING:  # mypy takes no Literal that is computed.
@@ -26,6 +30,8 @@ else:
     Target = Literal[destinations.NAMES]
     FlagRoute = Literal[routes.FLAG_CHOICES]
     ClaimRoute = Literal[routes.CLAIM_CHOICES]
+
+Setting = TypeVar("Setting")
 
 NEW_PLAN_DEFAULTS = {"rolling": "auto"}
 """A field's own default is what a stored plan means by leaving it out, so it can never change."""
@@ -49,6 +55,32 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def _as_size(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,3})?([KMGTP]i|[kMGTP])", text):
+        raise ValueError(f"{text!r} is not a size with a unit, such as 20Gi")
+    if not parse_quantity(text):
+        raise ValueError("a volume cannot have the size 0")
+    return text
+
+
+def _as_path_inside(text: str) -> str:
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if not parts or ".." in parts:
+        raise ValueError(f"{text!r} is no path inside the volume")
+    if re.search(r"[*?\[\\]", text) or not text.isprintable():
+        raise ValueError(f"{text!r} must be a plain path, with no wildcard or backslash")
+    return "/".join(parts)
+
+
+def _for_claim(settings: Mapping[str, Setting], claim: str | None) -> Setting | None:
+    """By the claim's own key, or else by the first pattern."""
+    key = claim or ""
+    if key in settings:
+        return settings[key]
+    found = (one for word, one in settings.items() if is_pattern(word) and named_by(word, [key]))
+    return next(found, None)
+
+
 def _matching(pattern: str) -> StringConstraints:
     return StringConstraints(pattern=f"^(?:{pattern})$", max_length=1024)
 
@@ -59,6 +91,10 @@ ClaimKey = Annotated[str, _matching(f"{_NAME}/{_NAME}")]
 _WILD = r"[a-z0-9*?]([a-z0-9.*?-]*[a-z0-9*?])?"
 VolumeKey = Annotated[str, _matching(f"{_WILD}/{_WILD}(:{_WILD})?")]
 """A claim's key, `NS/WORKLOAD:VOLUME` for an inline volume, or a pattern of either."""
+Size = Annotated[str, AfterValidator(_as_size)]
+PathsInside = Annotated[
+    list[Annotated[str, AfterValidator(_as_path_inside)]], BeforeValidator(_as_list)
+]
 Host = Annotated[str, _matching(r"[A-Za-z0-9_\[][A-Za-z0-9_.:\[\]-]*")]
 AbsolutePath = Annotated[str, _matching(r"/[^\n]*")]
 _LABEL = r"[A-Za-z0-9][A-Za-z0-9_./-]*"
@@ -179,6 +215,21 @@ class Options(MoverOptions):
         "alone and `empty` gives disposable data a new, empty volume. An inline volume is "
         "`NS/WORKLOAD:VOLUME`, and takes neither `adopt` nor `empty`.",
     )
+    claim_classes: dict[VolumeKey, Name] = Field(
+        default={},
+        description="`NS/CLAIM: CLASS`. That PVC goes to a StorageClass that exists, whatever "
+        "`--to` says of the rest.",
+    )
+    claim_sizes: dict[VolumeKey, Size] = Field(
+        default={},
+        description="`NS/CLAIM: 20Gi`. The PVC's new size, larger or smaller. Data that would not "
+        "fit is refused.",
+    )
+    claim_excludes: dict[VolumeKey, PathsInside] = Field(
+        default={},
+        description="`NS/CLAIM: [PATH, ...]`. Plain paths from the volume's root, which are "
+        "neither copied, compared nor deleted by a copy.",
+    )
     node_affinity: dict[str, Any] = Field(
         default={},
         description="For the pods that migrate makes, as under a pod's `affinity.nodeAffinity`. "
@@ -202,15 +253,25 @@ class Options(MoverOptions):
         "names form a last wave, `unassigned`.",
     )
 
+    @property
+    def keys_by_claim(self) -> dict[str, list[str]]:
+        """The claims and patterns under each key of the config that takes them."""
+        names = ("claim_routes", "claim_classes", "claim_sizes", "claim_excludes")
+        return {name.replace("_", "-"): list(getattr(self, name)) for name in names}
+
     def route_of(self, claim: str | None) -> ClaimRoute | None:
-        """What `claim-routes` says: by the claim's own key, or else by the first pattern."""
-        key = claim or ""
-        if key in self.claim_routes:
-            return self.claim_routes[key]
-        routes = self.claim_routes.items()
-        return next(
-            (route for word, route in routes if is_pattern(word) and named_by(word, [key])), None
-        )
+        return _for_claim(self.claim_routes, claim)
+
+    def class_for(self, claim: str | None) -> str | None:
+        """The class that it goes to as that class is, if it goes to one."""
+        for_all = self.dest_class if self.to == destinations.ANY_CLASS else None
+        return _for_claim(self.claim_classes, claim) or for_all
+
+    def size_for(self, claim: str | None) -> str | None:
+        return _for_claim(self.claim_sizes, claim)
+
+    def excludes_of(self, claim: str | None) -> list[str]:
+        return sorted(set(_for_claim(self.claim_excludes, claim) or ()))
 
     @model_validator(mode="after")
     def _with_what_the_destination_implies(self) -> Self:

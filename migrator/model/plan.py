@@ -1,5 +1,6 @@
 """The plan: what will happen to each volume, class and app."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from migrator import routes
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
-from migrator.model.locations import Location, from_stored
+from migrator.model.locations import Location, PvRoot, from_stored
 from migrator.model.names import AppName, InlineName, parse_volume_name
 from migrator.model.objects import Obj, Ref
 from migrator.model.options import Hooks, Options
@@ -25,8 +26,9 @@ else:
 Deletion = Literal["delete", "archive", "retain"]
 """What happens to a folder when its PV is reclaimed under the policy Delete."""
 
-LastPass = Literal["watched", "walk", "read-all"]
-"""How the last pass finds what changed: from a watcher, by ctime, or by reading everything."""
+LastPass = Literal["watched", "walk", "read-all", "copy-all"]
+"""How the last pass finds what changed: from a watcher, by ctime, or by reading everything. With
+`copy-all` no pass can come before it."""
 
 
 class Record(BaseModel):
@@ -101,6 +103,7 @@ class Volume(Record):
     claim_uid: str | None = None
     source: str
     export: str
+    """Empty for a PV that only a pod can mount."""
     route: Route
     reason: str
     app: str | None = None
@@ -127,15 +130,29 @@ class Volume(Record):
     access_modes: dict[str, list[str]] = {}
     """By side, where the new class cannot give the claim those that it has."""
 
+    sizes: dict[str, str] = {}
+    """By side: what the claim requests, where `claim-sizes` changes that."""
+    template_sizes: dict[str, str] = {}
+    """The same for the StatefulSet's template that the claim is from."""
+    excludes: list[str] = []
+    """Paths from its root that stay behind."""
+
+    @property
+    def location(self) -> Location:
+        """The old one."""
+        return self.folder if self.export else PvRoot(self.claim_ref.namespace, self.pv)
+
     @property
     def folder(self) -> Folder:
+        """For the routes and destinations that take only NFS volumes."""
+        assert self.export, "a PV that is not NFS is only ever copied to a class"
         return Folder.parse(self.source, self.export)
 
     @property
     def known_folders(self) -> list[Folder]:
         """Those by which an inline mount uses the volume, on either side."""
         new = self.new_folder if self.is_inline else None
-        return [self.folder, new] if new else [self.folder]
+        return [found for found in (self.location, new) if isinstance(found, Folder)]
 
     @property
     def is_inline(self) -> bool:
@@ -156,6 +173,11 @@ class Volume(Record):
     @property
     def claim_ref(self) -> Ref:
         return parse_volume_name(self.claim or "").ref
+
+
+def on_nfs(volumes: Iterable[Volume]) -> list[Volume]:
+    """Those whose old location is a folder."""
+    return [volume for volume in volumes if volume.export]
 
 
 class Estimate(Record):
@@ -332,7 +354,7 @@ class Plan(Record):
 
     def with_own_login(self, options: Options) -> Options:
         """A bare --ssh names the legacy server, not the new one."""
-        if options.nfs_server in {volume.folder.server for volume in self.volumes}:
+        if options.nfs_server in {volume.folder.server for volume in self.on_nfs}:
             return options
         return options.model_copy(update={"dest_ssh": options.dest_ssh or options.nfs_server})
 
@@ -345,6 +367,27 @@ class Plan(Record):
     def rollback_flag(self, app: App) -> str:
         """What a rollback of the app needs once it has written."""
         return " --sync-back" if self.volumes_of(app, Does.NEW_FOLDER) else ""
+
+    @property
+    def on_nfs(self) -> list[Volume]:
+        return on_nfs(self.volumes)
+
+    @property
+    def provisioners(self) -> list[Install]:
+        """Those that the run deploys or tests, as opposed to classes that it takes as they are."""
+        return [install for install in self.installs if install.export]
+
+    @property
+    def handovers(self) -> list[ClassMove]:
+        """The classes that the run makes or re-creates."""
+        return [move for move in self.classes if self.install_named(move.install).export]
+
+    def goes_to_a_class(self, volume: Volume) -> bool:
+        """Then only a pod can reach its new location, so Jobs copy it."""
+        return volume.install is not None and not self.install_named(volume.install).export
+
+    def is_copied_by_jobs(self, volume: Volume) -> bool:
+        return self.options.mover == "job" or self.goes_to_a_class(volume)
 
     def destination_of(self, volume: Volume) -> Location:
         """The export that it moves to."""

@@ -23,6 +23,27 @@ def class_of(obj: Obj) -> str:
     return str(dig(obj, "spec", "storageClassName", default="") if beta is None else beta)
 
 
+def request_of(claim: Obj | None) -> str:
+    """The size that a claim or a claim template asks for."""
+    return str(dig(claim, "spec", "resources", "requests", "storage", default="0"))
+
+
+def is_for_one_pod(obj: Obj | None) -> bool:
+    """Of a PV or a claim."""
+    return "ReadWriteOncePod" in dig(obj, "spec", "accessModes", default=[])
+
+
+def is_for_many_nodes(obj: Obj | None) -> bool:
+    modes = dig(obj, "spec", "accessModes", default=[])
+    return "ReadWriteMany" in modes or "ReadOnlyMany" in modes
+
+
+def claims_of(pod: Obj) -> list[str]:
+    """Those that it names in `persistentVolumeClaim` volumes."""
+    volumes = dig(pod, "spec", "volumes", default=[])
+    return [name for v in volumes if (name := dig(v, "persistentVolumeClaim", "claimName"))]
+
+
 def is_default_class(storage_class: Obj) -> bool:
     return any(annotations_of(storage_class).get(flag) == "true" for flag in DEFAULT_CLASS_FLAGS)
 

@@ -84,7 +84,7 @@ class Apply:
         refuse_if_aborted(self._run.plan, self._run.store)
         preview = self._preview()
         # Probing through Jobs would write to the cluster.
-        can_probe = self._run.options.mover == "ssh"
+        can_probe = not self._run.copies_by_jobs
         with before_any_change():
             self._find_drift()
             preview.findings = self._findings(probe_server=can_probe)
@@ -245,7 +245,9 @@ class Apply:
     def _migrate(self) -> None:
         run, until = self._run, self._request.until
         made_before = run.store.run().handed_over
-        just_made = [Ref.of(m.manifest) for m in self._plan.classes if m.source not in made_before]
+        just_made = [
+            Ref.of(m.manifest) for m in self._plan.handovers if m.source not in made_before
+        ]
         run_steps(run, prepare_steps(self._plan, run.options), "prepare")
         if until != "prepared":
             self._work_on([app for app in self._to_move() if self._plan.restarts(app)], self._stage)

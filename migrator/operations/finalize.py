@@ -21,7 +21,7 @@ from migrator.migration.passes import VOLUMES_AT_ONCE
 from migrator.migration.prepare import storage_classes
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.parallel import each
-from migrator.model.plan import App, Volume
+from migrator.model.plan import App, Volume, on_nfs
 from migrator.model.units import count, listed
 from migrator.operations.access import Access
 from migrator.operations.choosing import choose_apps
@@ -91,7 +91,7 @@ class Finalize:
         run = self._run
         moves = [AppMove(run, app) for app in self._apps()]
         with before_any_change():
-            for move in self._plan.classes:
+            for move in self._plan.handovers:
                 was_ours = move.source in run.store.run().handed_over
                 if was_ours and not storage_classes.went_to_another_plan(run, move):
                     storage_classes.check_class(run, move)
@@ -116,10 +116,17 @@ class Finalize:
             summary.append(
                 f"What sync-backs and second copies replaced will be DELETED: {listed(kept)}."
             )
-        if doomed:
-            summary.append(
-                f"{count(sum(map(len, doomed.values())), 'old folder')} will be DELETED for good."
-            )
+        volumes = [volume for some in doomed.values() for volume in some]
+        if folders := on_nfs(volumes):
+            summary.append(f"{count(len(folders), 'old folder')} will be DELETED for good.")
+        if pvs := [volume.pv for volume in volumes if volume not in folders]:
+            summary.append(f"The old PVs {listed(pvs)} will be DELETED for good, with their disks.")
+        summary += [
+            f"{listed(volume.excludes, len(volume.excludes))} of {volume.claim} was left out of "
+            "the copy, and will be DELETED with no other copy."
+            for volume in volumes
+            if volume.excludes
+        ]
         sections: list[tuple[str, list[Step[Any]]]] = [("Classes", [RESTORE_CLASSES_STEP])]
         sections += [
             (f"Finalize {a.name}", finalize_steps(self._plan, a, doomed.get(a.name, [])))
@@ -147,7 +154,7 @@ class Finalize:
 
     def dry_run(self) -> Preview:
         # Probing through Jobs would write to the cluster.
-        can_probe = self._run.options.mover == "ssh"
+        can_probe = not self._run.copies_by_jobs
         self._check(probe_server=can_probe)
         preview = self._preview()
         if not can_probe and self._doomed():
@@ -189,7 +196,9 @@ class Finalize:
 def verdicts_after(run: Run, access: Access) -> list[Verdict]:
     """On each server that the run has left. A failure here is no failure of `finalize`."""
     moved = [volume for volume in run.plan.volumes if volume.app]
-    left = {volume.folder.server for volume in moved} | set(run.plan.options.from_server[:1])
+    left = {volume.folder.server for volume in on_nfs(moved)} | set(
+        run.plan.options.from_server[:1]
+    )
     left -= {
         run.plan.destination_of(volume).server
         for volume in moved

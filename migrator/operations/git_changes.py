@@ -52,7 +52,7 @@ def _of_the_install(plan: Plan) -> Iterator[GitChange]:
             )
         elif ref.kind == kinds.STORAGE_CLASS or plan.options.install == "manifests":
             yield GitChange(action="add", object=str(ref), when=when, manifest=manifest)
-    for install in plan.installs if plan.options.install == "helm" else []:
+    for install in plan.provisioners if plan.options.install == "helm" else []:
         release = DESTINATIONS[plan.options.to].helm_release(
             install, plan.options, plan.cluster.version
         )

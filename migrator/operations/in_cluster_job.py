@@ -90,7 +90,9 @@ def _as_a_name(wave: str) -> str:
 def _needs_ssh(plan: Plan, options: Options, apps: list[App]) -> bool:
     """A new address needs it only if it holds a copy, which a given login suggests."""
     that = Does.LEAVE_FOLDER if options.ssh or options.dest_ssh else Does.NEW_FOLDER
-    return options.mover == "ssh" and any(plan.volumes_of(app, that) for app in apps)
+    return options.mover == "ssh" and any(
+        not plan.goes_to_a_class(volume) for app in apps for volume in plan.volumes_of(app, that)
+    )
 
 
 def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj]]:
@@ -115,7 +117,7 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
             grant(namespace, "", "events", "create")
             grant(namespace, "", "resourcequotas", "list")
             grant(namespace, SCALED_OBJECT.group, plural_of(SCALED_OBJECT), "patch")
-            if options.to == "class":
+            if any(map(plan.goes_to_a_class, plan.volumes_of(app))):
                 grant(namespace, "batch", "jobs", "create delete")
                 grant(namespace, "", "pods/log", "get")
                 grant(namespace, "", "pods/exec", "get create")
@@ -133,7 +135,8 @@ def _rights(plan: Plan, options: Options, apps: list[App]) -> dict[str, list[Obj
                 grant(name.split("/")[1], kind.group, plural_of(kind), "create delete")
         if app.pods or app.recreates or any(name.startswith("Pod/") for name in app.workloads):
             grant(STATE_NAMESPACE, "", "secrets", "get create patch delete")
-    if options.mover == "job" or any(plan.volumes_of(app, _NEEDS_PVS_OR_JOBS) for app in apps):
+    uses_jobs = options.mover == "job" or any(map(plan.goes_to_a_class, plan.volumes))
+    if uses_jobs or any(plan.volumes_of(app, _NEEDS_PVS_OR_JOBS) for app in apps):
         grant(_WHOLE_CLUSTER, "", "persistentvolumes", "create delete")
         grant(options.install_namespace, "batch", "jobs", "create delete")
         grant(options.install_namespace, "", "persistentvolumeclaims", "create patch delete")

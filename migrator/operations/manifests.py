@@ -24,13 +24,13 @@ def manifests_of(plan: Plan | None, options: Options) -> list[Obj]:
     for install in _installs(plan, options) if options.install != "none" else []:
         manifests.append(namespace_manifest(install.namespace, destination.namespace_labels()))
         manifests += destination.manifests(install, options, version)
-    manifests += [move.manifest for move in plan.classes] if plan and options.to != "class" else []
+    manifests += [move.manifest for move in plan.handovers] if plan else []
     return list({Ref.of(manifest): manifest for manifest in manifests}.values())
 
 
 def _installs(plan: Plan | None, options: Options) -> list[Install]:
     if plan:
-        return plan.installs
+        return plan.provisioners
     path = options.nfs_path or _PLACEHOLDER.path
     export = Folder.at(options.nfs_server or _PLACEHOLDER.server, path, path)
     return [

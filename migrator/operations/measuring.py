@@ -6,11 +6,13 @@ from contextlib import closing
 from migrator.model.errors import MigrateError, UsageError
 from migrator.model.findings import Code, Finding, for_app
 from migrator.model.folders import Folder
+from migrator.model.locations import Location
 from migrator.model.plan import Plan, Volume
 from migrator.model.units import format_bytes
 from migrator.model.waiting import Waiter
+from migrator.planning.claim_settings import size_findings
 from migrator.routes import Does
-from migrator.transfer.mover import PassForecast
+from migrator.transfer.mover import FolderFacts, Mover, PassForecast
 
 NOT_MEASURED = Code(
     "not-measured", "warning", "A server could not be reached, so sizes are unknown."
@@ -24,7 +26,7 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
     """Reads only. A Job cannot do that, so with no login the sizes wait for `apply`."""
     options = plan.options
     by_server: dict[str, list[Volume]] = {}
-    for volume in plan.volumes:
+    for volume in plan.on_nfs:
         if volume.does(Does.COPY_DATA) and volume.app not in left_out and connect:
             by_server.setdefault(volume.folder.server, []).append(volume)
     has_logins_to_check = options.ssh or options.dest_ssh or options.path_map
@@ -41,7 +43,7 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
     with closing(open_mover(over_ssh, None, Waiter(), {}, logins_to_try=unasked)) as mover:
         for server, volumes in by_server.items():
             try:
-                facts = mover.inspect([volume.folder for volume in volumes], measure=True)
+                facts = _facts_of(mover, volumes)
                 forecasts = mover.forecast([volume.folder for volume in volumes])
             except UsageError:
                 raise
@@ -50,22 +52,34 @@ def measure(plan: Plan, left_out: Collection[str], *, connect: bool) -> None:
                 fix = WHAT_A_LOGIN_SAVES if plan.tries_login else fix.strip()
                 plan.findings.append(NOT_MEASURED.at(server, error.message, fix))
                 continue
-            if plan.tries_login:
-                forecasts = {f: _for_a_pod(plan, seen) for f, seen in forecasts.items()}
+            by_jobs = [volume for volume in volumes if plan.is_copied_by_jobs(volume)]
+            for volume in (volume for volume in by_jobs if volume.folder in forecasts):
+                forecasts[volume.folder] = _for_a_pod(plan, volume, forecasts[volume.folder])
             for volume in volumes:
                 seen, forecast = facts[volume.folder], forecasts.get(volume.folder)
                 volume.bytes, volume.files = seen.bytes, seen.files
                 volume.busy_bytes = seen.busy_bytes or None
                 volume.last_pass = forecast.kind if forecast else None
-                plan.findings += for_app(volume.app, _about_busy_files(volume))
+                plan.findings += for_app(
+                    volume.app, [*_about_busy_files(volume), *size_findings(volume, seen.bytes)]
+                )
             plan.findings += forecast_findings(forecasts)
-            if not plan.tries_login:  # Pods may see what a login does not, and preflight asks them.
-                plan.findings += folder_findings(volumes, facts)
+            # Pods may see what a login does not, and preflight asks them.
+            by_login = [volume for volume in volumes if not plan.is_copied_by_jobs(volume)]
+            plan.findings += folder_findings(by_login, facts)
 
 
-def _for_a_pod(plan: Plan, on_the_server: PassForecast) -> PassForecast:
+def _facts_of(mover: Mover, volumes: list[Volume]) -> dict[Location, FolderFacts]:
+    alike: dict[tuple[str, ...], list[Location]] = {}
+    for volume in volumes:
+        alike.setdefault(tuple(volume.excludes), []).append(volume.folder)
+    seen = (mover.leaving_out(paths).inspect(some, measure=True) for paths, some in alike.items())
+    return {folder: facts for some in seen for folder, facts in some.items()}
+
+
+def _for_a_pod(plan: Plan, volume: Volume, on_the_server: PassForecast) -> PassForecast:
     """Through a mount only a watcher tells what has changed, and a new NFS server has none."""
-    is_watched = on_the_server.kind == "watched" and plan.options.to == "class"
+    is_watched = on_the_server.kind == "watched" and plan.goes_to_a_class(volume)
     return PassForecast("watched") if is_watched else PassForecast("read-all", "job")
 
 

@@ -40,9 +40,13 @@ Confirm = Callable[[Preview], None]
 
 def servers_of(run: Run, apps: list[App]) -> list[str]:
     copied = [volume for app in apps for volume in AppMove(run, app).volumes(Does.HAS_COPY)]
-    servers: set[str | None] = {volume.folder.server for volume in copied}
-    servers |= {run.plan.destination_of(volume).server for volume in copied}
-    return sorted({run.mover.describe(server) for server in servers})
+    return sorted(
+        {
+            run.mover_for(volume).describe(place.server)
+            for volume in copied
+            for place in (volume.location, run.plan.destination_of(volume))
+        }
+    )
 
 
 def attempt(

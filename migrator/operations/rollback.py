@@ -15,7 +15,7 @@ from migrator.migration.evidence import LateWritesError
 from migrator.migration.finalize.steps import RESTORE_CLASSES_STEP, SWEEP_STEP, unstage_steps
 from migrator.model.errors import AppsError, BlockedError, MigrateError
 from migrator.model.plan import App
-from migrator.model.units import count
+from migrator.model.units import count, listed
 from migrator.operations.apply_summary import about_rolling, wholes
 from migrator.operations.choosing import choose_apps, widenings
 from migrator.operations.ordering import in_rollback_order
@@ -26,10 +26,11 @@ from migrator.state import phases
 
 _ABOUT_WRITES: dict[NewWrites, str] = {
     "refuse": "An app that has written since its cutover is left where it is.",
-    "sync-back": "Writes since the cutover will be copied into the old folders. What they "
-    "replace is kept until `migrate finalize`.",
+    "sync-back": "Writes since the cutover will be copied into the old volumes.",
     "discard": "Writes since the cutover will be LEFT BEHIND in the new folders.",
 }
+_ABOUT_KEPT = "What they replace in an old folder is kept until `migrate finalize`."
+_ABOUT_UNKEPT = "What they replace on a PV that is not NFS is OVERWRITTEN, as the app would have."
 _ABOUT_DISPOSABLE = "Disposable volumes are not synced back: their writes stay in the new folders."
 _ABOUT_SAME_FILES = "Repointed volumes go back to the same files, with every write."
 
@@ -107,8 +108,13 @@ class Rollback:
             return any(move.volumes(what) for move in moves)
 
         syncs = self._writes == "sync-back"
+        synced = [volume for move in moves for volume in move.volumes(Does.HAS_COPY) if syncs]
+        left_out = [f"{listed(v.excludes)} of {v.claim}" for v in synced if v.excludes]
         applies = {
             _ABOUT_WRITES[self._writes]: any_does(Does.HAS_COPY if syncs else Does.LEAVE_FOLDER),
+            _ABOUT_KEPT: any(volume.export for volume in synced),
+            _ABOUT_UNKEPT: not all(volume.export for volume in synced),
+            f"These stay as they were at the cutover: {'; '.join(left_out)}.": bool(left_out),
             _ABOUT_DISPOSABLE: any_does(Does.START_EMPTY) and syncs,
             _ABOUT_SAME_FILES: any(
                 not (volume.follows or move.has_found_copy(volume))

@@ -156,7 +156,7 @@ def status_of(
     return Status(
         plan=plan.id,
         cluster=cluster or plan.cluster,
-        old_servers=sorted({volume.folder.server for volume in plan.volumes if volume.app}),
+        old_servers=sorted({volume.folder.server for volume in plan.on_nfs if volume.app}),
         new_servers=sorted({export.server for export in exports if export}),
         started=store.started,
         finalized=store.run().finalized,

@@ -25,7 +25,7 @@ from migrator.planning.sharing import (
     sharing_findings,
 )
 from migrator.planning.view import View
-from migrator.provisioners.catalog import DESTINATIONS
+from migrator.provisioners.catalog import by_destination
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload, custom_owner
 from migrator.workloads.rights import further_rights
@@ -102,7 +102,8 @@ def _onlookers(
     for claim, volume in volumes.items():
         near = [claim_key_of(pv) or "" for pv in sharers[claim].pvs if not looks_on(pv, volume)]
         direct.update(w for key in (claim, *near) for w in view.consumers.of_claim(key))
-        direct.update(view.consumers.inline.at_or_inside(volume.folder))
+        for folder in volume.known_folders[:1]:
+            direct.update(view.consumers.inline.at_or_inside(folder))
     everyone = {workload for found in users.values() for workload in found}
     return {w for w in everyone - direct if not (w.operator or w.is_bare_pod)}
 
@@ -155,13 +156,12 @@ def _describe(
     app.recreates = [str(ref) for ref in assessment.recreated]
     app.edits = list(manifest_edits(assessment))
     app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads, assessment.rolls))
-    destination = DESTINATIONS[options.to]
+    findings += check_app(assessment)
     with_claims = [volume for volume in volumes if not volume.is_inline]
-    return [
-        *findings,
-        *check_app(assessment),
-        *destination.check_app(view.snapshot, options, with_claims, assessment.workloads),
-    ]
+    for destination, some in by_destination(options, with_claims).items():
+        if some or not with_claims:
+            findings += destination.check_app(view.snapshot, options, some, assessment.workloads)
+    return findings
 
 
 def put_in_order(apps: list[App], options: Options) -> list[App]:

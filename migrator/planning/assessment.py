@@ -8,14 +8,13 @@ from migrator.model import kinds
 from migrator.model.folders import FolderIndex
 from migrator.model.objects import Kind, Obj, Ref, dig, key_of, namespace_of
 from migrator.model.plan import App, Volume
-from migrator.model.storage import class_of
+from migrator.planning.claim_specs import changed_templates
 from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.consumers import Workload
 from migrator.workloads.holds import Holds
 from migrator.workloads.pods import (
     claim_names_in,
-    claim_templates_in,
     uses_inline,
 )
 
@@ -61,22 +60,14 @@ class Assessment:
         return any(dig(claim, "spec", "volumeName") != old[key_of(claim)] for claim in self.claims)
 
     @cached_property
-    def renames(self) -> dict[str, str]:
-        return {
-            v.storage_class: v.dest_class for v in self.volumes if v.dest_class != v.storage_class
-        }
-
-    def names_renamed_class(self, template: Obj) -> bool:
-        return bool(class_of(template)) and class_of(template) in self.renames
-
-    @cached_property
     def recreated(self) -> list[Ref]:
-        """The StatefulSets whose claim templates name a class that is renamed."""
+        """The StatefulSets whose claim templates change."""
         return [
             workload.ref
             for workload in self.workloads
             if Kind.of(workload.obj).name == kinds.STATEFUL_SET.name
-            and any(map(self.names_renamed_class, claim_templates_in(workload.obj)))
+            and changed_templates(workload.obj, self.volumes, "new")
+            + changed_templates(workload.obj, self.volumes, "old")
         ]
 
 

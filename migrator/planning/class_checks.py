@@ -1,11 +1,10 @@
 """What the operator must know about the classes before they change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig, key_of, name_of
-from migrator.model.options import Target
 from migrator.model.plan import ClassMove, Install
 from migrator.model.storage import class_of, is_default_class
 from migrator.model.units import count, listed
@@ -43,12 +42,21 @@ DEFAULT_CHANGES = Code(
 )
 
 
-def class_findings(view: View, moves: list[ClassMove], to: Target = "subdir") -> Iterator[Finding]:
+def class_findings(
+    view: View, moves: list[ClassMove], to_existing: Sequence[ClassMove] = ()
+) -> Iterator[Finding]:
     waiting: dict[str, list[str]] = {}
     for claim in pending_claims(view):
         waiting.setdefault(class_of(claim), []).append(key_of(claim))
+    made_anew = {move.source for move in moves}
+    for move in {m.source: m for m in to_existing if m.source not in made_anew}.values():
+        old = view.storage_class(move.source)
+        is_nfs = move.source in view.pvs_by_class
+        if old and move.name != move.source and (is_nfs or is_default_class(old)):
+            yield from _about_move(move, waiting.get(move.source, []), is_new=False)
+        yield from _about_deletion_today(move)
     for move in moves:
-        yield from _about_move(move, waiting.get(move.source, []), to)
+        yield from _about_move(move, waiting.get(move.source, []), is_new=True)
         yield from _about_managers(view, move) if move.source_uid else ()
         yield from _about_deletion_today(move)
         pattern = dig(view.storage_class(move.source), "parameters", "pathPattern")
@@ -111,15 +119,13 @@ def deletion_findings(
         if move.name == move.source or move.deletion == "delete":
             continue
         old = view.storage_class(move.source)
-        wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
         outcome = deletion_of_class(view, move.manifest)
-        differs = move.manifest.get("parameters") != wanted.get("parameters")
-        is_any_class = not by_name[move.install].export
-        if is_any_class:
-            differs = bool(old) and "Retain" not in (
-                dig(old, "reclaimPolicy"),
-                move.manifest.get("reclaimPolicy"),
-            )
+        if is_any_class := not by_name[move.install].export:
+            policies = dig(old, "reclaimPolicy"), move.manifest.get("reclaimPolicy")
+            differs = bool(old) and "Retain" not in policies
+        else:
+            wanted = planner.successor(old, move.name, by_name[move.install], move.deletion)
+            differs = move.manifest.get("parameters") != wanted.get("parameters")
         if differs and outcome in ("delete", None):
             fix = "Give --dest-class a new name, and the class is made to match"
             if is_any_class:
@@ -141,7 +147,7 @@ def unserved_findings(names: list[str]) -> Iterator[Finding]:
         )
 
 
-def _about_move(move: ClassMove, pending: list[str], to: Target) -> Iterator[Finding]:
+def _about_move(move: ClassMove, pending: list[str], *, is_new: bool) -> Iterator[Finding]:
     subject = kinds.STORAGE_CLASS.ref(move.source)
     provisioner = move.manifest["provisioner"]
     waiting = f"{count(len(pending), 'Pending claim')}" + (
@@ -151,10 +157,10 @@ def _about_move(move: ClassMove, pending: list[str], to: Target) -> Iterator[Fin
         yield CLASS_LEFT.at(
             subject,
             f"It stays with {move.source_provisioner}, default flag included"
-            + ("." if to == "class" else f"; {move.name} is new.")
+            + (f"; {move.name} is new." if is_new else ".")
             + (f" {waiting} will not bind." if pending else ""),
             f"Point new claims at {move.name}"
-            + ("." if to == "class" else ", or drop --dest-class to hand this class over."),
+            + (", or drop --dest-class to hand this class over." if is_new else "."),
         )
     elif move.name == move.source and not move.source_provisioner:
         yield CLASS_RECREATED.at(

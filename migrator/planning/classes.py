@@ -1,6 +1,7 @@
 """Plans what becomes of each StorageClass."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from migrator.model import kinds
 from migrator.model.errors import UsageError
@@ -19,6 +20,7 @@ from migrator.planning.exports import (
 from migrator.planning.selection import Selection
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
+from migrator.provisioners.any_class import existing_class
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_FIELDS = ("reclaimPolicy", "allowVolumeExpansion", "volumeBindingMode", "allowedTopologies")
@@ -37,8 +39,10 @@ class ClassPlanner:
     def moves(self, moving: list[Volume]) -> list[ClassMove]:
         by_class: dict[str, list[Volume]] = {name: [] for name in self._broken_classes()}
         for volume in moving:
-            if volume.install and (
-                volume.provisioner or not volume.new_folder or self._options.dest_class
+            if (
+                volume.install
+                and not self._options.class_for(volume.claim)
+                and (volume.provisioner or not volume.new_folder or self._options.dest_class)
             ):
                 by_class.setdefault(volume.storage_class, []).append(volume)
         found = (self._move(name, volumes) for name, volumes in sorted(by_class.items()))
@@ -52,6 +56,43 @@ class ClassPlanner:
             )
         return moves
 
+    def taken_as_they_are(self, moving: list[Volume]) -> list[ClassMove]:
+        """One for each class that volumes leave, and each existing one that they go to."""
+        pairs = {
+            (volume.storage_class, volume.dest_class): volume
+            for volume in moving
+            if volume.install and self._options.class_for(volume.claim)
+        }
+        return [self._to_existing(volume) for _, volume in sorted(pairs.items())]
+
+    def _to_existing(self, volume: Volume) -> ClassMove:
+        live = self._view.storage_class(volume.storage_class)
+        deletion, today = self._deletions(live, volume.provisioner)
+        return ClassMove(
+            source=volume.storage_class,
+            source_uid=None,
+            source_provisioner=live["provisioner"] if live else None,
+            name=volume.dest_class,
+            install=volume.install or "",
+            deletion=deletion if volume.export else "delete",
+            deletion_today=today if volume.export else None,
+            manifest=_without_history(existing_class(self._view.snapshot, volume.dest_class)),
+            managed_by=self._managers_of(live),
+        )
+
+    def _deletions(
+        self, live: Obj | None, origin: str | None
+    ) -> tuple[Deletion, Deletion | Literal["unknown"] | None]:
+        """What a reclaim is to do and, if that may differ, what it does today."""
+        deletion = deletion_to_keep(self._view, live["provisioner"], live) if live else "archive"
+        owner = live["provisioner"] if live else origin
+        today = self._view.provisioners.deletion_today(owner, live) if owner else "retain"
+        is_same = today == deletion or (owner == NFS_CSI_DRIVER and live)
+        return deletion, None if is_same else today or "unknown"
+
+    def _managers_of(self, live: Obj | None) -> list[str]:
+        return self._view.holds.managers.describe(live, and_theirs=True) if live else []
+
     def unserved(self, moves: list[ClassMove]) -> list[str]:
         """The broken classes that stay so, since nothing shows their export."""
         moved = {move.source for move in moves} | set(self.undecided)
@@ -64,7 +105,7 @@ class ClassPlanner:
 
     def _broken_classes(self) -> Iterator[str]:
         """Broken classes in the selection, even those that have no volume yet."""
-        if self._options.to == "class":  # It changes no class, so only volumes have a move.
+        if self._options.class_for(None):  # It changes no class, so only volumes have a move.
             return
         selection = Selection(self._options)
         wanted = {
@@ -114,10 +155,7 @@ class ClassPlanner:
         install = self._install(source, live, volumes)
         if install is None:
             return None
-        deletion = deletion_to_keep(self._view, live["provisioner"], live) if live else "archive"
-        owner = live["provisioner"] if live else min(origins, default=None)
-        today = self._view.provisioners.deletion_today(owner, live) if owner else "retain"
-        today = deletion if owner == NFS_CSI_DRIVER and live else today
+        deletion, today = self._deletions(live, min(origins, default=None))
         existing = self._view.storage_class(name)
         successor = self.successor(live, name, install, deletion)
         replaces = bool(live and name == source and not serves_alike(live, successor))
@@ -139,9 +177,9 @@ class ClassPlanner:
             name=name,
             install=install.name,
             deletion=deletion,
-            deletion_today=None if today == deletion else today or "unknown",
+            deletion_today=today,
             manifest=_without_history(existing) if existing and not replaces else successor,
-            managed_by=self._view.holds.managers.describe(live, and_theirs=True) if live else [],
+            managed_by=self._managers_of(live),
         )
 
     def _install(self, source: str, live: Obj | None, volumes: list[Volume]) -> Install | None:

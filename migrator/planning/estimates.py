@@ -5,6 +5,7 @@ from datetime import datetime
 from migrator.model import kinds
 from migrator.model.objects import Obj, condition_of, dig
 from migrator.model.plan import App, Estimate, LastPass, Plan, Volume
+from migrator.model.units import parse_quantity
 from migrator.routes import Does
 from migrator.state.records import VolumeRecord
 from migrator.workloads.consumers import Workload
@@ -58,9 +59,15 @@ def estimate(
     if not plan.restarts(app):
         return Estimate(copy_seconds=0, downtime_seconds=0)
     copied = [(volume, staged.get(volume.pv)) for volume in plan.volumes_of(app, Does.COPY_DATA)]
+    in_the_stop = [pair for pair in copied if is_copied_in_the_stop(*pair)]
+    copied = [pair for pair in copied if pair not in in_the_stop]
     copy = _total([r.copy_seconds if r and r.staged else _copy_seconds(plan, v) for v, r in copied])
     last = _total(
-        [_last_passes_seconds(plan, copied, checksum), _same_files_seconds(plan, app, staged)]
+        [
+            _last_passes_seconds(plan, copied, checksum),
+            _same_files_seconds(plan, app, staged),
+            *(_whole_copy_seconds(*pair) for pair in in_the_stop),
+        ]
     )
     return Estimate(
         copy_seconds=copy and round(copy, 1),
@@ -69,9 +76,19 @@ def estimate(
     )
 
 
+def is_copied_in_the_stop(volume: Volume, record: VolumeRecord | None) -> bool:
+    return volume.last_pass == "copy-all" or bool(record and record.is_out_of_reach)
+
+
+def _whole_copy_seconds(volume: Volume, record: VolumeRecord | None) -> float:
+    """To copy, and then to compare. One that could not be measured is taken to be full."""
+    size = (record and record.bytes) or parse_quantity(volume.capacity or 0)
+    return _JOB_SECONDS + 2 * _moving_seconds(size, volume.files)
+
+
 def last_pass_of(plan: Plan, volume: Volume) -> LastPass | None:
     """None while its server has not been looked at."""
-    return volume.last_pass or ("read-all" if plan.options.mover == "job" else None)
+    return volume.last_pass or ("read-all" if plan.is_copied_by_jobs(volume) else None)
 
 
 def seconds_after_commit(figures: Estimate) -> float:
@@ -83,7 +100,7 @@ def _copy_seconds(plan: Plan, volume: Volume) -> float | None:
         return None
     limit = plan.options.bwlimit_bytes
     rate = min(_BYTES_PER_SECOND, limit) if limit else _BYTES_PER_SECOND
-    fixed = _JOB_SECONDS if plan.options.mover == "job" else 2 * _ROUND_TRIP_SECONDS
+    fixed = _JOB_SECONDS if plan.is_copied_by_jobs(volume) else 2 * _ROUND_TRIP_SECONDS
     return fixed + _moving_seconds(volume.bytes, volume.files, rate)
 
 

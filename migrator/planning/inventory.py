@@ -1,16 +1,19 @@
-"""Lists the selected NFS volumes, and says of each whether it can move."""
+"""Lists the selected volumes, and says of each whether it can move."""
 
 from collections.abc import Iterator
 
 from migrator.model import kinds
+from migrator.model.drivers import may_be_nfs
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
+from migrator.model.locations import Location, PvRoot
 from migrator.model.objects import (
     Obj,
     annotations_of,
     dig,
     labels_of,
     name_of,
+    namespace_of,
     owners_of,
     phase_of,
     uid_of,
@@ -20,6 +23,7 @@ from migrator.model.plan import Volume
 from migrator.model.storage import (
     claim_key_of,
     class_of,
+    folder_of,
     mount_options_of,
     provisioner_of,
     reclaim_policy_of,
@@ -58,28 +62,34 @@ _GID_ANNOTATION = "pv.beta.kubernetes.io/gid"
 
 def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Volume]:
     """Every volume that can move has the route `copy` here; routing comes later."""
-    selection = Selection(options)
+    selection, named = Selection(options), set(options.claim)
     volumes = []
     for pv in view.snapshot.all(kinds.PV):
-        folder = view.provisioners.locate(pv)
-        if folder is None or is_scratch(pv) or name_of(pv) in left_out:
+        if is_scratch(pv) or name_of(pv) in left_out:
             continue
         key, claim, origin = claim_key_of(pv), view.claim_bound_to(pv), origin_of(pv)
-        storage_class = class_of(claim or pv) or class_of(pv)
+        storage_class, folder = class_of(claim or pv) or class_of(pv), view.provisioners.locate(pv)
+        is_named = key in named or selection.names_source(storage_class, origin)
+        # Whoever names a volume that holds no address knows where it is.
+        is_vouched_for = is_named and may_be_nfs(pv["spec"]) and not view.servers_of(pv)
         if not (
-            selection.takes_server(folder.server)
+            (folder or (claim and not is_scratch(claim) and (is_named or options.from_server)))
+            and (is_vouched_for or selection.takes_any_server(view.servers_of(pv)))
             and selection.takes_class(storage_class, origin)
             and selection.takes_claim(key, labels_of(claim or pv))
         ):
             continue
         outsider = _why_not_ours(view, pv, selection, options)
         reason = outsider or _why_it_stays(pv, claim, selection)
-        volumes.append(volume_of(view, pv, folder, reason, retain=not outsider))
+        location = folder or PvRoot(namespace_of(claim or pv), name_of(pv))
+        # No legacy provisioner threatens a volume of other storage that stays.
+        is_retained = not (outsider if folder else reason)
+        volumes.append(volume_of(view, pv, location, reason, retain=is_retained))
     return sorted(volumes, key=lambda volume: (volume.claim is None, volume.claim, volume.pv))
 
 
 def volume_of(
-    view: View, pv: Obj, folder: Folder, why_skipped: str | None, *, retain: bool
+    view: View, pv: Obj, location: Location, why_skipped: str | None, *, retain: bool
 ) -> Volume:
     claim = view.claim_bound_to(pv)
     return Volume(
@@ -87,8 +97,8 @@ def volume_of(
         pv_uid=uid_of(pv),
         claim=claim_key_of(pv),
         claim_uid=uid_of(claim) if claim else None,
-        source=str(folder),
-        export=folder.export,
+        source=str(location),
+        export=location.export if isinstance(location, Folder) else "",
         route="skip" if why_skipped else DEFAULT.name,
         reason=why_skipped or "",
         storage_class=class_of(claim or pv) or class_of(pv),
@@ -116,7 +126,11 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
         return f"kept by the plan {other}, which is not finalized"
     if key in view.provisioners.root_claims:
         return stays.OWN_MOUNT
-    stays_on_csi = options.to == "csi" and not (options.nfs_server or options.nfs_path)
+    if not folder_of(pv["spec"]):
+        is_block = pv["spec"].get("volumeMode") == "Block"
+        return None if options.class_for(key) or is_block else stays.NEEDS_A_CLASS
+    is_sent_away = options.nfs_server or options.nfs_path or options.class_for(key)
+    stays_on_csi = options.to == "csi" and not is_sent_away
     is_named = selection.names_claim(key) or selection.names_source(class_of(pv), origin)
     if "nfs" not in pv["spec"] and (stays_on_csi or not is_named):
         return stays.ON_CSI
@@ -140,7 +154,7 @@ def _why_it_stays(pv: Obj, claim: Obj | None, selection: Selection) -> str | Non
             return "its claim is missing from the cluster or the dump: retained, not copied"
         return f"{phase_of(pv) or 'unbound'}: retained, not copied"
     if "Block" in (dig(pv, "spec", "volumeMode"), dig(claim, "spec", "volumeMode")):
-        return "volumeMode is Block, which NFS cannot serve"
+        return stays.RAW_BLOCK
     if dig(claim, "spec", "selector") and not selection.names_claim(claim_key_of(pv)):
         return "its claim picks a PV by selector, which no provisioner supports"
     if any(owner["kind"] == kinds.POD.name for owner in owners_of(claim)):
@@ -154,7 +168,7 @@ def path_findings(view: View, volume: Volume) -> list[Finding]:
     given = dig(spec, "csi", "volumeAttributes", default={})
     parts = [value for key, value in given.items() if key.lower() in ("share", "subdir")]
     written = dig(spec, "nfs", "path", default="/".join(parts))
-    if ".." not in written.split("/"):
+    if ".." not in written.split("/") or not volume.export:
         return []
     return [
         PATH_CLIMBS.at(

@@ -7,8 +7,8 @@ from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, FolderIndex, server_key
 from migrator.model.objects import key_of, name_of
 from migrator.model.options import Options
-from migrator.model.plan import ClassMove, Install, LeftBehind, Volume
-from migrator.model.storage import export_in, folder_of
+from migrator.model.plan import ClassMove, Install, LeftBehind, Volume, on_nfs
+from migrator.model.storage import export_in
 from migrator.model.well_known import is_scratch
 from migrator.planning.exports import export_of_class
 from migrator.planning.inventory import replacements_made_by
@@ -25,19 +25,23 @@ def left_behind(
     """With nothing to move, every server counts."""
     moving = [volume for volume in volumes if volume.route != "skip"]
     servers = {
-        server_key(name) for name in (*options.from_server, *(v.folder.server for v in moving))
+        server_key(name)
+        for name in (*options.from_server, *(v.folder.server for v in on_nfs(moving)))
     }
+    if moving and not servers:
+        return []
     planned = {volume.pv for volume in moving}
     replacements = replacements_made_by(view, {volume.pv for volume in volumes})
     inline = FolderIndex((volume.folder, volume.pv) for volume in moving if volume.is_inline)
     recreated = {move.source for move in classes if move.source_uid is not None}
-    found = [
+    found: list[tuple[Folder | None, str]] = [
         (
-            folder_of(pv["spec"]),
+            Folder.at(server, "/"),
             f"PVC {key_of(claim)}" if (claim := view.claim_bound_to(pv)) else f"PV {name_of(pv)}",
         )
-        for pv in view.user_pvs
+        for pv in view.pvs_of_users
         if name_of(pv) not in planned and name_of(pv) not in replacements
+        for server in view.servers_of(pv)
     ]
     found += [
         (folder, f"inline volume of {workload.name}")
@@ -73,13 +77,13 @@ def server_findings(
 def users_of_server(view: View, server: str) -> list[str]:
     """The claims and workloads that have a folder there."""
     found = [
-        (folder_of(pv["spec"]), f"PVC {key_of(claim)}")
-        for pv in view.user_pvs
+        (name, f"PVC {key_of(claim)}")
+        for pv in view.pvs_of_users
         if (claim := view.claim_bound_to(pv))
+        for name in view.servers_of(pv)
     ]
-    found += [(folder, w.name) for folder, w in view.consumers.inline_mounts if not w.is_spent]
-    there = (user for at, user in found if at and server_key(at.server) == server_key(server))
-    return list(dict.fromkeys(there))
+    found += [(at.server, w.name) for at, w in view.consumers.inline_mounts if not w.is_spent]
+    return list(dict.fromkeys(user for at, user in found if server_key(at) == server_key(server)))
 
 
 def folders_in_use(view: View) -> list[Folder]:
@@ -94,4 +98,6 @@ def folders_in_use(view: View) -> list[Folder]:
 
 
 def servers_in(view: View) -> list[str]:
-    return sorted({server_key(folder.server) for folder in folders_in_use(view)})
+    named = [folder.server for folder in folders_in_use(view)]
+    named += [server for pv in view.pvs_of_users for server in view.servers_of(pv)]
+    return sorted(set(map(server_key, named)))

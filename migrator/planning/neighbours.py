@@ -9,7 +9,7 @@ from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, FolderIndex
 from migrator.model.objects import Obj, Ref, name_of
 from migrator.model.options import Options
-from migrator.model.plan import Volume
+from migrator.model.plan import Volume, on_nfs
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of, reclaim_policy_of
 from migrator.model.well_known import is_scratch
 from migrator.planning.inventory import volume_of
@@ -26,7 +26,7 @@ class PlannedFolders:
     def __init__(self, volumes: Iterable[Volume]) -> None:
         self._index: FolderIndex[Volume] = FolderIndex()
         self._namesakes: dict[tuple[str | None, str], list[Volume]] = {}
-        for volume in volumes:
+        for volume in on_nfs(volumes):
             folder = volume.folder
             self._index.add(folder, volume)
             if volume.provisioner:

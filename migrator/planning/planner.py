@@ -9,12 +9,13 @@ from migrator.model.findings import Code, Finding, by_severity, errors, for_app,
 from migrator.model.folders import Folder
 from migrator.model.objects import Ref, is_custom, name_of
 from migrator.model.options import Options
-from migrator.model.plan import Plan
+from migrator.model.plan import ClassMove, Plan, on_nfs
 from migrator.model.snapshot import Snapshot
 from migrator.planning import stays
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
 from migrator.planning.checks.other_plans import classes_of_other_plans
 from migrator.planning.checks.renames import leftover_findings
+from migrator.planning.claim_settings import exclusion_findings, size_templates
 from migrator.planning.class_checks import (
     class_findings,
     deletion_findings,
@@ -43,6 +44,7 @@ from migrator.planning.targets import Targets
 from migrator.planning.unnamed import unnamed_findings
 from migrator.planning.view import View
 from migrator.planning.waves import assign_waves
+from migrator.provisioners.catalog import by_destination
 from migrator.provisioners.combinations import check_combination
 from migrator.workloads.autoscalers import SCALED_OBJECT
 from migrator.workloads.managers import APPLICATION, APPLICATION_SET, KUSTOMIZATION
@@ -98,7 +100,7 @@ def draft_plan(
         app.hooks = hooks_for(app.name, app.claims, options)
     kept_volumes = [v for app in kept_apps for v in before.volumes_of(app)] if before else []
     kept_classes = (
-        [m for m in earlier.plan.classes if m.source in earlier.recreated_classes]
+        [m for m in earlier.plan.handovers if m.source in earlier.recreated_classes]
         if earlier
         else []
     )
@@ -116,7 +118,7 @@ def draft_plan(
     )
     selected = kept_volumes + [v for v in volumes if v.route != "skip" or v.reason == stays.SKIPPED]
     layout = Layout(
-        view, targets, selected, staged, {*occupied, *(earlier.occupied if earlier else ())}
+        view, targets, on_nfs(selected), staged, {*occupied, *(earlier.occupied if earlier else ())}
     )
     router = Router(view, options, targets, layout)
     # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
@@ -129,12 +131,14 @@ def draft_plan(
         for move in class_planner.moves(moving)
         if all(move.source != kept.source for kept in kept_classes)
     ]
+    to_existing = class_planner.taken_as_they_are(moving + kept_volumes)
+    size_templates(view, moving)
     names = {claim: app.name for app in (before.apps if before else []) for claim in app.claims}
     apps, findings = plan_apps(view, options, moving, names, {app.name for app in kept_apps})
     for volume, found in routed:
         findings += for_app(volume.app, found)
 
-    volumes, classes = kept_volumes + volumes, kept_classes + fresh_classes
+    volumes, classes = kept_volumes + volumes, kept_classes + fresh_classes + to_existing
     known = {install.name: install for install in (before.installs if before else [])}
     needed = {volume.install for volume in volumes} | {move.install for move in classes}
     installs = [install for name, install in (targets.installs | known).items() if name in needed]
@@ -151,14 +155,16 @@ def draft_plan(
         *inventory_findings(view, volumes),
         *staying_class_findings(view, moving),
         *unnamed_findings(view, options, volumes),
-        *class_findings(view, fresh_classes, options.to),
-        *deletion_findings(view, class_planner, fresh_classes, installs),
-        *leftover_findings(view, classes, apps + kept_apps),
+        *class_findings(view, fresh_classes, to_existing),
+        *deletion_findings(view, class_planner, fresh_classes + to_existing, installs),
+        *exclusion_findings(moving),
+        *leftover_findings(view, _left_whole(classes), apps + kept_apps),
         *unserved_findings(class_planner.unserved(classes)),
         *router.findings(),
         *server_findings(options, volumes, installs),
-        *targets.destination.check_plan(snapshot, options, moving),
     ]
+    for destination, its_volumes in by_destination(options, moving).items():
+        findings += destination.check_plan(snapshot, options, its_volumes)
     # Last, as a neighbour is retained without being selected: its provisioner must not be retired.
     findings += retain_neighbours(view, options, volumes, left_out)
     apps = put_in_order(kept_apps + apps, options)
@@ -180,6 +186,12 @@ def draft_plan(
         left_behind=left_behind(view, options, volumes, classes),
         findings=findings + about_waves,
     )
+
+
+def _left_whole(classes: list[ClassMove]) -> list[ClassMove]:
+    """A class that is re-created goes on working, though some of its claims may go elsewhere."""
+    recreated = {move.source for move in classes if move.source == move.name}
+    return [move for move in classes if move.source not in recreated]
 
 
 def conclude(plan: Plan) -> Plan:

@@ -1,6 +1,6 @@
 """Finds what the Select options ask for, and the plan does not do."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,7 @@ NOTHING_LEGACY = Code(
 
 _FILTERS = ("namespace", "selector")
 _NAMES = ("claim", "source_class", "source_provisioner", "from_server")
-_NOT_NFS = "migrate reads only `nfs` and csi-driver-nfs volumes; copy it with pv-migrate"
+_NOT_NAMED = "moves only if --claim or --source-class names it, and it goes to a class"
 _NOT_A_SOURCE = {
     *("accessModes", "capacity", "claimRef", "mountOptions", "nodeAffinity", "volumeMode"),
     *("persistentVolumeReclaimPolicy", "storageClassName", "volumeAttributesClassName"),
@@ -48,6 +48,8 @@ class _Thing:
     storage_class: str = ""
     provisioner: str | None = None
     folder: Folder | None = None
+    servers: Collection[str] = ()
+    """Those that it may be on, where it has no folder."""
     is_claimed: bool = True
     why_unplanned: str = ""
     """Empty where only the Select options can have kept it out of the plan."""
@@ -65,7 +67,10 @@ class _Thing:
 
     def is_taken_by(self, selection: Selection) -> bool:
         return (
-            selection.takes_server(self.folder.server if self.folder else "")
+            (
+                selection.takes_any_server([self.folder.server] if self.folder else self.servers)
+                or (self.may_be_anywhere and self.moves)
+            )
             and selection.takes_class(self.storage_class, self.provisioner)
             and selection.takes_claim(self.key if self.is_claimed else None, self.labels)
         )
@@ -82,14 +87,18 @@ class _Requests:
         selection = Selection(plan.options)
         self._selected = [t for t in self._things if t.moves or t.is_taken_by(selection)]
         self._moved_classes = {move.source for move in plan.classes}
+        self._named = {key for keys in plan.options.keys_by_claim.values() for key in keys}
 
     def findings(self) -> Iterator[Finding]:
         options, keys = self._options, {thing.key for thing in self._things}
-        for key in (*options.claim, *options.claim_routes):
-            if not is_pattern(key) and key not in keys:
-                raise UsageError(f"There is no claim {key}.", "`kubectl get pvc -A` lists them.")
-            if is_pattern(key) and not named_by(key, keys):
-                yield _no_match(f"claim-routes {key}")
+        for setting, words in {"--claim": options.claim, **options.keys_by_claim}.items():
+            for key in words:
+                if not is_pattern(key) and key not in keys:
+                    raise UsageError(
+                        f"There is no claim {key}.", "`kubectl get pvc -A` lists them."
+                    )
+                if is_pattern(key) and not named_by(key, keys):
+                    yield _no_match(f"{setting} {key}")
         yield from _refusals([thing for thing in self._selected if self._is_refused(thing)])
         taken = {thing.key for thing in self._selected}
         for name in (*_FILTERS, *_NAMES):
@@ -108,14 +117,19 @@ class _Requests:
         route = options.route_of(thing.key)
         if thing.moves or route == "skip" or not (why and thing.is_claimed):
             return False
-        if why in (stays.SKIPPED, stays.IN_PLACE) or (why == stays.ON_CSI and options.to == "csi"):
+        if why in (stays.SKIPPED, stays.IN_PLACE) and not self._is_to_change(thing):
             return False
-        if options.claim or thing.key in options.claim_routes:
+        if why == stays.SKIPPED or (why == stays.ON_CSI and options.to == "csi"):
+            return False
+        if options.claim or thing.key in self._named:
             return not (thing.is_pending and thing.storage_class in self._moved_classes)
         is_a_part = options.source_class or options.source_provisioner or options.from_server
         return bool(is_a_part) and not (
             thing.is_pending or why in (stays.OWN_MOUNT, stays.EPHEMERAL)
         )
+
+    def _is_to_change(self, thing: _Thing) -> bool:
+        return bool(thing.volume and (thing.volume.sizes or thing.volume.excludes))
 
     def _about_value(self, name: str, values: list[str]) -> Iterator[Finding]:
         subject, alone = f"--{name.replace('_', '-')} {values[0]}", _only(name, values)
@@ -147,7 +161,8 @@ class _Requests:
                 subject,
                 f"No volume names it. {listed([thing.key for thing in hidden])} may be there: "
                 f"{hidden[0].why_unplanned}.",
-                f"`migrate doctor --server {values[0]}` lists what needs it.",
+                f"If it is there, add --source-class {hidden[0].storage_class or 'NAME'}. "
+                f"`migrate doctor --server {values[0]}` lists what needs the server.",
             )
         else:
             yield _no_match(subject)
@@ -183,8 +198,8 @@ class _Requests:
     def _has_arrived(self, thing: _Thing) -> bool:
         """As after an earlier plan with the same options."""
         options, folder = self._options, thing.folder
-        if options.dest_class:
-            return thing.storage_class == options.dest_class
+        if wanted := options.class_for(thing.key) or options.dest_class:
+            return thing.storage_class == wanted
         return (
             folder is not None
             and server_key(options.nfs_server or folder.server) == server_key(folder.server)
@@ -229,13 +244,14 @@ def _claims_and_pvs(view: View, plan: Plan) -> Iterator[_Thing]:
             storage_class=class_of(claim or pv) or class_of(pv),
             provisioner=origin_of(pv),
             folder=nfs_folder_of(spec),
+            servers=view.servers_of(pv),
             is_claimed=claim is not None,
             volume=by_pv.get(name_of(pv)) or (by_claim.get(key_of(claim)) if claim else None),
         )
         if not folder_of(spec):
             kind = dig(spec, "csi", "driver") or min(spec.keys() - _NOT_A_SOURCE, default="unknown")
-            thing.why_unplanned = f"its PV is of the kind {kind}, and {_NOT_NFS}"
-            thing.may_be_anywhere = thing.folder is None and may_be_nfs(spec)
+            thing.why_unplanned = f"its PV is of the kind {kind}, which {_NOT_NAMED}"
+            thing.may_be_anywhere = may_be_nfs(spec) and not thing.servers
         seen.add(thing.key)
         yield thing
     for claim in view.snapshot.all(kinds.PVC):
@@ -255,6 +271,7 @@ def _claims_and_pvs(view: View, plan: Plan) -> Iterator[_Thing]:
     for volume in plan.volumes:
         if volume.claim and not volume.is_inline:
             claim = view.snapshot.get(volume.claim_ref)
+            old = view.snapshot.get(kinds.PV.ref(volume.pv))
             if volume.app or not claim:
                 labels = labels_of(claim) if claim else {}
                 yield _Thing(
@@ -262,7 +279,8 @@ def _claims_and_pvs(view: View, plan: Plan) -> Iterator[_Thing]:
                     labels,
                     volume.storage_class,
                     volume.provisioner,
-                    volume.folder,
+                    volume.folder if volume.export else None,
+                    view.servers_of(old) if old else (),
                     is_claimed=bool(volume.app),
                     volume=volume,
                 )

@@ -2,7 +2,7 @@
 
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import Ref, uid_of
-from migrator.model.plan import ClassMove, LegacyObject, Volume
+from migrator.model.plan import ClassMove, LegacyObject, Volume, on_nfs
 from migrator.planning.view import View
 
 PROVISIONER_UNSURE = Code(
@@ -13,7 +13,7 @@ PROVISIONER_UNSURE = Code(
 def plan_retirement(
     view: View, volumes: list[Volume], classes: list[ClassMove]
 ) -> tuple[list[LegacyObject], list[Finding]]:
-    names = {volume.provisioner for volume in volumes if volume.retain}
+    names = {volume.provisioner for volume in on_nfs(volumes) if volume.retain}
     names |= {move.source_provisioner for move in classes}
     names -= {move.manifest["provisioner"] for move in classes}
     retired, findings = [], []

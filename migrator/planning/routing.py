@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from migrator.model import kinds
+from migrator.model.destinations import ANY_CLASS
+from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.objects import dig
 from migrator.model.options import Options
@@ -12,11 +14,14 @@ from migrator.model.plan import Install, Volume
 from migrator.model.storage import provisioner_of
 from migrator.model.units import count
 from migrator.planning import stays
+from migrator.planning.claim_settings import take_claim_settings
 from migrator.planning.exports import deletion_to_keep
 from migrator.planning.inline_volumes import keys_of
 from migrator.planning.layout import ROUTE_IMPOSSIBLE, Layout
+from migrator.planning.other_storage import plan_reading
 from migrator.planning.targets import Targets
 from migrator.planning.view import View
+from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import DEFAULT, ROUTES, Does, Placement, Route
 
 AUTO_AVOIDS_COPY = Code("auto-would-spare", "info", "Some volumes could move with no copy.")
@@ -37,11 +42,14 @@ class Router:
         """Fills in where the volume goes, and how. One with nowhere else to go is skipped."""
         keys = keys_of(self._view, volume) if volume.is_inline else [volume.claim]
         asked = next(filter(None, map(self._options.route_of, keys)), self._options.route)
+        findings = take_claim_settings(self._view, self._options, volume, keys)
+        if not volume.is_inline and (name := self._options.class_for(volume.claim)):
+            return findings + self._route_to_class(volume, name)
         pv = self._view.snapshot.get(kinds.PV.ref(volume.pv))
         is_others = pv and self._targets.leaves_alone(provisioner_of(pv))
         is_by_hand = volume.provisioner is None and not self._targets.destination.has_own_storage
         if volume.is_inline or is_others or (is_by_hand and asked != "adopt"):
-            return self._route_by_path(volume, asked)
+            return findings + self._route_by_path(volume, asked)
         if is_by_hand and not self._has_export(volume):
             return [_nowhere_to_go(volume)]
         storage_class = self._view.storage_class(volume.storage_class)
@@ -51,12 +59,37 @@ class Router:
         volume.dest_class = self._options.dest_class or volume.storage_class
         if storage_class and volume.provisioner:
             volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
-        findings = list(self._choose(volume, asked, install))
+        findings += self._choose(volume, asked, install)
         volume.mount_options = self._targets.mount_options(volume.mount_options)
-        volume.access_modes = self._targets.destination.access_modes(
-            self._view.snapshot, self._options, volume
-        )
         return findings
+
+    def _route_to_class(self, volume: Volume, name: str) -> list[Finding]:
+        view, options = self._view, self._options
+        if name == volume.storage_class and not (volume.sizes or volume.excludes):
+            if options.claim_classes or not volume.export:
+                volume.route, volume.reason, volume.retain = "skip", stays.IN_PLACE, False
+                return []
+            raise UsageError(
+                f"{volume.claim} is of the class {name} already.",
+                "Give --dest-class the class to move to, or give the claim a size under "
+                "claim-sizes.",
+            )
+        volume.install, volume.dest_class = self._targets.install_of_class(name).name, name
+        storage_class = view.storage_class(volume.storage_class)
+        if not volume.export:
+            volume.deletion = "delete"
+        elif storage_class and volume.provisioner:
+            volume.deletion = deletion_to_keep(view, volume.provisioner, storage_class)
+        volume.mount_options = []
+        volume.access_modes = DESTINATIONS[ANY_CLASS].access_modes(view.snapshot, options, volume)
+        # --route speaks of the volumes that could stay on their server.
+        route = ROUTES.get(options.route_of(volume.claim) or "", DEFAULT)
+        if route.does & Does.KEEP_FILES:
+            return [_has_no_such_route(volume, route.name)]
+        volume.route, volume.reason = route.name, f"goes to the class {name}"
+        if volume.does(Does.START_EMPTY):
+            return [_starts_empty(volume)]
+        return [] if volume.export else list(plan_reading(view, volume))
 
     def _route_by_path(self, volume: Volume, asked: str) -> list[Finding]:
         """For one that needs no provisioner to give it a folder."""
@@ -65,10 +98,10 @@ class Router:
         mount_options = self._targets.mount_options(volume.mount_options)
         needs_install = not volume.is_inline and (options.to == "csi" or options.dest_class)
         changes_its_pv = needs_install or (
-            not volume.is_inline and mount_options != volume.mount_options
+            not volume.is_inline and (mount_options != volume.mount_options or volume.sizes)
         )
         if asked == "auto":
-            asked = "repoint" if is_in_place else DEFAULT.name
+            asked = "repoint" if is_in_place and not volume.excludes else DEFAULT.name
         if asked == "adopt" or (volume.is_inline and asked == "empty"):
             return [_has_no_such_route(volume, asked)]
         if is_in_place and not changes_its_pv and (volume.provisioner or asked == "repoint"):
@@ -129,6 +162,8 @@ class Router:
             why_no_static_pv=destination.why_no_repoint(install, there),
             keeps_class=volume.dest_class == volume.storage_class,
             keeps_mount_options=self._targets.mount_options(options) == options,
+            keeps_size=not volume.sizes,
+            keeps_all_files=not volume.excludes,
         )
 
     def findings(self) -> Iterator[Finding]:
@@ -151,6 +186,8 @@ def _nowhere_to_go(volume: Volume) -> Finding:
 def _has_no_such_route(volume: Volume, asked: str) -> Finding:
     if volume.is_inline:
         cause, fix = "an inline volume has no PV", f"Give {volume.claim} copy, repoint or skip"
+    elif volume.install:
+        cause, fix = f"it goes to the class {volume.dest_class}", f"Give {volume.claim} copy"
     else:
         cause = f"its class stays with {volume.provisioner}"
         fix = f"Add --to subdir, or give {volume.claim} another route"

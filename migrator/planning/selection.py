@@ -1,7 +1,7 @@
 """Which volumes the operator's Select options take in."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from migrator.model.errors import UsageError
 from migrator.model.folders import server_key
@@ -70,6 +70,9 @@ class Selection:
 
     def takes_server(self, server: str) -> bool:
         return not self._servers or server_key(server) in self._servers
+
+    def takes_any_server(self, servers: Iterable[str]) -> bool:
+        return not self._servers or any(map(self.takes_server, servers))
 
     def takes_class(self, name: str, provisioner: str | None) -> bool:
         classes, provisioners = self._options.source_class, self._options.source_provisioner

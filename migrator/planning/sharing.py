@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
+from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, is_within
-from migrator.model.objects import Obj, dig, name_of
+from migrator.model.locations import PvRoot
+from migrator.model.objects import Obj, Ref, dig, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_key_of, folder_of, provisioner_of
@@ -46,6 +48,10 @@ class Sharers:
 
 
 def sharers_of(view: View, volume: Volume) -> Sharers:
+    if isinstance(volume.location, PvRoot):
+        alike = view.pvs_sharing(view.snapshot.get(kinds.PV.ref(volume.pv)))
+        bound = [pv for pv in alike if view.claim_bound_to(pv) and claim_key_of(pv) != volume.claim]
+        return Sharers(bound[:_OVERLAPS_LISTED])
     others = (
         pv
         for pv in view.bound_pvs.overlapping(volume.folder)
@@ -63,7 +69,7 @@ def sharers_of(view: View, volume: Volume) -> Sharers:
 
 def looks_on(pv: Obj, volume: Volume) -> bool:
     """A hand-written PV above the folder, as for a backup of the export."""
-    folder = folder_of(pv["spec"])
+    folder = volume.export and folder_of(pv["spec"])
     return bool(
         folder and not provisioner_of(pv) and not is_within(folder.path, volume.folder.path)
     )
@@ -114,7 +120,7 @@ def sharing_findings(
         and options.route_of(claim_key_of(pv)) != "skip"
     ]
     leave_it = f"Set `{volume.claim}: skip` under claim-routes: it stays where it is, on Retain."
-    if volume.folder.path == volume.export:
+    if volume.export and volume.folder.path == volume.export:
         yield FOLDER_OVERLAP.at(
             volume.claim_ref,
             f"Its folder {volume.source} is the root of the export"
@@ -146,6 +152,8 @@ def parting_findings(together: list[Volume], sharers: Sharers) -> Iterator[Findi
         "Select it too, so that it follows"
         if volume.new_folder
         else "Use --route auto, which keeps the folder"
+        if volume.export
+        else "Give each claim a folder of its own first"
     )
     for other in staying:
         yield FOLDER_SHARED.at(
@@ -162,4 +170,4 @@ def _mounts(workload: Workload, folder: Folder) -> bool:
 
 
 def _describe(pv: Obj) -> str:
-    return f"{folder_of(pv['spec'])} (claim {claim_key_of(pv)})"
+    return f"{folder_of(pv['spec']) or Ref.of(pv)} (claim {claim_key_of(pv)})"

@@ -1,6 +1,7 @@
 """Which provisioner instance takes each export."""
 
 from migrator.model import kinds
+from migrator.model.destinations import ANY_CLASS
 from migrator.model.errors import UsageError
 from migrator.model.folders import Folder
 from migrator.model.options import Options
@@ -18,9 +19,8 @@ class Targets:
         self.installs: dict[str, Install] = {}
         self._view = view
         self._options = options
-        if options.to == "class":
-            provisioner = existing_class(view.snapshot, options)["provisioner"]
-            self._options = options.model_copy(update={"dest_provisioner": provisioner})
+        for name in filter(None, (options.class_for(None), *options.claim_classes.values())):
+            existing_class(view.snapshot, name)
         self._by_export: dict[tuple[Folder, tuple[str, ...]], Install] = {}
 
     def mount_options(self, inherited: list[str]) -> list[str]:
@@ -32,6 +32,15 @@ class Targets:
         """Whether it is of another family, and keeps its classes and its volumes."""
         is_known = not provisioner or self._view.provisioners.lineage_of(provisioner)
         return self._keeps_other_classes and not is_known
+
+    def install_of_class(self, name: str) -> Install:
+        """For a class that is taken as it is."""
+        provisioner = existing_class(self._view.snapshot, name)["provisioner"]
+        options = self._options.model_copy(
+            update={"dest_class": name, "dest_provisioner": provisioner}
+        )
+        install = DESTINATIONS[ANY_CLASS].install(Folder.at("", "/"), [], options)
+        return self.installs.setdefault(install.name, install)
 
     def install_for(self, export: Folder, mount_options: list[str]) -> Install:
         """For the volumes of an old export."""
@@ -78,7 +87,7 @@ class Targets:
             )
 
     def check_names(self, installs: list[Install]) -> None:
-        name = self._options.dest_provisioner
+        name, installs = self._options.dest_provisioner, [i for i in installs if i.export]
         if not name or self._options.to != "subdir":
             return
         if self._options.install == "none":

@@ -29,18 +29,18 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
 
 def _of_the_destination(plan: Plan) -> Iterator[tuple[str, str]]:
     options = plan.options
-    if not plan.installs:
+    if not (plan.provisioners or (plan.installs and options.class_for(None))):
         names = ["dest_class", "dest_provisioner", "chart", "ignore_fs_group"]
         names += ["to"] * (options.to != "subdir") + ["install"] * (options.install == "helm")
         yield from ((name, "no class of this plan needs a provisioner") for name in names)
-    if not plan.installs or options.install == "none":
+    if not plan.provisioners or options.install == "none":
         cause = "this plan deploys no provisioner"
         yield from ((name, cause) for name in ("backing_class", "backing_size"))
         if options.image.keys() - {"mover"}:
             yield "image", cause
     if not plan.classes and not any(volume.does(Does.REBIND) for volume in plan.volumes):
         yield "mount_option", "this plan makes no PV and no class"
-    made = [move.manifest.get("parameters") or {} for move in plan.classes]
+    made = [move.manifest.get("parameters") or {} for move in plan.handovers]
     for key, value in options.class_parameter.items():
         if not any(parameters.get(key) == value for parameters in made):
             yield "class_parameter", f"this plan makes no class that could be given {key}"
@@ -51,7 +51,9 @@ def _of_the_mover(plan: Plan) -> Iterator[tuple[str, str]]:
     if options.mover == "job" and not plan.tries_login:
         yield from ((n, "--mover job logs in nowhere") for n in ("ssh", "sudo", "path_map"))
         return
-    folders = [folder for v in plan.volumes for folder in (v.folder, v.new_folder) if folder]
+    folders = [
+        folder for v in plan.volumes for folder in (*v.known_folders, v.new_folder) if folder
+    ]
     folders += [install.export for install in plan.installs if install.export]
     servers = {server_key(name) for name in (*(f.server for f in folders), *options.from_server)}
     for server, equals, _ in (login.partition("=") for login in options.ssh):

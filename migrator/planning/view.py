@@ -4,12 +4,14 @@ from functools import cached_property
 from os.path import commonprefix
 
 from migrator.model import kinds
+from migrator.model.drivers import TRIDENT_BACKENDS, backend_servers, nfs_folder_of
 from migrator.model.folders import Folder, FolderIndex
 from migrator.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, namespace_of, phase_of
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import claim_key_of, claim_ref, class_of, folder_of
 from migrator.model.well_known import PLAN_LABEL, is_scratch
 from migrator.provisioners.legacy import Provisioners
+from migrator.provisioners.places import Places, place_of
 from migrator.workloads.consumers import Consumers, controlling_owner
 from migrator.workloads.holds import HoldPlanner
 from migrator.workloads.pods import pod_spec_of
@@ -37,14 +39,15 @@ class View:
         return HoldPlanner(self.snapshot, self.consumers, self.plan_id)
 
     @cached_property
+    def pvs_of_users(self) -> list[Obj]:
+        """All PVs, less those through which a provisioner or a mover mounts an export."""
+        mounts, pvs = self.provisioners.root_claims, self.snapshot.all(kinds.PV)
+        return [pv for pv in pvs if not is_scratch(pv) and claim_key_of(pv) not in mounts]
+
+    @cached_property
     def user_pvs(self) -> list[Obj]:
-        """The NFS PVs, less those through which a provisioner or a mover mounts an export."""
-        mounts = self.provisioners.root_claims
-        return [
-            pv
-            for pv in self.snapshot.all(kinds.PV)
-            if folder_of(pv["spec"]) and not is_scratch(pv) and claim_key_of(pv) not in mounts
-        ]
+        """Those of them that are plain NFS."""
+        return [pv for pv in self.pvs_of_users if folder_of(pv["spec"])]
 
     @cached_property
     def pvs_by_class(self) -> dict[str, list[Obj]]:
@@ -66,6 +69,23 @@ class View:
         """Every user PV's name and folder, bound or not."""
         located = ((name_of(pv), folder_of(pv["spec"])) for pv in self.user_pvs)
         return FolderIndex((folder, (name, folder)) for name, folder in located if folder)
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.pvs_of_users)
+
+    def pvs_sharing(self, pv: Obj | None) -> list[Obj]:
+        """The other PVs that lead to its files, or to a part of them."""
+        place = place_of(pv) if pv else None
+        names = dict.fromkeys(self.places.sharing(place, None)) if place else ()
+        return list(filter(None, (self.snapshot.get(kinds.PV.ref(name)) for name in names)))
+
+    def servers_of(self, pv: Obj) -> dict[str, bool]:
+        """The NFS servers that a PV of any driver may be on, each with whether that is sure."""
+        if folder := nfs_folder_of(pv["spec"]):
+            return {folder.server: True}
+        backends = (one for kind in TRIDENT_BACKENDS for one in self.snapshot.all(kind))
+        return backend_servers(pv["spec"], backends)
 
     @cached_property
     def images(self) -> set[str]:

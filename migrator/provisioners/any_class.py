@@ -1,4 +1,4 @@
-"""`--to class`: a StorageClass that is there already, on whatever storage."""
+"""`--to class` and `claim-classes`: a StorageClass that is there already, on whatever storage."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from migrator.model.objects import Obj, dig, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Deletion, Install, Volume
 from migrator.model.snapshot import Snapshot
-from migrator.model.storage import class_of
+from migrator.model.storage import class_of, is_for_many_nodes
 from migrator.model.units import listed
 from migrator.model.well_known import is_scratch, temporary_claim_name
 from migrator.provisioners.csi_checks import has_fs_group_today
@@ -36,18 +36,18 @@ FS_GROUP = Code(
     True,
 )
 
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 _SHARED_STORAGE = re.compile(r"nfs|cephfs|\befs\b|file|smb|gluster|juicefs|lustre")
 _SOME_EXPORT = Folder.at("(any)", "/")
 _NOT_FOR_A_CLASS = ("nfs_server", "nfs_path", "mount_option", "class_parameter", "dest_provisioner")
 
 
-def existing_class(snapshot: Snapshot, options: Options) -> Obj:
-    if found := snapshot.get(kinds.STORAGE_CLASS.ref(options.dest_class or "")):
+def existing_class(snapshot: Snapshot, name: str) -> Obj:
+    if found := snapshot.get(kinds.STORAGE_CLASS.ref(name)):
         return found
     names = listed(sorted(map(name_of, snapshot.all(kinds.STORAGE_CLASS))), 8)
     raise UsageError(
-        f"There is no class {options.dest_class}.", f"Give --dest-class one of: {names or 'none'}."
+        f"There is no class {name}.",
+        f"Give --dest-class or claim-classes one of: {names or 'none'}.",
     )
 
 
@@ -97,32 +97,18 @@ class AnyClass(Destination):
     def access_modes(
         self, snapshot: Snapshot, options: Options, volume: Volume
     ) -> dict[str, list[str]]:
-        modes = dig(snapshot.get(volume.claim_ref), "spec", "accessModes", default=[])
-        if _SHARED_MODES.isdisjoint(modes) or _can_share(
-            snapshot, existing_class(snapshot, options)
-        ):
+        claim = snapshot.get(volume.claim_ref)
+        if not is_for_many_nodes(claim) or _can_share(snapshot, volume):
             return {}
-        return {"old": modes, "new": ["ReadWriteOnce"]}
+        return {"old": dig(claim, "spec", "accessModes"), "new": ["ReadWriteOnce"]}
 
     def check_plan(
         self, snapshot: Snapshot, options: Options, volumes: Sequence[Volume]
     ) -> list[Finding]:
-        name = options.dest_class
-        if own := next((volume for volume in volumes if volume.storage_class == name), None):
-            raise UsageError(
-                f"{own.claim} is of the class {name} already.",
-                "Give --dest-class the class to move to.",
-            )
-        storage_class, findings = existing_class(snapshot, options), []
-        for syntax, pattern in patterns_in(storage_class.get("parameters") or {}):
-            if cause := _why_folders_are_shared(snapshot, storage_class, syntax, pattern, volumes):
-                raise UsageError(
-                    f"The class {name} has {syntax.parameter} {pattern!r}, which {cause}.",
-                    f"Give --dest-class a class whose {syntax.parameter} is {syntax.unique}, or "
-                    "that has none.",
-                )
-            findings += syntax.doubts(pattern)
-        return findings
+        by_class: dict[str, list[Volume]] = {}
+        for volume in volumes:
+            by_class.setdefault(options.class_for(volume.claim) or "", []).append(volume)
+        return [f for name, some in by_class.items() for f in _check_class(snapshot, name, some)]
 
     def check_app(
         self,
@@ -131,13 +117,39 @@ class AnyClass(Destination):
         volumes: Sequence[Volume],
         workloads: list[Workload],
     ) -> list[Finding]:
-        can_share = _can_share(snapshot, existing_class(snapshot, options))
-        findings = (
-            [] if can_share else [f for v in volumes for f in one_node_findings(v, workloads)]
-        )
-        if any(v.does(Does.COPY_DATA) and not has_fs_group_today(snapshot, v) for v in volumes):
-            findings += _fs_group_findings(workloads, options)
+        routed = [volume for volume in volumes if volume.install]
+        findings = [
+            finding
+            for volume in routed
+            if not _can_share(snapshot, volume)
+            for finding in one_node_findings(volume, workloads)
+        ]
+        if volume := next((v for v in routed if _gains_fs_group(snapshot, v)), None):
+            findings += _fs_group_findings(workloads, volume.dest_class)
         return findings
+
+
+def _check_class(snapshot: Snapshot, name: str, volumes: list[Volume]) -> Iterator[Finding]:
+    storage_class = existing_class(snapshot, name)
+    for syntax, pattern in patterns_in(storage_class.get("parameters") or {}):
+        if cause := _why_folders_are_shared(snapshot, storage_class, syntax, pattern, volumes):
+            raise UsageError(
+                f"The class {name} has {syntax.parameter} {pattern!r}, which {cause}.",
+                f"Give --dest-class a class whose {syntax.parameter} is {syntax.unique}, or "
+                "that has none.",
+            )
+        yield from syntax.doubts(pattern)
+
+
+def _gains_fs_group(snapshot: Snapshot, volume: Volume) -> bool:
+    """Whether the kubelet may apply fsGroup to the copy, where it does not to the original."""
+    if not volume.does(Does.COPY_DATA) or has_fs_group_today(snapshot, volume):
+        return False
+    provisioner = existing_class(snapshot, volume.dest_class)["provisioner"]
+    return not _provisioners_in(snapshot).lineage_of(provisioner)
+
+
+_provisioners_in = lru_cache(maxsize=1)(Provisioners)
 
 
 def _why_folders_are_shared(
@@ -149,7 +161,7 @@ def _why_folders_are_shared(
 ) -> str | None:
     if not syntax.names_one_claim(pattern) or ".." in pattern.split("/"):
         return "can give two claims one folder"
-    export = export_of_any_class(storage_class, Provisioners(snapshot)) or _SOME_EXPORT
+    export = export_of_any_class(storage_class, _provisioners_in(snapshot)) or _SOME_EXPORT
     places = Places(pv for pv in snapshot.all(kinds.PV) if not is_scratch(pv))
     for volume in (volume for volume in volumes if volume.does(Does.PROVISION)):
         # The folder is named after the temporary claim.
@@ -177,9 +189,13 @@ def _classes_with_shared_pvs(snapshot: Snapshot) -> set[str]:
     }
 
 
-def _can_share(snapshot: Snapshot, storage_class: Obj) -> bool:
+def _can_share(snapshot: Snapshot, volume: Volume) -> bool:
     """No class says so. Its provisioner's name, or a PV that it has, may show it."""
-    is_known = _SHARED_STORAGE.search(storage_class["provisioner"].lower())
+    storage_class = existing_class(snapshot, volume.dest_class)
+    provisioner, parameters = storage_class["provisioner"], storage_class.get("parameters")
+    # Trident serves files and disks under one name.
+    is_nas = str(dig(parameters, "backendType")).startswith("ontap-nas")
+    is_known = _SHARED_STORAGE.search(provisioner.lower()) or is_nas
     return bool(is_known) or name_of(storage_class) in _classes_with_shared_pvs(snapshot)
 
 
@@ -198,8 +214,8 @@ def one_node_findings(volume: Volume, workloads: list[Workload]) -> Iterator[Fin
             claim,
             f"Its pods run on {listed(nodes)}, and nothing shows that the class "
             f"{volume.dest_class} offers more than ReadWriteOnce.",
-            f"Set `{volume.claim}: skip` under claim-routes, and move it to NFS with another plan. "
-            "If the class does offer ReadWriteMany, bind one such PVC of it and plan again.",
+            f"Give {volume.claim} a class that offers ReadWriteMany under claim-classes, or `skip` "
+            "under claim-routes. If this class does offer it, bind one such PVC and plan again.",
         )
     elif volume.access_modes:
         yield MODES_CHANGE.at(
@@ -210,13 +226,12 @@ def one_node_findings(volume: Volume, workloads: list[Workload]) -> Iterator[Fin
         )
 
 
-def _fs_group_findings(workloads: list[Workload], options: Options) -> Iterator[Finding]:
+def _fs_group_findings(workloads: list[Workload], class_name: str) -> Iterator[Finding]:
     for workload in workloads:
         if (group := dig(workload.pod_spec, "securityContext", "fsGroup")) is not None:
             yield FS_GROUP.at(
                 workload.name,
-                f"Its pods get fsGroup {group}, which a plain NFS volume ignores. On "
-                f"{options.dest_class} "
+                f"Its pods get fsGroup {group}, which its volume ignores today. On {class_name} "
                 "the kubelet may give the copied files to that group and make them group-writable, "
                 "and PostgreSQL and sshd refuse such modes.",
                 f"Drop fsGroup where it is set, or allow the change with --accept {FS_GROUP.name}.",

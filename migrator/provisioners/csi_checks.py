@@ -9,7 +9,7 @@ from migrator.model.objects import Obj, annotations_of, dig
 from migrator.model.options import Options
 from migrator.model.plan import Volume
 from migrator.model.snapshot import Snapshot
-from migrator.model.storage import NFS_CSI_DRIVER
+from migrator.model.storage import NFS_CSI_DRIVER, is_for_many_nodes
 from migrator.model.units import count
 from migrator.provisioners.csi_releases import IMAGES, can_archive, release_for
 from migrator.provisioners.destination import kept_on_delete
@@ -99,8 +99,14 @@ def check_fs_group(
 
 def has_fs_group_today(snapshot: Snapshot, volume: Volume) -> bool:
     """Whether the kubelet applies its pods' fsGroup to it already."""
-    driver, pv = snapshot.get(DRIVER), snapshot.get(PV.ref(volume.pv))
-    return bool(driver and _applies_fs_group(driver) and dig(pv, "spec", "csi"))
+    pv = snapshot.get(PV.ref(volume.pv))
+    spec = dig(pv, "spec", default={})
+    if not (csi := spec.get("csi")):
+        return bool(spec) and not spec.keys() & {"nfs", "hostPath", "cephfs", "glusterfs"}
+    driver = snapshot.get(DRIVER._replace(name=csi["driver"]))
+    policy = dig(driver, "spec", "fsGroupPolicy", default="ReadWriteOnceWithFSType")
+    is_a_disk = csi.get("fsType") and not is_for_many_nodes(pv)
+    return policy == "File" or bool(policy == "ReadWriteOnceWithFSType" and is_a_disk)
 
 
 def _applies_fs_group(driver: Obj) -> bool:

@@ -48,6 +48,8 @@ class Placement(NamedTuple):
     why_no_static_pv: str | None
     keeps_class: bool
     keeps_mount_options: bool
+    keeps_size: bool
+    keeps_all_files: bool
 
 
 Question = Callable[[Placement], str | None]

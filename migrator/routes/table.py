@@ -12,7 +12,13 @@ def _why_not_adopt(placement: Placement) -> str | None:
         return "a bound claim cannot change its class"
     if not placement.keeps_mount_options:
         return "new mount options need a restart"
-    return None
+    if not placement.keeps_size:
+        return "a new size needs a new PV"
+    return _why_not_in_place(placement)
+
+
+def _why_not_in_place(placement: Placement) -> str | None:
+    return None if placement.keeps_all_files else "only a copy can leave paths out"
 
 
 def _doubt_about_repoint(placement: Placement) -> str | None:
@@ -37,7 +43,7 @@ TABLE = (
         name="repoint",
         does=Does.REPOINT | Does.FIND_COPY | Does.WRITE_STATIC_PV,
         reason=lambda placement: f"same files, at {placement.folder_there}",
-        obstacle=lambda placement: placement.why_no_static_pv,
+        obstacle=lambda placement: placement.why_no_static_pv or _why_not_in_place(placement),
         doubt=_doubt_about_repoint,
         benefit="no copy",
     ),

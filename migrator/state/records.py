@@ -127,6 +127,10 @@ class VolumeRecord(Record):
     folder: StoredLocation
     route: Route
     """The one that it was made for. A refreshed plan may take another."""
+    storage_class: str | None = None
+    size: str | None = None
+    """Like `storage_class`, only where an existing class has made it."""
+    excludes: list[str] = []
     staged: bool = False
     compared: bool = False
     """For `repoint`: the old address answered too, so the cutover compares the two."""
@@ -149,6 +153,8 @@ class VolumeRecord(Record):
     """The source's size, as preflight measured it."""
     reads_all: bool | None = None
     """Whether the last pass must read both copies in full, as the newest pass showed."""
+    is_out_of_reach: bool = False
+    """No pod could mount both sides while the app ran, so the last pass may copy everything."""
     throttled: bool = False
     """The first copy ran under --bwlimit, so its time says nothing about the server."""
     is_deleted: bool = False
@@ -190,6 +196,8 @@ class Receipt(Record):
     damaged: int
     damage: list[str] = []
     """The first few of those files."""
+    left_out: list[str] = []
+    """Paths that were not copied, and that no figure counts."""
 
 
 class Pause(Record):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
-from migrator.model.errors import MigrateError
+from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.findings import Finding
 from migrator.model.folders import Folder
 from migrator.model.locations import AnyLocation, Location, PvRoot
@@ -71,6 +71,8 @@ class Intent:
     """What has yet to arrive there."""
     files: int | None
     largest_file: int | None = None
+    is_within_reach: bool = True
+    """Whether its source can be read while the app runs."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ class Copy:
     """The name of the app's PVC. A pod that mounts a disk goes to the node where that is in use."""
     mount_options: tuple[str, ...] | None = None
     """With which the app mounts the source. A pod that stays must share its node's cache."""
+    left_out: tuple[str, ...] = ()
+    """The mover fills this in, from `leaving_out`."""
 
 
 class Writer(NamedTuple):
@@ -136,6 +140,10 @@ class PassResult:
     lacks: frozenset[str] = frozenset()
     left_alone: tuple[str, ...] = ()
     """The names of a filer's snapshot folders, at the root of either side."""
+
+
+class OutOfReachError(BlockedError):
+    """While the app runs, no pod can mount what was asked for."""
 
 
 class NotStillError(MigrateError):
@@ -186,6 +194,10 @@ class Mover(Protocol):
     """Safe to call from many threads. Failures are `MigrateError`s."""
 
     name: str
+
+    def leaving_out(self, paths: Sequence[str]) -> "Mover":
+        """The same mover, for which these paths from a folder's root do not exist: it does not
+        copy, compare, count or replace them."""
 
     def describe(self, server: str | None) -> str:
         """How `server` is reached, or with None a PV that is not NFS. Connects to nothing."""

@@ -3,6 +3,8 @@
 import hashlib
 import threading
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy as shallow_copy
+from dataclasses import replace
 from datetime import datetime
 
 from migrator.model.errors import InterruptError, MigrateError
@@ -47,6 +49,17 @@ class ShellMover:
         self._limit_kib = max(round(limit / 1024), 1) if limit else 0
         self._turns = Turns()
         self._marking = threading.Lock()
+        self._left_out: tuple[str, ...] = ()
+
+    def leaving_out(self, paths: Sequence[str]) -> "ShellMover":
+        narrowed = shallow_copy(self)
+        narrowed._left_out = tuple(paths)
+        return narrowed
+
+    @property
+    def _scope(self) -> Variables:
+        """For snapshots.sh."""
+        return {"left_out": "\n".join(self._left_out)}
 
     def describe(self, server: str | None) -> str:
         return self._transport.describe(server)
@@ -60,7 +73,10 @@ class ShellMover:
                 "Looking at the folders" if transport.sees_disks else f"Looking at {batch[0].root}"
             )
             call = Call(
-                subject, ["inspect"], {"measure": measure}, self._cancel if measure else None
+                subject,
+                ["inspect"],
+                {"measure": measure, **self._scope},
+                self._cancel if measure else None,
             )
             try:
                 for folder, answers in ask_about(transport, call, batch).items():
@@ -101,7 +117,7 @@ class ShellMover:
         self._transport.expect_looks(folders)
 
     def expect_copy(self, copy: Copy, cancel: threading.Event) -> None:
-        self._transport.expect_copy(copy, cancel)
+        self._transport.expect_copy(replace(copy, left_out=self._left_out), cancel)
 
     def make_room(self) -> None:
         self._transport.make_room()
@@ -110,7 +126,9 @@ class ShellMover:
         self, copy: Copy, *, final: bool, on_progress: OnProgress, cancel: threading.Event
     ) -> PassResult:
         follower = PassFollower(on_progress, self._turns, final=final)
+        copy = replace(copy, left_out=self._left_out)
         variables = {
+            **self._scope,
             **variables_for(copy, self._accepted, final=final),
             # The app is down during a final pass, and its estimate counts on no limit.
             **rsync.shell_options(0 if final else self._limit_kib),
@@ -139,7 +157,7 @@ class ShellMover:
     ) -> list[str]:
         variables = {**variables_for_comparing(lacks, self._accepted), **rsync.shell_options(0)}
         subject = printable(f"Comparing {one} with {other}")
-        call = Call(subject, ["compare_folders"], variables, cancel)
+        call = Call(subject, ["compare_folders"], {**variables, **self._scope}, cancel)
         return paths_in(self._transport.run_between(call, one, other), "differs")
 
     def tally(
@@ -156,7 +174,7 @@ class ShellMover:
         call = Call(
             printable(f"Comparing {first} with {second}"),
             ["tally_folders"],
-            tallies.request(since, lacks, quick=quick),
+            {**tallies.request(since, lacks, quick=quick), **self._scope},
             cancel,
             on_record=lambda record: tallies.report(record, on_progress),
         )
@@ -229,7 +247,9 @@ class ShellMover:
         writes: bool = False,
     ) -> list[Record]:
         subject = printable(f"{doing} {folder}")
-        call = Call(subject, [function], variables or {}, cancel, writes=writes)
+        call = Call(
+            subject, [function], {**(variables or {}), **self._scope}, cancel, writes=writes
+        )
         return self._transport.run(call, [folder])
 
 

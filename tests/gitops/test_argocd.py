@@ -17,12 +17,13 @@ from tests.gitops.scenery import (
     wait_until_healed,
     words,
 )
-from tests.lab import argocd, scenes
+from tests.lab import argocd, disks, scenes
 from tests.lab.argocd import ArgoCD, application
 from tests.lab.roles import shipped_logins
 from tests.lab.scenes import manifest
 from tests.lab.servers import FIRST_SERVER
 from tests.operations.retiring.servers import static_volume, stray_folder
+from tests.standins.launch import LOCAL_CLASS
 from tests.workloads import scenery
 from tests.workloads.scenery import NS, assert_writing_with_nothing_lost
 
@@ -278,3 +279,31 @@ def test_a_class_may_be_committed_early_be_synced_by_hand_or_be_taken_over(lab):
     lab.api.patch(argocd.APPLICATION, "taken", on, argocd.NAMESPACE)
     lab.migrate("finalize", "--yes")
     assert argo.get("taken")["spec"]["syncPolicy"] == argocd.SELF_HEAL
+
+
+def test_a_change_of_class_and_size_keeps_argo_cd_paused_until_git_has_it(lab):
+    argo = ArgoCD(lab, 3)
+    disks.start_disks(lab)
+    data = claim("web") | {"spec": disks.claim_spec()}
+    scenes.ensure_namespace(lab, NS)
+    repository = Repository(lab, shop=[data, deployment("web")])
+    deploy(lab, argo, repository, "shop")
+    (lab.workdir / "c.yaml").write_text(
+        json.dumps(
+            {"claim-classes": {f"{NS}/web": LOCAL_CLASS}, "claim-sizes": {f"{NS}/web": "2Gi"}}
+        )
+    )
+
+    plan = lab.migrate("plan", "--claim", f"{NS}/web", "--config", "c.yaml", "-o", "json").json
+    assert ("awaits-git", f"PersistentVolumeClaim/{NS}/web") in codes(plan, "warning")
+    applied = lab.migrate("apply", "--yes")
+
+    assert "Commit what `migrate manifests --git`" in words(applied)
+    assert not argo.is_automated("shop")
+    moved = folders_of(lab, "web")
+    assert repository.follow("shop") == [f"EDIT PersistentVolumeClaim/{NS}/web"]
+    lab.migrate(*RESUME)
+    assert argo.is_automated("shop")
+    argo.wait_until_content("shop")
+    assert folders_of(lab, "web") == moved
+    assert_writing_with_nothing_lost(lab, "web")

@@ -167,8 +167,8 @@ def pv_of(lab, namespace, claim):
 def folder_of(lab, namespace, claim):
     """The folder that a claim is bound to right now, as seen from outside the lab."""
     spec = pv_of(lab, namespace, claim)["spec"]
-    if "local" in spec:
-        return lab.path(spec["local"]["path"])
+    if on_a_node := spec.get("local") or spec.get("hostPath"):
+        return lab.path(on_a_node["path"])
     if "csi" in spec:
         attributes = {key.lower(): value for key, value in spec["csi"]["volumeAttributes"].items()}
         server, path = attributes["server"], f"{attributes['share']}/{attributes.get('subdir', '')}"

@@ -29,6 +29,9 @@ import migrator
 from migrator.cli.main import main
 from migrator.model.errors import InterruptError
 from migrator.model.locations import PvRoot
+from migrator.model.storage import claims_of
+from migrator.model.well_known import is_scratch
+from migrator.transfer.mover import OutOfReachError
 from migrator.transfer.movers import open_mover
 from tests.lab.process import Result
 from tests.memory import rest, threads
@@ -169,6 +172,8 @@ class Command:
                 return lab.servers.mount(folder.server, folder.path)
             if not (pv := lab.store.get(PV, folder.pv)):
                 return lab.dir / "no such volume"
+            if "ReadWriteOncePod" in pv["spec"]["accessModes"] and _is_mounted(lab, pv):
+                raise OutOfReachError(f"{folder} is ReadWriteOncePod, and a pod has it.")
             return lab.servers.folder_of(pv["spec"])
 
         def passing(moment):
@@ -218,6 +223,15 @@ class Command:
         for watch in self._watches:
             watch.events.append({"type": "ERROR"})
         self._wake_watches()
+
+
+def _is_mounted(lab, pv):
+    holder = pv["spec"]["claimRef"]
+    claim = lab.store.get("PersistentVolumeClaim", holder["name"], holder["namespace"])
+    pods = (pod for pod in lab.store.list("Pod", holder["namespace"]) if not is_scratch(pod))
+    return (claim and claim["spec"].get("volumeName") == pv["metadata"]["name"]) and any(
+        holder["name"] in claims_of(pod) and pod["status"]["phase"] == "Running" for pod in pods
+    )
 
 
 def _like(module, **changes):

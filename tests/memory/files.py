@@ -36,11 +36,12 @@ class Entry(NamedTuple):
         return stat.S_ISREG(self.mode)
 
 
-def scan(root):
+def scan(root, left_out=()):
     """By a path such as `./a/b`, parents first. What vanishes meanwhile is left out."""
     entries, names, pending = {}, {}, ["."]
     while pending:
-        name = pending.pop()
+        if (name := pending.pop())[2:] in left_out:
+            continue
         with suppress(FileNotFoundError):
             status = os.lstat(path := f"{root}/{name}")
             mode, content, size = status.st_mode, "", status.st_size
@@ -64,9 +65,9 @@ def differing(one, other):
     return sorted(name for name in one | other if one.get(name) != other.get(name))
 
 
-def mirror(source, destination, keep_in, half_way):
+def mirror(source, destination, keep_in, half_way, left_out=()):
     """Returns the entries that it copied or deleted. `keep_in` gets the files that it replaces."""
-    wanted, present = scan(source), scan(destination)
+    wanted, present = scan(source, left_out), scan(destination, left_out)
     stale = set(differing(wanted, present))
     stale |= {name for name, entry in wanted.items() if entry.first_name in stale}
     for name, entry in reversed(present.items()):
@@ -123,9 +124,9 @@ def _set_attributes(path, entry):
     os.utime(path, ns=(entry.mtime_ns, entry.mtime_ns), follow_symlinks=False)
 
 
-def tally(first, second, quick):
+def tally(first, second, quick, left_out=()):
     """By the rules of the product's tally.sh."""
-    sides = one, other = scan(first), scan(second)
+    sides = one, other = scan(first, left_out), scan(second, left_out)
     found = {kind: [] for kind in ("equal", "changed", "added", "removed", "damaged", "newer")}
     filled = [{posixpath.dirname(name) for name in side} for side in sides]
     for name in sorted((one | other).keys() - {"."}):

@@ -8,6 +8,7 @@ import hashlib
 import posixpath
 import shutil
 from contextlib import suppress
+from copy import copy as shallow_copy
 
 from migrator.model.errors import BlockedError, MigrateError
 from migrator.model.locations import PvRoot
@@ -16,6 +17,7 @@ from migrator.transfer.mover import (
     Contents,
     FolderFacts,
     NotStillError,
+    OutOfReachError,
     PassForecast,
     PassResult,
     Progress,
@@ -39,7 +41,15 @@ class StandInMover:
         """`path_of` finds a Folder on this machine. `passing` is told of each moment in a change
         at which the process could die."""
         self.name, self._path_of, self._state, self._passing = name, path_of, state, passing
-        self._watched = {}
+        self._watched, self._left_out = {}, ()
+
+    def leaving_out(self, paths):
+        narrowed = shallow_copy(self)
+        narrowed._left_out = tuple(paths)
+        return narrowed
+
+    def _scan(self, path):
+        return files.scan(path, self._left_out)
 
     def describe(self, server):
         return f"a stand-in for {self.name} at {server}"
@@ -48,15 +58,18 @@ class StandInMover:
         return {folder: self._facts(folder, measure) for folder in folders}
 
     def _facts(self, folder, measure):
-        path = self._path_of(folder)
+        try:
+            path = self._path_of(folder)
+        except OutOfReachError as error:
+            return FolderFacts(exists=None, problem=error.message)
         if not path.is_dir():
             problem = "it is not a folder" if path.exists() else None
             return FolderFacts(exists=path.exists(), problem=problem)
         inode, figures = path.stat().st_ino, {}
         if measure:
-            sizes = [entry.size for entry in files.scan(path).values()]
+            sizes = [entry.size for entry in self._scan(path).values()]
             figures = {"bytes": sum(sizes), "files": len(sizes) - 1, "largest_file": max(sizes)}
-        is_empty = not any(path.iterdir())
+        is_empty = all(entry.name in self._left_out for entry in path.iterdir())
         real_path = "/" if isinstance(folder, PvRoot) else folder.path
         return FolderFacts(True, real_path, is_empty, inode, identity=str(inode), **figures)
 
@@ -95,20 +108,22 @@ class StandInMover:
 
     def sync(self, copy, *, final, on_progress, cancel):
         source, destination = self._existing(copy.source), self._existing(copy.destination)
-        inode, before = source.stat().st_ino, files.scan(source)
+        inode, before = source.stat().st_ino, self._scan(source)
         may_empty = inode == copy.source_inode and not copy.keep_in
         if len(before) == 1 and not may_empty and any(destination.iterdir()):
             raise MigrateError(f"Copying {copy.source} failed: the source is empty.")
         if self.name == "ssh":
             (self._state / copy.key).mkdir(parents=True, exist_ok=True)
         keep_in = self._room_to_keep(destination, copy.keep_in) if copy.keep_in else None
-        moved = files.mirror(source, destination, keep_in, lambda: self._passing("half a pass"))
+        moved = files.mirror(
+            source, destination, keep_in, lambda: self._passing("half a pass"), self._left_out
+        )
         size = sum(entry.size for entry in moved.values() if entry)
         on_progress(Progress(size, len(moved)))
         self._passing("last pass" if final else "live pass")
         prints = (None, None)
         if final:
-            if moving := files.differing(before, files.scan(source)):
+            if moving := files.differing(before, self._scan(source)):
                 cause = f"the source changed during the final pass ({', '.join(moving)})"
                 raise NotStillError(f"Copying {copy.source} failed: {cause}.")
             prints = self._fingerprint(source), self._fingerprint(destination)
@@ -123,15 +138,15 @@ class StandInMover:
         return kept / str(len(list(kept.iterdir())))
 
     def differences(self, one, other, cancel, lacks=()):
-        sides = (files.scan(self._existing(folder)) for folder in (one, other))
+        sides = (self._scan(self._existing(folder)) for folder in (one, other))
         return [printable(name) for name in files.differing(*sides)[:5]]
 
     def tally(self, first, second, *, since, quick, on_progress, cancel, lacks=()):
-        return files.tally(self._existing(first), self._existing(second), quick)
+        return files.tally(self._existing(first), self._existing(second), quick, self._left_out)
 
     def seek(self, folder, identities):
         root = self._existing(folder)
-        inside = (root / name for name, entry in files.scan(root).items() if entry.is_folder)
+        inside = (root / name for name, entry in self._scan(root).items() if entry.is_folder)
         return {str(path.stat().st_ino) for path in inside} & set(identities)
 
     def fingerprint(self, folder, cancel, *, quick=False):
@@ -139,7 +154,7 @@ class StandInMover:
 
     def _fingerprint(self, path):
         """Content stands in for ctime, which would not outlast a restored snapshot."""
-        entries = files.scan(path)
+        entries = self._scan(path)
         digest = hashlib.sha256(ascii(entries).encode()).hexdigest()
         newest = max((path / name).lstat().st_ctime_ns for name in entries)
         return f"{'2' if self.name == 'ssh' else 'job2'}:{digest}:{newest}"
@@ -148,7 +163,7 @@ class StandInMover:
         path, (_, digest, newest) = self._existing(folder), fingerprint.split(":")
         if self._fingerprint(path).split(":")[1] == digest:
             return Recheck(changed=False, fingerprint=fingerprint)
-        newer = [n for n in files.scan(path) if (path / n).lstat().st_ctime_ns > int(newest)]
+        newer = [n for n in self._scan(path) if (path / n).lstat().st_ctime_ns > int(newest)]
         parents = set(map(posixpath.dirname, newer))
         return Recheck(changed=True, paths=[printable(n) for n in newer if n not in parents][:5])
 
@@ -156,10 +171,10 @@ class StandInMover:
         if copy.key not in self._watched:
             return None
         entries, fingerprint = self._watched[copy.key]
-        late = files.differing(entries, files.scan(self._path_of(copy.source)))
+        late = files.differing(entries, self._scan(self._path_of(copy.source)))
         if moment == "after-start":
             return Recheck(bool(late), late, None if late else fingerprint)
-        edited = files.differing(entries, files.scan(self._path_of(copy.destination)))
+        edited = files.differing(entries, self._scan(self._path_of(copy.destination)))
         return Recheck(bool(late), late, edited=edited)
 
     def release(self, copy):
@@ -186,7 +201,7 @@ class StandInMover:
             raise BlockedError(f"Refusing to remove {folder}: it is not inside its export.")
         if not (path := self._path_of(folder)).exists():
             return
-        for name in removed_first(files.scan(path)):
+        for name in removed_first(self._scan(path)):
             (path / name).unlink()
         self._passing("half a removal")
         shutil.rmtree(path)

@@ -24,18 +24,8 @@ def disks(cluster):
 
 
 @pytest.mark.parametrize("kind", NOT_NFS)
-@pytest.mark.parametrize(
-    "selection",
-    [
-        ("--source-class", "other"),
-        ("--source-provisioner", "maker"),
-        ("--claim", "shop/data"),
-        ("-n", "shop"),
-        ("-l", "!tier"),
-        (),
-    ],
-)
-def test_a_claim_that_is_not_on_nfs_is_refused_by_name(cluster, kind, selection):
+@pytest.mark.parametrize("selection", [("-n", "shop"), ("-l", "!tier"), ()])
+def test_a_claim_that_is_not_on_nfs_is_refused_unless_it_is_named(cluster, kind, selection):
     cluster.storage_class("other", "maker")
     cluster.other_volume("data", "other", "maker", **NOT_NFS[kind])
     cluster.provisioner("healthy", SUCCESSOR)

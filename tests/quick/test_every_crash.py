@@ -20,8 +20,9 @@ CELLS = [
     (scenario, name)
     for name in SWEEPS
     for scenario in ONLY_FOR.get(name, EVERY_SCENARIO)
-    if scenario not in ONLY_IN_THE_LAB
+    if scenario not in ONLY_IN_THE_LAB and (scenario, name) != ("one-pod", "finalize-finalize")
 ]
+"""The copy of a ReadWriteOncePod claim cannot be looked at, so nothing is deleted unasked."""
 
 
 @pytest.mark.parametrize(("scenario", "name"), CELLS)

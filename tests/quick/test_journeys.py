@@ -31,7 +31,7 @@ def test_there_and_back_and_there_again(memory, scenario, is_prompt):
     go(scene, "apply", to="migrated")
     go(scene, *BACK, to="rolled-back")
     go(scene, "apply", f"--only={app('web')}", to="migrated")
-    scene.run(*FINALIZE)
+    scene.run(*FINALIZE, *["--accept=data-unchecked"] * (scenario == "one-pod"))
 
     assert scene.judge.at_the_end(sources_may_go=True) == []
 

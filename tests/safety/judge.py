@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab import scenes, trees, writers
+from tests.lab.disks import NFS_CLASS
 from tests.standins.launch import LOCAL_CLASS
 
 PV, CLAIM = "PersistentVolume", "PersistentVolumeClaim"
@@ -136,6 +137,8 @@ class Judge:
             and pv["status"]["phase"] != "Bound"
             and _policy(pv) != "Retain"
             and (_name(pv) in sources or not copies_may_go)
+            # Only its driver can delete a disk.
+            and not (sources_may_go and _name(pv) in sources and "local" in pv["spec"])
         ]
         for claim, before in self._before.items():
             complaints += about_the_source(claim, before.folder, before.files, sources_may_go)
@@ -180,13 +183,20 @@ class Judge:
                 for key in obj["metadata"].get(marks, {})
             )
         ]
-        # After a rollback, a local PV stays, as nothing else would lead to its copy.
-        may_stay = self._new_class == LOCAL_CLASS and any(map(self.is_on_old_volume, self._before))
+        # An unused PV of a class stays, as nothing else would lead to its files.
+        has_gone_back = any(map(self.is_on_old_volume, self._before))
+        sources = {_name(before.pv) for before in self._before.values()}
+
+        def may_stay(pv):
+            if _name(pv) in sources:
+                return "local" in pv["spec"] and not sources_may_go
+            return has_gone_back and self._new_class in (LOCAL_CLASS, NFS_CLASS)
+
         left += [
             _name(pv)
             for pv in lab.api.list(PV)
             if _name(pv) not in self._free_at_first & _unreserved([pv])
-            if pv["status"]["phase"] != "Bound" and not (may_stay and "local" in pv["spec"])
+            if pv["status"]["phase"] != "Bound" and not may_stay(pv)
         ]
         left += [f"Lease {_name(lease)}" for lease in lab.api.list("Lease", "nfs-migrator")]
         left += (lab.dir / "hosts").glob("*/tmp/nfs-migrator-*/*")
@@ -204,7 +214,8 @@ class Judge:
         ):
             if self._new_class == LOCAL_CLASS:
                 text = text.replace("ReadWriteMany", "ReadWriteOnce")
-            return text.replace(f'"{scenes.LEGACY_CLASS}"', f'"{self._new_class}"')
+            old_class = self._before[claim].pv["spec"]["storageClassName"]
+            return text.replace(f'"{old_class}"', f'"{self._new_class}"')
         return text
 
     def _now(self, obj):

@@ -1,11 +1,22 @@
 """Chooses the kind of scene that a scenario needs."""
 
+from tests.safety.disk_scene import DiskScene
 from tests.safety.hand_written_scene import HandWrittenScene
 from tests.safety.inline_scene import InlineScene
 from tests.safety.rolling_scene import RollingScene
-from tests.safety.scene import COPY, HAND_WRITTEN, INLINE, ROLLING, Scene
+from tests.safety.scene import (
+    COPY,
+    DISK_TO_DISK,
+    DISK_TO_NFS,
+    HAND_WRITTEN,
+    INLINE,
+    ONE_POD_TO_NFS,
+    ROLLING,
+    Scene,
+)
 
 _KINDS = {INLINE: InlineScene, ROLLING: RollingScene, HAND_WRITTEN: HandWrittenScene}
+_KINDS |= dict.fromkeys((DISK_TO_DISK, DISK_TO_NFS, ONE_POD_TO_NFS), DiskScene)
 
 
 def build_scene(lab, names, scenario=COPY, **options):

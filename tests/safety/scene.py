@@ -5,19 +5,28 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from tests.lab import scenes, writers
+from tests.lab.disks import NFS_CLASS, OLD_DISKS, start_nfs_class
 from tests.lab.roles import shipped_logins
 from tests.lab.servers import FIRST_SERVER, NEW_EXPORT
 from tests.routes.scenarios import FILES, NAMESPACE, SCENARIOS, Scenario
 from tests.safety.crowd import CROWDED, add_crowd
 from tests.safety.judge import Judge
 from tests.safety.launcher import Launch
+from tests.standins.launch import LOCAL_CLASS
 
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
 INLINE = Scenario("inline", ("--from-server", FIRST_SERVER, "--nfs-path", NEW_EXPORT))
 HAND_WRITTEN = Scenario("copy", INLINE.arguments)
 ROLLING = Scenario("copy", ("--rolling", "--nfs-path", NEW_EXPORT))
+_OFF_DISKS = ("--source-class", OLD_DISKS, "--to", "class", "--dest-class")
+DISK_TO_DISK = Scenario("copy", (*_OFF_DISKS, LOCAL_CLASS))
+DISK_TO_NFS = Scenario("copy", (*_OFF_DISKS, NFS_CLASS), start_nfs_class)
+ONE_POD_TO_NFS = Scenario(
+    "copy", ("--namespace", NAMESPACE, *DISK_TO_NFS.arguments), start_nfs_class
+)
 EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE, "rolling": ROLLING}
 EVERY_SCENARIO |= {"hand-written": HAND_WRITTEN} | SCENARIOS
+EVERY_SCENARIO |= {"disk": DISK_TO_DISK, "disk-to-nfs": DISK_TO_NFS, "one-pod": ONE_POD_TO_NFS}
 BEYOND_THE_SHIPPED_ROLE = {"csi", "ganesha", "helm"}
 
 

@@ -21,6 +21,7 @@ CELLS = {
     ("copy-job", "finalize-finalize"): JOBS,
     ("copy-class", "apply-resume"): JOBS,
     ("copy-class", "abort-abort"): JOBS,
+    ("disk", "rollback-rollback"): JOBS,
     ("copy-helm", "apply-resume"): ("POST storageclasses",),
 }
 """With the effects after which each is killed. Helm has just ended when the first class is made."""

@@ -13,8 +13,8 @@ NAME = "example.com/node-local"
 
 
 def provision(on_disk, claim, _parameters, pv_name):
-    if claim["spec"]["accessModes"] != ["ReadWriteOnce"]:
-        raise Refusal("only ReadWriteOnce is supported")
+    if claim["spec"]["accessModes"] not in (["ReadWriteOnce"], ["ReadWriteOncePod"]):
+        raise Refusal("only one node can mount a volume")
     node = claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"]
     folder = f"/srv/local/{node}/{pv_name}"
     (on_disk(folder) / "lost+found").mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,13 +1,8 @@
 """Deletes the folders that the run has made, where they hold nothing unique."""
 
-from migrator.migration import scratch
 from migrator.migration.context import Run
 from migrator.migration.disposal.judge import judge_of
-from migrator.migration.storage.removal import set_policy_unless_gone, wait_until_gone
-from migrator.model.folders import Folder
-from migrator.model.kinds import PV
 from migrator.model.locations import PvRoot
-from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
 from migrator.routes import Does
 from migrator.state.records import VolumeRecord
@@ -45,14 +40,14 @@ def delete(run: Run) -> None:
             why = f"{apps[old]} has run on it. `migrate prune` says whether it can go"
             run.warn("abort", f"The copy {record.folder} stays: {why}.")
             continue
-        judge = judge_of(run)
-        ruling = None if _is_being_reclaimed(run, record) else judge.ask_about(old, record.folder)
-        if ruling and ruling.obstacle:
+        judge = judge_of(run, old)
+        ruling = judge.ask_about(old, record.folder)
+        if ruling.obstacle:
             why = f"{ruling.obstacle.cause}. {ruling.advice}".rstrip()
             run.warn("abort", f"The copy {record.folder} stays: {why}")
             continue
-        if not (ruling and isinstance(record.folder, Folder)):
-            words = _reclaim(run, record)
+        if isinstance(record.folder, PvRoot):
+            words = judge.reclaim(ruling, record.folder, record.pv_uid)
         elif run.destination.has_own_storage:  # Each is an export, which no client can remove.
             words = f"{record.folder} is not needed, and goes when the server's disk is deleted"
         else:
@@ -61,26 +56,6 @@ def delete(run: Run) -> None:
             words = f"deleted {record.folder}"
         run.store.save(f"volume/{old}", record.model_copy(update={"is_deleted": True}))
         run.reporter.note("abort", words)
-
-
-def _reclaim(run: Run, record: VolumeRecord) -> str:
-    ref = PV.ref(record.pv)
-    pv = run.cluster.get(ref)
-    if pv and not provisioner_of(pv):
-        return f"{ref} is not needed, and has no provisioner that could erase it"
-    if pv and isinstance(record.folder, PvRoot):
-        # A claim through which a crashed command mounted the PV would keep it Bound.
-        scratch.remove_idle_movers(run, record.folder.namespace)
-        set_policy_unless_gone(run.cluster, ref, record.pv_uid, "Delete")
-        wait_until_gone(run.cluster, run.waiter, ref, record.pv_uid)
-    return f"deleted {ref}"
-
-
-def _is_being_reclaimed(run: Run, record: VolumeRecord) -> bool:
-    if isinstance(record.folder, Folder):
-        return False
-    pv = run.cluster.get(PV.ref(record.pv))
-    return pv is None or reclaim_policy_of(pv) == "Delete"
 
 
 def _name_replaced_files(run: Run) -> None:

@@ -35,8 +35,7 @@ def opening_steps(plan: Plan) -> list[Step[Run]]:
                 partial(classes.put_back, move=move),
                 _has_ended,
             )
-            for move in plan.classes
-            if plan.options.to != "class"
+            for move in plan.handovers
         ),
         awaiting_git.RESUME_STEP,
     ]

@@ -16,7 +16,7 @@ from migrator.state.store import Store, stored_runs
 def uninstall(run: Run) -> None:
     others = [store for found, store in stored_runs(run.cluster).items() if found != run.plan.id]
     doomed, needed = [], set()
-    for install in run.plan.installs:
+    for install in run.plan.provisioners:
         if user := next(_users(run, install, others), None):
             run.warn("abort", f"The provisioner {install.provisioner} stays: {user}.")
             needed |= set(_parts(run, run.plan, install))
@@ -24,7 +24,7 @@ def uninstall(run: Run) -> None:
             doomed.append(install)
     ours = {install.provisioner for install in doomed}
     for plan in (store.stored_plan() for store in others):
-        theirs = (install for install in plan.installs if install.provisioner not in ours)
+        theirs = (install for install in plan.provisioners if install.provisioner not in ours)
         needed |= {ref for install in theirs for ref in _parts(run, plan, install)}
     for install in doomed:
         if run.options.install == "helm":

@@ -9,17 +9,23 @@ from migrator.migration.preflight.admission import admission_findings
 from migrator.migration.preflight.quota import charge, quota_findings, total
 from migrator.migration.stage import placing, repointing
 from migrator.migration.stage.replacements import temporary_claim
+from migrator.migration.storage.claims import rebound_claim
 from migrator.model.errors import BlockedError
 from migrator.model.findings import Finding, errors, waive
 from migrator.model.kinds import PV
+from migrator.model.locations import Location
 from migrator.model.objects import dig
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot
+from migrator.model.storage import class_of
 from migrator.planning.assessment import Assessment
 from migrator.planning.checks.pods import ROLLOUT_UNFINISHED
+from migrator.planning.claim_settings import size_findings
+from migrator.planning.estimates import is_copied_in_the_stop
 from migrator.routes import Does
 from migrator.state import phases
 from migrator.state.records import Side
+from migrator.transfer.mover import FolderFacts
 
 
 def check_before_stop(move: AppMove, towards: Side) -> Assessment:
@@ -43,15 +49,34 @@ def _swap_quota_findings(move: AppMove, snapshot: Snapshot, towards: Side) -> It
     temporaries = each(lambda volume: move.cluster.get(temporary_claim(move, volume)), move.rebound)
     for volume, temporary in zip(move.rebound, temporaries, strict=True):
         if claim := snapshot.get(volume.claim_ref):
+            rebound = rebound_claim(claim, "", volume, towards)
             by_namespace.setdefault(volume.claim_ref.namespace, []).extend(
                 [
-                    (-1 if temporary else 0, charge(claim)),
+                    (-1 if temporary else 0, charge(temporary or claim)),
+                    (-1, charge(claim)),
+                    (1, charge(rebound)),
                     (-1, charge(claim, volume.class_on(other_side(towards)))),
-                    (1, charge(claim, volume.class_on(towards))),
+                    (1, charge(rebound, volume.class_on(towards))),
                 ]
             )
+            if temporary:
+                by_namespace[volume.claim_ref.namespace].append(
+                    (-1, charge(temporary, class_of(temporary)))
+                )
     for namespace, charges in by_namespace.items():
         yield from quota_findings(move.cluster, namespace, total(charges))
+
+
+def check_sizes(move: AppMove, *, is_stopped: bool) -> None:
+    """By the copy, which has just caught up. Not all storage holds a volume to its size."""
+    for volume in (volume for volume in move.volumes(Does.HAS_COPY) if volume.sizes):
+        record = move.replacement(volume)
+        if is_stopped or not is_copied_in_the_stop(volume, record):
+            seen = move.mover(volume).inspect([record.folder], measure=True)[record.folder]
+            if seen.bytes is None:
+                cause = seen.problem or "not all of it can be read."
+                raise BlockedError(f"{record.folder} cannot be measured: {cause}", "Try again.")
+            drift.refuse(list(size_findings(volume, seen.bytes)))
 
 
 def check_old_pvs(move: AppMove) -> None:
@@ -60,8 +85,8 @@ def check_old_pvs(move: AppMove) -> None:
             raise BlockedError(
                 f"The old PV {volume.pv} of {volume.claim_ref} was deleted, so there is none to go "
                 "back to.",
-                f"Its folder {volume.source} is untouched; bind a hand-written PV to it if you "
-                "need it.",
+                "Its files are untouched; bind a hand-written PV to them if you need them."
+                + f" They are in {volume.source}." * bool(volume.export),
             )
         bound_to = dig(move.cluster.get(volume.claim_ref), "spec", "volumeName")
         if not move.record.cutover and bound_to != move.replacement(volume).pv:
@@ -72,8 +97,10 @@ def check_old_pvs(move: AppMove) -> None:
             )
     if phases.is_between_sides(move.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
-    left = [volume.folder for volume in move.volumes(Does.LEAVE_FOLDER)]
-    seen = repointing.old_folders(move) | (move.run.mover.inspect(left) if left else {})
+    seen: dict[Location, FolderFacts] = {}
+    seen.update(repointing.old_folders(move).items())
+    for mover, left in move.run.by_mover(move.volumes(Does.LEAVE_FOLDER)):
+        seen |= mover.inspect([volume.location for volume in left])
     for folder, facts in seen.items():
         if not facts.exists:
             raise BlockedError(

@@ -50,7 +50,7 @@ def check_before_commit(move: AppMove, towards: Side, watched: frozenset[str]) -
 
     def is_still_watched(volume: Volume) -> bool:
         copy = move.copy_towards(towards, volume)
-        seen = move.run.mover.ask_watcher(copy, "before-start", move.cancel)
+        seen = move.mover(volume).ask_watcher(copy, "before-start", move.cancel)
         for warning in seen.warnings if seen else ():
             move.warn(warning)
         if seen and (seen.changed or seen.edited):
@@ -111,7 +111,7 @@ def _are_copies_unused(move: AppMove, seen: list[tuple[Volume, Sight]]) -> bool:
             return not sight.edited
         proof, folder = evidence.of(move, volume), _copy_of(move, volume).destination
         fingerprint = proof.fingerprints.get(other_side(proof.left)) if proof else None
-        return evidence.look(move.run.mover, folder, fingerprint, move.cancel).changed is False
+        return evidence.look(move.mover(volume), folder, fingerprint, move.cancel).changed is False
 
     is_going_home = move.record.side == move.cutover.towards
     return not (is_going_home or pods_of(move)) and all(is_unused(*entry) for entry in seen)

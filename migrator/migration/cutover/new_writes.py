@@ -16,8 +16,9 @@ from migrator.migration.stage import operators_copy
 from migrator.model.cancel import Cancel
 from migrator.model.errors import BlockedError, InterruptError, WaitTimeoutError
 from migrator.model.parallel import each
-from migrator.model.plan import Volume
+from migrator.model.plan import Volume, on_nfs
 from migrator.model.units import format_duration
+from migrator.planning.estimates import is_copied_in_the_stop
 from migrator.routes import Does
 from migrator.state.records import Evidence
 
@@ -47,7 +48,9 @@ def weigh_new_writes(move: AppMove, writes: NewWrites) -> Fingerprints:
         )
     volumes = exposed_volumes(move)
     if writes == "refuse":
-        return _require_no_new_writes(move, volumes, {})
+        # What is copied in the stop can be compared only then.
+        early = [v for v in volumes if not is_copied_in_the_stop(v, move.replacement(v))]
+        return _require_no_new_writes(move, early, {})
     if writes == "sync-back":
         for volume in exposed_volumes(move, Does.START_EMPTY):
             new = move.replacement(volume).folder
@@ -75,7 +78,7 @@ def settle_new_writes(
 def _require_still_empty(move: AppMove) -> None:
     for volume in exposed_volumes(move, Does.START_EMPTY):
         folder = move.replacement(volume).folder
-        if not move.run.mover.inspect([folder])[folder].empty:
+        if not move.mover(volume).inspect([folder])[folder].empty:
             raise BlockedError(
                 f"{volume.claim_ref} started empty and has been written to, and going back would "
                 f"leave that behind in {folder}.",
@@ -86,12 +89,13 @@ def _require_still_empty(move: AppMove) -> None:
 def _begin_sync_back(move: AppMove, volumes: list[Volume]) -> None:
     if not move.record.sync_back_begun:
         each(lambda volume: _require_untouched_source(move, volume), volumes, 4)
-    lacking = [volume for volume in volumes if "old" not in move.replacement(volume).replaced_files]
+    with_room = on_nfs(volumes)
+    lacking = [v for v in with_room if "old" not in move.replacement(v).replaced_files]
     for volume in lacking:
         replaced_files.folder_for(move, volume, "old")
     if lacking or (volumes and not move.record.sync_back_begun):
         move.update(sync_back_begun=True)
-        for volume in volumes:
+        for volume in with_room:
             move.warn(
                 f"What the sync-back replaces in {volume.source} is kept in "
                 f"{move.replacement(volume).replaced_files['old']}, until `migrate finalize`."
@@ -108,7 +112,7 @@ def _require_no_new_writes(
 
 def _require_unwritten(move: AppMove, volume: Volume, known: Fingerprints) -> str:
     """A folder that is unchanged since it was compared is not read again in the downtime."""
-    mover, new = move.run.mover, move.replacement(volume).folder
+    mover, new = move.mover(volume), move.replacement(volume).folder
     with _within_the_timeout(move, volume) as cancel:
         fingerprint = mover.fingerprint(new, cancel)
         if known.get(volume.pv) == {"new": fingerprint}:
@@ -116,7 +120,7 @@ def _require_unwritten(move: AppMove, volume: Volume, known: Fingerprints) -> st
         if move.has_found_copy(volume):  # Its times need never have been the old folder's.
             paths = operators_copy.differences(move, volume, cancel)
         else:
-            paths = mover.differences(new, volume.folder, cancel, move.replacement(volume).lacks)
+            paths = mover.differences(new, volume.location, cancel, move.replacement(volume).lacks)
     if paths:
         raise BlockedError(
             f"{volume.claim_ref} has changed since the cutover "

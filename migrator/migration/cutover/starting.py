@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from migrator.migration import evidence
 from migrator.migration.bindings import pod as bare_pods
 from migrator.migration.context import AppMove
-from migrator.migration.cutover import holding, rolling
+from migrator.migration.cutover import holding, rolling, syncing
 from migrator.migration.cutover.hooks import run_stop_or_start_hook
 from migrator.model.objects import annotations_of, uid_of
 from migrator.model.parallel import each
@@ -18,6 +18,8 @@ from migrator.workloads.operators import NEEDED_TO_START
 def start_workloads(move: AppMove) -> None:
     if move.cutover.committed:
         move.update_cutover(started=True)
+    else:  # A mover's pod may still have the claim that the app is to start on.
+        syncing.stop_watching(move, move.to_classes)
     if move.app.pod:
         rolling.put_set_back(move)
     # One that fails keeps no other down. The stack runs them last to first.

@@ -1,15 +1,13 @@
-"""Re-creates StatefulSets whose claim templates must name another class, keeping their pods."""
+"""Re-creates StatefulSets whose claim templates must change, keeping their pods."""
 
 import copy
 import json
 
-from migrator.migration.context import AppMove, other_side
-from migrator.migration.storage.claims import fit_to
+from migrator.migration.context import AppMove
 from migrator.migration.storage.removal import remove
 from migrator.model.objects import Obj, Ref, is_terminating, manifest_of, owners_of, uid_of
-from migrator.model.storage import class_of
+from migrator.planning.claim_specs import changed_templates
 from migrator.state.records import Side
-from migrator.workloads.pods import claim_prefixes_in
 
 
 def recreate_stateful_sets(move: AppMove) -> None:
@@ -36,17 +34,12 @@ def _recreate(move: AppMove, ref: Ref) -> None:
 
 
 def renamed_set(move: AppMove, live: Obj, side: Side) -> Obj | None:
-    """Its manifest with the classes of that side; None when it has them already."""
-    stateful_set, changed = copy.deepcopy(manifest_of(live)), False
-    for prefix, template in claim_prefixes_in(stateful_set).items():
-        for volume in move.rebound:
-            is_its_claim = (volume.claim or "").rpartition("-")[0] == prefix
-            if is_its_claim and class_of(template) == volume.class_on(
-                other_side(side)
-            ) != volume.class_on(side):
-                fit_to(template, volume, side)
-                changed = True
-    return stateful_set if changed else None
+    """Its manifest with the classes and sizes of that side; None when it has them already."""
+    stateful_set = copy.deepcopy(manifest_of(live))
+    changes = changed_templates(stateful_set, move.rebound, side)
+    for change in changes:
+        stateful_set["spec"]["volumeClaimTemplates"][change.position] = change.fitted
+    return stateful_set if changes else None
 
 
 def _restore_ownership(move: AppMove, stateful_set: Obj) -> None:

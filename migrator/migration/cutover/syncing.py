@@ -6,9 +6,16 @@ from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover.outside_writers import refuse_outside_writers
 from migrator.migration.cutover.stopping import EndedPods, wait_until_vacant
 from migrator.migration.evidence import Compared
-from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
+from migrator.migration.passes import (
+    SHORT_PASS_SECONDS,
+    VOLUMES_AT_ONCE,
+    remember,
+    run_pass,
+    while_the_app_runs,
+)
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
+from migrator.planning.estimates import is_copied_in_the_stop
 from migrator.routes import Does
 from migrator.state.records import Side
 from migrator.transfer.mover import PassResult
@@ -35,7 +42,7 @@ def catch_up(move: AppMove, towards: Side = "new", volumes: list[Volume] | None 
             remember(move, volume, result, pass_seconds=seconds)
         refuse_outside_writers(move, volume, result.writers)
 
-    each(one, move.volumes(Does.COPY_DATA) if volumes is None else volumes, VOLUMES_AT_ONCE)
+    while_the_app_runs(move, move.volumes(Does.COPY_DATA) if volumes is None else volumes, one)
 
 
 def last_pass(move: AppMove, volumes: list[Volume], towards: Side, ended: EndedPods) -> Compared:
@@ -47,7 +54,8 @@ def last_pass(move: AppMove, volumes: list[Volume], towards: Side, ended: EndedP
         return {side: text for side, text in taken.items() if text}
 
     # A node may send cached writes until it has unmounted, and such a pass is too slow to repeat.
-    if any(move.replacement(volume).reads_all for volume in volumes):
+    records = [(volume, move.replacement(volume)) for volume in volumes]
+    if any(record.reads_all or is_copied_in_the_stop(v, record) for v, record in records):
         wait_until_vacant(move, ended)
     results = list(zip(volumes, each(one, volumes, 2 * VOLUMES_AT_ONCE), strict=True))
     return Compared(
@@ -56,8 +64,8 @@ def last_pass(move: AppMove, volumes: list[Volume], towards: Side, ended: EndedP
     )
 
 
-def stop_watching(move: AppMove) -> None:
+def stop_watching(move: AppMove, volumes: list[Volume]) -> None:
     sides: tuple[Side, ...] = ("new", "old")
-    for volume in move.volumes(Does.HAS_COPY):
+    for volume in (volume for volume in move.volumes(Does.HAS_COPY) if volume in volumes):
         for side in sides if move.run.store.volume(volume.pv) else ():
-            move.run.mover.release(move.copy_towards(side, volume))
+            move.mover(volume).release(move.copy_towards(side, volume))

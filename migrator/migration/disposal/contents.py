@@ -91,6 +91,8 @@ class Contents:
             raise MigrateError(f"{other}: {theirs.problem}")
         if self._mover.name == "ssh" and theirs.identity and theirs.identity == facts.identity:
             raise MigrateError(f"{other} leads to this very folder.", "Check --ssh and --path-map.")
+        if entry.excludes and theirs.empty:
+            facts = self._mover.leaving_out(entry.excludes).inspect([entry.folder])[entry.folder]
         if theirs.exists and (facts.empty or not theirs.empty):
             return True
         if entry.role == "old":
@@ -181,7 +183,7 @@ class Contents:
     ) -> Sight:
         quick = depth in ("presence", "metadata")
         return evidence.look(
-            self._mover,
+            self._mover.leaving_out(entry.excludes),
             entry.folder,
             fingerprint,
             self._cancel,
@@ -199,7 +201,7 @@ class Contents:
         if depth == "presence":
             return None
         try:
-            return self._mover.tally(
+            return self._mover.leaving_out(entry.excludes).tally(
                 entry.folder,
                 other,
                 since=entry.evidence.at if entry.evidence else None,
@@ -255,4 +257,5 @@ def _receipt(entry: RunFolder[Location], copy: Location, tally: Tally, is_whole:
         removed=tally.removed.number,
         damaged=tally.damaged.number,
         damage=tally.damaged.examples,
+        left_out=list(entry.excludes),
     )

@@ -13,12 +13,21 @@ from migrator.migration.disposal.concerns import Concern
 from migrator.migration.disposal.contents import Contents, Depth, Weighing
 from migrator.migration.disposal.records import Records
 from migrator.migration.disposal.users import Users
+from migrator.migration.scratch import remove_idle_movers
 from migrator.migration.storage.claims import bound_claim
+from migrator.migration.storage.removal import (
+    how_to_delete_by_hand,
+    set_policy_unless_gone,
+    wait_until_gone,
+)
 from migrator.model.doubts import DATA_UNCHECKED
+from migrator.model.errors import MigrateError, WaitTimeoutError
 from migrator.model.kinds import PV
 from migrator.model.locations import AnyLocation, AnyLocation_co, Location, PvRoot, require_folder
-from migrator.model.objects import Ref
+from migrator.model.objects import Obj, Ref, phase_of
 from migrator.model.reporting import Reporter
+from migrator.model.storage import provisioner_of, reclaim_policy_of
+from migrator.model.units import listed
 from migrator.model.well_known import is_scratch
 from migrator.planning.view import View
 from migrator.state.store import stored_runs
@@ -120,6 +129,8 @@ class Judge:
         else:
             is_refused = any(concern.code is None for concern in uses)
             weighing = self.contents.weigh(entry, facts, "presence" if is_refused else depth)
+            if entry.role == "old" and entry.excludes and not own_pvs:
+                weighing.add(f"its copy lacks {listed(list(entry.excludes))}, as its plan asked")
         return replace(ruling, uses=uses, weighing=weighing)
 
     def remove(self, ruling: Ruling[Location]) -> None:
@@ -130,8 +141,8 @@ class Judge:
     def _uses(
         self, folder: Location, facts: FolderFacts, own_volume: str, own_pvs: Collection[str]
     ) -> list[Concern]:
-        if isinstance(folder, PvRoot):  # Only its PV leads there.
-            return []
+        if isinstance(folder, PvRoot):
+            return self.users.of_pv(folder.pv)
         paths = {folder.path, facts.real_path or folder.path}
         plans = filter(None, (self._runs.plan_that_needs(path, but=own_volume) for path in paths))
         needs = [
@@ -144,12 +155,12 @@ class Judge:
 class RunJudge(Judge):
     """For the folders of the run at hand."""
 
-    def __init__(self, run: Run, view: View) -> None:
-        self._run = run
+    def __init__(self, run: Run, view: View, by_jobs: bool) -> None:
+        self._run, mover = run, run.mounts if by_jobs else run.mover
         self._records = Records((stored_runs(run.cluster) | {run.plan.id: run.store}).values())
         self._volumes = {volume.pv: volume for volume in run.plan.volumes}
         super().__init__(
-            view, self._records.folders(), run.mover, run.cancel, run.reporter, run.accepted
+            view, self._records.folders(), mover, run.cancel, run.reporter, run.accepted
         )
 
     def entry_for(self, pv: str, folder: Location) -> RunFolder[Location]:
@@ -171,14 +182,42 @@ class RunJudge(Judge):
                 use = Concern("mounted", f"{Ref.of(claim)} is bound to its PV {name}")
                 unseen = FolderFacts(exists=None)
                 return Ruling(folder, unseen, entry, run.accepted, is_named, [use])
-        facts = run.mover.inspect([folder])[folder]
+        if isinstance(folder, PvRoot) and _is_being_reclaimed(run.cluster.get(PV.ref(folder.pv))):
+            facts = FolderFacts(exists=False)
+        else:
+            facts = self._mover.inspect([folder])[folder]
         return self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pvs=own_pvs)
 
+    def reclaim(self, ruling: Ruling[Location], root: PvRoot, uid: str) -> str:
+        """Has the PV's own driver delete it. Returns what has become of it."""
+        assert not ruling.obstacle, "only the judge's yes reaches the code that removes"
+        run, ref = self._run, PV.ref(root.pv)
+        if run.cluster.is_gone(ref, uid):
+            return f"deleted {ref}"
+        pv = run.cluster.require(ref)
+        by_hand = how_to_delete_by_hand(pv)
+        if not provisioner_of(pv):
+            return f"{ref} is not needed, and no driver can delete it. {by_hand}"
+        # A claim through which a command has mounted the PV would keep it Bound.
+        remove_idle_movers(run, root.namespace)
+        set_policy_unless_gone(run.cluster, ref, uid, "Delete")
+        try:
+            wait_until_gone(run.cluster, run.waiter, ref, uid)
+        except WaitTimeoutError as error:
+            fix = f"See that {provisioner_of(pv)} runs, and repeat this command. Or: {by_hand}"
+            raise MigrateError(error.message, fix) from None
+        return f"deleted {ref}"
 
-def judge_of(run: Run, *, afresh: bool = False) -> RunJudge:
-    view = run.view(max_age=0) if afresh else run.view()
+
+def _is_being_reclaimed(pv: Obj | None) -> bool:
+    return pv is None or (reclaim_policy_of(pv) == "Delete" and phase_of(pv) != "Bound")
+
+
+def judge_of(run: Run, pv: str, *, afresh: bool = False) -> RunJudge:
+    """With the mover of the volume whose old PV that is."""
+    view, record = run.view(max_age=0) if afresh else run.view(), run.store.volume(pv)
     with _building:
-        return _judge_with(run, view)
+        return _judge_with(run, view, bool(record and isinstance(record.folder, PvRoot)))
 
 
-_judge_with = lru_cache(maxsize=1)(RunJudge)
+_judge_with = lru_cache(maxsize=2)(RunJudge)

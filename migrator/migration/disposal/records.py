@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from migrator.diagnosis.leftovers import RunFolder, RunFolders
 from migrator.model.folders import Folder, server_key
-from migrator.model.locations import Location
+from migrator.model.locations import Location, PvRoot
 from migrator.model.plan import Plan, Volume
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
@@ -18,7 +18,7 @@ class Records:
         runs = ((store.stored_plan().by_pod(), store) for store in stores if store.started)
         self._runs = sorted(runs, key=lambda run: run[0].created)
         self._moved_to = {
-            _place(volume.folder): made.folder
+            _place(volume.location): made.folder
             for plan, store in self._runs
             for volume in plan.volumes
             if volume.app and store.app(volume.app).side == "new"
@@ -37,10 +37,10 @@ class Records:
                 if volume and not volume.install:
                     found.servers |= {entry.folder.server for entry in on_nfs}
                 found.new_pvs |= {made.pv} if (made := store.volume(pv)) else set()
-            found.exports += [v.folder.root for v in plan.volumes if v.provisioner and v.retain]
+            found.exports += [v.folder.root for v in plan.on_nfs if v.provisioner and v.retain]
             if not DESTINATIONS[options.to].has_own_storage:
                 found.exports += [install.export for install in plan.installs if install.export]
-            old_servers = {volume.folder.server for volume in plan.volumes}
+            old_servers = {volume.folder.server for volume in plan.on_nfs}
             if options.nfs_server and options.nfs_server not in old_servers:
                 given = store.run().overrides.get("dest_ssh") or options.dest_ssh
                 found.logins[options.nfs_server] = given or options.nfs_server
@@ -64,6 +64,7 @@ class Records:
             is_needed=is_needed,
             pv=pv,
             lacks=tuple(made.lacks),
+            excludes=tuple(made.excludes),
         )
         for kept in made.replaced_files.values():
             yield entry(kept, "replaced")
@@ -71,7 +72,7 @@ class Records:
         if volume and (app.side == "new" or is_needed):
             is_copied = made.holds(Does.HAS_COPY) and app.side == "new"
             yield entry(
-                volume.folder,
+                volume.location,
                 "old",
                 counterpart=self._latest(made.folder) if is_copied else None,
                 evidence=proof if proof and proof.left == "old" else None,
@@ -83,16 +84,14 @@ class Records:
             yield entry(
                 made.folder,
                 "copy",
-                counterpart=self._latest(volume.folder) if volume else None,
+                counterpart=self._latest(volume.location) if volume else None,
                 evidence=proof if proof and proof.left == "new" else None,
                 seal=made.seal,
             )
 
     def _latest(self, folder: Location) -> Location:
         seen = set()
-        while isinstance(folder, Folder):
-            if (place := _place(folder)) not in self._moved_to or place in seen:
-                break
+        while (place := _place(folder)) in self._moved_to and place not in seen:
             seen.add(place)
             folder = self._moved_to[place]
         return folder
@@ -102,5 +101,7 @@ def _is_on_a_server(entry: RunFolder[Location]) -> TypeGuard[RunFolder[Folder]]:
     return isinstance(entry.folder, Folder)
 
 
-def _place(folder: Folder) -> tuple[str, str]:
-    return server_key(folder.server), folder.path
+def _place(location: Location) -> tuple[str, str]:
+    if isinstance(location, PvRoot):
+        return "", location.pv
+    return server_key(location.server), location.path

@@ -10,7 +10,8 @@ from migrator.migration.disposal.concerns import Concern
 from migrator.migration.disposal.places import Places, Surveyor
 from migrator.model.doubts import CLIENT, CLIENTS_UNCHECKED, OBJECTS_UNCHECKED, VOLUME_UNPLACED
 from migrator.model.errors import InterruptError, MigrateError
-from migrator.model.folders import Folder, is_within, server_key, tails
+from migrator.model.folders import Folder, FolderIndex, is_within, server_key, tails
+from migrator.model.kinds import PV
 from migrator.model.objects import dig, name_of
 from migrator.model.units import listed
 from migrator.planning.view import View
@@ -63,6 +64,14 @@ class Users:
             u for u in survey.local if survey.places.get(u, []) is None and u.pv not in but_pvs
         ]
         return [*self._doubts(sorted(set(unsure))), *self._clients(folder)]
+
+    def of_pv(self, name: str) -> list[Concern]:
+        """Who else sees the files of a PV that only a pod can mount."""
+        pv = self._view.snapshot.get(PV.ref(name))
+        others = [f"the PV {name_of(other)}" for other in self._view.pvs_sharing(pv)]
+        own = FolderIndex((user.folder, user) for user in self.all if user.pv == name)
+        others += [u.name for u in self.all if not u.pv and any(own.at_or_around(u.folder))]
+        return [Concern("used", f"{other} has the same files") for other in others]
 
     def real_paths(self, export: Folder) -> set[str]:
         """Of the folders on its server that are in use."""

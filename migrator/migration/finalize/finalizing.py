@@ -4,9 +4,10 @@ from functools import lru_cache
 from itertools import chain
 
 from migrator.migration.context import AppMove, Run, other_side
+from migrator.migration.scratch import remove_idle_movers
 from migrator.migration.stage.replacements import is_unused_static
-from migrator.migration.storage.claims import bound_claim
-from migrator.migration.storage.removal import remove
+from migrator.migration.storage.claims import bound_claim, is_the_movers
+from migrator.migration.storage.removal import how_to_delete_by_hand, how_to_free, remove
 from migrator.migration.storage.retention import policy_before, retain, unmarked
 from migrator.model import kinds
 from migrator.model.errors import ConflictError
@@ -17,6 +18,7 @@ from migrator.model.objects import (
     Ref,
     dig,
     is_terminating,
+    key_of,
     labels_of,
     name_of,
     phase_of,
@@ -48,6 +50,8 @@ def delete_unused_pvs(move: AppMove) -> None:
         if move.cluster.is_gone(kinds.PV.ref(name), uid):
             return
         pv = retain(move.run, name, uid)
+        if (claim := bound_claim(move.run, pv)) and is_the_movers(key_of(claim)):
+            remove_idle_movers(move.run, volume.claim_ref.namespace)
         if bound_claim(move.run, pv):
             raise ConflictError(
                 f"The unused PV {name} of {volume.claim_ref} is bound to {claim_key_of(pv)}, so it "
@@ -56,6 +60,9 @@ def delete_unused_pvs(move: AppMove) -> None:
             )
         if name != volume.pv and isinstance(move.replacement(volume).folder, PvRoot):
             move.warn(how_to_free(name))
+            return
+        if name == volume.pv and not volume.export:
+            _keep_old_pv(move, volume)
             return
         remove(move.cluster, move.waiter, kinds.PV.ref(name), uid)
         is_left = move.replacement(volume).holds(Does.LEAVE_FOLDER) and volume.pv not in leaders
@@ -68,13 +75,18 @@ def delete_unused_pvs(move: AppMove) -> None:
     each(one, move.rebound)
 
 
-def how_to_free(pv_name: str) -> str:
-    """Deleting a Retain PV would leave its disk behind with nothing to find it by."""
-    return (
-        f"The unused PV {pv_name} stays, Released, with its copy. To free its storage, run "
-        f"`kubectl patch pv {pv_name} -p "
-        """'{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`."""
-    )
+def _keep_old_pv(move: AppMove, volume: Volume) -> None:
+    """Deleting it would leave its disk behind with nothing to find it by."""
+    claim = volume.claim_ref
+    # A mover's pod has had it under a claim of its own. With this uid, it binds to nothing.
+    named = {"namespace": claim.namespace, "name": claim.name, "uid": volume.claim_uid}
+    patch = unmarked("Retain")
+    patch["spec"]["claimRef"] = named | {"resourceVersion": None}
+    move.cluster.patch(kinds.PV.ref(volume.pv), patch, uid=volume.pv_uid)
+    how = "`migrate finalize --delete-source-data` deletes it."
+    if not (volume.provisioner and volume.does(Does.HAS_COPY)):
+        how = how_to_delete_by_hand(move.cluster.require(kinds.PV.ref(volume.pv)))
+    move.warn(f"The old PV {volume.pv} of {volume.claim} stays, Released and Retain. {how}")
 
 
 def restore_policies(move: AppMove) -> None:

@@ -30,7 +30,7 @@ def name_them(run: Run) -> None:
         plan = store.stored_plan()
         if plan.id != run.plan.id and not store.run().finalized:
             busy |= {install.provisioner for install in plan.installs}
-        for install in plan.installs if plan.options.install != "none" else []:
+        for install in plan.provisioners if plan.options.install != "none" else []:
             manifests = DESTINATIONS[plan.options.to].manifests(
                 install, plan.options, run.cluster.identity.version
             )

@@ -4,7 +4,7 @@ from migrator.migration.context import AppMove
 from migrator.migration.disposal.contents import Depth
 from migrator.migration.disposal.judge import Ruling, judge_of
 from migrator.model.errors import BlockedError
-from migrator.model.locations import Location
+from migrator.model.locations import Location, PvRoot
 from migrator.model.plan import Volume
 from migrator.routes import Does
 from migrator.state.records import Receipt
@@ -28,13 +28,17 @@ def delete_sources(move: AppMove) -> None:
         ruling = _require_leave(move, volume, "fingerprints")
         move.update(sources_being_deleted=[volume.pv])
         move.cluster.before_write()
-        judge_of(move.run).remove(ruling)
+        judge, words = judge_of(move.run, volume.pv), f"deleted {volume.source}"
+        if isinstance(volume.location, PvRoot):
+            words = judge.reclaim(ruling, volume.location, volume.pv_uid)
+        else:
+            judge.remove(ruling)
         move.update(sources_deleted=[*move.record.sources_deleted, volume.pv])
-        move.note(f"deleted {volume.source}")
+        move.note(words)
 
 
 def _require_leave(move: AppMove, volume: Volume, depth: Depth) -> Ruling[Location]:
-    ruling = judge_of(move.run).ask_about(volume.pv, volume.folder, depth=depth)
+    ruling = judge_of(move.run, volume.pv).ask_about(volume.pv, volume.location, depth=depth)
     if obstacle := ruling.obstacle:
         keep = "Finalize without --delete-source-data, and keep the folder"
         keep += ": it is in use." if obstacle.kind != "data" else " until you are sure."

@@ -6,7 +6,7 @@ from migrator.migration.context import AppMove
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError
 from migrator.model.findings import Finding, errors, waive
-from migrator.model.objects import Obj, dig, labels_of, uid_of
+from migrator.model.objects import Obj, Ref, dig, labels_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import claim_ref, folder_of
@@ -47,7 +47,7 @@ def _identity_problem(
         return f"had the PV {volume.pv}, which was deleted or re-created since the plan was made"
     if dig(claim, "spec", "volumeName") != volume.pv:
         return f"is no longer bound to {volume.pv}"
-    if str(folder_of(pv["spec"])) != volume.source:
+    if str(folder_of(pv["spec"]) or Ref.of(pv)) != volume.source:
         return f"is not at {volume.source}, as the plan has it"
     if labels_of(pv).get(PLAN_LABEL, move.plan.id) != move.plan.id:
         return f"is being migrated by the plan {labels_of(pv)[PLAN_LABEL]}"

@@ -8,6 +8,7 @@ from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
 from migrator.migration.live.surroundings import Outlines
 from migrator.model import kinds
+from migrator.model.drivers import TRIDENT_BACKENDS
 from migrator.model.objects import Kind, Obj, Ref, dig, owners_of
 from migrator.model.parallel import each
 from migrator.model.snapshot import Snapshot, Unreadable
@@ -42,7 +43,7 @@ class SnapshotReader:
         """Without managedFields, which are half of the bytes."""
         required = (*_CLUSTER_WIDE, kinds.PVC, kinds.HPA, *_MOUNTING)
         self._definitions()
-        extras = [kinds.NODE, kinds.CSI_DRIVER, kinds.BUDGET]
+        extras = [kinds.NODE, kinds.CSI_DRIVER, kinds.BUDGET, *TRIDENT_BACKENDS]
         snapshot, add_ons = self._add_ons([""], extras, self._may_mount, slim=True)
         for objects in each(lambda k: _collect(self._cluster.items(k), slim=True), required, 4):
             snapshot.add(objects)

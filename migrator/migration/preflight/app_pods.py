@@ -22,6 +22,7 @@ from migrator.model.objects import (
 )
 from migrator.planning.assessment import Assessment
 from migrator.planning.checks.guards import POD_GUARDED
+from migrator.provisioners.catalog import by_destination
 from migrator.state.records import Side
 from migrator.workloads import budgets
 from migrator.workloads.consumers import Workload, controlling_owner
@@ -101,7 +102,11 @@ def _about_its_first_pod(
 
     def findings(one: Workload) -> list[Finding]:
         snapshot = move.run.view().snapshot
-        return move.run.destination.check_app(snapshot, move.plan.options, volumes, [one])
+        options = move.plan.options
+        groups = by_destination(options, volumes).items()
+        return [
+            f for to, some in groups if some for f in to.check_app(snapshot, options, some, [one])
+        ]
 
     if (as_admitted := replace(workload, likeness=admitted)).pod_spec != workload.pod_spec:
         known = findings(workload)

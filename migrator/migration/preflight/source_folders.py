@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from migrator.model.findings import Code, Finding, for_app
-from migrator.model.folders import Folder, FolderIndex
-from migrator.model.plan import Volume
+from migrator.model.folders import FolderIndex
+from migrator.model.locations import Location
+from migrator.model.plan import Volume, on_nfs
 from migrator.planning.sharing import FOLDER_OVERLAP
 from migrator.transfer.mover import FolderFacts
 
@@ -13,15 +14,15 @@ SOURCE_UNUSABLE = Code("source-unusable", "error", "A folder leaves its export, 
 
 
 def folder_findings(
-    volumes: list[Volume], facts: Mapping[Folder, FolderFacts]
+    volumes: list[Volume], facts: Mapping[Location, FolderFacts]
 ) -> Iterator[Finding]:
     real = {
         volume.pv: volume.folder._replace(path=facts[volume.folder].real_path or volume.folder.path)
-        for volume in volumes
+        for volume in on_nfs(volumes)
     }
-    index = FolderIndex((real[volume.pv], volume) for volume in volumes)
+    index = FolderIndex((real[volume.pv], volume) for volume in on_nfs(volumes))
     for volume in volumes:
-        seen, subject = facts[volume.folder], volume.claim_ref
+        seen, subject = facts[volume.location], volume.claim_ref
         found = []
         if seen.problem or seen.exists is None:
             found.append(
@@ -30,7 +31,9 @@ def folder_findings(
                     f"{volume.source} cannot be used: "
                     f"{(seen.problem or 'the probe failed').rstrip('.')}.",
                     "Look at it on the server. --sudo gives more rights; --path-map EXPORT=DISK "
-                    "says where an export lies on the disk.",
+                    "says where an export lies on the disk."
+                    if volume.export
+                    else f"See `kubectl describe pv {volume.pv}`.",
                 )
             )
         elif seen.uncopyable:
@@ -47,7 +50,7 @@ def folder_findings(
                     "the route empty or skip under claim-routes.",
                 )
             )
-        elif real[volume.pv] != volume.folder:
+        elif volume.export and real[volume.pv] != volume.folder:
             twin = next((v for v in index.overlapping(real[volume.pv]) if v is not volume), None)
             if twin:
                 message = f"Through a link, its folder overlaps that of {twin.claim}."

@@ -97,7 +97,7 @@ def _wait_for_node_plugins(run: Run, driver: str) -> None:
 def check_path_map(run: Run) -> None:
     """A wrong map could name a stale copy of the data. NFS shows the disk's inode numbers."""
     samples = list(
-        {v.folder.root: v.folder for v in run.plan.volumes if v.does(Does.COPY_DATA)}.values()
+        {v.folder.root: v.folder for v in run.plan.on_nfs if v.does(Does.COPY_DATA)}.values()
     )
     over_ssh, mounted = run.mover.inspect(samples), run.mounts.inspect(samples)
     for folder in samples:

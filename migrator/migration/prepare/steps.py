@@ -17,13 +17,12 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
     steps = [
         Step(
             "retain",
-            f"Set {count(retained, 'legacy PV')} to Retain",
+            f"Set {count(retained, 'old PV')} to Retain",
             retention.retain_legacy_volumes,
         )
     ]
-    if options.to == "class":  # It is there, and each app's staging shows whether it works.
-        return steps
-    for target in plan.installs:
+    # A class that is taken as it is needs no step: each app's staging shows whether it works.
+    for target in plan.provisioners:
         checked = partial(_is_checked, target.name)
         where = "" if options.to == "ganesha" else f" for {target.root}"
         if options.install != "none":
@@ -45,7 +44,7 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
     if (
         options.path_map
         and options.mover == "ssh"
-        and any(v.does(Does.COPY_DATA) for v in plan.volumes)
+        and any(v.does(Does.COPY_DATA) for v in plan.on_nfs)
     ):
         text = "Check --path-map through a real mount"
         steps.append(
@@ -56,7 +55,7 @@ def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
                 lambda run: _is_checked(smoke_test.path_map_key(run), run),
             )
         )
-    for move in plan.classes:
+    for move in plan.handovers:
         verb = "Re-create" if move.source_uid is not None else "Create"
         steps.append(
             Step(

@@ -76,7 +76,7 @@ def _other_plans_that_made(run: Run, live: Obj) -> list[tuple[str, bool]]:
         store = Store(ClusterStore(run.cluster, plan_id), None)
         if any(
             move.name == name_of(live) and _is_new(live, move)
-            for move in store.stored_plan().classes
+            for move in store.stored_plan().handovers
         ):
             found.append((plan_id, store.run().finalized))
     return found
@@ -121,7 +121,7 @@ def _wake(run: Run, claim: Ref) -> None:
 
 def restore_missing_classes(run: Run) -> None:
     """After a crash in `recreate_class`, or after `helm uninstall` of the legacy release."""
-    for move in run.plan.classes:
+    for move in run.plan.handovers:
         was_there = move.source_uid is not None or move.source in run.store.run().handed_over
         if was_there and not run.cluster.get(kinds.STORAGE_CLASS.ref(move.name)):
             run.warn("classes", f"The class {move.name} is missing; creating it again.")

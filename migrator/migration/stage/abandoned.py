@@ -1,9 +1,8 @@
 """Removes what was staged for a claim that has since been deleted."""
 
 from migrator.migration.context import Run
-from migrator.migration.finalize.finalizing import how_to_free
 from migrator.migration.storage.claims import bound_claim
-from migrator.migration.storage.removal import remove
+from migrator.migration.storage.removal import how_to_free, remove
 from migrator.migration.storage.retention import retain
 from migrator.model import kinds
 from migrator.model.locations import PvRoot

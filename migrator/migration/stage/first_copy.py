@@ -1,8 +1,12 @@
 """Copies an app's data while it runs."""
 
 from migrator.migration.context import AppMove
-from migrator.migration.passes import SHORT_PASS_SECONDS, VOLUMES_AT_ONCE, remember, run_pass
-from migrator.model.parallel import each
+from migrator.migration.passes import (
+    SHORT_PASS_SECONDS,
+    remember,
+    run_pass,
+    while_the_app_runs,
+)
 from migrator.model.plan import Volume
 from migrator.routes import Does
 
@@ -22,8 +26,8 @@ def remake_removed(move: AppMove) -> None:
             record = move.replacement(volume)
             move.warn(f"The staged copy {record.folder} was removed, so it is made again.")
             move.save_replacement(volume, record.model_copy(update={"staged": False}))
-            move.run.mover.forget(move.copy_towards("new", volume))
-            move.run.mover.make_folder(record.folder)
+            move.mover(volume).forget(move.copy_towards("new", volume))
+            move.mover(volume).make_folder(record.folder)
 
 
 def pre_copy(move: AppMove) -> None:
@@ -49,4 +53,4 @@ def pre_copy(move: AppMove) -> None:
                 break
         remember(move, volume, result, staged=True, pass_seconds=seconds)
 
-    each(one, move.volumes(Does.COPY_DATA), VOLUMES_AT_ONCE)
+    while_the_app_runs(move, move.volumes(Does.COPY_DATA), one)

@@ -1,7 +1,7 @@
-"""For --to class: each new volume is large enough, and lies where its pods can run."""
+"""A new volume of an existing class is large enough, and lies where its pods can run."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from migrator.migration.context import AppMove
@@ -11,9 +11,10 @@ from migrator.migration.storage.removal import remove
 from migrator.model import kinds
 from migrator.model.errors import BlockedError
 from migrator.model.findings import errors
-from migrator.model.nodes import can_mount, can_run, pinned_to
+from migrator.model.nodes import can_mount, can_run, pinned_to, provisions_on
 from migrator.model.objects import Obj, Ref, dig, name_of, uid_of
 from migrator.model.plan import Volume
+from migrator.model.storage import request_of
 from migrator.model.units import format_bytes, listed, parse_quantity
 from migrator.model.well_known import SCRATCH_LABEL
 from migrator.planning.assessment import Assessment
@@ -32,6 +33,12 @@ _NOBODY = 65534
 
 def size_for(move: AppMove, volume: Volume, requested: str) -> str:
     """NFS never held a claim to its request. The PV grows; the claim keeps what it asks for."""
+    if volume.sizes:
+        return requested
+    if (
+        volume.last_pass == "copy-all"
+    ):  # It cannot be measured, and may be as full as its PV allows.
+        return max(requested, volume.capacity or requested, key=parse_quantity)
     size, files = (
         move.measured.sizes.get(volume.pv) or 0,
         move.measured.file_counts.get(volume.pv) or 0,
@@ -41,10 +48,9 @@ def size_for(move: AppMove, volume: Volume, requested: str) -> str:
 
 
 def report_size(move: AppMove, volume: Volume, claim: Obj) -> None:
-    size, requested = (
-        move.measured.sizes.get(volume.pv),
-        claim["spec"]["resources"]["requests"]["storage"],
-    )
+    size, requested = move.measured.sizes.get(volume.pv), request_of(claim)
+    if volume.last_pass == "copy-all":
+        return
     if size is None and volume.does(Does.COPY_DATA):
         raise BlockedError(
             f"{volume.source} could not be measured, so no size is known for {volume.claim_ref}.",
@@ -58,28 +64,46 @@ def report_size(move: AppMove, volume: Volume, claim: Obj) -> None:
 
 
 @contextmanager
-def first_consumers(move: AppMove, claims: dict[str, Ref]) -> Iterator[None]:
-    """Pods that have the scheduler bind these temporary claims, given by the real ones' keys."""
-    storage_class = move.run.view().storage_class(move.run.options.dest_class or "")
-    if (
-        move.run.options.to != "class"
-        or dig(storage_class, "volumeBindingMode") != "WaitForFirstConsumer"
-    ):
+def first_consumers(move: AppMove, claims: list[tuple[Volume, Ref]]) -> Iterator[None]:
+    """Pods that have the scheduler bind these volumes' temporary claims."""
+    classes = {
+        volume.pv: move.run.view().storage_class(volume.dest_class) or {} for volume, _ in claims
+    }
+    waiting = {
+        volume.claim or "": (volume, ref)
+        for volume, ref in claims
+        if classes[volume.pv].get("volumeBindingMode") == "WaitForFirstConsumer"
+    }
+    if not waiting:
         yield
         return
     with ExitStack() as removals:
         assessment = drift.assess_now(move)
-        users = {key: _users_of(assessment, key) for key in claims}
-        for keys in connected_groups({key: [(name,) for name in users[key]] for key in claims}):
+        users = {key: _users_of(assessment, key) for key in waiting}
+        for keys in connected_groups({key: [(name,) for name in users[key]] for key in waiting}):
             specs = [spec for key in keys for spec in users[key].values()]
-            manifest = _consumer(move, [claims[key] for key in keys], specs)
+            volumes, refs = zip(*(waiting[key] for key in keys), strict=True)
+            manifest = _consumer(move, list(refs), specs, _nodes_for(move, volumes))
             if stale := move.cluster.get(Ref.of(manifest)):
                 remove(move.cluster, move.waiter, Ref.of(stale), uid_of(stale))
             pod = create_within_the_quota(
-                move.cluster, move.waiter, manifest, move.run.mover.make_room
+                move.cluster, move.waiter, manifest, move.run.mounts.make_room
             )
             removals.callback(move.cluster.delete, Ref.of(pod), uid_of(pod))
         yield
+
+
+def _nodes_for(move: AppMove, volumes: Sequence[Volume]) -> list[Obj] | None:
+    """Those that can mount both sides of all of them. None where any can."""
+    view = move.run.view()
+    nodes = fitting = view.snapshot.all(kinds.NODE)
+    for volume in volumes:
+        old = {} if volume.export else view.snapshot.get(kinds.PV.ref(volume.pv)) or {}
+        storage_class = view.storage_class(volume.dest_class) or {}
+        fitting = [
+            node for node in fitting if can_mount(node, old) and provisions_on(storage_class, node)
+        ]
+    return fitting if 0 < len(fitting) < len(nodes) else None
 
 
 def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
@@ -101,7 +125,7 @@ def _users_of(assessment: Assessment, key: str) -> dict[str, Obj]:
     return users
 
 
-def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj]) -> Obj:
+def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj], nodes: list[Obj] | None) -> Obj:
     """It goes where the app runs now or, for one that is scaled down, where it could."""
     spec = max(specs, key=lambda spec: bool(spec["node"]), default={})
     labels = {SCRATCH_LABEL: PURPOSE}
@@ -114,6 +138,11 @@ def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj]) -> Obj:
             ]
         },
     }
+    if spec.get("node") and (nodes is None or spec["node"] in map(name_of, nodes)):
+        affinity = pinned_to(spec["node"])
+    elif nodes:
+        usable = [node for node in nodes if can_run(node, spec)] or nodes
+        affinity |= pinned_to(*map(name_of, usable))
     resources = {"cpu": "10m", "memory": "16Mi"}
     container = {
         "name": "place",
@@ -132,7 +161,7 @@ def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj]) -> Obj:
             "terminationGracePeriodSeconds": 1,
             "nodeSelector": spec.get("nodeSelector"),
             "tolerations": spec.get("tolerations"),
-            "affinity": pinned_to(spec["node"]) if spec.get("node") else affinity,
+            "affinity": affinity,
             "securityContext": {
                 "runAsUser": _NOBODY,
                 "runAsNonRoot": True,
@@ -149,16 +178,24 @@ def _consumer(move: AppMove, claims: list[Ref], specs: list[Obj]) -> Obj:
 
 def check_nodes(move: AppMove, assessment: Assessment) -> None:
     """Raises unless each pod has a node from which it can mount all of its new volumes."""
-    if move.run.options.to != "class":
+    if not move.to_classes:
         return
+    nodes = list(move.cluster.items(kinds.NODE))
     pods: dict[str, tuple[Obj, list[Obj]]] = {}
-    for volume in move.volumes(Does.PROVISION):
+    for volume in move.to_classes:
         pv = move.cluster.require(kinds.PV.ref(move.replacement(volume).pv))
+        old = {} if volume.export else move.cluster.require(kinds.PV.ref(volume.pv))
+        if not any(can_mount(node, old) and can_mount(node, pv) for node in nodes):
+            raise BlockedError(
+                f"No node can mount both {volume.source} and {Ref.of(pv)}, which the class "
+                f"{volume.dest_class} has made for {volume.claim_ref}.",
+                "Give it a class that every node can mount under claim-classes, and run `migrate "
+                "plan --refresh --config FILE`.",
+            )
         if "ReadWriteMany" not in pv["spec"]["accessModes"]:
             drift.refuse(errors(one_node_findings(volume, assessment.workloads)))
         for name, spec in _users_of(assessment, volume.claim or "").items():
             pods.setdefault(name, (spec, []))[1].append(pv)
-    nodes = list(move.cluster.items(kinds.NODE))
     for name, (spec, pvs) in pods.items():
         if not any(
             can_run(node, spec) and all(can_mount(node, pv) for pv in pvs) for node in nodes

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Container
+from contextlib import suppress
 
 from migrator.migration.context import AppMove
 from migrator.migration.passes import beside_the_app
 from migrator.migration.scratch import remove_movers_on
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
-from migrator.migration.storage.removal import remove
+from migrator.migration.storage.removal import how_to_free, remove
 from migrator.migration.storage.retention import plan_metadata, policy_before, retain
 from migrator.model import kinds
 from migrator.model.errors import ConflictError, MigrateError, WaitTimeoutError
@@ -26,13 +27,13 @@ from migrator.model.objects import (
 )
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
-from migrator.model.storage import PROVISIONED_BY, folder_of, provisioner_of
-from migrator.model.well_known import PLAN_LABEL, temporary_claim_name
+from migrator.model.storage import PROVISIONED_BY, class_of, folder_of, provisioner_of, request_of
+from migrator.model.well_known import PLAN_LABEL, staging_class_prefix, temporary_claim_name
 from migrator.planning.other_provisioners import stays_with_its_provisioner
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.routes import Does
 from migrator.state.records import Side, VolumeRecord
-from migrator.transfer.mover import Copy
+from migrator.transfer.mover import Copy, OutOfReachError
 from migrator.workloads.managers import APPLICATION
 
 # With one of these, a GitOps controller or Helm would take the temporary claim for its own.
@@ -61,13 +62,13 @@ def temporary_claim(move: AppMove, volume: Volume) -> Ref:
 
 
 def temporary_claim_manifest(move: AppMove, volume: Volume, claim: Obj) -> Obj:
-    install, like = move.plan.install_named(volume.install), claim["spec"]
+    install = move.plan.install_named(volume.install)
     storage_class = provisioning.staging_class_name(move.run, install, volume.deletion)
+    size = volume.sizes.get("new") or request_of(claim)
     if not install.export:
-        size = placing.size_for(move, volume, like["resources"]["requests"]["storage"])
-        modes = volume.access_modes.get("new", like["accessModes"])
-        like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
-        storage_class = volume.dest_class
+        size, storage_class = placing.size_for(move, volume, size), volume.dest_class
+    modes = volume.access_modes.get("new", claim["spec"]["accessModes"])
+    like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
     return provisioning.claim_manifest(
         temporary_claim(move, volume),
         _untracked(labels_of(claim), _applications_of(move, claim))
@@ -109,7 +110,15 @@ def current_record(move: AppMove, volume: Volume) -> VolumeRecord | None:
     record = move.run.store.volume(volume.pv)
     if record is None or (record.route, record.is_follower) != (volume.route, bool(volume.follows)):
         return None
-    return record if volume.new_folder in (None, record.folder) else None
+    if record.excludes != volume.excludes or volume.new_folder not in (None, record.folder):
+        return None
+    if isinstance(record.folder, Folder):
+        return None if move.plan.goes_to_a_class(volume) else record
+    is_as_asked = record.storage_class in (
+        None,
+        volume.dest_class,
+    ) and record.size == volume.sizes.get("new")
+    return record if is_as_asked and move.plan.goes_to_a_class(volume) else None
 
 
 def _drop_outdated(move: AppMove, volume: Volume) -> None:
@@ -118,25 +127,27 @@ def _drop_outdated(move: AppMove, volume: Volume) -> None:
     if record is None or current_record(move, volume):
         return
     if record.holds(Does.COPY_DATA):
-        move.run.mover.forget(move.copy_towards("new", volume))
+        move.run.mover_at(record.folder).forget(move.copy_towards("new", volume))
     ref = kinds.PV.ref(record.pv)
     if not volume.is_inline and not move.cluster.is_gone(ref, record.pv_uid):
         retain(move.run, record.pv, record.pv_uid)
         _remove_temporary_claim(move, volume)
+        if isinstance(record.folder, PvRoot):
+            move.warn(how_to_free(record.pv))
+            return
         remove(move.cluster, move.waiter, ref, record.pv_uid)
     if record.holds(Does.NEW_FOLDER) and record.folder != volume.new_folder:
-        move.note(f"{record.folder} was for the route {record.route}, and stays on the server")
+        move.note(f"{record.folder} was for the plan as it was, and stays on the server")
 
 
 def provision(move: AppMove) -> None:
     volumes = lacking_replacement(move, Does.PROVISION)
-    for name, deletion in {(volume.install, volume.deletion) for volume in volumes}:
-        if (install := move.plan.install_named(name)).export:
-            provisioning.ensure_staging_class(move.run, install, deletion)
-        else:
-            each(lambda v: placing.report_size(move, v, move.cluster.require(v.claim_ref)), volumes)
+    to_classes = [volume for volume in volumes if move.plan.goes_to_a_class(volume)]
+    for name, deletion in {(v.install, v.deletion) for v in volumes if v not in to_classes}:
+        provisioning.ensure_staging_class(move.run, move.plan.install_named(name), deletion)
+    each(lambda v: placing.report_size(move, v, move.cluster.require(v.claim_ref)), to_classes)
     each(lambda volume: _make_temporary_claim(move, volume), volumes)
-    with placing.first_consumers(move, {v.claim or "": temporary_claim(move, v) for v in volumes}):
+    with placing.first_consumers(move, [(v, temporary_claim(move, v)) for v in to_classes]):
         records = each(lambda volume: _await_volume(move, volume), volumes)
     made = list(zip(volumes, records, strict=True))
     each(lambda pair: _expect_copy(move, *pair), made)
@@ -146,14 +157,16 @@ def provision(move: AppMove) -> None:
 
 
 def _expect_copy(move: AppMove, volume: Volume, record: VolumeRecord) -> None:
-    if volume.does(Does.COPY_DATA):
-        copy = beside_the_app(move, volume, "new", Copy("", volume.folder, record.folder))
-        move.run.mover.expect_copy(copy, move.cancel)
+    if volume.does(Does.COPY_DATA) and volume.last_pass != "copy-all":
+        copy = beside_the_app(move, volume, "new", Copy("", volume.location, record.folder))
+        with suppress(OutOfReachError):
+            move.mover(volume).expect_copy(copy, move.cancel)
 
 
 def _require_unused(move: AppMove, made: list[tuple[Volume, VolumeRecord]]) -> None:
     """Looks into each new folder that the mover has to reach anyway."""
-    each(move.run.mover.make_folder, [r.folder for _, r in made if isinstance(r.folder, PvRoot)])
+    roots = [record.folder for _, record in made if isinstance(record.folder, PvRoot)]
+    each(lambda root: move.run.mounts.make_folder(root), roots)
     if folders := [
         r.folder for v, r in made if v.does(Does.COPY_DATA) or isinstance(r.folder, PvRoot)
     ]:
@@ -180,7 +193,15 @@ def _await_volume(move: AppMove, volume: Volume) -> VolumeRecord:
     policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(move, volume)
     retain(move.run, name_of(pv), uid_of(pv), policy)
     folder = provisioning.own_folder(move.run, install, pv)
-    return VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
+    return VolumeRecord(
+        pv=name_of(pv),
+        pv_uid=uid_of(pv),
+        folder=folder,
+        route=volume.route,
+        storage_class=None if install.export else volume.dest_class,
+        size=None if install.export else volume.sizes.get("new"),
+        excludes=volume.excludes,
+    )
 
 
 def _policy_to_inherit(move: AppMove, volume: Volume) -> str:
@@ -192,7 +213,12 @@ def point_at(move: AppMove, volume: Volume, folder: Folder, **known: object) -> 
     """Records a folder that no provisioner has made as the volume's, with a PV for its claim."""
     _drop_outdated(move, volume)
     record = current_record(move, volume) or VolumeRecord(
-        pv=volume.pv, pv_uid="", folder=folder, route=volume.route, is_follower=bool(volume.follows)
+        pv=volume.pv,
+        pv_uid="",
+        folder=folder,
+        route=volume.route,
+        is_follower=bool(volume.follows),
+        excludes=volume.excludes,
     ).model_copy(update=known)
     if not volume.is_inline:
         pv = _write_static(move, volume, folder)
@@ -274,12 +300,16 @@ def make_ready(move: AppMove) -> None:
             "labels": _untracked(labels_of(old), _applications_of(move, old)),
             "annotations": _untracked(annotations_of(old)),
         }
+        if not volume.export:  # Its driver's marks would mislead the new one.
+            metadata = {}
         spec = {
             key: old["spec"][key]
             for key in ("capacity", "accessModes", "nodeAffinity")
             if key in old["spec"]
         }
         spec["storageClassName"] = volume.dest_class
+        if volume.sizes:
+            spec["capacity"] = {"storage": volume.sizes["new"]}
         if volume.mount_options or not move.run.destination.has_own_storage:
             spec["mountOptions"] = volume.mount_options or None
         if isinstance(move.replacement(volume).folder, PvRoot):
@@ -298,10 +328,10 @@ def free_the_claims(move: AppMove, towards: Side) -> None:
     """Of the mover's pods, after the last pass. The app is down, so nothing is waited for."""
 
     def one(volume: Volume) -> None:
-        move.run.mover.give_way(move.copy_towards(towards, volume), move.cancel)
+        move.mover(volume).give_way(move.copy_towards(towards, volume), move.cancel)
         if towards == "new":
             _remove_temporary_claim(move, volume, waits=False)
-        else:
+        if towards == "old" or not volume.export:
             remove_movers_on(move.run, volume.claim_ref)
 
     each(one, [v for v in move.rebound if isinstance(move.replacement(v).folder, PvRoot)])
@@ -313,7 +343,7 @@ def _remove_temporary_claim(move: AppMove, volume: Volume, *, waits: bool = True
     if claim and labels_of(claim).get(PLAN_LABEL) == move.plan.id:
         if pv := move.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-")):
             retain(move.run, name_of(pv), uid_of(pv))
-        if move.run.options.to == "class":
+        if not class_of(claim).startswith(staging_class_prefix(move.plan.id)):
             remove_movers_on(move.run, Ref.of(claim))
         if waits:
             remove(move.cluster, move.waiter, Ref.of(claim), uid_of(claim))

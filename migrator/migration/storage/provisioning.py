@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from migrator.cluster.client import Cluster
@@ -14,12 +13,12 @@ from migrator.model.folders import is_within
 from migrator.model.locations import Location
 from migrator.model.objects import Obj, Ref, dig, phase_of
 from migrator.model.plan import Deletion, Install
-from migrator.model.storage import claim_key_of, folder_of
+from migrator.model.storage import class_of, folder_of
 from migrator.model.units import listed
 from migrator.model.waiting import Waiter
-from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, is_scratch, staging_class_prefix
-from migrator.planning.view import View
+from migrator.model.well_known import PLAN_LABEL, SCRATCH_LABEL, staging_class_prefix
 from migrator.provisioners.places import Places, export_of_any_class, place_of
+from migrator.transfer.mover import Mover
 from migrator.transfer.script import printable
 
 _SHARED = (
@@ -123,7 +122,7 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
 
 def own_folder(run: Run, install: Install, pv: Obj) -> Location:
     """The new PV's folder, provided that no other volume has any part in it."""
-    folder = run.destination.volume_folder(install, pv)
+    folder = run.destination_at(install).volume_folder(install, pv)
     if folder is None:
         raise MigrateError(
             f"{Ref.of(pv)} from {install.provisioner} is no NFS volume.",
@@ -131,7 +130,7 @@ def own_folder(run: Run, install: Install, pv: Obj) -> Location:
         )
     if not (place := place_of(pv)):
         return folder
-    export, where = _export_of(run, install), folder_of(pv["spec"]) or "a volume"
+    export, where = _export_of(run, install, pv), folder_of(pv["spec"]) or "a volume"
     if export and folder_of(pv["spec"]) and is_within(export, place.folder.path):
         raise MigrateError(f"{Ref.of(pv)} was given {where}, the root of the export.", _SHARED)
     # Apps are staged side by side, and the view may be older than their new PVs.
@@ -139,7 +138,7 @@ def own_folder(run: Run, install: Install, pv: Obj) -> Location:
         made = _made.setdefault(run, Places())
         others = [*made.sharing(place, export)]
         made.add(place)
-    for other in dict.fromkeys([*_places_in(run.view()).sharing(place, export), *others]):
+    for other in dict.fromkeys([*run.view().places.sharing(place, export), *others]):
         if run.cluster.get(kinds.PV.ref(other)):
             raise MigrateError(
                 f"{Ref.of(pv)} was given {where}, which overlaps the PV {other}.",
@@ -148,33 +147,32 @@ def own_folder(run: Run, install: Install, pv: Obj) -> Location:
     return folder
 
 
-def _export_of(run: Run, install: Install) -> str | None:
+def _export_of(run: Run, install: Install, pv: Obj) -> str | None:
     if install.export:
         return install.path
-    storage_class = run.view().storage_class(run.options.dest_class or "")
+    storage_class = run.view().storage_class(class_of(pv))
     export = export_of_any_class(storage_class, run.view().provisioners) if storage_class else None
     return export.path if export else None
 
 
-@lru_cache(maxsize=1)
-def _places_in(view: View) -> Places:
-    mounts = view.provisioners.root_claims
-    pvs = view.snapshot.all(kinds.PV)
-    return Places(pv for pv in pvs if not is_scratch(pv) and claim_key_of(pv) not in mounts)
-
-
 def require_empty(run: Run, folders: list[Location]) -> None:
     """The mover must see each new folder, or it would copy to some other place."""
-    for folder, facts in run.mover.inspect(folders).items():
+    by_mover: dict[Mover, list[Location]] = {}
+    for folder in folders:
+        by_mover.setdefault(run.mover_at(folder), []).append(folder)
+    seen = (
+        (mover, *pair) for mover, some in by_mover.items() for pair in mover.inspect(some).items()
+    )
+    for mover, folder, facts in seen:
         if facts.problem or not facts.exists:
             raise MigrateError(
-                f"The provisioner made {folder}, but {run.mover.describe(folder.server)} does not "
+                f"The provisioner made {folder}, but {mover.describe(folder.server)} does not "
                 f"show it{f': {facts.problem}' if facts.problem else ''}.",
                 "If the export's path is not its path on the server's disk, pass --path-map "
                 "EXPORT=DISK.",
             )
         if not facts.empty:
-            names = run.mover.listing(folder).names
+            names = mover.listing(folder).names
             raise MigrateError(
                 f"The new folder {folder} is not empty, and a copy would delete what is in it: "
                 f"{listed([printable(name) for name in names]) or 'a link or a special file'}.",

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from migrator.cluster.client import Cluster
 from migrator.cluster.errors import ApiError
+from migrator.model.drivers import node_path_of
 from migrator.model.kinds import PVC
 from migrator.model.objects import (
     Kind,
+    Obj,
     Ref,
     dig,
     is_terminating,
@@ -63,3 +65,18 @@ def sweep(cluster: Cluster, kind: Kind, labels: str, waiter: Waiter | None = Non
     for obj in found:
         if waiter:
             wait_until_gone(cluster, waiter, Ref.of(obj), uid_of(obj))
+
+
+def how_to_free(pv_name: str) -> str:
+    """Deleting a Retain PV would leave its disk behind with nothing to find it by."""
+    return (
+        f"The unused PV {pv_name} stays, Released, with its copy. To free its storage, run "
+        f"`kubectl patch pv {pv_name} -p "
+        """'{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'`."""
+    )
+
+
+def how_to_delete_by_hand(pv: Obj) -> str:
+    path, handle = node_path_of(pv["spec"]), dig(pv, "spec", "csi", "volumeHandle")
+    what = f"the folder {path} on its node" if path else f"the volume {handle or 'that it names'}"
+    return f"To free its storage, remove {what}, then run `kubectl delete {Ref.of(pv).kubectl}`."

@@ -88,7 +88,9 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
             receipts=[r for r in store.receipts() if any(r.claim in app.claims for app in apps)],
             # A leading dash would read as an option.
             path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
-            mover=store.run().overrides.get("mover", plan.options.mover),
+            mover="job"
+            if any(map(plan.goes_to_a_class, plan.volumes))
+            else store.run().overrides.get("mover", plan.options.mover),
             status=statuses,
             has_run=any(app.downtime_seconds is not None for app in statuses.values()),
             apps=apps,
@@ -115,6 +117,7 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
                 f"{count(number, 'object')} to {action}" for action, number in actions.items()
             ],
             edits_apps=bool(actions["edit"]),
+            resized=[volume for volume in taking(Does.REBIND) if volume.sizes],
             changes_modes=any(volume.access_modes for volume in plan.volumes),
             cautions=cautions,
             more_cautions=more_cautions,
@@ -140,7 +143,7 @@ def _narrowed(plan: Plan, wave: str) -> Plan:
 
 def _title(plan: Plan) -> str:
     """Names the provisioners that are left or, for a hand-written PV, its export."""
-    sources = {v.provisioner or f"{v.folder.server}:{v.export}" for v in plan.volumes if v.app}
+    sources = {v.provisioner or str(v.location.root) for v in plan.volumes if v.app}
     sources = sources or {move.source_provisioner or move.source for move in plan.classes}
     if not sources:
         return "Runbook: nothing to move"

@@ -42,7 +42,8 @@ class _Comparison:
         run, volume = self._move.run, self._volume
         self._move.note(f"Comparing {volume.claim} with its old folder")
         try:
-            judge, facts = judge_of(run), run.mover.inspect([volume.folder])[volume.folder]
+            judge, old = judge_of(run, volume.pv), volume.location
+            facts = run.mover_for(volume).inspect([old])[old]
         except InterruptError:
             raise
         except MigrateError as error:
@@ -50,7 +51,7 @@ class _Comparison:
         if facts.problem or not facts.exists:
             return [self._unchecked(f"The old folder: {facts.problem or 'it is gone'}.", "")]
         # What an earlier receipt says is looked at again here.
-        entry = replace(judge.entry_for(volume.pv, volume.folder), receipt=None)
+        entry = replace(judge.entry_for(volume.pv, old), receipt=None)
         found = judge.contents.weigh(entry, facts, "metadata" if self._quick else "content")
         if found.receipt and not self._quick:
             self._store(found.receipt)
@@ -68,7 +69,7 @@ class _Comparison:
         if not (sight := found.sight):
             return []
         if (late := proof and proof.late_writes) or sight.changed:
-            detail = late or sight.late_writes_to(self._volume.folder)
+            detail = late or sight.late_writes_to(self._volume.location)
             return [failed("late-writes", source, detail, what_to_do_about_late_writes(self._move))]
         if sight.changed is False:
             return [passed("late-writes", source, "unchanged since the cutover")]
@@ -108,5 +109,5 @@ def _counts(receipt: Receipt, quick: bool) -> str:
     return (
         f"{receipt.claim}: {receipt.equal:,} of {count(receipt.files, 'file')} equal{how}; "
         f"{receipt.changed:,} changed, {receipt.added:,} added and {receipt.removed:,} removed "
-        "since the cutover"
+        "since the cutover" + f"; left out: {', '.join(receipt.left_out)}" * bool(receipt.left_out)
     )

@@ -130,7 +130,7 @@ def _check_binding(move: AppMove, view: View, volume: Volume) -> Check:
     for kept_name in (name, volume.pv):
         live = view.snapshot.get(kinds.PV.ref(kept_name))
         if live is None:
-            fix = f"Its folder {volume.source} is untouched. `migrate finalize` accepts the loss."
+            fix = "Its files are untouched. `migrate finalize` accepts the loss."
             return wrong(f"Its old PV {kept_name} is gone, so it cannot be rolled back.", fix)
         if reclaim_policy_of(live) != "Retain":
             return wrong(

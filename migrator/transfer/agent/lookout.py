@@ -61,7 +61,9 @@ class _Share:
 class _Followed:
     """Its public methods are the questions that `Hearsay` asks."""
 
-    def __init__(self, disks: Dict[int, _Disk], path: str, left_alone: str, may_list: bool) -> None:
+    def __init__(
+        self, disks: Dict[int, _Disk], path: str, left_alone: List[str], may_list: bool
+    ) -> None:
         self._disk = disks.setdefault(os.stat(path).st_dev, _Disk())
         self._side = Side(os.fsencode(path), left_alone=left_alone, shared=self._disk.inodes)
         self._may_list = may_list

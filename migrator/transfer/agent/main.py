@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from typing import Dict, cast
+from typing import Dict, List, cast
 
 from . import fingerprints, lookout, peer
 from .copier import ReportedError
@@ -49,7 +49,7 @@ def main() -> None:
 def _copy(given: Dict[str, str]) -> None:
     """Takes the first order from its arguments; with a watcher, more from its input."""
     settings = Settings(given)
-    source, destination = (_side(name, settings, given["left_alone"]) for name in SIDES)
+    source, destination = (_side(name, settings, given) for name in SIDES)
     passes = Passes(source, destination, settings)
     orders = {
         "live": passes.live,
@@ -74,25 +74,30 @@ def _copy(given: Dict[str, str]) -> None:
         orders[order]()
 
 
-def _side(name: str, settings: Settings, left_alone: str) -> Side:
+def _side(name: str, settings: Settings, given: Dict[str, str]) -> Side:
     root = os.getcwdb() if name == "source" else os.fsencode(settings.target)
     if root:
-        side = Side(root, f"{settings.state}/{name}.listing", left_alone)
+        side = Side(root, f"{settings.state}/{name}.listing", _left_alone(given))
         side.keeps_nfs4_acls = settings.nfs4_acls == "kept"
         side.disk_role = name if settings.kinds[name] == DISK else None
     else:
-        side = peer.side_behind([*settings.shell("call_peer"), "serve_agent", *left_alone.split()])
+        snapshots = given["left_alone"].split()
+        side = peer.side_behind([*settings.shell("call_peer"), "serve_agent", *snapshots])
     return cast(Side, Hearsay(name, side)) if name in settings.looked_out_for else side
+
+
+def _left_alone(given: Dict[str, str]) -> List[str]:
+    return given["left_alone"].split() + given["left_out"].splitlines()
 
 
 def _serve_peer(given: Dict[str, str]) -> None:
     listing = f"{given['state']}/destination.listing"
-    peer.serve(Side(os.getcwdb(), listing, given["left_alone"]), _explain)
+    peer.serve(Side(os.getcwdb(), listing, _left_alone(given)), _explain)
 
 
 def _fingerprint(given: Dict[str, str]) -> None:
     """A `listing` is saved by a look that reads no content, for one that must be quick to."""
-    side = Side(os.getcwdb(), given["listing"], given["left_alone"])
+    side = Side(os.getcwdb(), given["listing"], _left_alone(given))
     fingerprints.report(side, given["tool"], bool(given["content"]), given["since"])
     if given["listing"] and not given["content"]:
         side.save(b"", {})

@@ -18,7 +18,7 @@ from .inodes import Inodes
 from .open_files import OpenFiles
 from .reporting import AgentError
 from .shelf import Paths, parent_of
-from .tree import ROOT, Tree
+from .tree import ROOT, Tree, with_parents
 from .watcher import Watcher, can_watch
 
 Reading = Tuple[int, bytes, bytes]
@@ -37,7 +37,7 @@ class Side:
         self,
         root: bytes,
         saved_listing: str = "",
-        left_alone: str = "",
+        left_alone: Iterable[str] = (),
         shared: Optional[Inodes] = None,
     ) -> None:
         self.tree = Tree(root, left_alone, shared)
@@ -293,6 +293,13 @@ class Side:
 
     def remove(self, paths: Set[bytes], keep_in: str = "") -> None:
         """With `keep_in`, a path from the root, they are moved there instead."""
+        for kept in self.tree.left_alone:
+            if with_parents([kept]) & paths and os.path.lexists(self.tree.full(kept)):
+                name = os.fsdecode(kept[2:])
+                raise AgentError(
+                    f"{name} is to be left alone, and the source no longer has the folder it is in",
+                    "Make that folder in the source again, then run the command again.",
+                )
         for path in sorted(path for path in paths if parent_of(path) not in paths):
             full = os.fsdecode(self.tree.full(path))
             with suppress(FileNotFoundError):

@@ -41,11 +41,14 @@ def digest_text(total: int) -> str:
 
 
 class Tree:
-    def __init__(self, root: bytes, left_alone: str = "", shared: Optional[Inodes] = None) -> None:
+    def __init__(
+        self, root: bytes, left_alone: Iterable[str] = (), shared: Optional[Inodes] = None
+    ) -> None:
         """`shared` is for one of many that a process holds."""
         self.root = root
-        self.left_alone = {b"./" + os.fsencode(name) for name in left_alone.split()}
-        """A filer's snapshot folders."""
+        self.left_alone = {b"./" + os.fsencode(name) for name in left_alone}
+        """A filer's snapshot folders, and the paths that the operator leaves out."""
+        self._holding_left_alone = set(map(parent_of, self.left_alone))
         self.stamps = Shelf(unpacked_up_to=SLICE // 10 if shared else STAYS_UNPACKED)
         self.inodes = shared or Inodes()
         self.folders: Dict[bytes, int] = {b"": self.inodes.number((self, b""))}
@@ -212,7 +215,7 @@ class Tree:
         prefix, found = folder + b"/", {}
         if some is None:
             some = [prefix + name for name in os.listdir(b"/proc/self/fd/%d" % opened)]
-        if folder == ROOT:
+        if folder in self._holding_left_alone:
             some = [path for path in some if path not in self.left_alone]
         start = len(prefix)
         for path in some:

@@ -30,7 +30,7 @@ class Login:
         for side, folder in (("source", copy.source), ("destination", copy.destination)):
             if isinstance(folder, Folder) and folder.server in self._old_servers:
                 try:
-                    self._lookouts.expect(copy.key, side, folder)
+                    self._lookouts.expect(copy, side, folder)
                 except NoLookoutError as error:
                     self._obstacles[copy.key] = error.message
                 else:

@@ -1,6 +1,6 @@
 """The Job that runs a task, and the PV and claim that carry mount options to it."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from migrator.model.folders import Folder
 from migrator.model.locations import Location
@@ -24,12 +24,22 @@ _TOKEN_SIZE = {"storage": "1Mi"}
 
 
 def job(
-    name: str, task: Task, claims: Mapping[Location, str], options: Options, placement: Obj
+    name: str,
+    task: Task,
+    claims: Mapping[Location, str],
+    options: Options,
+    placement: Obj,
+    read_only_pvs: Container[Location] = (),
 ) -> Obj:
-    """`claims` names the claim of each export that is not mounted inline."""
+    """`claims` names the claim of each export that is not mounted inline. `read_only_pvs`
+    are those PVs that may be mounted so."""
     exports = list(dict.fromkeys(mount.export for mount in task.mounts))
     # A read-only NFS mount does not share the cache of the app's. In the container it still is one.
-    written = {mount.export for mount in task.mounts if mount.writable or task.stays}
+    written = {
+        export
+        for export, writable, _ in task.mounts
+        if writable or (task.stays if isinstance(export, Folder) else export not in read_only_pvs)
+    }
     volumes = [
         {"name": f"export-{index}"} | _source(export, claims.get(export), export not in written)
         for index, export in enumerate(exports)
@@ -136,12 +146,6 @@ def labels_for(job_name: str) -> dict[str, str]:
 
 def _source(export: Location, claim: str | None, read_only: bool) -> Obj:
     if claim:
-        # A disk cannot be attached read-only while an app writes to it. The mount still is.
-        return {
-            "persistentVolumeClaim": {
-                "claimName": claim,
-                "readOnly": read_only and isinstance(export, Folder),
-            }
-        }
+        return {"persistentVolumeClaim": {"claimName": claim, "readOnly": read_only}}
     assert isinstance(export, Folder), "a PV is mounted through a claim"
     return {"nfs": {"server": export.server, "path": export.path, "readOnly": read_only}}

@@ -31,7 +31,8 @@ def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str])
     findings: list[Finding] = []
     dropping = {one for one in intents if not keeps_acls(one.source, one.destination, accepted)}
     seen: dict[Location, Answers] = {}
-    for batch in pods.batches(dict.fromkeys(intent.source for intent in intents)):
+    sources = (intent.source for intent in intents if intent.is_within_reach)
+    for batch in pods.batches(dict.fromkeys(sources)):
         variables = {"look_for_acls": any(intent.source in batch for intent in dropping)}
         call = Call(f"Reading {batch[0].root}", ["try_sources"], variables, threading.Event())
         if not _are_pods_refused(findings):
@@ -65,7 +66,8 @@ def check(pods: Transport, intents: Sequence[Intent], accepted: Collection[str])
 def check_admission(intent: Intent, namespace: str, runner: Runner) -> Iterator[Finding]:
     """For a copy whose Job runs in its app's namespace."""
     task = Task(words=["pass"])
-    task.place(intent.source)
+    if isinstance(intent.source, Folder):
+        task.place(intent.source)
     try:
         runner.try_pod(task)
     except ApiError as error:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
@@ -34,7 +35,8 @@ from migrator.model.well_known import MOVER_PREFIX
 from migrator.transfer.job import objects, startup
 from migrator.transfer.job.image import mover_image
 from migrator.transfer.job.task import STAYS, Task
-from migrator.transfer.job.volumes import Volumes
+from migrator.transfer.job.volumes import VolumeAccess, Volumes
+from migrator.transfer.job.yielding import yield_to_apps
 
 COPY_PREFIX = f"{MOVER_PREFIX}copy-"
 _LOG_LINES = 50_000
@@ -88,6 +90,7 @@ class Runner:
         self._preparing = threading.Lock()
         self._prepared = False
         self._has_acted = False
+        self._yielding: dict[str, threading.Event] = {}
 
     @retry(retry=retry_if_exception_type(JobLostError), stop=stop_after_attempt(3), reraise=True)
     def run(
@@ -126,6 +129,7 @@ class Runner:
     def let_go(self, name: str, *, at_once: bool = False) -> None:
         """`at_once` does not wait for the kubelet, so that the pod's claims are free now."""
         _IN_HAND.discard(name)
+        self._yielding.pop(name, threading.Event()).set()
         # With the lock lost or the cluster away this fails, and the next run tidies up.
         with suppress(MigrateError):
             for pod in self._remove(name):
@@ -150,6 +154,9 @@ class Runner:
         _IN_HAND.add(name)
         try:
             job = job or self._create(name, task, waiter)
+            if any(isinstance(mount.export, PvRoot) for mount in task.mounts):
+                leave = partial(self._remove, name)
+                self._yielding[name] = yield_to_apps(self._cluster, job, leave)
             return job, self._wait_for_pod(job, task, waiter, make_room)
         except BaseException:
             self.let_go(name)
@@ -233,17 +240,21 @@ class Runner:
 
     def _create(self, name: str, task: Task, waiter: Waiter) -> Obj:
         claims: dict[Location, str] = {}
-        placement: Obj = {}
-        for export, options in {m.export: m.options for m in reversed(task.mounts)}.items():
+        reached: dict[Location, VolumeAccess] = {}
+        for export, options in {m.export: m.options for m in task.mounts[::-1]}.items():
             if isinstance(export, PvRoot):
                 own = {"name": f"{name}-{secrets.token_hex(3)}", "labels": objects.labels_for(name)}
-                claims[export], placement = self._volumes.reach(export, own, waiter, task.beside)
+                reached[export] = self._volumes.reach(export, own, waiter)
+                claims[export] = reached[export].claim
                 if claims[export] == own["name"]:
                     self._wait_until_bound(PVC.ref(claims[export], self._namespace), waiter)
-                continue
-            if options:
+            elif options:
                 claims[export] = self._bind(name, export, list(options), waiter)
-        job = self._cluster.create(objects.job(name, task, claims, self._options, placement))
+        volumes = list(reached.values())
+        placement = volumes and self._volumes.placement(self._namespace, volumes, task.beside)
+        read_only = {root for root, access in reached.items() if access.may_be_read_only}
+        manifest = objects.job(name, task, claims, self._options, placement or {}, read_only)
+        job = self._cluster.create(manifest)
         if annotations_of(job).get(objects.TASK_ANNOTATION) != task.digest:
             raise _lost(Ref.of(job), "another command took its name")
         return job

@@ -81,4 +81,6 @@ def why_ended(pod: Obj | None) -> str | None:
 
 
 def lacks_room(why_not_started: str) -> bool:
-    return any(words in why_not_started for words in ("exceeded quota", "Too many", "Insufficient"))
+    """Another of the mover's own pods may be what is in the way."""
+    signs = ("exceeded quota", "Too many", "Insufficient", "ReadWriteOncePod", "Multi-Attach")
+    return any(words in why_not_started for words in signs)

@@ -80,7 +80,7 @@ class PodTransport:
 
     def describe(self, server: str | None) -> str:
         if server is None:
-            return "the new volumes, by Jobs in the apps' namespaces"
+            return "volumes of other storage, by Jobs in the apps' namespaces"
         return f"NFS mounts of {server}, by Jobs in namespace {self._namespace}"
 
     def export_of(self, folder: Folder) -> str:
@@ -299,7 +299,12 @@ class PodTransport:
         self._pool.keep(reader)
         if call.variables["live"]:
             self._in_pod(reader, call.cancel, lambda: None)
-            listing: Variables = {"tool": AGENT_IN_A_POD, "content": False, "since": ""}
+            listing: Variables = {
+                "tool": AGENT_IN_A_POD,
+                "content": False,
+                "since": "",
+                "left_out": call.variables["left_out"],
+            }
             self.run(Call(call.subject, ["take_fingerprint"], listing, call.cancel), [source])
 
     def _ask_agent(self, call: Call, copy: Copy) -> list[Record] | None:

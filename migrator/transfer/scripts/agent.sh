@@ -15,7 +15,9 @@ sys.exit(sys.version_info < (3, 6))' 2>/dev/null && return
   return 1
 }
 
-run_agent() { MIGRATE_AGENT=$agent "$python" -I -S -B -c "$agent_loader" "$@"; } # ROLE NAME=VALUE...
+run_agent() { # ROLE NAME=VALUE...
+  MIGRATE_AGENT=$agent "$python" -I -S -B -c "$agent_loader" "$@" left_out="${left_out-}"
+}
 
 # settings.py explains the names. The orders that follow the first come on descriptor 7.
 copy_with_agent() { # NAME=VALUE...

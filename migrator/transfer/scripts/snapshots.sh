@@ -1,6 +1,10 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # A filer shows its snapshots in a folder that it makes up at a volume's root. That folder is no part
 # of the volume: it is not copied, compared, counted or deleted. Both movers run this.
+# The same goes for the paths in `left_out`, one a line, which hold no wildcard.
+
+NEWLINE='
+'
 
 # Prints their names, in the current folder. An app's own folder of such a name is data like any other.
 snapshot_folders() {
@@ -29,6 +33,11 @@ doubtful_snapshot_folders() {
 
 find_in_volume() { # FIND_ARGUMENT..., with an action
   for reserved in $(snapshot_folders); do set -- -path "./$reserved" -prune -o "$@"; done
+  unseen=${left_out:+$left_out$NEWLINE}
+  while [ "$unseen" ]; do
+    set -- -path "./${unseen%%"$NEWLINE"*}" -prune -o "$@"
+    unseen=${unseen#*"$NEWLINE"}
+  done
   find . "$@"
 }
 
@@ -47,6 +56,9 @@ leave_snapshots_alone() { # THE DESTINATION'S SNAPSHOT FOLDERS...
     left_alone="$left_alone $theirs"
   done
   for reserved in $left_alone; do exclusions="$exclusions --exclude=/$reserved"; done
+  [ "${left_out-}" ] || return 0
+  printf '%s\n' "$left_out" | sed 's,^,/,' >"$run/left-out"
+  exclusions="$exclusions --exclude-from=$run/left-out"
 }
 
 remove_volume_folder() { # the current one

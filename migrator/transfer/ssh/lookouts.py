@@ -9,6 +9,7 @@ from migrator.model.errors import InterruptError, MigrateError
 from migrator.model.folders import Folder
 from migrator.transfer.agent_loader import agent_variables
 from migrator.transfer.conversation import Session
+from migrator.transfer.mover import Copy
 from migrator.transfer.passes import WHY_ALL_IS_READ
 from migrator.transfer.script import printable
 from migrator.transfer.ssh.remote import Server
@@ -55,9 +56,9 @@ class Lookouts:
         """By a folder's name: its server, and what a lookout there needs to know of it."""
         self._closed_to_us: dict[Server, str] = {}
 
-    def expect(self, key: str, side: str, folder: Folder) -> None:
+    def expect(self, copy: Copy, side: str, folder: Folder) -> None:
         """Raises unless a lookout could watch the folder. None does until an agent asks."""
-        if (name := f"{key}/{side}") in self._places:
+        if (name := f"{copy.key}/{side}") in self._places:
             return
         server = self._servers.at(folder.server)
         if server in self._closed_to_us:
@@ -72,7 +73,8 @@ class Lookouts:
             raise NoLookoutError(cause) from None
         if obstacle := _obstacle_in(said):
             raise NoLookoutError(f"on {server.login}, {printable(folder.path)} {obstacle}")
-        facts = [said["real_path"], said["snapshots"], bool(said["may_list_clients"])]
+        left_alone = [*said["snapshots"].split(), *copy.left_out]
+        facts = [said["real_path"], left_alone, bool(said["may_list_clients"])]
         self._places[name] = server, json.dumps(facts)
 
     def answer(self, key: str, side: str, question: str) -> str:

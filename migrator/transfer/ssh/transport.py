@@ -113,7 +113,7 @@ class SshTransport:
             return {"watch": copy.watch, "parks": False, "looked_out_for": ""}
         try:
             for side, folder in zip(_SIDES, _folders_of(copy), strict=True):
-                self._lookouts.expect(copy.key, side, folder)
+                self._lookouts.expect(copy, side, folder)
         except NoLookoutError as error:
             self._agents.note_lapse(copy.key, error.message)
             return {"watch": False, "parks": False, "looked_out_for": ""}

@@ -17,7 +17,11 @@ def pod(on_pod=None, on_user=None):
 
 @pytest.mark.parametrize(
     ("app", "options"),
-    [(pod(POD_LEVEL), POD_LEVEL), (pod(POD_LEVEL, OWN_LEVEL), OWN_LEVEL), (pod(), {"level": "s0"})],
+    [
+        (pod(POD_LEVEL), POD_LEVEL),
+        (pod(POD_LEVEL, OWN_LEVEL), OWN_LEVEL),
+        (pod(), {"level": "s0:c0.c1023"}),
+    ],
 )
 def test_it_takes_the_label_of_the_container_that_mounts_the_claim(app, options):
     assert selinux_beside(app, "data")["seLinuxOptions"] == options
