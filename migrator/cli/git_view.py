@@ -11,6 +11,7 @@ from migrator.cli.output import show_result, verbatim
 from migrator.model.documents import to_yaml
 from migrator.model.errors import UsageError
 from migrator.model.plan_file import read_plan
+from migrator.operations.clusters import connect_for
 from migrator.operations.git_changes import git_changes
 from migrator.operations.session import progress_of
 
@@ -21,7 +22,9 @@ def show_git_changes(plan_path: Path, common: Common) -> None:
     if not store.started:  # The run may be another machine's, or a Job's.
         with suppress(UsageError):
             store = progress_of(
-                plan, plan_path, common.access.connect() if plan.cluster.server else None
+                plan,
+                plan_path,
+                connect_for(plan, common.access).home if plan.cluster.server else None,
             )
     changes = git_changes(plan, store)
 

@@ -19,6 +19,7 @@ from migrator.cli.common import Common, common_options, dump_option, given_value
 @dump_option
 @plan_options.select_options
 @plan_options.destination_options
+@plan_options.twin_options
 @plan_options.route_options
 @plan_options.mover_options
 @common_options
@@ -34,6 +35,7 @@ def plan(
       migrate plan
       migrate plan -n shop --route auto
       migrate plan --to csi --mover job
+      migrate plan --context old --dest-context new --route repoint
       kubectl get pv,pvc,sc,pods,deploy,rs,sts -A -o json | migrate plan -f -
     """
     from migrator.cli.output import show_result

@@ -37,7 +37,7 @@ select_options = stacked(
     ),
     _many("--source-class", metavar="NAME", help="Only volumes of this class."),
     _many("--source-provisioner", metavar="NAME", help="Only volumes from this provisioner."),
-    _many("--claim", metavar="NS/NAME", help="Only this claim; it may be on a hand-written PV."),
+    _many("--claim", metavar="NS/NAME", help="Only this claim, whatever its storage."),
     _many(
         "--from-server",
         metavar="HOST",
@@ -69,6 +69,12 @@ destination_options = stacked(
         "--dest-provisioner", metavar="NAME", help="Its name; with --install none, the one to use."
     ),
     _option("--chart", metavar="PATH", help="For --install helm: a local copy of the chart."),
+)
+
+twin_options = stacked(
+    _option("--dest-context", metavar="NAME", help="Move the apps to their twins in that cluster."),
+    _option("--dest-kubeconfig", metavar="FILE", help="Its kubeconfig, if that is another file."),
+    _many("--dest-namespace", metavar="OLD=NEW", help="The twins are in that namespace."),
 )
 
 route_options = stacked(

@@ -30,6 +30,8 @@ _DELETION = {
 
 def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
     where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
+    if plan.dest_cluster:
+        where += f", to {plan.dest_cluster.context} ({plan.dest_cluster.server})"
     say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
     if plan.apps:
         apps, more = fold(_weightiest_first(plan), everything)
@@ -38,6 +40,14 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
         _say_rest(more, "app")
         if is_long(plan.apps):
             _say_totals(plan)
+    if pairs := [(app, app.twin) for app in plan.apps if app.twin]:
+        shown, more = fold(pairs, everything)
+        say()
+        rows = [
+            (app.name, _lines(twin.claims), _lines(twin.workloads) or "none") for app, twin in shown
+        ]
+        show_table(("App", "Its twin's claims", "Its twin"), rows)
+        _say_rest(more, "twin")
     skipped, more = fold([volume for volume in plan.volumes if volume.route == "skip"], everything)
     if skipped:
         say()
@@ -142,7 +152,7 @@ def _show_setup(plan: Plan) -> None:
         reclaims = move.manifest.get("reclaimPolicy", "Delete") == "Delete"
         effect = _DELETION[(move.deletion_today or move.deletion) if reclaims else "retain"]
         name = move.name if move.name == move.source else f"{move.source or 'none'} -> {move.name}"
-        today = f"; today, deleting a claim {effect}"
+        today = f"; today, deleting a claim {effect}" * (not plan.dest_cluster)
         if move not in plan.handovers:
             pair = move.source, move.name
             going = [v for v in plan.volumes if v.app and (v.storage_class, v.dest_class) == pair]

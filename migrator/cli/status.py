@@ -15,7 +15,7 @@ from migrator.model.units import listed
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit 1 if an app is down or has failed, or if the pods cannot be read.",
+    help="Exit 1 if an app is down, has failed or runs twice, or if pods cannot be read.",
 )
 @wave_option
 @common_options
@@ -35,6 +35,6 @@ def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str
     found = read_status(plan_path, common.access, ConsoleReporter(), events=events, wave=wave)
     show_status(found, common.output, everything=common.verbose)
     if check and (bad := found.down_or_failed()):
-        raise MigrateError(f"Down or failed: {listed(bad)}.")
+        raise MigrateError(f"Down, failed or running twice: {listed(bad)}.")
     if check and not found.is_live:
         raise MigrateError("The pods were not read, so it is not known whether the apps are up.")

@@ -54,6 +54,8 @@ def show_status(
 def _show_heading(status: Status) -> None:
     cluster, now = status.cluster, datetime.now().astimezone()
     name = cluster.context or cluster.server or "unknown"
+    if status.old_cluster:
+        name = f"{status.old_cluster.context or 'of a dump'} -> {name}"
     say(plain(f"Plan {status.plan}", "bold"), f", cluster {name}, {now:%Y-%m-%d %H:%M:%S %Z}")
     old, new = listed(status.old_servers), listed(status.new_servers)
     say(f"NFS servers: OLD {old or 'none'}, NEW {new or 'none'}")
@@ -106,7 +108,11 @@ def _show_apps(apps: list[AppStatus]) -> None:
 
 
 def _row(app: AppStatus) -> dict[str, object]:
-    note = _outage_of(app) + (app.error or ("blocked" if app.blocked else ""))
+    note = (
+        _outage_of(app)
+        + "The OLD app runs again. " * app.old_app_runs
+        + (app.error or ("blocked" if app.blocked else ""))
+    )
     if app.state in ("finalized", "aborted"):
         note = f"{_state_of(app)}. {note}" if note else _state_of(app)
     if app.pods:

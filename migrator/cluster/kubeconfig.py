@@ -48,6 +48,13 @@ class Kubeconfig:
             raise self.unusable(f"it has no server for the cluster name {self._cluster_name}")
         self.user = _named(self.merged, "user", self.user_name)
 
+    def contexts_at(self, server: str) -> list[str]:
+        def server_of(entry: Obj) -> str:
+            cluster = _named(self.merged, "cluster", entry["context"].get("cluster"))
+            return str(cluster.get("server")).rstrip("/")
+
+        return [entry["name"] for entry in self.merged["contexts"] if server_of(entry) == server]
+
     def read_user_again(self) -> None:
         """A login may have replaced it. Not from a file that is now about another cluster."""
         with suppress(UsageError):

@@ -47,6 +47,8 @@ class RunFolder(Generic[AnyLocation_co]):
     """What it or its counterpart cannot hold."""
     excludes: tuple[str, ...] = ()
     """The paths that its copy was made without."""
+    other_cluster: str | None = None
+    """The one that its app was moved from, whose PV may still name it."""
 
 
 @dataclass

@@ -28,6 +28,7 @@ from migrator.migration.cutover import (
     switching,
     syncing,
     turn_taking,
+    twins,
 )
 from migrator.migration.cutover.failures import Failures, event_of
 from migrator.migration.cutover.new_writes import NewWrites
@@ -64,7 +65,13 @@ def stage(move: AppMove, do: Steps) -> None:
         )
     if move.to_classes:
         text = "Check that the pods can run where their new volumes are"
-        do("nodes", text, lambda: placing.check_nodes(move, drift.assess_now(move)))
+        do("nodes", text, lambda: placing.check_nodes(move, drift.assess_now(move.site("new"))))
+    if planned(Does.TAKE_PV):
+        do(
+            "take",
+            "Set the PVs that are there already to Retain",
+            lambda: replacements.take_given(move),
+        )
     if own_folders.needing_one(move.plan, move.app):
         text = "Make the folders that keep their paths, and any PVs for them"
         do("make-folders", text, lambda: own_folders.make_them(move))
@@ -349,14 +356,7 @@ class _Cutover:
             do("recreate", text, lambda: stateful_sets.recreate_stateful_sets(move), is_shown=True)
         if self._planned(Does.CHANGE_OWNER):
             do.take(owner_step(move.plan, app, side))
-        do(
-            "unpause",
-            f"Resume {listed(app.pauses) or 'what was paused'}",
-            lambda: holding.unpause(move),
-            unless=lambda: holding.holds_no_pause(move),
-            is_shown=True,
-        )
-        do("tidy", "Restore the objects' field owners", lambda: starting.tidy(move))
+        self._resume_controllers()
         if self._planned(Does.HAS_COPY):
             do(
                 "late-look",
@@ -407,6 +407,17 @@ class _Cutover:
         self._do("give-up", text, lambda: self._move.update(going_back=cause), is_shown=True)
 
     # What several phases share.
+
+    def _resume_controllers(self) -> None:
+        move = self._move
+        self._do(
+            "unpause",
+            f"Resume {listed(self._app.pauses) or 'what was paused'}",
+            lambda: holding.unpause(move),
+            unless=lambda: holding.holds_no_pause(move),
+            is_shown=True,
+        )
+        self._do("tidy", "Restore the objects' field owners", lambda: starting.tidy(move))
 
     def _check(self, towards: Side) -> None:
         move = self._move
@@ -527,12 +538,72 @@ class _Cutover:
             raise late_writes.LateWritesFoundError(move)
 
 
+class _TwinCutover(_Cutover):
+    """The same with a twin: both are stopped, and the one on the side that it lands on starts."""
+
+    def get_ready_to_go_back(self) -> None:
+        if not phases.is_between_sides(self._move.record.cutover):
+            self._require_stopped("old")
+        super().get_ready_to_go_back()
+
+    def stop(self, towards: Side) -> None:
+        move, both = self._move, [self._app.on(side) for side in ("new", "old")]
+        pauses = [name for app in both for name in app.pauses]
+        self._do(
+            "pause",
+            f"Pause {listed(pauses) or 'whatever would restart the app or its twin'}",
+            lambda: twins.pause_both(move, self._to_record(towards)),
+            is_shown=bool(pauses),
+        )
+        first, last = both if towards == "new" else both[::-1]
+        if stopped := self._do(
+            "stop",
+            f"Stop {first.name}, and then {last.name}",
+            lambda: twins.stop_both(move, self._to_record(towards), towards),
+        ):
+            self._ended_pods = stopped.value
+
+    def switch(self, side: Side) -> None:
+        super().switch(side)
+        if side == "new":
+            self._require_stopped("old")
+
+    def start(self) -> None:
+        self._do("start", "Start the one that has the data", lambda: twins.start_one(self._move))
+
+    def close(self) -> None:
+        self._do(
+            "close-sites", "Record which of the two runs", lambda: twins.close_sites(self._move)
+        )
+        super().close()
+
+    def resume(self) -> None:
+        text = "Check that nothing was written since the commit"
+        guarded = self._do("late-writes", text, lambda: twins.guard_late_writes(self._move))
+        if guarded and guarded.value is not None:
+            self._ended_pods = guarded.value
+
+    def _resume_controllers(self) -> None:
+        text = "Resume what was paused for the one that runs; the other stays stopped"
+        self._do("unpause", text, lambda: twins.put_back(self._move))
+
+    def _require_stopped(self, side: Side) -> None:
+        text = f"Check that {self._app.on(side).name} is still stopped"
+        self._do("one-writer", text, lambda: twins.require_stopped(self._move, side))
+
+
+def _cutover_for(move: AppMove) -> type[_Cutover]:
+    return _TwinCutover if move.app.twin else _Cutover
+
+
 def _usual_end(towards: Side) -> AppState:
     return "migrated" if towards == "new" else "rolled-back"
 
 
 def cut_over(move: AppMove, towards: Side, writes: NewWrites = "refuse") -> None:
-    _Cutover(move, Steps.run_in(move), towards, writes).run_from(Phase.RUNNING, is_resumed=False)
+    _cutover_for(move)(move, Steps.run_in(move), towards, writes).run_from(
+        Phase.RUNNING, is_resumed=False
+    )
 
 
 def take_up(
@@ -542,7 +613,7 @@ def take_up(
     if phase is Phase.CHECKING:  # Its cutover is closed, and the phases need one.
         move.update(error=None, cutover=Cutover(towards="old", ends_as="migrated"))
     begun = move.record.cutover or Cutover(towards="old", ends_as="rolled-back")
-    cutover = _Cutover(move, Steps.run_in(move), begun.towards, writes, begun.ends_as)
+    cutover = _cutover_for(move)(move, Steps.run_in(move), begun.towards, writes, begun.ends_as)
     cutover.run_from(phase, is_resumed=True, waits_until_ready=wait_until_ready)
 
 
@@ -557,7 +628,9 @@ def steps_of_cutover(move: AppMove, towards: Side, writes: NewWrites = "refuse")
     """For the dry run: those that are taken when nothing goes wrong."""
     found: list[Step[Any]] = []
     for phase in (
-        _Cutover(move, Steps.listed_in(found), towards, writes).steps_by_phase(towards).values()
+        _cutover_for(move)(move, Steps.listed_in(found), towards, writes)
+        .steps_by_phase(towards)
+        .values()
     ):
         phase()
     return found

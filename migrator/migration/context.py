@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from migrator.cluster.client import Cluster
 from migrator.engine.step import Step
@@ -68,7 +68,9 @@ class Measured:
 
 
 class Run:
-    """One command's work on one plan."""
+    """One command's work on one plan. With two clusters, it works in the new one."""
+
+    pauses_key = "pauses"
 
     def __init__(
         self,
@@ -78,7 +80,9 @@ class Run:
         store: Store,
         reporter: Reporter,
         timeout: float,
+        old_cluster: Cluster | MigrateError | None = None,
     ) -> None:
+        """`old_cluster` is given where that is another, or is why it cannot be reached."""
         self.as_planned = plan
         self.plan = plan.by_pod()
         self.options = options
@@ -104,6 +108,32 @@ class Run:
         self._said: set[str] = set()
         self._movers: dict[str, Mover] = {}
         self._reminders: dict[tuple[str, str], threading.Timer] = {}
+        self._old: Run | MigrateError = self
+        if old_cluster:
+            self._old = (
+                old_cluster
+                if isinstance(old_cluster, MigrateError)
+                else _InTheOldCluster(self, old_cluster)
+            )
+
+    @property
+    def old(self) -> "Run":
+        """The same run, in the cluster that has the old PVs."""
+        if isinstance(self._old, MigrateError):
+            raise self._old
+        return self._old
+
+    @property
+    def reaches_old(self) -> bool:
+        return isinstance(self._old, Run)
+
+    @property
+    def in_each_cluster(self) -> "list[Run]":
+        """Those that can be reached."""
+        return [self, self._old] if isinstance(self._old, Run) and self._old is not self else [self]
+
+    def on(self, side: Side) -> "Run":
+        return self.old if side == "old" else self
 
     @property
     def mover(self) -> Mover:
@@ -119,24 +149,28 @@ class Run:
         return self.mover if isinstance(new, Folder) else self.mounts
 
     def mover_for(self, volume: Volume) -> Mover:
-        return self.mover_at(self.plan.destination_of(volume)).leaving_out(volume.excludes)
+        mover = (
+            self.mover_at(self.plan.destination_of(volume)) if volume.export else self.old.mounts
+        )
+        return mover.leaving_out(volume.excludes)
 
     def by_mover(self, volumes: Iterable[Volume]) -> list[tuple[Mover, list[Volume]]]:
         """For looks that one call can make for many."""
         groups: dict[tuple[object, ...], list[Volume]] = {}
         for volume in volumes:
-            groups.setdefault((self.plan.goes_to_a_class(volume), *volume.excludes), []).append(
-                volume
-            )
+            groups.setdefault(
+                (self.plan.goes_to_a_class(volume), bool(volume.export), *volume.excludes), []
+            ).append(volume)
         return [(self.mover_for(some[0]), some) for some in groups.values()]
 
     @property
     def copies_by_jobs(self) -> bool:
         """Then even a look at the files writes to the cluster."""
-        return self.options.mover == "job" or any(map(self.plan.goes_to_a_class, self.plan.volumes))
+        copied = (volume for volume in self.plan.volumes if volume.does(Does.COPY_DATA))
+        return self.options.mover == "job" or any(map(self.plan.is_copied_by_jobs, copied))
 
     def destination_at(self, install: Install) -> Destination:
-        return self.destination if install.export else DESTINATIONS[ANY_CLASS]
+        return DESTINATIONS[ANY_CLASS] if install.is_taken_as_it_is else self.destination
 
     def _mover(self, name: str) -> Mover:
         with self._turn:
@@ -172,7 +206,7 @@ class Run:
         samples = {(v.folder.server, *v.mount_options): v for v in with_pvs}
         found = []
         for (server, *_), volume in samples.items():
-            pv = self.cluster.get(PV.ref(volume.pv))
+            pv = self.old.cluster.get(PV.ref(volume.pv)) if self.reaches_old else None
             found.append((server, mount_options_of(pv) if pv else volume.mount_options))
         return found
 
@@ -220,8 +254,28 @@ class Run:
     def close(self) -> None:
         while self._reminders:
             self._reminders.popitem()[1].cancel()
-        while self._movers:
-            self._movers.popitem()[1].close()
+        for run in self.in_each_cluster:
+            while run._movers:
+                run._movers.popitem()[1].close()
+
+
+class _InTheOldCluster(Run):
+    """It has its own cluster, views, pods and pauses, and shares all else with its run."""
+
+    pauses_key = "pauses/old"
+
+    def __init__(self, run: Run, cluster: Cluster) -> None:
+        self._run, self._old = run, self
+        self.cluster = cluster
+        self.snapshots = SnapshotReader(cluster)
+        self._reading = threading.Lock()
+        self._view = None
+        self._movers = {}
+
+    if not TYPE_CHECKING:  # It would hide every misspelt attribute.
+
+        def __getattr__(self, name):
+            return getattr(self._run, name)
 
 
 @dataclass
@@ -242,6 +296,21 @@ class AppMove:
         self.plan = self.run.plan
         self._interruption = self.run.cancel.child()
         self.set_interruptible(True)
+
+    def site(self, side: Side) -> "AppMove":
+        """The app alone, or its twin alone. With no twin, that is the app itself."""
+        return Site(self, side) if self.app.twin else self
+
+    @property
+    def sites(self) -> "list[AppMove]":
+        """Those that can be reached."""
+        sides: list[Side] = ["old", "new"] if self.app.twin and self.run.reaches_old else ["new"]
+        return [self.site(side) for side in sides]
+
+    @property
+    def whole(self) -> "AppMove":
+        """The move that a site is a part of."""
+        return self
 
     def call_off_after(self, seconds: float, reason: MigrateError) -> None:
         def call_off() -> None:
@@ -321,7 +390,7 @@ class AppMove:
         stops = self.record.cutover.stops if self.record.cutover else []
         about = [
             *(hold.ref for hold in stops),
-            *(v.claim_ref for v in self.volumes(Does.HAS_CLAIM)),
+            *(v.claim_on("new") for v in self.volumes(Does.HAS_CLAIM)),
         ]
         self.run.announcer.about_app(news, self.app.name, text, about)
 
@@ -393,6 +462,34 @@ class AppMove:
     def vault(self) -> ClusterStore:
         """For manifests that may hold secrets in their env. Never copied to the journal."""
         return ClusterStore(self.cluster, self.plan.id, SECRET)
+
+
+class Site(AppMove):
+    """An app or its twin, as the steps that stop and start an app need it."""
+
+    def __init__(self, move: AppMove, side: Side) -> None:
+        self._move, self.side = move, side
+        self.run, self.plan, self.app = move.run.on(side), move.plan.on(side), move.app.on(side)
+        self.cluster, self.cancel, self.waiter = self.run.cluster, move.cancel, move.waiter
+        self.measured, self.called_off = move.measured, move.called_off
+
+    @property
+    def whole(self) -> AppMove:
+        return self._move
+
+    @property
+    def record(self) -> AppRecord:
+        return self.run.store.site(self.app.name)
+
+    def update(self, **changes: object) -> None:
+        self.run.store.save(f"site/{self.app.name}", self.record.model_copy(update=changes))
+
+    @property
+    def cutover(self) -> Cutover:
+        return self.record.cutover or Cutover(towards=self.side, ends_as="migrated")
+
+    def announce(self, news: News, text: str) -> None:
+        """The whole move does."""
 
 
 def current_estimate(plan: Plan, app: App, store: Store, checksum: bool = False) -> Estimate:

@@ -97,7 +97,9 @@ def beside_the_app(move: AppMove, volume: Volume, towards: Side, copy: Copy) -> 
         return copy
     if volume.is_inline:
         return replace(copy, mount_options=())
-    left = move.cluster.get(PV.ref(move.pv_on(other_side(towards), volume)[0]))
+    left = move.run.on(other_side(towards)).cluster.get(
+        PV.ref(move.pv_on(other_side(towards), volume)[0])
+    )
     options = tuple(mount_options_of(left)) if left else None
     return replace(copy, claim=volume.claim_ref.name, mount_options=options)
 

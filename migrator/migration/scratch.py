@@ -24,7 +24,7 @@ def sweep(run: Run) -> None:
     namespaces = {run.options.install_namespace}
     to_classes = filter(run.plan.goes_to_a_class, run.plan.volumes)
     namespaces |= {
-        volume.claim_ref.namespace for volume in to_classes if volume.does(Does.PROVISION)
+        volume.claim_on("new").namespace for volume in to_classes if volume.does(Does.PROVISION)
     }
     for namespace in sorted(namespaces):
         remove_idle_movers(run, namespace)

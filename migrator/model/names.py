@@ -44,7 +44,8 @@ def parse_volume_name(text: str) -> ClaimName | InlineName:
 
 
 class AppName(NamedTuple):
-    """`APP`, or `APP/POD` for one pod of an app that moves a pod at a time."""
+    """`APP`, or `APP/POD` for one pod of an app that moves a pod at a time. `APP@old` and
+    `APP@new` are an app and its twin."""
 
     whole: str
     pod: str = ""
@@ -52,7 +53,11 @@ class AppName(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "AppName":
         whole, _, pod = text.partition("/")
-        return cls(whole, pod)
+        return cls(whole.partition("@")[0], pod)
+
+    @staticmethod
+    def on(side: str, app: str) -> str:
+        return f"{app}@{side}"
 
     def __str__(self) -> str:
         return f"{self.whole}/{self.pod}" if self.pod else self.whole

@@ -197,6 +197,10 @@ class Options(MoverOptions):
     """For ganesha: the durable, non-NFS class that holds its data."""
     backing_size: Annotated[str, _matching(r"[0-9]+([KMGTP]i|[kMGTP])?")] | None = None
 
+    dest_context: str | None = None
+    dest_kubeconfig: str | None = None
+    dest_namespace: Annotated[dict[Name, Name], BeforeValidator(_as_pairs)] = {}
+
     install: Literal["manifests", "helm", "none"] = "manifests"
     install_namespace: Name = "nfs-provisioner"
     dest_provisioner: str | None = None
@@ -258,6 +262,11 @@ class Options(MoverOptions):
         """The claims and patterns under each key of the config that takes them."""
         names = ("claim_routes", "claim_classes", "claim_sizes", "claim_excludes")
         return {name.replace("_", "-"): list(getattr(self, name)) for name in names}
+
+    @property
+    def has_twins(self) -> bool:
+        """The apps go to their twins, in another cluster or namespace."""
+        return bool(self.dest_context or self.dest_kubeconfig or self.dest_namespace)
 
     def route_of(self, claim: str | None) -> ClaimRoute | None:
         return _for_claim(self.claim_routes, claim)

@@ -52,6 +52,13 @@ class Install(Record):
     server: str
     path: str
     mount_options: list[str] = []
+    is_there: bool = False
+    """For a class that exists, on a known export."""
+
+    @property
+    def is_taken_as_it_is(self) -> bool:
+        """Its class makes the volumes, and nothing is deployed or tested."""
+        return self.is_there or not self.export
 
     @property
     def root(self) -> Location:
@@ -136,6 +143,10 @@ class Volume(Record):
     """The same for the StatefulSet's template that the claim is from."""
     excludes: list[str] = []
     """Paths from its root that stay behind."""
+    twin_claim: str | None = None
+    """The claim that gets the data, in another cluster or namespace."""
+    given_pv: str | None = None
+    """For the route `rebind`. It may be the old PV itself."""
 
     @property
     def location(self) -> Location:
@@ -145,7 +156,7 @@ class Volume(Record):
     @property
     def folder(self) -> Folder:
         """For the routes and destinations that take only NFS volumes."""
-        assert self.export, "a PV that is not NFS is only ever copied to a class"
+        assert self.export, "a PV that is not NFS has no folder"
         return Folder.parse(self.source, self.export)
 
     @property
@@ -173,6 +184,14 @@ class Volume(Record):
     @property
     def claim_ref(self) -> Ref:
         return parse_volume_name(self.claim or "").ref
+
+    def claim_on(self, side: str) -> Ref:
+        return parse_volume_name((side == "new" and self.twin_claim) or self.claim or "").ref
+
+    def as_seen_on(self, side: str) -> "Volume":
+        """As a volume of the app, or of its twin, alone."""
+        claim = self.twin_claim if side == "new" else self.claim
+        return self.model_copy(update={"claim": claim, "app": AppName.on(side, self.app or "")})
 
 
 def on_nfs(volumes: Iterable[Volume]) -> list[Volume]:
@@ -230,6 +249,8 @@ class App(Record):
     edits: list[ManifestEdit] = []
     estimate: Estimate = Estimate()
     """With `pods`, the downtime is that of the slowest."""
+    twin: "App | None" = None
+    """What the same manifests have made in the other cluster or namespace."""
 
     @property
     def whole(self) -> str:
@@ -244,6 +265,11 @@ class App(Record):
     @property
     def part_names(self) -> list[str]:
         return [str(AppName(self.name, pod)) for pod in self.pods] or [self.name]
+
+    def on(self, side: str) -> "App":
+        if side == "new" and self.twin:
+            return self.twin.model_copy(update={"hooks": self.hooks})
+        return self.model_copy(update={"name": AppName.on(side, self.name), "twin": None})
 
     @property
     def has_stop_hook(self) -> bool:
@@ -266,6 +292,8 @@ class Plan(Record):
     """Each `plan --refresh` adds one."""
     created: datetime
     cluster: ClusterIdentity
+    dest_cluster: ClusterIdentity | None = None
+    """Where the twins are, and the records, if that is another."""
     options: Options
     keeps_other_classes: bool = False
     """No option asks for a provisioner, so one of another family keeps its classes."""
@@ -293,7 +321,9 @@ class Plan(Record):
     def _is_whole(self) -> Self:
         installs = {install.name for install in self.installs}
         moving = [
-            v for v in self.volumes if v.does(Does.HAS_CLAIM) and (v.install or not v.new_folder)
+            v
+            for v in self.volumes
+            if v.does(Does.HAS_CLAIM) and (v.install or not (v.new_folder or v.given_pv))
         ]
         needed = {volume.install for volume in moving} | {move.install for move in self.classes}
         if missing := needed - installs:
@@ -347,7 +377,24 @@ class Plan(Record):
             volume.model_copy(update={"app": owners[volume.claim]}) if volume.app else volume
             for volume in self.volumes
         ]
-        # Not `model_copy`, which would take the cached index of volumes along.
+        return self._with(apps, volumes)
+
+    def on(self, side: str) -> "Plan":
+        """For a plan with twins: only what is on that side. Each app is called `APP@SIDE`."""
+        return self._by_side[side]
+
+    @cached_property
+    def _by_side(self) -> "dict[str, Plan]":
+        moving = [volume for volume in self.volumes if volume.app]
+        return {
+            side: self._with(
+                [app.on(side) for app in self.apps], [v.as_seen_on(side) for v in moving]
+            )
+            for side in ("old", "new")
+        }
+
+    def _with(self, apps: list[App], volumes: list[Volume]) -> "Plan":
+        # Not `model_copy`, which would take the cached indexes along.
         fields = {name: getattr(self, name) for name in Plan.model_fields}
         fields.update(apps=apps, volumes=volumes)
         return Plan.model_construct(**fields)
@@ -369,28 +416,35 @@ class Plan(Record):
         return " --sync-back" if self.volumes_of(app, Does.NEW_FOLDER) else ""
 
     @property
+    def is_a_restore(self) -> bool:
+        """`restore` has made it, and no options would."""
+        return any(volume.given_pv and not volume.twin_claim for volume in self.volumes)
+
+    @property
     def on_nfs(self) -> list[Volume]:
         return on_nfs(self.volumes)
 
     @property
     def provisioners(self) -> list[Install]:
         """Those that the run deploys or tests, as opposed to classes that it takes as they are."""
-        return [install for install in self.installs if install.export]
+        return [install for install in self.installs if not install.is_taken_as_it_is]
 
     @property
     def handovers(self) -> list[ClassMove]:
         """The classes that the run makes or re-creates."""
-        return [move for move in self.classes if self.install_named(move.install).export]
+        return [m for m in self.classes if not self.install_named(m.install).is_taken_as_it_is]
 
     def goes_to_a_class(self, volume: Volume) -> bool:
         """Then only a pod can reach its new location, so Jobs copy it."""
         return volume.install is not None and not self.install_named(volume.install).export
 
     def is_copied_by_jobs(self, volume: Volume) -> bool:
-        return self.options.mover == "job" or self.goes_to_a_class(volume)
+        return self.options.mover == "job" or self.goes_to_a_class(volume) or not volume.export
 
     def destination_of(self, volume: Volume) -> Location:
         """The export that it moves to."""
+        if volume.given_pv:
+            return volume.location.root
         return (volume.new_folder or self.install_named(volume.install).root).root
 
     def install_named(self, name: str | None) -> Install:

@@ -76,9 +76,9 @@ class Abort:
         if not run.store.started:
             run.reporter.note("", self.dry_run().summary[0])
             return
-        lock = lock_for(run, "abort")
+        locks = lock_for(run, "abort")
         confirm(self.dry_run())
-        with exclusively(run, lock):
+        with exclusively(run, locks):
             apps = self._apps()
             with after_a_change():
                 self._work_on([app for app in apps if run.store.app(app.name).cutover], _bring_up)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from migrator.engine.runner import run_steps
@@ -133,21 +134,33 @@ class Apply:
                 )
         if run.store.run().finalized:
             return
-        lock = lock_for(run, "apply")
+        locks = lock_for(run, "apply")
         if not self._in_flight():
             self._refuse_blockers(self._planned_blockers())
         confirm(self._preview())
         run.store.note_locally(_LOCAL_REQUEST, self._request.model_dump_json())
         with ExitStack() as stack:
             if started := run.store.started:
-                stack.enter_context(exclusively(run, lock))
+                stack.enter_context(exclusively(run, locks))
                 self._take_up()
+            if not run.reaches_old:
+                self._end_without_the_old_cluster()
+                return
             self._check()
             if not started:
-                stack.enter_context(exclusively(run, lock))
+                stack.enter_context(exclusively(run, locks))
                 self._take_up()
             with after_a_change():
                 self._migrate()
+
+    def _end_without_the_old_cluster(self) -> None:
+        """What was down has been brought up, and nothing else can be done."""
+        for app in self._to_move():
+            message = f"{app.name} cannot move without the old cluster."
+            self._failures[app.name] = BlockedError(message, "Bring that cluster back.")
+        if self._failures:
+            raise self._not_done(changed=bool(self._resumed))
+        self._run.store.update_run(unfinished=None)
 
     def _take_up(self) -> None:
         """With the lock held. Whatever is down comes up first, before any check that could fail."""
@@ -231,13 +244,10 @@ class Apply:
 
     def _find_drift(self) -> None:
         # A look from before the resumed swaps would show their claims as missing.
-        view = self._run.view(max_age=0) if self._resumed else self._run.view()
+        view_of = cache(lambda run: run.view(max_age=0) if self._resumed else run.view())
         for app in self._to_move():
-            move = AppMove(self._run, app)
             try:
-                drift.check_identity(move, view)
-                drift.check_membership(move, drift.assess_in(move, view))
-                drift.check_neighbours(move, view)
+                drift.check_the_app_is_as_planned(AppMove(self._run, app), view_of)
             except ConflictError as error:
                 self._failures[app.name] = error
                 self._run.failed_apps.add(app.name)

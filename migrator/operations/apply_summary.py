@@ -9,8 +9,11 @@ from migrator.migration.context import AppMove, Run, current_estimate
 from migrator.migration.live import drift
 from migrator.migration.prepare.steps import prepare_steps
 from migrator.model import kinds
-from migrator.model.objects import namespace_of
+from migrator.model.errors import MigrateError
+from migrator.model.folders import Folder
+from migrator.model.objects import dig, name_of, namespace_of
 from migrator.model.plan import App
+from migrator.model.storage import folder_of
 from migrator.model.units import count, format_duration, listed
 from migrator.operations.choosing import widenings
 from migrator.planning.rolling import broken_budgets
@@ -36,7 +39,8 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         )
         pace = f", {request.parallel} at a time" if len(at_once) > request.parallel else ""
         summary.append(f"{count(len(at_once), 'app')} will be stopped{pace}{longest}.")
-        summary += _about_budgets(run, at_once)
+        summary += _about_budgets(run.old, at_once) if run.reaches_old else []
+    summary += _about_twins(run, [app for app in stopping if app.twin])
     if not stopping:
         summary.append("Nothing will be stopped.")
     elif request.not_before:
@@ -85,6 +89,39 @@ def _about_budgets(run: Run, apps: list[App]) -> list[str]:
         for app in concerned
         for finding in broken_budgets(drift.assess_in(AppMove(run, app), view))
     ]
+
+
+def _about_twins(run: Run, apps: list[App]) -> list[str]:
+    if not apps:
+        return []
+    old = run.plan.cluster.context if run.plan.dest_cluster else "its old namespace"
+    lines = [f"Each app stays stopped in {old or 'the old cluster'}, and its twin starts."]
+    for volume in (v for app in apps for v in run.plan.volumes_of(app)):
+        claim = run.cluster.get(volume.claim_on("new"))
+        pv = run.cluster.get(kinds.PV.ref(dig(claim, "spec", "volumeName") or "-"))
+        record = run.store.volume(volume.pv)
+        if not pv or name_of(pv) in (volume.given_pv, record and record.pv):
+            continue
+        if (is_empty := _is_empty(run, folder_of(pv["spec"]))) is not True:
+            lines.append(
+                f"The twin's PVC {volume.twin_claim} {'may hold' if is_empty is None else 'holds'} "
+                f"data of its own. That stays on the PV {name_of(pv)}, set to Retain, and the twin "
+                "starts without it."
+            )
+    return lines
+
+
+def _is_empty(run: Run, folder: Folder | None) -> bool | None:
+    """Before the question nothing may change, so only a login can look, and only on the servers
+    of the plan."""
+    exports = [*(i.export for i in run.plan.installs), *(v.folder for v in run.plan.on_nfs)]
+    servers = {export.server for export in exports if export}
+    if folder is None or run.options.mover != "ssh" or folder.server not in servers:
+        return None
+    try:
+        return run.mover.inspect([folder])[folder].empty
+    except MigrateError:
+        return None
 
 
 def _about_waves(run: Run, stopping: list[App]) -> list[str]:

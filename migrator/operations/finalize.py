@@ -10,6 +10,7 @@ from migrator.engine.scheduler import for_each
 from migrator.engine.step import Step
 from migrator.migration import awaiting_git
 from migrator.migration.context import AppMove, Run
+from migrator.migration.cutover import twins
 from migrator.migration.finalize import finalizing, source_deletion
 from migrator.migration.finalize.steps import (
     RESTORE_CLASSES_STEP,
@@ -95,6 +96,9 @@ class Finalize:
                 was_ours = move.source in run.store.run().handed_over
                 if was_ours and not storage_classes.went_to_another_plan(run, move):
                     storage_classes.check_class(run, move)
+            for moved in (m for m in moves if m.app.twin and m.record.side == "new"):
+                if run.reaches_old and (cause := twins.why_it_runs(moved.site("old"))):
+                    raise BlockedError(cause, "Scale it to zero there, then run `migrate verify`.")
             due = [
                 (move, volume)
                 for move in moves
@@ -166,9 +170,9 @@ class Finalize:
 
     def __call__(self, confirm: Confirm) -> None:
         run = self._run
-        lock = lock_for(run, "finalize")
+        locks = lock_for(run, "finalize")
         confirm(self._preview())
-        with exclusively(run, lock), ExitStack() as begun:
+        with exclusively(run, locks), ExitStack() as begun:
             self._check()
             if self._ends_the_run():
                 awaiting_git.resume_or_refuse(run)
@@ -195,6 +199,8 @@ class Finalize:
 
 def verdicts_after(run: Run, access: Access) -> list[Verdict]:
     """On each server that the run has left. A failure here is no failure of `finalize`."""
+    if run.plan.options.has_twins or run.plan.is_a_restore:
+        return []
     moved = [volume for volume in run.plan.volumes if volume.app]
     left = {volume.folder.server for volume in on_nfs(moved)} | set(
         run.plan.options.from_server[:1]

@@ -102,8 +102,11 @@ def _of_the_apps(plan: Plan, store: Store) -> Iterator[GitChange]:
 
 def _removals(plan: Plan, store: Store) -> Iterator[GitChange]:
     for app in _moving(plan, store):
+        for name in app.workloads if app.twin else ():
+            note = "From the old side's manifests. Applying them would start it beside its twin."
+            yield GitChange(action="remove", object=name, when="with `migrate finalize`", note=note)
         for volume in plan.volumes_of(app, Does.REBIND):
-            if volume.provisioner is None:
+            if volume.provisioner is None and not volume.twin_claim:
                 yield GitChange(
                     action="remove",
                     object=str(kinds.PV.ref(volume.pv)),

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from migrator.model.errors import UsageError
 from migrator.model.kinds import STATEFUL_SET
 from migrator.model.objects import Obj
 from migrator.model.options import Options
@@ -37,6 +38,11 @@ def job_manifests(
     webhook: str | None,
 ) -> list[Obj]:
     """`flags` are for `apply`."""
+    if plan.options.has_twins:
+        raise UsageError(
+            "A Job cannot move apps to their twins: it has rights only where the apps are.",
+            "Run `migrate apply` from a machine that reaches both sides, with --not-before.",
+        )
     apply = ["apply", "plan.yaml", "--yes", "--rollback-on-failure", *flags]
     apply += ["--skip-blocked"] * any(map(plan.is_blocked, apps))
     manifests = render_manifests(

@@ -75,7 +75,7 @@ class _Advisor:
                 f"`{self._going_on_with([app])}`."
             )
         for app in (app for app in self._apps if app.name in self._down):
-            namespace = app.claims[0].partition("/")[0]
+            namespace = app.on(self._record(app).side).claims[0].partition("/")[0]
             yield f"{app.name} is down, not by a cutover. See `kubectl get pods -n {namespace}`."
 
     def retrying(self) -> Iterator[str]:

@@ -40,6 +40,7 @@ Confirm = Callable[[Preview], None]
 
 def servers_of(run: Run, apps: list[App]) -> list[str]:
     copied = [volume for app in apps for volume in AppMove(run, app).volumes(Does.HAS_COPY)]
+    copied = [volume for volume in copied if volume.export or run.reaches_old]
     return sorted(
         {
             run.mover_for(volume).describe(place.server)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib import import_module
@@ -43,6 +44,9 @@ _FIXED_ONCE_STARTED = (
     "dest_provisioner",
     "class_parameter",
     "mount_option",
+    "dest_context",
+    "dest_kubeconfig",
+    "dest_namespace",
 )
 
 
@@ -66,8 +70,11 @@ def make_plan(
         options.chart = str(Path(options.chart).absolute())
     check_combination(options)
     _check_accepted(options)
-    cluster = None if dumps else access.connect()
-    earlier = _earlier(out, previous, cluster, options, refresh) if previous else None
+    if options.dest_kubeconfig:
+        options.dest_kubeconfig = str(Path(options.dest_kubeconfig).expanduser().absolute())
+    options.namespace = options.namespace or list(options.dest_namespace)
+    cluster, dest = _connect(access, options, previous if refresh else None, is_dump=bool(dumps))
+    earlier = _earlier(out, previous, dest or cluster, options, refresh) if previous else None
     snapshot = _read_cluster(cluster) if cluster else read_dumps(dumps)
     if options.from_server:
         options.from_server = with_aliases(options.from_server, servers_in(View(snapshot)))
@@ -82,6 +89,7 @@ def make_plan(
         now,
         earlier,
         keeps_other_classes=keeps_other_classes,
+        dest_snapshot=_read_cluster(dest) if dest else None,
     )
     plan, connect = draft(), measure_folders and bool(cluster or options.ssh)
     refused = _not_recreatable(cluster, plan, settled) if cluster else {}
@@ -98,13 +106,45 @@ def make_plan(
     return plan
 
 
+def _connect(
+    access: Access, options: Options, refreshed: Plan | None, *, is_dump: bool
+) -> "tuple[Cluster | None, Cluster | None]":
+    """The cluster to plan for and, if they are in another, that of the twins."""
+    where = options.dest_context, options.dest_kubeconfig
+    if (
+        refreshed
+        and not is_dump
+        and where == (refreshed.options.dest_context, refreshed.options.dest_kubeconfig)
+    ):
+        from migrator.operations.clusters import connect_for
+
+        home, old = connect_for(refreshed, access)
+        if isinstance(old, MigrateError):
+            raise UsageError(old.message, old.fix)
+        return (old, home) if old else (home, None)
+    cluster = None if is_dump else access.connect()
+    if not any(where):
+        return cluster, None
+    dest = replace(access, context=where[0], kubeconfig=where[1] or access.kubeconfig).connect()
+    if not (cluster and cluster.identity.uid == dest.identity.uid):
+        return cluster, dest
+    if not options.dest_namespace:
+        raise UsageError(
+            f"{cluster.identity.context} and {dest.identity.context} are one and the same cluster.",
+            "Name the old one with --context, or add --dest-namespace OLD=NEW.",
+        )
+    return cluster, None
+
+
 def _asks_for_no_provisioner(
     options: Options, given: Mapping[str, Any], previous: Plan | None
 ) -> bool:
     is_asked = (
         "to" in given or options.to != "subdir" or options.dest_class or options.dest_provisioner
     )
-    return not is_asked and (previous is None or previous.keeps_other_classes)
+    return not (is_asked or options.has_twins) and (
+        previous is None or previous.keeps_other_classes
+    )
 
 
 def _not_recreatable(cluster: "Cluster", plan: Plan, settled: Collection[str]) -> dict[Ref, str]:
@@ -172,10 +212,8 @@ def _earlier(
     if not refresh and not journal_path(out).exists():
         return None
     # Loaded late: the journal's libraries take longer to import than a small plan takes.
-    from migrator.operations.session import check_cluster, progress_of, refuse_if_aborted
+    from migrator.operations.session import progress_of, refuse_if_aborted
 
-    if cluster and refresh:
-        check_cluster(cluster, previous)
     store = progress_of(previous, out, cluster)
     running = store.started and not store.run().finalized
     if not refresh:
@@ -192,7 +230,7 @@ def _earlier(
         raise UsageError(f"The run of {out} is finalized.", "Make a new plan, without --refresh.")
     staged = set(store.names("volume"))
     has_folders = any(volume.new_folder and volume.pv in staged for volume in previous.volumes)
-    past_the_install = store.run().proven or has_folders
+    past_the_install = store.run().proven or has_folders or (staged and in_force.has_twins)
     for name in _FIXED_ONCE_STARTED if past_the_install else ():
         if getattr(options, name) != getattr(in_force, name):
             raise UsageError(

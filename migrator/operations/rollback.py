@@ -90,6 +90,8 @@ class Rollback:
             f"Roll back {count(len(wholes(apps)), 'app')}; {len(wholes(moved))} will be stopped."
         ]
         summary += widenings(apps, self._only) + about_rolling(moved)
+        if any(app.twin for app in moved):
+            summary.append("Each twin stays stopped, until `migrate apply` or `migrate abort`.")
         sections = [
             (
                 f"Roll back {app.name}",
@@ -129,9 +131,9 @@ class Rollback:
         if not run.store.started:
             run.reporter.note("", "The run has not started, so there is nothing to roll back.")
             return
-        lock = lock_for(run, "rollback")
+        locks = lock_for(run, "rollback")
         confirm(self._preview())
-        with exclusively(run, lock):
+        with exclusively(run, locks):
             apps = self._apps()
             self._has_changed = any(run.store.app(app.name).cutover for app in apps)
 

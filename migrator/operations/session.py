@@ -11,7 +11,7 @@ from migrator.engine.interrupts import two_stage_interrupts
 from migrator.engine.lock import Lock, holder_of_lock
 from migrator.migration.context import Run
 from migrator.migration.prepare.install import ensure_namespace
-from migrator.model import kinds
+from migrator.model.doubts import OBJECTS_UNCHECKED
 from migrator.model.errors import BlockedError, ConflictError, MigrateError
 from migrator.model.options import MoverOptions
 from migrator.model.plan import Plan
@@ -19,13 +19,12 @@ from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.access import Access
+from migrator.operations.clusters import Clusters, connect_for
 from migrator.operations.recording import on_record
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.state.in_cluster import ClusterStore
 from migrator.state.journal import Journal, journal_to_read
 from migrator.state.store import Store
-
-_PVS_SAMPLED = 20
 
 
 @contextmanager
@@ -49,24 +48,6 @@ def after_a_change() -> Iterator[None]:
         raise
 
 
-def check_cluster(cluster: Cluster, plan: Plan) -> None:
-    if plan.cluster.uid:
-        same = plan.cluster.uid == cluster.identity.uid
-    else:
-        sample = plan.volumes[:_PVS_SAMPLED]
-        same = not sample or any(not cluster.is_gone(kinds.PV.ref(v.pv), v.pv_uid) for v in sample)
-        same = same or ClusterStore(cluster, plan.id).get("plan") is not None
-    if not same:
-        made_for = (
-            f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
-        )
-        raise ConflictError(
-            f"Wrong cluster: the plan was made for {made_for}, and {cluster.identity.context} "
-            f"({cluster.identity.server}) is another one.",
-            "Choose the right one with --context or --kubeconfig.",
-        )
-
-
 def refuse_if_aborted(plan: Plan, store: Store) -> None:
     if store.run().aborted:
         fix = "Make a new plan with `migrate plan`."
@@ -87,12 +68,11 @@ def progress_of(plan: Plan, plan_path: Path, cluster: Cluster | None) -> Store:
 
 def records_at_hand(
     plan: Plan, journal: Journal | None, access: Access, reporter: Reporter
-) -> tuple[Store, Cluster | None]:
+) -> tuple[Store, Clusters | None]:
     """From the cluster where it answers, else from the journal alone."""
     try:
-        cluster = access.connect()
-        check_cluster(cluster, plan)
-        return Store(ClusterStore(cluster, plan.id), journal, plan), cluster
+        clusters = connect_for(plan, access)
+        return Store(ClusterStore(clusters.home, plan.id), journal, plan), clusters
     except ConflictError:
         raise
     except MigrateError as error:
@@ -113,8 +93,7 @@ def open_run(
     plan = read_plan(plan_path)
     with ExitStack() as stack:
         with before_any_change():
-            cluster = access.connect()
-            check_cluster(cluster, plan)
+            cluster, old_cluster = connect_for(plan, access)
             path = journal_path(plan_path)
             journal = stack.enter_context(
                 journal_to_read(path, plan.id) if read_only else closing(Journal(path, plan.id))
@@ -126,19 +105,20 @@ def open_run(
         options = plan.options.model_copy(update={key: getattr(checked, key) for key in given})
         DESTINATIONS[options.to].check_options(options)
         options.image = plan.options.image | options.image
-        run = Run(plan, options, cluster, store, reporter, access.timeout)
+        run = Run(plan, options, cluster, store, reporter, access.timeout, old_cluster)
         # A limit suits the hour of one command, and would slow a later window unseen.
         run.overrides = {key: value for key, value in given.items() if key != "bwlimit"}
         store.on_journal_error = run.cancel.set
         yield stack.enter_context(closing(run))
 
 
-def lock_for(run: Run, command: str) -> Lock:
-    """Fails at once if another run holds the lock; entering it takes it."""
+def lock_for(run: Run, command: str) -> list[Lock]:
+    """One in each cluster. Fails at once if another run holds one; entering them takes them."""
     assert run.store.journal, "a run that changes things has a journal"
-    lock = Lock(
-        run.cluster, run.store.journal.claim(), f"{command} of plan {run.plan.id}", run.cancel.set
-    )
+    if not run.reaches_old:
+        _go_on_without_the_old_cluster(run, command)
+    journal, purpose = run.store.journal.claim(), f"{command} of plan {run.plan.id}"
+    locks = [Lock(one.cluster, journal, purpose, run.cancel.set) for one in run.in_each_cluster]
     with before_any_change():
         if run.invocation.job:  # Its earlier pod may still be bringing apps up, or have just died.
             run.waiter.until(
@@ -147,28 +127,45 @@ def lock_for(run: Run, command: str) -> Lock:
                 "Let that run finish.",
             )
             run.store.reload()
-        lock.refuse_if_held()
-    return lock
+        for lock in locks:
+            lock.refuse_if_held()
+    return locks
+
+
+def _go_on_without_the_old_cluster(run: Run, command: str) -> None:
+    try:
+        _ = run.old
+    except MigrateError as error:
+        if command == "finalize" or (command == "apply" and OBJECTS_UNCHECKED.name in run.accepted):
+            run.reporter.warn("", error.message)
+            return
+        gone = (
+            " If it is gone for good, and no pod of it still runs, add --accept "
+            f"{OBJECTS_UNCHECKED.name}: that starts the twins that are past their commit."
+        )
+        raise BlockedError(error.message, "Bring it back." + gone * (command == "apply")) from None
 
 
 @contextmanager
-def exclusively(run: Run, lock: Lock) -> Iterator[None]:
+def exclusively(run: Run, locks: list[Lock]) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(two_stage_interrupts(run.cancel.set))
         with before_any_change():
-            ensure_namespace(run.cluster, STATE_NAMESPACE, {})
-            stack.enter_context(lock)
+            for one, lock in zip(run.in_each_cluster, locks, strict=True):
+                ensure_namespace(one.cluster, STATE_NAMESPACE, {})
+                stack.enter_context(lock)
             # The movers clean up in the cluster, which only the lock's holder may do.
             stack.callback(run.close)
             run.store.begin(run.as_planned)
             run.store.update_run(overrides=run.overrides)
             stack.enter_context(on_record(run))
-        run.cluster.wait_for_new_logins(lambda text: run.reporter.warn("", text))
+        for one in run.in_each_cluster:
+            one.cluster.wait_for_new_logins(lambda text: run.reporter.warn("", text))
         try:
             yield
         except MigrateError as error:
             # Losing the lock cancels all work, as Ctrl-C does.
-            raise lock.loss or error from None
+            raise next((lock.loss for lock in locks if lock.loss), error) from None
         finally:
             if run.store.journal_error:
                 raise run.store.journal_error

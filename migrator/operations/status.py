@@ -8,7 +8,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from migrator.cluster.client import Cluster
 from migrator.engine.lock import holder_of_lock
 from migrator.migration.context import current_estimate
 from migrator.migration.live.readiness import Readiness, readiness_of
@@ -18,8 +17,10 @@ from migrator.model.names import AppName
 from migrator.model.plan import App, ClusterIdentity, Plan
 from migrator.model.plan_file import journal_path, read_plan
 from migrator.model.reporting import Reporter
+from migrator.model.units import listed
 from migrator.operations.access import Access
 from migrator.operations.choosing import choose_apps
+from migrator.operations.clusters import Clusters
 from migrator.operations.next_step import next_step
 from migrator.operations.session import records_at_hand
 from migrator.planning.view import View
@@ -66,6 +67,8 @@ class AppStatus(BaseModel):
     switching: bool
     """Its PVCs may be bound to either side, or be missing."""
     error: str | None
+    old_app_runs: bool = False
+    """It has moved to its twin, and something has started it again where it was."""
     pods: "list[AppStatus]" = []
     """For an app that moves one pod at a time. They have the outages."""
 
@@ -81,6 +84,8 @@ class EventStatus(BaseModel):
 class Status(BaseModel):
     plan: str
     cluster: ClusterIdentity
+    old_cluster: ClusterIdentity | None = None
+    """Where the apps come from, if that is another."""
     old_servers: list[str]
     new_servers: list[str]
     started: bool
@@ -98,7 +103,9 @@ class Status(BaseModel):
         """One pod of a rolling app counts once no command is at work on it."""
         pods = [] if self.lock_holder else [pod for app in self.apps for pod in app.pods]
         left_down = [pod.name for pod in pods if pod.down and pod.state == "cutting-over"]
-        return [app.name for app in self.apps if app.down or app.state == "failed"] + left_down
+        return [
+            app.name for app in self.apps if app.down or app.state == "failed" or app.old_app_runs
+        ] + left_down
 
 
 def read_status(
@@ -112,9 +119,9 @@ def read_status(
     plan = read_plan(plan_path)
     shown = {app.name for app in choose_apps(plan, wave=wave)}
     with journal_to_read(journal_path(plan_path), plan.id) as journal:
-        store, cluster = records_at_hand(plan, journal, access, reporter)
-        holder, live = _look(cluster, plan, reporter) if cluster else (None, None)
-        status = status_of(plan, store, holder, cluster.identity if cluster else None, live)
+        store, clusters = records_at_hand(plan, journal, access, reporter)
+        holder, views = _look(clusters, plan, reporter) if clusters else (None, {})
+        status = status_of(plan, store, holder, clusters.home.identity if clusters else None, views)
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
@@ -125,18 +132,32 @@ def read_status(
 
 
 def _look(
-    cluster: Cluster, plan: Plan, reporter: Reporter
-) -> tuple[str | None, dict[str, Readiness] | None]:
-    """Who holds the lock, and each app's pods."""
-    holder = None
+    clusters: Clusters, plan: Plan, reporter: Reporter
+) -> tuple[str | None, dict[Side, View]]:
+    """Who holds the lock, and the cluster of each side that can be read."""
+    holder, views, old = None, dict[Side, View](), clusters.old
     try:
-        holder = holder_of_lock(cluster)
-        view, parts = View(SnapshotReader(cluster).whole_cluster(), plan.id), plan.by_pod()
-        live = {app.name: readiness_of(view, parts, app) for app in parts.apps}
+        holder = holder_of_lock(clusters.home)
+        views["new"] = View(SnapshotReader(clusters.home).whole_cluster(), plan.id)
+        if isinstance(old, MigrateError):
+            reporter.warn("", old.message)
+        else:
+            views["old"] = (
+                View(SnapshotReader(old).whole_cluster(), plan.id) if old else views["new"]
+            )
     except MigrateError as error:
         reporter.warn("", f"The pods were not read. {error.message}")
-        live = None
-    return holder.identity if holder else None, live
+    return holder.identity if holder else None, views
+
+
+def _readiness_on(side: Side, plan: Plan, app: App, views: Mapping[Side, View]) -> Readiness | None:
+    if side not in views:
+        return None
+    return (
+        readiness_of(views[side], plan.on(side), app.on(side))
+        if app.twin
+        else readiness_of(views[side], plan, app)
+    )
 
 
 def status_of(
@@ -144,24 +165,30 @@ def status_of(
     store: Store,
     lock_holder: str | None = None,
     cluster: ClusterIdentity | None = None,
-    live: Mapping[str, Readiness] | None = None,
+    views: Mapping[Side, View] | None = None,
 ) -> Status:
-    plan = plan.by_pod()
-    apps = [_app_status(plan, app, store, live[app.name] if live else None) for app in plan.apps]
+    plan, views = plan.by_pod(), views or {}
+    apps = [_app_status(plan, app, store, views) for app in plan.apps]
     # One that was down before it was touched is no reason to put the migration off.
     advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
+    if twice := [app.name for app in apps if app.old_app_runs]:
+        advice = (
+            f"{listed(twice)} runs on its old side again, beside its twin. Scale it to zero there, "
+            "pause whatever has started it, and run `migrate verify`."
+        )
     if lock_holder:
         advice = f"Wait for the run that holds the lock. If it has died: {advice}"
     exports = [*(i.export for i in plan.installs), *(v.new_folder for v in plan.volumes)]
     return Status(
         plan=plan.id,
-        cluster=cluster or plan.cluster,
+        cluster=cluster or plan.dest_cluster or plan.cluster,
+        old_cluster=plan.cluster if plan.dest_cluster else None,
         old_servers=sorted({volume.folder.server for volume in plan.on_nfs if volume.app}),
         new_servers=sorted({export.server for export in exports if export}),
         started=store.started,
         finalized=store.run().finalized,
         aborted=store.run().aborted,
-        is_live=live is not None,
+        is_live=bool(views) and all(app.ready_pods is not None for app in apps),
         lock_holder=lock_holder,
         next=advice,
         apps=[_joined(name, list(parts)) for name, parts in groupby(apps, _whole_of)],
@@ -169,8 +196,11 @@ def status_of(
     )
 
 
-def _app_status(plan: Plan, app: App, store: Store, live: Readiness | None) -> AppStatus:
+def _app_status(plan: Plan, app: App, store: Store, views: Mapping[Side, View]) -> AppStatus:
     record, blocked = store.app(app.name), plan.is_blocked(app)
+    live = _readiness_on(phases.landing(record), plan, app, views)
+    has_left = app.twin and record.side == "new" and not record.cutover
+    left = _readiness_on("old", plan, app, views) if has_left else None
     figures = app.estimate if blocked else current_estimate(plan, app, store)
     copies = [
         r.copy_seconds for v in plan.volumes_of(app) if (r := store.volume(v.pv)) and r.copy_seconds
@@ -209,6 +239,7 @@ def _app_status(plan: Plan, app: App, store: Store, live: Readiness | None) -> A
         side=side,
         switching=phases.is_between_sides(record.cutover),
         error=record.error,
+        old_app_runs=bool(left and left.wanted),
     )
 
 

@@ -157,6 +157,8 @@ def _describe(
     app.edits = list(manifest_edits(assessment))
     app.estimate = Estimate(restart_seconds=restart_seconds(assessment.workloads, assessment.rolls))
     findings += check_app(assessment)
+    if options.has_twins:  # The destination is asked about the twin.
+        return findings
     with_claims = [volume for volume in volumes if not volume.is_inline]
     for destination, some in by_destination(options, with_claims).items():
         if some or not with_claims:

@@ -59,6 +59,11 @@ class Assessment:
         old = {volume.claim: volume.pv for volume in self.volumes}
         return any(dig(claim, "spec", "volumeName") != old[key_of(claim)] for claim in self.claims)
 
+    @property
+    def edited(self) -> list[Volume]:
+        """Those whose own claim or template changes. With a twin, neither side's does."""
+        return [volume for volume in self.volumes if not volume.twin_claim]
+
     @cached_property
     def recreated(self) -> list[Ref]:
         """The StatefulSets whose claim templates change."""
@@ -66,8 +71,8 @@ class Assessment:
             workload.ref
             for workload in self.workloads
             if Kind.of(workload.obj).name == kinds.STATEFUL_SET.name
-            and changed_templates(workload.obj, self.volumes, "new")
-            + changed_templates(workload.obj, self.volumes, "old")
+            and changed_templates(workload.obj, self.edited, "new")
+            + changed_templates(workload.obj, self.edited, "old")
         ]
 
 

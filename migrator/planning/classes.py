@@ -9,7 +9,13 @@ from migrator.model.folders import Folder
 from migrator.model.objects import Obj, dig, key_of, labels_of, manifest_of, name_of, uid_of
 from migrator.model.options import Options
 from migrator.model.plan import ClassMove, Deletion, Install, Volume
-from migrator.model.storage import NFS_CSI_DRIVER, class_of, serves_alike
+from migrator.model.storage import (
+    DEFAULT_CLASS_FLAGS,
+    NFS_CSI_DRIVER,
+    class_of,
+    is_default_class,
+    serves_alike,
+)
 from migrator.model.well_known import is_scratch
 from migrator.planning.exports import (
     ExportEvidence,
@@ -64,6 +70,46 @@ class ClassPlanner:
             if volume.install and self._options.class_for(volume.claim)
         }
         return [self._to_existing(volume) for _, volume in sorted(pairs.items())]
+
+    def for_twins(self, moving: list[Volume], old: View) -> list[ClassMove]:
+        """The classes that this cluster lacks or has broken, made like those of the old one."""
+        moves = []
+        by_class = {volume.dest_class: volume for volume in reversed(moving) if volume.install}
+        for name, volume in sorted(by_class.items()):
+            install, live = (
+                self._targets.installs[volume.install or ""],
+                self._view.storage_class(name),
+            )
+            if (
+                not name
+                or install.is_taken_as_it_is
+                or (live and not self._is_broken(live["provisioner"]))
+            ):
+                continue
+            like = live or self._as_if_new(old.storage_class(volume.storage_class), name)
+            moves.append(
+                ClassMove(
+                    source=name,
+                    source_uid=uid_of(live) if live else None,
+                    source_provisioner=live["provisioner"] if live else None,
+                    name=name,
+                    install=install.name,
+                    deletion=volume.deletion,
+                    manifest=self.successor(like, name, install, volume.deletion),
+                    managed_by=self._managers_of(live),
+                )
+            )
+        return moves
+
+    def _as_if_new(self, old: Obj | None, name: str) -> Obj | None:
+        """Without its managers' marks, and as the default only where there is none."""
+        has_default = any(map(is_default_class, self._view.snapshot.all(kinds.STORAGE_CLASS)))
+        is_default = old and is_default_class(old) and not has_default
+        notes = {DEFAULT_CLASS_FLAGS[0]: "true"} if is_default else {}
+        return old and old | {
+            "metadata": {"name": name, "annotations": notes},
+            "allowedTopologies": None,
+        }
 
     def _to_existing(self, volume: Volume) -> ClassMove:
         live = self._view.storage_class(volume.storage_class)

@@ -20,7 +20,8 @@ def take_inline_volumes(
 ) -> list[Volume]:
     """One volume for each outermost folder, whatever number of workloads mount it."""
     selection = Selection(options)
-    if not options.from_server or options.source_class or options.source_provisioner:
+    is_narrowed = options.source_class or options.source_provisioner
+    if not options.from_server or is_narrowed or options.has_twins:
         return []
     mounted = {
         view.provisioners.on_its_export(folder)

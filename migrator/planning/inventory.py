@@ -63,7 +63,7 @@ _GID_ANNOTATION = "pv.beta.kubernetes.io/gid"
 def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Volume]:
     """Every volume that can move has the route `copy` here; routing comes later."""
     selection, named = Selection(options), set(options.claim)
-    volumes = []
+    takes_any_storage, volumes = options.from_server or options.has_twins, []
     for pv in view.snapshot.all(kinds.PV):
         if is_scratch(pv) or name_of(pv) in left_out:
             continue
@@ -73,7 +73,7 @@ def take_inventory(view: View, options: Options, left_out: set[str]) -> list[Vol
         # Whoever names a volume that holds no address knows where it is.
         is_vouched_for = is_named and may_be_nfs(pv["spec"]) and not view.servers_of(pv)
         if not (
-            (folder or (claim and not is_scratch(claim) and (is_named or options.from_server)))
+            (folder or (claim and not is_scratch(claim) and (is_named or takes_any_storage)))
             and (is_vouched_for or selection.takes_any_server(view.servers_of(pv)))
             and selection.takes_class(storage_class, origin)
             and selection.takes_claim(key, labels_of(claim or pv))
@@ -126,6 +126,8 @@ def _why_not_ours(view: View, pv: Obj, selection: Selection, options: Options) -
         return f"kept by the plan {other}, which is not finalized"
     if key in view.provisioners.root_claims:
         return stays.OWN_MOUNT
+    if options.has_twins:
+        return None
     if not folder_of(pv["spec"]):
         is_block = pv["spec"].get("volumeMode") == "Block"
         return None if options.class_for(key) or is_block else stays.NEEDS_A_CLASS
@@ -203,7 +205,7 @@ def inventory_findings(view: View, volumes: list[Volume]) -> Iterator[Finding]:
                 f"{volume.source}.",
                 _advice_for_unbound(view, volume, live),
             )
-        elif volume.does(Does.HAS_CLAIM) and volume.provisioner is None:
+        elif volume.does(Does.HAS_CLAIM) and not (volume.provisioner or volume.twin_claim):
             yield STATIC_VOLUME.at(
                 pv,
                 f"It is hand-written, and {volume.claim} will be bound to another PV.",

@@ -27,11 +27,11 @@ def manifest_edits(app: Assessment) -> Iterator[ManifestEdit]:
     members = [member for workload in app.workloads for member in workload.members]
     templated = {prefix for member in members for prefix in claim_prefixes_in(member)}
     for owner in members:
-        for change in changed_templates(owner, app.volumes, "new"):
+        for change in changed_templates(owner, app.edited, "new"):
             template = claim_templates_in(owner)[change.position]
             path = f"spec.volumeClaimTemplates[name={name_of(template)}]."
             yield from _differences(Ref.of(owner), path, template, change.fitted)
-    for volume in app.volumes:
+    for volume in app.edited:
         claim = app.view.snapshot.get(volume.claim_ref)
         is_templated = (volume.claim or "").rpartition("-")[0] in templated
         if volume.is_inline and volume.new_folder:
@@ -40,7 +40,7 @@ def manifest_edits(app: Assessment) -> Iterator[ManifestEdit]:
             fitted = copy.deepcopy(claim)
             fit_claim(fitted, volume, "new")
             yield from _differences(Ref.of(claim), "", claim, fitted)
-            if _names_its_pv(claim):
+            if names_its_pv(claim):
                 yield ManifestEdit(
                     ref=Ref.of(claim), field="spec.volumeName", replacement_of=volume.pv
                 )
@@ -60,7 +60,7 @@ def was_applied_with_its_pv(claim: Obj) -> bool:
     return bool(dig(applied, "spec", "volumeName"))
 
 
-def _names_its_pv(claim: Obj) -> bool:
+def names_its_pv(claim: Obj) -> bool:
     notes = annotations_of(claim)
     if LAST_APPLIED in notes:
         return was_applied_with_its_pv(claim)

@@ -6,7 +6,7 @@ from migrator.model import kinds
 from migrator.model.drivers import may_be_nfs
 from migrator.model.findings import Code, Finding
 from migrator.model.nodes import can_mount, provisions_on
-from migrator.model.objects import dig, name_of
+from migrator.model.objects import Obj, dig, name_of
 from migrator.model.plan import Volume
 from migrator.model.storage import is_for_many_nodes, is_for_one_pod
 from migrator.model.units import listed
@@ -19,12 +19,9 @@ COPIED_IN_THE_STOP = Code(
 )
 
 
-def plan_reading(view: View, volume: Volume) -> Iterator[Finding]:
+def plan_reading(view: View, volume: Volume, storage_class: Obj) -> Iterator[Finding]:
     pv = view.snapshot.get(kinds.PV.ref(volume.pv)) or {}
-    storage_class, nodes = (
-        view.storage_class(volume.dest_class) or {},
-        view.snapshot.all(kinds.NODE),
-    )
+    nodes = view.snapshot.all(kinds.NODE)
     with_the_old = [node for node in nodes if can_mount(node, pv)]
     with_both = {name_of(node) for node in with_the_old if provisions_on(storage_class, node)}
     if nodes and not with_both:

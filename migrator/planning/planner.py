@@ -9,7 +9,7 @@ from migrator.model.findings import Code, Finding, by_severity, errors, for_app,
 from migrator.model.folders import Folder
 from migrator.model.objects import Ref, is_custom, name_of
 from migrator.model.options import Options
-from migrator.model.plan import ClassMove, Plan, on_nfs
+from migrator.model.plan import ClassMove, Install, Plan, Volume, on_nfs
 from migrator.model.snapshot import Snapshot
 from migrator.planning import stays
 from migrator.planning.apps import hooks_for, plan_apps, put_in_order
@@ -41,6 +41,8 @@ from migrator.planning.retirement import plan_retirement
 from migrator.planning.rolling import queue_under_shared_budgets
 from migrator.planning.routing import Router
 from migrator.planning.targets import Targets
+from migrator.planning.twin_routing import TwinRouter
+from migrator.planning.twins import Pairing, destination_of_twin
 from migrator.planning.unnamed import unnamed_findings
 from migrator.planning.view import View
 from migrator.planning.waves import assign_waves
@@ -84,13 +86,16 @@ def draft_plan(
     *,
     keeps_other_classes: bool = False,
     occupied: Collection[Folder] = (),
+    dest_snapshot: Snapshot | None = None,
 ) -> Plan:
     """A plan whose findings have yet to block anything: `conclude` does that.
 
     `occupied` are folders that an earlier draft chose, and the server has shown not to be free.
+    `dest_snapshot` is the twins' cluster, if that is another.
     """
     check_combination(options)
     view = View(snapshot, plan_id, not_recreatable)
+    dest = View(dest_snapshot, plan_id) if dest_snapshot else view
     before = earlier.plan if earlier else None
     kept_apps = (
         [app for app in earlier.plan.apps if app.name in earlier.settled_apps] if earlier else []
@@ -111,8 +116,8 @@ def draft_plan(
     volumes = take_inventory(view, options, left_out)
     volumes += take_inline_volumes(view, options, left_out, volumes)
     moving = [volume for volume in volumes if volume.route != "skip"]
-    options, inherited = inherit_placement(view, options, {volume.provisioner for volume in moving})
-    targets = Targets(view, options, keeps_other_classes)
+    options, inherited = inherit_placement(dest, options, {volume.provisioner for volume in moving})
+    targets = Targets(dest, options, keeps_other_classes)
     staged = (
         {v.pv: v for v in earlier.plan.volumes if v.pv in earlier.staged_pvs} if earlier else {}
     )
@@ -121,50 +126,60 @@ def draft_plan(
         view, targets, on_nfs(selected), staged, {*occupied, *(earlier.occupied if earlier else ())}
     )
     router = Router(view, options, targets, layout)
+    if options.has_twins:
+        router = TwinRouter(view, dest, options, targets, layout)
     # A doubtful path is not routed, so that no provisioner is deployed on a guessed export.
     routed = [(volume, path_findings(view, volume) or router.route(volume)) for volume in moving]
     routed += [(volume, [finding]) for volume, finding in layout.place(router.keeping_paths)]
     moving = [volume for volume in moving if volume.route != "skip"]
-    class_planner = ClassPlanner(view, options, targets)
-    fresh_classes = [
-        move
-        for move in class_planner.moves(moving)
-        if all(move.source != kept.source for kept in kept_classes)
-    ]
-    to_existing = class_planner.taken_as_they_are(moving + kept_volumes)
+    class_planner = ClassPlanner(dest, options, targets)
+    if not options.has_twins:
+        moves = class_planner.moves(moving)
+        to_existing = class_planner.taken_as_they_are(moving + kept_volumes)
+    else:  # No class of the old cluster changes.
+        moves, to_existing = class_planner.for_twins(moving, view) if dest_snapshot else [], []
+    fresh_classes = [m for m in moves if all(m.source != kept.source for kept in kept_classes)]
     size_templates(view, moving)
     names = {claim: app.name for app in (before.apps if before else []) for claim in app.claims}
     apps, findings = plan_apps(view, options, moving, names, {app.name for app in kept_apps})
     for volume, found in routed:
         findings += for_app(volume.app, found)
+    if options.has_twins:
+        pairing = Pairing(view, dest, options, targets.installs, moving, staged)
+        findings += [finding for app in apps for finding in pairing.pair(app)]
 
     volumes, classes = kept_volumes + volumes, kept_classes + fresh_classes + to_existing
     known = {install.name: install for install in (before.installs if before else [])}
     needed = {volume.install for volume in volumes} | {move.install for move in classes}
     installs = [install for name, install in (targets.installs | known).items() if name in needed]
     targets.check_names(installs)
-    legacy, doubts = plan_retirement(view, volumes, classes)
+    legacy, doubts = ([], []) if options.has_twins else plan_retirement(view, volumes, classes)
     for kept in kept_classes:
         class_planner.undecided.pop(kept.source, None)
     findings += [
         *doubts,
-        *classes_of_other_plans(view, fresh_classes),
-        *export_findings(class_planner, fresh_classes, installs),
+        *classes_of_other_plans(dest, fresh_classes),
         *_about_snapshot(view),
         *inherited,
         *inventory_findings(view, volumes),
-        *staying_class_findings(view, moving),
-        *unnamed_findings(view, options, volumes),
-        *class_findings(view, fresh_classes, to_existing),
-        *deletion_findings(view, class_planner, fresh_classes + to_existing, installs),
         *exclusion_findings(moving),
-        *leftover_findings(view, _left_whole(classes), apps + kept_apps),
-        *unserved_findings(class_planner.unserved(classes)),
         *router.findings(),
-        *server_findings(options, volumes, installs),
     ]
-    for destination, its_volumes in by_destination(options, moving).items():
-        findings += destination.check_plan(snapshot, options, its_volumes)
+    if options.has_twins:
+        findings += _about_the_new_side(view, dest, options, fresh_classes, installs, moving)
+    else:
+        findings += [
+            *export_findings(class_planner, fresh_classes, installs),
+            *staying_class_findings(view, moving),
+            *unnamed_findings(view, options, volumes),
+            *class_findings(view, fresh_classes, to_existing),
+            *deletion_findings(view, class_planner, fresh_classes + to_existing, installs),
+            *leftover_findings(view, _left_whole(classes), apps + kept_apps),
+            *unserved_findings(class_planner.unserved(classes)),
+            *server_findings(options, volumes, installs),
+        ]
+        for destination, its_volumes in by_destination(options, moving).items():
+            findings += destination.check_plan(snapshot, options, its_volumes)
     # Last, as a neighbour is retained without being selected: its provisioner must not be retired.
     findings += retain_neighbours(view, options, volumes, left_out)
     apps = put_in_order(kept_apps + apps, options)
@@ -175,6 +190,7 @@ def draft_plan(
         revision=before.revision + 1 if before else 1,
         created=now,
         cluster=snapshot.identity,
+        dest_cluster=dest_snapshot.identity if dest_snapshot else None,
         options=options,
         keeps_other_classes=keeps_other_classes,
         installs=installs,
@@ -183,9 +199,26 @@ def draft_plan(
         apps=apps,
         volumes=volumes,
         legacy=legacy,
-        left_behind=left_behind(view, options, volumes, classes),
+        left_behind=[] if options.has_twins else left_behind(view, options, volumes, classes),
         findings=findings + about_waves,
     )
+
+
+def _about_the_new_side(
+    view: View,
+    dest: View,
+    options: Options,
+    classes: list[ClassMove],
+    installs: list[Install],
+    moving: list[Volume],
+) -> Iterator[Finding]:
+    if dest is not view:
+        yield from _about_snapshot(dest)
+        yield from class_findings(dest, [move for move in classes if move.source_uid])
+    for install in installs:
+        if destination := destination_of_twin(options, install):
+            volumes = [volume for volume in moving if volume.install == install.name]
+            yield from destination.check_plan(dest.snapshot, options, volumes)
 
 
 def _left_whole(classes: list[ClassMove]) -> list[ClassMove]:

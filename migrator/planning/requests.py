@@ -124,7 +124,7 @@ class _Requests:
         if options.claim or thing.key in self._named:
             return not (thing.is_pending and thing.storage_class in self._moved_classes)
         is_a_part = options.source_class or options.source_provisioner or options.from_server
-        return bool(is_a_part) and not (
+        return bool(is_a_part or (options.has_twins and thing.volume)) and not (
             thing.is_pending or why in (stays.OWN_MOUNT, stays.EPHEMERAL)
         )
 

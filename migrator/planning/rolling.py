@@ -26,6 +26,8 @@ NOT_ROLLED = Code(
 def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Finding]:
     """Sets the app's `pods`, if it is to roll and can."""
     findings = list(broken_budgets(assessment))
+    if options.has_twins:
+        return findings
     if options.rolling == "auto":
         if not findings or _obstacle(assessment, app.claims) or _blocker(assessment):
             return findings

@@ -52,6 +52,9 @@ class Router:
             return findings + self._route_by_path(volume, asked)
         if is_by_hand and not self._has_export(volume):
             return [_nowhere_to_go(volume)]
+        return findings + self._route_to_provisioner(volume, asked)
+
+    def _route_to_provisioner(self, volume: Volume, asked: str) -> list[Finding]:
         storage_class = self._view.storage_class(volume.storage_class)
         inherited = (storage_class or {}).get("mountOptions") or volume.mount_options
         install = self._targets.install_for(volume.folder.root, inherited)
@@ -59,7 +62,7 @@ class Router:
         volume.dest_class = self._options.dest_class or volume.storage_class
         if storage_class and volume.provisioner:
             volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
-        findings += self._choose(volume, asked, install)
+        findings = list(self._choose(volume, asked, install))
         volume.mount_options = self._targets.mount_options(volume.mount_options)
         return findings
 
@@ -88,8 +91,12 @@ class Router:
             return [_has_no_such_route(volume, route.name)]
         volume.route, volume.reason = route.name, f"goes to the class {name}"
         if volume.does(Does.START_EMPTY):
-            return [_starts_empty(volume)]
-        return [] if volume.export else list(plan_reading(view, volume))
+            return [starts_empty(volume)]
+        return (
+            []
+            if volume.export
+            else list(plan_reading(view, volume, view.storage_class(name) or {}))
+        )
 
     def _route_by_path(self, volume: Volume, asked: str) -> list[Finding]:
         """For one that needs no provisioner to give it a folder."""
@@ -97,8 +104,10 @@ class Router:
         is_in_place = (there.server, there.path) == (volume.folder.server, volume.folder.path)
         mount_options = self._targets.mount_options(volume.mount_options)
         needs_install = not volume.is_inline and (options.to == "csi" or options.dest_class)
-        changes_its_pv = needs_install or (
-            not volume.is_inline and (mount_options != volume.mount_options or volume.sizes)
+        changes_its_pv = (
+            needs_install
+            or volume.twin_claim
+            or (not volume.is_inline and (mount_options != volume.mount_options or volume.sizes))
         )
         if asked == "auto":
             asked = "repoint" if is_in_place and not volume.excludes else DEFAULT.name
@@ -121,7 +130,7 @@ class Router:
         volume.mount_options, volume.deletion = mount_options, "retain"
         if volume.provisioner and (storage_class := self._view.storage_class(volume.storage_class)):
             volume.deletion = deletion_to_keep(self._view, volume.provisioner, storage_class)
-        return [_starts_empty(volume)] if volume.does(Does.START_EMPTY) else []
+        return [starts_empty(volume)] if volume.does(Does.START_EMPTY) else []
 
     def _has_export(self, volume: Volume) -> bool:
         return bool(self._options.nfs_path) or self._layout.is_on_a_known_export(volume)
@@ -141,10 +150,10 @@ class Router:
             )
             return
         volume.route, volume.reason = route.name, route.reason(placement)
-        if route is DEFAULT and gentlest is not DEFAULT:
+        if route is DEFAULT and gentlest is not DEFAULT and not volume.twin_claim:
             self._avoidable[gentlest] += 1
         if volume.does(Does.START_EMPTY):
-            yield _starts_empty(volume)
+            yield starts_empty(volume)
 
     def _placement(self, volume: Volume, install: Install) -> Placement:
         destination, folder = self._targets.destination, volume.folder
@@ -196,7 +205,7 @@ def _has_no_such_route(volume: Volume, asked: str) -> Finding:
     )
 
 
-def _starts_empty(volume: Volume) -> Finding:
+def starts_empty(volume: Volume) -> Finding:
     return DATA_LEFT_BEHIND.at(
         volume.claim_ref,
         f"Its new volume starts empty. The data stays in {volume.source}.",

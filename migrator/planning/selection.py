@@ -92,7 +92,7 @@ class Selection:
 
     def names_claim(self, key: str | None) -> bool:
         """Whether it moves whoever made its volume, provided that it is selected."""
-        return key in self._claims or bool(self._servers)
+        return key in self._claims or bool(self._servers) or self._options.has_twins
 
     def names_source(self, class_name: str, provisioner: str | None) -> bool:
         options = self._options

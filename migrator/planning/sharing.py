@@ -55,7 +55,7 @@ def sharers_of(view: View, volume: Volume) -> Sharers:
     others = (
         pv
         for pv in view.bound_pvs.overlapping(volume.folder)
-        if name_of(pv) != volume.pv and claim_key_of(pv) != volume.claim
+        if name_of(pv) != volume.pv and claim_key_of(pv) not in (volume.claim, volume.twin_claim)
     )
     inline = dict.fromkeys(w for w in view.consumers.of_folder(volume.folder) if not w.is_spent)
     pvs, readers = [], [w for w in view.consumers.inline.around(volume.folder) if w not in inline]

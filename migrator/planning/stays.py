@@ -7,6 +7,7 @@ IN_PLACE = "already where the options would put it"
 ON_CSI = "already on csi-driver-nfs"
 OWN_MOUNT = "a provisioner's own mount of its export"
 EPHEMERAL = "ephemeral: it goes with its pod, and the next one gets a new volume"
+NO_OTHER_NAMESPACE = "--dest-namespace names no other namespace for it"
 RAW_BLOCK = "volumeMode is Block, and migrate copies only files"
 NEEDS_A_CLASS = (
     "it is no plain NFS volume, so it can only go to a class: add --to class --dest-class NAME, or "

@@ -33,13 +33,17 @@ class Targets:
         is_known = not provisioner or self._view.provisioners.lineage_of(provisioner)
         return self._keeps_other_classes and not is_known
 
-    def install_of_class(self, name: str) -> Install:
-        """For a class that is taken as it is."""
+    def install_of_class(self, name: str, export: Folder | None = None) -> Install:
+        """For a class that is taken as it is. With its `export`, a login can reach its volumes."""
         provisioner = existing_class(self._view.snapshot, name)["provisioner"]
         options = self._options.model_copy(
             update={"dest_class": name, "dest_provisioner": provisioner}
         )
         install = DESTINATIONS[ANY_CLASS].install(Folder.at("", "/"), [], options)
+        if export:
+            mount_options = existing_class(self._view.snapshot, name).get("mountOptions") or []
+            known = {"server": export.server, "path": export.path, "mount_options": mount_options}
+            install = install.model_copy(update=known | {"is_there": True})
         return self.installs.setdefault(install.name, install)
 
     def install_for(self, export: Folder, mount_options: list[str]) -> Install:
@@ -87,7 +91,10 @@ class Targets:
             )
 
     def check_names(self, installs: list[Install]) -> None:
-        name, installs = self._options.dest_provisioner, [i for i in installs if i.export]
+        name, installs = (
+            self._options.dest_provisioner,
+            [i for i in installs if not i.is_taken_as_it_is],
+        )
         if not name or self._options.to != "subdir":
             return
         if self._options.install == "none":

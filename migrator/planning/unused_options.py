@@ -29,7 +29,9 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
 
 def _of_the_destination(plan: Plan) -> Iterator[tuple[str, str]]:
     options = plan.options
-    if not (plan.provisioners or (plan.installs and options.class_for(None))):
+    if not (
+        plan.provisioners or (plan.installs and (options.class_for(None) or options.has_twins))
+    ):
         names = ["dest_class", "dest_provisioner", "chart", "ignore_fs_group"]
         names += ["to"] * (options.to != "subdir") + ["install"] * (options.install == "helm")
         yield from ((name, "no class of this plan needs a provisioner") for name in names)

@@ -8,7 +8,7 @@ from migrator.model import kinds
 from migrator.model.errors import UsageError
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
-from migrator.model.locations import STORED_IN_PLACE_OF_A_SERVER, PvRoot
+from migrator.model.locations import STORED_IN_PLACE_OF_A_SERVER, Location, PvRoot
 from migrator.model.objects import Obj, dig, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Deletion, Install, Volume
@@ -75,7 +75,9 @@ class AnyClass(Destination):
     ) -> dict[str, str]:
         return {}
 
-    def volume_folder(self, install: Install, pv: Obj) -> PvRoot:
+    def volume_folder(self, install: Install, pv: Obj) -> Location | None:
+        if install.export:
+            return super().volume_folder(install, pv)
         return PvRoot(pv["spec"]["claimRef"]["namespace"], name_of(pv))
 
     def check_options(self, options: Options) -> None:
@@ -107,7 +109,9 @@ class AnyClass(Destination):
     ) -> list[Finding]:
         by_class: dict[str, list[Volume]] = {}
         for volume in volumes:
-            by_class.setdefault(options.class_for(volume.claim) or "", []).append(volume)
+            by_class.setdefault(options.class_for(volume.claim) or volume.dest_class, []).append(
+                volume
+            )
         return [f for name, some in by_class.items() for f in _check_class(snapshot, name, some)]
 
     def check_app(
@@ -166,7 +170,7 @@ def _why_folders_are_shared(
     for volume in (volume for volume in volumes if volume.does(Does.PROVISION)):
         # The folder is named after the temporary claim.
         namespace, claim = (
-            volume.claim_ref.namespace,
+            volume.claim_on("new").namespace,
             temporary_claim_name(volume.claim_ref.name, ""),
         )
         path = syntax.folder_for(pattern, namespace, claim, f"new-{volume.pv}")

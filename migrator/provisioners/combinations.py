@@ -16,6 +16,7 @@ _ONLY_FOR = {"backing_class": "ganesha", "backing_size": "ganesha", "ignore_fs_g
 def check_combination(options: Options) -> None:
     destination = DESTINATIONS[options.to]
     _check_routes(destination, options)
+    _check_twins(options)
     _check_install(destination, options)
     _check_names(destination, options)
     for key, target in _ONLY_FOR.items():
@@ -46,6 +47,25 @@ def _check_routes(destination: Destination, options: Options) -> None:
         raise UsageError(
             f"--to {destination.name} cannot adopt a legacy PV: a PV's source cannot be changed.",
             "Use --route repoint (no copy, one restart), or --to subdir.",
+        )
+
+
+def _check_twins(options: Options) -> None:
+    if not options.has_twins:
+        return
+    if options.rolling not in (False, "auto"):
+        raise UsageError(
+            "--rolling cannot move an app to its twin: the two must never run at once.",
+            "Leave it out.",
+        )
+    if options.claim_sizes:
+        raise UsageError(
+            "claim-sizes cannot apply: a twin's PVC keeps the size of its own manifest.",
+            "Change the size in that manifest.",
+        )
+    if len(set(options.dest_namespace.values())) < len(options.dest_namespace):
+        raise UsageError(
+            "--dest-namespace sends two namespaces to one.", "Make a plan for each in turn."
         )
 
 

@@ -20,6 +20,8 @@ class Does(Flag):
     PROVISION = auto()
     """The provisioner makes a new PV."""
     WRITE_STATIC_PV = auto()
+    TAKE_PV = auto()
+    """The PV is there already."""
     EDIT_TEMPLATES = auto()
     """There is no PV: the workloads name the folder."""
 
@@ -28,8 +30,8 @@ class Does(Flag):
     HAS_COPY = COPY_DATA | FIND_COPY
     LEAVE_FOLDER = NEW_FOLDER | FIND_COPY
     """What the app writes after the cutover does not reach the old folder."""
-    KEEP_FILES = REPOINT | CHANGE_OWNER
-    REBIND = PROVISION | WRITE_STATIC_PV
+    KEEP_FILES = REPOINT | CHANGE_OWNER | TAKE_PV
+    REBIND = PROVISION | WRITE_STATIC_PV | TAKE_PV
     """The PVC gets another PV."""
     RESTART = REBIND | EDIT_TEMPLATES
     HAS_CLAIM = REBIND | CHANGE_OWNER

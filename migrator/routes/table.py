@@ -69,5 +69,13 @@ TABLE = (
         obstacle=lambda _placement: "it is for volumes that have no PVC",
         asked_by=None,
     ),
+    # A PV that exists goes under the claim: for a twin, or for `restore`.
+    Route(
+        name="rebind",
+        does=Does.TAKE_PV,
+        reason=lambda _placement: "bound to a PV that exists",
+        obstacle=lambda _placement: "it needs a PV that exists",
+        asked_by=None,
+    ),
 )
 """The gentlest first: `--route auto` takes the first that may be chosen."""

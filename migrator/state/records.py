@@ -131,6 +131,9 @@ class VolumeRecord(Record):
     size: str | None = None
     """Like `storage_class`, only where an existing class has made it."""
     excludes: list[str] = []
+    twins_claim: Obj | None = None
+    """The manifest of the twin's claim as it was, or as it is to be where it was missing."""
+    twin_had_claim: bool = False
     staged: bool = False
     compared: bool = False
     """For `repoint`: the old address answered too, so the cutover compares the two."""

@@ -28,7 +28,7 @@ from migrator.state.renames import inherited
 
 Kept = TypeVar("Kept", bound=Record)
 
-_SHARED_TOPICS = ("plan", "run", "pauses", "app", "volume", "receipt", "history")
+_SHARED_TOPICS = ("plan", "run", "pauses", "app", "site", "volume", "receipt", "history")
 
 
 class Store:
@@ -125,11 +125,15 @@ class Store:
     def run(self) -> RunRecord:
         return self._read("run", RunRecord) or RunRecord()
 
-    def pauses(self) -> PauseRecord:
-        return self._read("pauses", PauseRecord) or PauseRecord()
+    def pauses(self, key: str = "pauses") -> PauseRecord:
+        return self._read(key, PauseRecord) or PauseRecord()
 
     def app(self, name: str) -> AppRecord:
         return self._read(f"app/{name}", AppRecord) or AppRecord()
+
+    def site(self, name: str) -> AppRecord:
+        """Of an app or its twin alone. Its cutover stays open for as long as that is stopped."""
+        return self._read(f"site/{name}", AppRecord) or AppRecord()
 
     def volume(self, pv: str) -> VolumeRecord | None:
         return self._read(f"volume/{pv}", VolumeRecord)

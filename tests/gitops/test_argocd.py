@@ -306,4 +306,4 @@ def test_a_change_of_class_and_size_keeps_argo_cd_paused_until_git_has_it(lab):
     assert argo.is_automated("shop")
     argo.wait_until_content("shop")
     assert folders_of(lab, "web") == moved
-    assert_writing_with_nothing_lost(lab, "web")
+    assert_writing_with_nothing_lost(lab, ["web"])

@@ -9,6 +9,7 @@ import click
 
 from tests.lab import dask_operator, guests, install, kernels, lifecycle
 from tests.lab.host import LabError, why_lab_cannot_run
+from tests.lab.second_cluster import add_second_cluster
 
 
 @click.group()
@@ -36,10 +37,13 @@ def install_command(versions, kernel):
 @cli.command()
 @click.argument("name")
 @click.argument("version", default=install.DEFAULT_VERSION)
-def up(name, version):
+@click.option("--second-cluster", metavar="VERSION", help="Add one, as the context `new`.")
+def up(name, version, second_cluster):
     """Start a lab that stays up until `down`."""
     started = time.monotonic()
     lab = lifecycle.up(name, version)
+    if second_cluster:
+        add_second_cluster(lab, second_cluster, stays=True)
     click.echo(f"{name} is up: Kubernetes {version}, {time.monotonic() - started:.0f} s, {lab.dir}")
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from tests.lab.namespaces import socket_within
 from tests.lab.waiting import wait
 
+LOOPBACK = "127.0.0.1"
 PATCH_TYPES = {
     "merge": "application/merge-patch+json",
     "strategic": "application/strategic-merge-patch+json",
@@ -36,15 +37,17 @@ class Resource:
         return "/".join(filter(None, parts))
 
 
-def exchange(lab_pid, port, method, path, body=None, headers=None, tls=None, timeout=60):
+def exchange(
+    lab_pid, port, method, path, body=None, headers=None, tls=None, timeout=60, host=LOOPBACK
+):
     """One HTTP request to the lab's own loopback. Returns the reply's bytes."""
-    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection = http.client.HTTPConnection(host, port)
     connection.sock = socket_within(lab_pid)
     try:
         connection.sock.settimeout(timeout)
-        connection.sock.connect(("127.0.0.1", port))
+        connection.sock.connect((host, port))
         if tls:
-            connection.sock = tls.wrap_socket(connection.sock, server_hostname="127.0.0.1")
+            connection.sock = tls.wrap_socket(connection.sock, server_hostname=host)
         payload = None if body is None else json.dumps(body).encode()
         connection.request(method, path, payload, headers or {})
         reply = connection.getresponse()
@@ -59,8 +62,8 @@ def exchange(lab_pid, port, method, path, body=None, headers=None, tls=None, tim
 class Api:
     """Objects are dicts. A kind is "Deployment", or "apps.kruise.io/v1beta1/StatefulSet"."""
 
-    def __init__(self, lab_pid, pki):
-        self._lab_pid = lab_pid
+    def __init__(self, lab_pid, pki, host=LOOPBACK):
+        self._lab_pid, self._host = lab_pid, host
         self._token = (pki / "token").read_text().strip()
         self._tls = ssl.create_default_context(cafile=pki / "tls.crt")
         self._resources = {}
@@ -102,7 +105,9 @@ class Api:
 
     def text(self, method, path, body=None, content_type="application/json"):
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
-        return exchange(self._lab_pid, 443, method, path, body, headers, self._tls).decode()
+        return exchange(
+            self._lab_pid, 443, method, path, body, headers, self._tls, host=self._host
+        ).decode()
 
     def is_ready(self):
         try:

@@ -10,7 +10,6 @@ HERE = "https://kubernetes.default.svc"
 SELF_HEAL = {"automated": {"selfHeal": True, "prune": True}}
 
 _REFRESH = "argocd.argoproj.io/refresh"
-_REDIS, _REPO_SERVER = "127.0.0.1:6379", "127.0.0.1:8081"
 
 
 def define(lab):
@@ -44,26 +43,45 @@ def application(repository, name):
 
 
 class ArgoCD:
-    def __init__(self, lab, major=3, *, application_sets=False):
+    def __init__(self, lab, major=3, *, application_sets=False, ports_from=8079):
+        """A second one in a lab needs other ports."""
+        cache, repo, metrics, own_metrics = range(ports_from, ports_from + 4)
+        redis_address, repo_server = f"127.0.0.1:{cache}", f"127.0.0.1:{repo}"
         self._lab = lab
         self._program, redis = install.argocd(major)
         define(lab)
         self._configure()
         # /tmp is the machine's, where labs would take each other's clones and sockets.
         self._scratch = lab.run(["mktemp", "-d", "/run/argocd.XXXXXX"]).stdout.strip()
-        self._processes = [lab.spawn([redis, "--bind", "127.0.0.1", "--save", ""])]
-        self._start("repo-server", "--redis", _REDIS, "--address", "127.0.0.1")
-        for address in (_REDIS, _REPO_SERVER):
+        self._processes = [
+            lab.spawn([redis, "--bind", "127.0.0.1", "--port", str(cache), "--save", ""])
+        ]
+        self._start(
+            "repo-server",
+            "--redis",
+            redis_address,
+            "--address",
+            "127.0.0.1",
+            f"--port={repo}",
+            f"--metrics-port={metrics}",
+        )
+        for address in (redis_address, repo_server):
             probe = ["bash", "-c", f": </dev/tcp/{address.replace(':', '/')}"]
             self._wait(address, lambda probe=probe: not lab.run(probe, check=False).code)
         cluster = ("--kubeconfig", lab.kubeconfig, "--namespace", NAMESPACE)
         self._start(
-            "application-controller", *cluster, "--redis", _REDIS, "--repo-server", _REPO_SERVER
+            "application-controller",
+            *cluster,
+            "--redis",
+            redis_address,
+            "--repo-server",
+            repo_server,
+            f"--metrics-port={own_metrics}",
         )
         if application_sets:
             ports = ("--probe-addr=127.0.0.1:8091", "--metrics-addr=127.0.0.1:8090")
             self._start(
-                "applicationset-controller", *cluster, *ports, "--argocd-repo-server", _REPO_SERVER
+                "applicationset-controller", *cluster, *ports, "--argocd-repo-server", repo_server
             )
 
     def _configure(self):

@@ -13,6 +13,7 @@ from tests.lab.api import Api
 from tests.lab.namespaces import socket_within
 from tests.lab.process import Process
 from tests.lab.reset import reset
+from tests.lab.second_cluster import reset_second_cluster
 from tests.lab.servers import FIRST_SERVER, Servers
 from tests.lab.waiting import wait
 
@@ -28,7 +29,7 @@ class Lab:
 
     def __init__(self, folder, pid):
         self.name = folder.name
-        self.dir = folder
+        self.dir = self.cluster_dir = folder
         self.pid = pid
         self.version = (folder / "version").read_text()
         self.minor = int(self.version.split(".")[1])
@@ -46,7 +47,7 @@ class Lab:
         process = Process(
             self.pid, argv, env=variables, cwd=cwd or self.workdir, input=input, capture=capture
         )
-        self._processes = [*(p for p in self._processes if p.running), process]
+        self._processes[:] = [*(p for p in self._processes if p.running), process]
         return process
 
     def run(self, argv, *, check=True, timeout=300, **options):
@@ -125,10 +126,10 @@ class Lab:
     @contextmanager
     def api_server_down(self):
         """Kills the API server; it is ready again when the block ends."""
-        hold = self.dir / "apiserver.hold"
+        hold = self.cluster_dir / "apiserver.hold"
         hold.touch()
         try:
-            self.run(["kill", "-KILL", (self.dir / "apiserver.pid").read_text().strip()])
+            self.run(["kill", "-KILL", (self.cluster_dir / "apiserver.pid").read_text().strip()])
             wait("the API server to stop", lambda: not self.api.is_ready())
             yield
         finally:
@@ -143,6 +144,7 @@ class Lab:
         """Back to an empty cluster and empty exports."""
         self.end_commands()
         reset(self)
+        reset_second_cluster(self)
 
     def end_commands(self):
         for process in self._processes:

@@ -24,6 +24,7 @@ from types import SimpleNamespace
 
 import pytest
 from kubernetes.client import ApiClient
+from urllib3.exceptions import NewConnectionError
 
 import migrator
 from migrator.cli.main import main
@@ -40,8 +41,8 @@ from tests.memory.mover import StandInMover
 from tests.memory.store import Refused
 from tests.safety.effects import Point, watch_journal
 
-SERVER = "https://127.0.0.1:1"
-"""Nothing connects to it."""
+SERVER, SECOND_SERVER = "https://127.0.0.1:1", "https://127.0.0.1:2"
+"""Nothing connects to them."""
 
 
 @cache
@@ -75,8 +76,8 @@ class _Reply:
 class _Watch(AbstractContextManager):
     """A reply whose reader, on a thread of its own, is woken for each batch of events."""
 
-    def __init__(self, request):
-        self.status, self.response = 200, self
+    def __init__(self, request, cluster):
+        self.status, self.response, self.cluster = 200, self, cluster
         self.request, self.events, self.reader = request, deque(), threading.current_thread()
 
     def __exit__(self, *_failure):
@@ -143,7 +144,8 @@ class Command:
         replace(threading.Event, "wait", pause)
         replace(ThreadPoolExecutor, "submit", threads.submit_inline)
         replace(ApiClient, "call_api", self._serve)
-        replace(self._lab.store, "on_change", self._queue_for_watches)
+        for cluster in self._lab.clusters:
+            replace(cluster.store, "on_change", partial(self._queue_for_watches, cluster))
         watch_journal(self._before_a_commit, replace)
 
     def _token(self, size=32):
@@ -164,8 +166,11 @@ class Command:
         self._step = step or self._step
         return partial(self._passing, effect)
 
-    def _open_mover(self, options, *_more, **_named):
-        lab = self._lab
+    def _open_mover(self, options, cluster, *_more, **_named):
+        named = (
+            one for one in self._lab.clusters if cluster and one.server == cluster.identity.server
+        )
+        lab = next(named, self._lab)
 
         def path_of(folder):
             if not isinstance(folder, PvRoot):
@@ -178,16 +183,19 @@ class Command:
 
         def passing(moment):
             self._passing(f"mover {moment}")
-            lab.kubelet.write()
+            for one in lab.clusters:
+                one.kubelet.write()
 
         return StandInMover(
             options.mover, path_of, lab.dir / "hosts/nas/tmp/nfs-migrator-0", passing
         )
 
     def _serve(self, method, url, headers, body, **_options):
-        assert url.startswith(f"{SERVER}/"), f"a request to {url}"
-        url = url.removeprefix(SERVER)
-        lab, status, request = self._lab, 200, rest.parse(method, url)
+        [lab] = [one for one in self._lab.clusters if url.startswith(f"{one.server}/")]
+        if not lab.is_reachable:
+            raise NewConnectionError(None, "Connection refused")
+        url = url.removeprefix(lab.server)
+        status, request = 200, rest.parse(method, url)
         user, revision = headers["authorization"].removeprefix("Bearer "), lab.store.revision
         sent = body and json.loads(json.dumps(body))
         try:
@@ -199,7 +207,7 @@ class Command:
         except Refused as refusal:
             status, reply = refusal.status, {"reason": refusal.reason, "message": refusal.message}
         if request and request.verb == "watch" and status == 200:
-            self._watches.append(_Watch(request))
+            self._watches.append(_Watch(request, lab))
             return self._watches[-1]
         if lab.store.revision != revision and request.resource.kind != "Event":
             self._passing(f"{method} {request.resource.plural}")
@@ -208,8 +216,8 @@ class Command:
         said = {} if request else {"Date": formatdate(lab.clock.seconds, usegmt=True)}
         return _Reply(status, reply, said)
 
-    def _queue_for_watches(self, event, obj):
-        for watch in self._watches:
+    def _queue_for_watches(self, cluster, event, obj):
+        for watch in (watch for watch in self._watches if watch.cluster is cluster):
             asked = watch.request
             if asked.resource.kind == obj["kind"] and asked.namespace in (None, namespace(obj)):
                 watch.events.append({"type": event, "object": obj})

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from tests.lab.api import Api
 from tests.lab.scenes import manifest
+from tests.lab.second_cluster import NEW_CONTEXT
 from tests.memory import disks, node, rest, volumes, workloads
 from tests.memory.clock import Clock
-from tests.memory.command import SERVER, Command
+from tests.memory.command import SECOND_SERVER, SERVER, Command
 from tests.memory.kinds import name
 from tests.memory.provisioners import run_provisioners
 from tests.memory.store import Store
@@ -41,8 +42,8 @@ class Moment(NamedTuple):
     """All that outlives a process."""
 
     seconds: float
-    objects: tuple
-    logs: dict
+    clusters: list
+    """Each one's objects, and where its pods write."""
     files: disks.Saved
 
 
@@ -67,13 +68,19 @@ class _Api(Api):
 class MemoryLab:
     in_memory = True
 
-    def __init__(self, folder):
+    def __init__(self, folder, first=None):
+        """With `first`, this is a second cluster of that lab."""
         self.dir, self.workdir, self.home = folder, folder / "work", folder / "home"
         for made in (self.workdir, self.home):
-            made.mkdir()
-        self.clock = Clock()
-        self.store = Store(self.clock)
-        self.servers = disks.Disks(folder)
+            made.mkdir(exist_ok=True)
+        self.clock = first.clock if first else Clock()
+        self.context, self.server = (NEW_CONTEXT, SECOND_SERVER) if first else ("memory", SERVER)
+        self.store = Store(self.clock, self.context)
+        self.servers = first.servers if first else disks.Disks(folder)
+        self.clusters = first.clusters if first else []
+        self.clusters.append(self)
+        self.is_reachable = True
+        self.at_each_step = lambda: None
         self.path = self.servers.path
         self.kubelet = node.Kubelet(self.store, self.servers)
         self.api = _Api(self)
@@ -92,6 +99,9 @@ class MemoryLab:
         self.store.create(manifest("storage.k8s.io/v1", "CSINode", node.NODE, spec={"drivers": []}))
         for namespace in ("default", "kube-system"):
             self.api.create(manifest("v1", "Namespace", namespace))
+
+    def add_second_cluster(self):
+        return MemoryLab(self.dir, self)
 
     def launch(self, args, env=None, on_point=lambda _point: None, kills=None):
         """Runs a command. `kills` is as for the lab's `Launch`, but any actor's point counts."""
@@ -126,16 +136,18 @@ class MemoryLab:
 
     def pass_time(self, seconds=0.0):
         self.clock.seconds += max(seconds, _SHORTEST_PAUSE)
-        self.run_controllers()
-        self.kubelet.step()
-        self.run_controllers()
+        for cluster in self.clusters:
+            cluster.run_controllers()
+            cluster.kubelet.step()
+            cluster.run_controllers()
+        self.clusters[0].at_each_step()
 
     def settle(self):
         """Lets time pass until only the writers are at work."""
         revisions = []
 
         def is_still():
-            revisions.append(self.store.revision)
+            revisions.append([cluster.store.revision for cluster in self.clusters])
             return revisions[-2:-1] == revisions[-1:]
 
         self.wait("the cluster to settle", is_still)
@@ -164,14 +176,15 @@ class MemoryLab:
         raise AssertionError("the controllers do not come to rest")
 
     def save(self):
-        return Moment(
-            self.clock.seconds, self.store.save(), self.kubelet.logs, disks.save(self.dir)
-        )
+        clusters = [(cluster.store.save(), cluster.kubelet.logs) for cluster in self.clusters]
+        return Moment(self.clock.seconds, clusters, disks.save(self.dir))
 
     def restore(self, moment):
         """Restoring what was saved in mid-command is as if the process had been killed then."""
-        self.clock.seconds, self.kubelet.logs, self._at_rest = moment.seconds, moment.logs, None
-        self.store.restore(moment.objects)
+        self.clock.seconds = moment.seconds
+        for cluster, (objects, logs) in zip(self.clusters, moment.clusters, strict=True):
+            cluster.kubelet.logs, cluster._at_rest = logs, None
+            cluster.store.restore(objects)
         disks.restore(self.dir, moment.files, disks.save(self.dir))
 
     def token(self, number):
@@ -179,12 +192,16 @@ class MemoryLab:
         return hashlib.sha256(f"{self.store.revision} {number}".encode()).hexdigest()
 
     def _kubeconfig(self, user):
-        parts = {
-            "cluster": {"server": SERVER},
-            "user": {"token": user},
-            "context": {"cluster": "memory", "user": "memory"},
+        config = {
+            "clusters": [
+                {"name": c.context, "cluster": {"server": c.server}} for c in self.clusters
+            ],
+            "users": [{"name": "memory", "user": {"token": user}}],
+            "contexts": [
+                {"name": c.context, "context": {"cluster": c.context, "user": "memory"}}
+                for c in self.clusters
+            ],
         }
-        config = {f"{part}s": [{"name": "memory", part: entry}] for part, entry in parts.items()}
         file = self.home / f"kubeconfig-{user.replace(':', '.')}"
         file.write_text(json.dumps(config | {"current-context": "memory"}))
         return file

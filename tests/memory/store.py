@@ -40,8 +40,8 @@ def merged(target, patch):
 class Store:
     """Its reads and writes are named as those of `tests.lab.api.Api`."""
 
-    def __init__(self, clock):
-        self.clock = clock
+    def __init__(self, clock, context=""):
+        self.clock, self.context = clock, context
         self.revision = 0
         self.on_change = lambda event, obj: None
         self._objects = {kind: {} for kind in RESOURCES}
@@ -71,7 +71,10 @@ class Store:
         raise Refused(404, "NotFound", f'{RESOURCES[kind].plural} "{name}" not found')
 
     def create(self, manifest, dry_run=False):
-        kind, token = manifest["kind"], hashlib.sha256(b"%d" % self.revision).digest()
+        kind, token = (
+            manifest["kind"],
+            hashlib.sha256(f"{self.context}{self.revision}".encode()).digest(),
+        )
         obj = merged(kinds.DEFAULTS.get(kind), merged(None, manifest))
         given = obj["metadata"]
         if "resourceVersion" in given:

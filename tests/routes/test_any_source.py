@@ -56,9 +56,9 @@ def test_a_disk_is_read_unchanged_on_its_node_moves_and_is_deleted_by_its_driver
 
 @pytest.mark.exhaustive
 def test_a_writer_and_a_postgres_go_from_disks_to_nfs_and_back_and_on_to_other_disks(lab):
-    add_second_node(lab)
     disks.start_disks(lab)
     disks.start_nfs_class(lab)
+    add_second_node(lab)
     for name in ("web", "db"):
         disks.disk_claim(lab, "shop", name)
     writer_on(lab, "lab", "web")

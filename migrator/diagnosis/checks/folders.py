@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from migrator.diagnosis.leftovers import ARCHIVE_PREFIX, users_in
 from migrator.diagnosis.observed import Observed
+from migrator.diagnosis.owners import Owners
 from migrator.model import kinds
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder, FolderIndex, lineage, tails
@@ -30,14 +31,19 @@ def check(observed: Observed) -> Iterator[Finding]:
             "Set their PVs to Retain. `migrate plan` says which of them can move.",
             f"{_size(observed, folder)}; claims {listed([claim_key_of(pv) or '' for pv in pvs])}",
         )
+    strays = stray_folders(observed)
+    owners = Owners(observed.view, strays)
     known = {entry.folder.path: entry for entry in observed.runs.entries}
-    for folder in sorted(
-        stray_folders(observed), key=lambda one: -(observed.disk.sizes.get(one) or 0)
-    ):
+    for folder in sorted(strays, key=lambda one: -(observed.disk.sizes.get(one) or 0)):
         if entry := known.get(folder.path):
             message = f"The plan {entry.plan_id} has left it, for {entry.claim}."
             fix = "`migrate prune` says whether it can go."
             yield LEFT_BY_A_RUN.at(folder, message, fix, _size(observed, folder))
+        elif pairing := owners.of(folder):
+            is_archived = posixpath.basename(folder.path).startswith(ARCHIVE_PREFIX)
+            yield (ARCHIVED if is_archived else ORPHANED).at(
+                folder, *pairing, _size(observed, folder)
+            )
         elif posixpath.basename(folder.path).startswith(ARCHIVE_PREFIX):
             message = "It holds the data of a deleted claim, and nothing ever removes it."
             fix = "`migrate restore` makes a claim of it, and `migrate prune` removes it."

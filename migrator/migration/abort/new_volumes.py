@@ -11,16 +11,19 @@ from migrator.model.locations import PvRoot
 from migrator.model.parallel import each
 from migrator.model.storage import claim_key_of
 from migrator.model.well_known import temporary_claim_name
+from migrator.routes import Does
 
 
 def delete(run: Run) -> None:
     """By the records, since a refresh may have dropped a staged volume from the plan."""
     scratch.remove_temporary_claims(run)
-    claims = {volume.pv: volume.claim for volume in run.plan.volumes}
+    claims = {volume.pv: volume.twin_claim or volume.claim for volume in run.plan.volumes}
 
     def one(old: str) -> None:
         record = run.store.volume(old)
-        if record is None or run.cluster.is_gone(ref := kinds.PV.ref(record.pv), record.pv_uid):
+        if record is None or record.holds(Does.TAKE_PV):
+            return
+        if run.cluster.is_gone(ref := kinds.PV.ref(record.pv), record.pv_uid):
             return
         pv = run.cluster.require(ref, record.pv_uid)
         holder = claim_key_of(pv) or ""

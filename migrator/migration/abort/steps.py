@@ -7,7 +7,7 @@ from migrator.migration import awaiting_git, passes
 from migrator.migration.abort import classes, copies, new_volumes, uninstalling
 from migrator.migration.context import Run
 from migrator.migration.finalize import finalizing
-from migrator.migration.finalize.steps import SWEEP_STEP, unstage_steps
+from migrator.migration.finalize.steps import RELEASE_TWIN_STEP, SWEEP_STEP, unstage_steps
 from migrator.migration.shared_steps import AppSteps
 from migrator.model.plan import App, Plan
 
@@ -43,6 +43,7 @@ def opening_steps(plan: Plan) -> list[Step[Run]]:
 
 def app_steps(plan: Plan, app: App) -> AppSteps:
     steps = {step.key: step for step in unstage_steps(plan, app) if step.key != "rolled-back"}
+    steps |= {RELEASE_TWIN_STEP.key: RELEASE_TWIN_STEP} if app.twin else {}
     if forget := steps.pop("forget", None):
         text = "Take a fingerprint of each copy"
         return [

@@ -25,7 +25,7 @@ _FIRST_NUDGE, _LATEST_NUDGE = 0.25, 2.0
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
 
 
-class _Pv(NamedTuple):
+class Pv(NamedTuple):
     name: str
     uid: str
 
@@ -49,23 +49,24 @@ class ClaimBinding(Binding):
         super().__init__(move.cluster, volume.claim_ref)
         self._move = move
         self._volume = volume
+        self._key = volume.claim
         self._while_waiting = while_waiting
         self._before_deleting = before_deleting
 
     def is_on(self, side: Side) -> bool:
-        return _names(self.cluster.get(self.ref), self._move.pv_on(side, self._volume)[0])
+        return names_pv(self.cluster.get(self.ref), self._move.pv_on(side, self._volume)[0])
 
     def may_have_had_the_new_pv(self) -> bool:
         pv = self.cluster.get(PV.ref(self._move.replacement(self._volume).pv))
         return pv is None or (
-            claim_key_of(pv) == self._volume.claim and bool(dig(pv, "spec", "claimRef", "uid"))
+            claim_key_of(pv) == self._key and bool(dig(pv, "spec", "claimRef", "uid"))
         )
 
     def point_at(self, side: Side) -> None:
-        target = _Pv(*self._move.pv_on(side, self._volume))
-        other = _Pv(*self._move.pv_on(other_side(side), self._volume))
+        target = Pv(*self._move.pv_on(side, self._volume))
+        other = Pv(*self._move.pv_on(other_side(side), self._volume))
         live = self.cluster.get(self.ref)
-        if not _names(live, target.name):
+        if not names_pv(live, target.name):
             bound_to = dig(live, "spec", "volumeName")
             if bound_to and bound_to not in (target.name, other.name):
                 raise self._stranger(bound_to, target)
@@ -82,33 +83,43 @@ class ClaimBinding(Binding):
             self._create(target, side)
         self._wait_until_bound(target)
 
-    def _park(self, other: _Pv) -> None:
+    def let_go_of(self, pv: str) -> None:
+        """Deletes the claim if it has that PV, once the PV is Retain."""
+        live = self.cluster.get(self.ref)
+        if live and dig(live, "spec", "volumeName") == pv:
+            retain(self._move.run, pv, uid_of(self.cluster.require(PV.ref(pv))))
+            self.cluster.delete(self.ref, uid_of(live))
+            self._wait_until_gone(live)
+
+    def _park(self, other: Pv) -> None:
         """A PV that is reserved for the name but was never bound would take the next such claim."""
         parked = {"spec": {"claimRef": reservation(temporary_claim(self._move, self._volume))}}
 
         def change(pv: Obj) -> Obj | None:
-            open_to_name = claim_key_of(pv) == self._volume.claim and not dig(
-                pv, "spec", "claimRef", "uid"
-            )
+            open_to_name = claim_key_of(pv) == self._key and not dig(pv, "spec", "claimRef", "uid")
             return parked if open_to_name else None
 
         pv = self.cluster.get(PV.ref(other.name))
         if pv and (uid_of(pv) != other.uid or change(pv)):
             self.cluster.update(PV.ref(other.name), other.uid, change)
 
-    def _reserve(self, target: _Pv, live: Obj | None) -> None:
+    def _reserve(self, target: Pv, live: Obj | None) -> None:
         temporary = temporary_claim(self._move, self._volume)
-        ours = (self._volume.claim, f"{temporary.namespace}/{temporary.name}")
+        ours = (
+            self._volume.claim,
+            self._volume.twin_claim,
+            f"{temporary.namespace}/{temporary.name}",
+        )
 
         def change(pv: Obj) -> Obj | None:
             holder, uid = claim_key_of(pv), dig(pv, "spec", "claimRef", "uid")
             if holder and holder not in ours and not is_the_movers(holder):
                 raise MigrateError(
-                    f"{PV.ref(target.name)} was meant for {self._volume.claim}, but someone gave "
+                    f"{PV.ref(target.name)} was meant for {self._key}, but someone gave "
                     f"it to {holder}.",
                     "Find out why before anything else; both folders are intact.",
                 )
-            if holder == self._volume.claim and (not uid or (live and uid == uid_of(live))):
+            if holder == self._key and (not uid or (live and uid == uid_of(live))):
                 return None
             return {"spec": {"claimRef": reservation(self.ref)}}
 
@@ -138,13 +149,13 @@ class ClaimBinding(Binding):
                     "Find what started it. Pause that, or give the app stop and start hooks.",
                 )
 
-    def _create(self, target: _Pv, side: Side) -> None:
+    def _create(self, target: Pv, side: Side) -> None:
         saved = self._move.cutover.claims[self._volume.pv]
         manifest = rebound_claim(saved, target.name, self._volume, side)
         # The quota frees the old claim's share a moment after the claim is gone.
         create_within_the_quota(self.cluster, self._move.waiter, manifest)
 
-    def _wait_until_bound(self, target: _Pv) -> None:
+    def _wait_until_bound(self, target: Pv) -> None:
         start = time.monotonic()
         next_nudge = start + _FIRST_NUDGE
 
@@ -174,7 +185,7 @@ class ClaimBinding(Binding):
             futile=lambda: is_pending(self._last_seen()) and time.monotonic() < next_nudge,
         )
 
-    def _stranger(self, bound_to: str, target: _Pv) -> MigrateError:
+    def _stranger(self, bound_to: str, target: Pv) -> MigrateError:
         return StrangerError(
             f"Someone re-created {self.ref}, and it is bound to {bound_to}, which does not hold "
             "its data.",
@@ -183,7 +194,7 @@ class ClaimBinding(Binding):
         )
 
 
-def _names(claim: Obj | None, pv: str) -> bool:
+def names_pv(claim: Obj | None, pv: str) -> bool:
     return (
         claim is not None and dig(claim, "spec", "volumeName") == pv and not is_terminating(claim)
     )

@@ -2,16 +2,21 @@
 
 from migrator.migration.bindings import template
 from migrator.migration.bindings.claim import ClaimBinding
+from migrator.migration.bindings.twin import TwinBinding
 from migrator.migration.context import AppMove, other_side
 from migrator.model.plan import Volume
 from migrator.state import phases
 from migrator.state.records import Side
 
 
+def claim_binding(move: AppMove, volume: Volume) -> ClaimBinding:
+    return (TwinBinding if volume.twin_claim else ClaimBinding)(move, volume)
+
+
 def has_arrived(move: AppMove, side: Side, volume: Volume) -> bool:
     if volume.is_inline:
         return not template.users_on(move, other_side(side), volume)
-    return ClaimBinding(move, volume).is_on(side)
+    return claim_binding(move, volume).is_on(side)
 
 
 def may_have_new_writes(move: AppMove, volume: Volume) -> bool:
@@ -20,5 +25,5 @@ def may_have_new_writes(move: AppMove, volume: Volume) -> bool:
         # A template that someone has pointed back does not undo the writes.
         has_run = move.landing == "new" and not phases.is_between_sides(move.record.cutover)
         return has_run or bool(template.users_on(move, "new", volume))
-    claim = ClaimBinding(move, volume)
+    claim = claim_binding(move, volume)
     return not claim.is_on("old") and claim.may_have_had_the_new_pv()

@@ -42,7 +42,7 @@ class _Wait:
         move.waiter.until(what, self._obstacle, self._fix(), futile=self._too_few_are_ready)
 
     def _fix(self) -> str:
-        return f"See `kubectl describe pod` and the pod's log{_or_roll_back(self._move)}."
+        return f"See `kubectl describe pod` and the pod's log{_or_roll_back(self._move.whole)}."
 
     def _workload_of(self, pod: Obj) -> str | None:
         return self._name_above(controlling_owner(pod) or Ref.of(pod))
@@ -129,7 +129,7 @@ def _or_roll_back(move: AppMove) -> str:
 
 
 def wait_until_ready(move: AppMove, *, is_resumed: bool) -> None:
-    began, wait = datetime.now(UTC), _Wait(move)
+    began, wait = datetime.now(UTC), _Wait(move.site(move.landing))
     try:
         wait.run()
     except WaitTimeoutError:

@@ -39,13 +39,13 @@ def commit(
     cutover = move.cutover
     claims = dict(cutover.claims)
     if not cutover.committed:
-        for volume, claim in zip(
-            move.rebound, each(move.cluster.get, [v.claim_ref for v in move.rebound]), strict=True
-        ):
+        side, cluster = move.record.side, move.run.on(move.record.side).cluster
+        live = each(cluster.get, [volume.claim_on(side) for volume in move.rebound])
+        for volume, claim in zip(move.rebound, live, strict=True):
             left = move.pv_on(move.record.side, volume)[0]
             if claim is None or is_terminating(claim) or dig(claim, "spec", "volumeName") != left:
                 raise MigrateError(
-                    f"{volume.claim_ref} was deleted or replaced while the app was stopped.",
+                    f"{volume.claim_on(side)} was deleted or replaced while the app was stopped.",
                     f"Its data is safe on the PV {left}. Find what deleted it.",
                 )
             claims[volume.pv] = claim

@@ -135,16 +135,16 @@ def pause(move: AppMove, read_holds: Callable[[], list[Hold]]) -> None:
     with store.pauses_turn:
         # Read in turn: an earlier look may have seen it paused by an app that has since let go.
         holds = read_holds()
-        pauses = {entry.hold.ref: entry for entry in store.pauses().pauses}
+        pauses = {entry.hold.ref: entry for entry in store.pauses(move.run.pauses_key).pauses}
         for hold in holds:
             entry = pauses.get(hold.ref) or Pause(hold=hold, apps=[])
             first = entry.hold if entry.hold.uid == hold.uid else hold
             pauses[hold.ref] = Pause(hold=first, apps=sorted({*entry.apps, name}))
-        store.save("pauses", PauseRecord(pauses=list(pauses.values())))
+        store.save(move.run.pauses_key, PauseRecord(pauses=list(pauses.values())))
 
         def save(hold: Hold) -> None:
             pauses[hold.ref] = Pause(hold=hold, apps=pauses[hold.ref].apps)
-            store.save("pauses", PauseRecord(pauses=list(pauses.values())))
+            store.save(move.run.pauses_key, PauseRecord(pauses=list(pauses.values())))
 
         for hold in holds:
             apply = partial(_apply_hold, move, pauses[hold.ref].hold, save)
@@ -152,7 +152,9 @@ def pause(move: AppMove, read_holds: Callable[[], list[Hold]]) -> None:
 
 
 def holds_no_pause(move: AppMove) -> bool:
-    return not any(move.app.name in entry.apps for entry in move.run.store.pauses().pauses)
+    return not any(
+        move.app.name in entry.apps for entry in move.run.store.pauses(move.run.pauses_key).pauses
+    )
 
 
 def unpause(move: AppMove, only: Container[Kind] | None = None) -> None:
@@ -161,10 +163,10 @@ def unpause(move: AppMove, only: Container[Kind] | None = None) -> None:
     def is_due(entry: Pause) -> bool:
         return name in entry.apps and (only is None or entry.hold.ref.kind in only)
 
-    if not any(map(is_due, store.pauses().pauses)):
+    if not any(map(is_due, store.pauses(move.run.pauses_key).pauses)):
         return
     with store.pauses_turn:
-        pauses = store.pauses().pauses
+        pauses = store.pauses(move.run.pauses_key).pauses
         for entry in reversed(pauses):
             if entry.apps == [name] and is_due(entry):
                 undo_hold(move, entry.hold)
@@ -173,4 +175,4 @@ def unpause(move: AppMove, only: Container[Kind] | None = None) -> None:
             Pause(hold=e.hold, apps=[app for app in e.apps if app != name]) if is_due(e) else e
             for e in pauses
         ]
-        store.save("pauses", PauseRecord(pauses=[entry for entry in left if entry.apps]))
+        store.save(move.run.pauses_key, PauseRecord(pauses=[entry for entry in left if entry.apps]))

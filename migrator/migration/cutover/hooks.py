@@ -8,7 +8,7 @@ import tempfile
 import time
 from typing import Literal
 
-from migrator.migration.context import AppMove
+from migrator.migration.context import AppMove, Site
 from migrator.model.errors import MigrateError
 from migrator.model.units import format_duration
 
@@ -36,6 +36,13 @@ def run_hook(move: AppMove, which: Literal["stop", "start", "check"], seconds: f
         "NFS_MIGRATOR_CLAIMS": " ".join(move.app.claims),
         "NFS_MIGRATOR_CONTEXT": move.cluster.kubeconfig.context,
     }
+    if move.plan.options.has_twins:
+        old = move.whole.run.old.cluster if move.whole.run.reaches_old else None
+        about_the_app |= {
+            "NFS_MIGRATOR_SIDE": move.side if isinstance(move, Site) else move.landing,
+            "NFS_MIGRATOR_OLD_CONTEXT": old.kubeconfig.context if old else "",
+            "NFS_MIGRATOR_NEW_CONTEXT": move.whole.cluster.kubeconfig.context,
+        }
     with (
         move.cluster.kubeconfig.environment() as environment,
         # A file, since a terminal or a pipe can hold the hook up, or end it by going away.

@@ -16,6 +16,7 @@ from migrator.model.kinds import PV
 from migrator.model.locations import Location
 from migrator.model.objects import dig
 from migrator.model.parallel import each
+from migrator.model.plan import Volume
 from migrator.model.snapshot import Snapshot
 from migrator.model.storage import class_of
 from migrator.planning.assessment import Assessment
@@ -29,18 +30,21 @@ from migrator.transfer.mover import FolderFacts
 
 
 def check_before_stop(move: AppMove, towards: Side) -> Assessment:
-    assessment = drift.assess_now(move)
+    """Returns the app as the new cluster has it."""
+    for site in move.sites:
+        assessment = drift.assess_now(site)
+        if towards == "new":
+            drift.check_membership(site, assessment)
+        # A rollout that hangs may be the very reason for going back.
+        waived = () if towards == "new" else (ROLLOUT_UNFINISHED.name,)
+        drift.refuse(drift.blockers(site, assessment, waived))
+        refusals = admission_findings(site, assessment, towards)
+        drift.refuse(errors(waive(refusals, move.plan.options.accept)))
     if towards == "new":
-        drift.check_membership(move, assessment)
-        drift.check_neighbours(move, move.run.view())
+        drift.check_neighbours(move.site("old"), move.run.old.view())
         placing.check_nodes(move, assessment)
-    # A rollout that hangs may be the very reason for going back.
-    drift.refuse(
-        drift.blockers(move, assessment, () if towards == "new" else (ROLLOUT_UNFINISHED.name,))
-    )
-    refusals = admission_findings(move, assessment, towards)
-    drift.refuse(errors(waive(refusals, move.plan.options.accept)))
-    drift.refuse(list(_swap_quota_findings(move, assessment.view.snapshot, towards)))
+    if not move.app.twin:
+        drift.refuse(list(_swap_quota_findings(move, assessment.view.snapshot, towards)))
     return assessment
 
 
@@ -81,17 +85,19 @@ def check_sizes(move: AppMove, *, is_stopped: bool) -> None:
 
 def check_old_pvs(move: AppMove) -> None:
     for volume in move.rebound:
-        if move.cluster.is_gone(PV.ref(volume.pv), volume.pv_uid):
+        if move.run.old.cluster.is_gone(PV.ref(volume.pv), volume.pv_uid):
             raise BlockedError(
                 f"The old PV {volume.pv} of {volume.claim_ref} was deleted, so there is none to go "
                 "back to.",
                 "Its files are untouched; bind a hand-written PV to them if you need them."
                 + f" They are in {volume.source}." * bool(volume.export),
             )
-        bound_to = dig(move.cluster.get(volume.claim_ref), "spec", "volumeName")
+        if volume.twin_claim and volume.given_pv != volume.pv:
+            _require_old_claim(move, volume)
+        bound_to = dig(move.cluster.get(volume.claim_on("new")), "spec", "volumeName")
         if not move.record.cutover and bound_to != move.replacement(volume).pv:
             raise BlockedError(
-                f"{volume.claim_ref} was deleted or re-created since its cutover.",
+                f"{volume.claim_on('new')} was deleted or re-created since its cutover.",
                 f"Its data is on the PVs {volume.pv} (old) and {move.replacement(volume).pv} "
                 "(new). Bind the claim to the new one again to roll back.",
             )
@@ -108,3 +114,11 @@ def check_old_pvs(move: AppMove) -> None:
                 "it.",
                 "Stay on the new volume, or bring that folder back first.",
             )
+
+
+def _require_old_claim(move: AppMove, volume: Volume) -> None:
+    if dig(move.run.old.cluster.get(volume.claim_ref), "spec", "volumeName") != volume.pv:
+        raise BlockedError(
+            f"The old app's {volume.claim_ref} is gone, so there is nothing to go back to.",
+            "To return, deploy the app there again, and make a plan in the other direction.",
+        )

@@ -20,6 +20,10 @@ def start_workloads(move: AppMove) -> None:
         move.update_cutover(started=True)
     else:  # A mover's pod may still have the claim that the app is to start on.
         syncing.stop_watching(move, move.to_classes)
+    bring_up(move.site(move.landing))
+
+
+def bring_up(move: AppMove) -> None:
     if move.app.pod:
         rolling.put_set_back(move)
     # One that fails keeps no other down. The stack runs them last to first.
@@ -67,7 +71,8 @@ def tidy(move: AppMove) -> None:
 
 
 def claim_uids_now(move: AppMove) -> dict[str, str]:
-    claims = each(move.cluster.get, [volume.claim_ref for volume in move.rebound])
+    side = move.landing
+    claims = each(move.run.on(side).cluster.get, [v.claim_on(side) for v in move.rebound])
     uids = {v.pv: uid_of(claim) for v, claim in zip(move.rebound, claims, strict=True) if claim}
     return move.record.claim_uids | uids
 

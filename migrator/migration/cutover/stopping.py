@@ -82,7 +82,7 @@ def stop_workloads(
         "claims": cutover.claims | claims if not cutover.committed else cutover.claims,
     }
     ready = readiness.ready_pods(assessment)
-    _record_the_stop(move, cutover.model_copy(update=changes), towards, assessment.pods, ready)
+    record_the_stop(move, cutover.model_copy(update=changes), towards, assessment.pods, ready)
     if bare:
         bare_pods.save(move, bare)
     run_stop_or_start_hook(move, "stop")
@@ -102,14 +102,14 @@ def _stop_one_pod(move: AppMove, cutover: Cutover, towards: Side) -> EndedPods:
     ref = turn_taking.pod_of(move)
     pods = list(filter(None, [move.cluster.get(ref)]))
     ready = Counter(move.app.workloads[0] for pod in pods if is_ready(pod))
-    _record_the_stop(move, move.cutover, towards, pods, ready)
+    record_the_stop(move, move.cutover, towards, pods, ready)
     for pod in pods:
         move.say(f"Delete Pod {ref.namespace}/{ref.name}")
         move.cluster.delete(ref, uid_of(pod))
     return _wait_until_nothing_runs(move, [])
 
 
-def _record_the_stop(
+def record_the_stop(
     move: AppMove, cutover: Cutover, towards: Side, pods: list[Obj], ready_now: Counter[str]
 ) -> None:
     awaited = Counter(move.record.pods_awaited)

@@ -3,6 +3,7 @@
 from migrator.migration import evidence
 from migrator.migration.bindings.claim import ClaimBinding
 from migrator.migration.bindings.template import templates_on
+from migrator.migration.bindings.twin import TwinBinding
 from migrator.migration.context import AppMove, other_side
 from migrator.migration.cutover import starting
 from migrator.migration.cutover.late_writes import require_still
@@ -23,6 +24,9 @@ def switch(move: AppMove, stalls: StallDetector) -> None:
             if stalls.has_stalled:  # Meanwhile someone may have started and stopped the app.
                 require_still(move, volume)
 
+        if volume.twin_claim:
+            TwinBinding(move, volume).point_at(side)
+            return
         ClaimBinding(
             move, volume, while_waiting=stalls.tick, before_deleting=look_again_after_a_stall
         ).point_at(side)
@@ -49,7 +53,7 @@ def switch_back(move: AppMove, stalls: StallDetector) -> None:
         towards=home, ends_as="failed" if home == "old" else "migrated", evidence=turned
     )
     switch(move, stalls)
-    starting.restore_claim_metadata(move)
+    starting.restore_claim_metadata(move.site("new"))
     if home == "old":  # Claims were bound to the copies, so the next pass asks before it writes.
         evidence.hand_to_volumes(move)
     move.update(

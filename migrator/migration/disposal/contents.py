@@ -81,7 +81,9 @@ class Contents:
     ) -> bool:
         if isinstance(other, Folder):
             theirs = self._mover.inspect([other])[other]
-        elif not self._view.snapshot.get(PV.ref(other.pv)):
+        elif not (entry.role == "copy" and entry.other_cluster) and not self._view.snapshot.get(
+            PV.ref(other.pv)
+        ):
             theirs = FolderFacts(exists=False)
         elif self._mover.name == "job":
             theirs = self._mover.inspect([other])[other]

@@ -20,11 +20,13 @@ from migrator.migration.storage.removal import (
     set_policy_unless_gone,
     wait_until_gone,
 )
-from migrator.model.doubts import DATA_UNCHECKED
+from migrator.model.doubts import DATA_UNCHECKED, OBJECTS_UNCHECKED
 from migrator.model.errors import MigrateError, WaitTimeoutError
+from migrator.model.folders import Folder
 from migrator.model.kinds import PV
 from migrator.model.locations import AnyLocation, AnyLocation_co, Location, PvRoot, require_folder
 from migrator.model.objects import Obj, Ref, phase_of
+from migrator.model.plan import Volume
 from migrator.model.reporting import Reporter
 from migrator.model.storage import provisioner_of, reclaim_policy_of
 from migrator.model.units import listed
@@ -120,6 +122,8 @@ class Judge:
             weighing = Weighing().add(cause, DATA_UNCHECKED if entry else None)
             return replace(ruling, uses=[Concern("used", cause)], weighing=weighing)
         uses = self._uses(folder, facts, entry.pv if entry and own_pvs else "", own_pvs)
+        if entry and entry.other_cluster and entry.role == "old" and not own_pvs:
+            uses.append(_unseen_cluster(entry.other_cluster))
         if facts.empty:
             weighing = Weighing(remark="it is empty")
         elif entry is None:
@@ -155,8 +159,9 @@ class Judge:
 class RunJudge(Judge):
     """For the folders of the run at hand."""
 
-    def __init__(self, run: Run, view: View, by_jobs: bool) -> None:
-        self._run, mover = run, run.mounts if by_jobs else run.mover
+    def __init__(self, run: Run, view: View, jobs_in: Run | None) -> None:
+        """`jobs_in` is where pods reach the volume, if only they do."""
+        self._run, mover = run, jobs_in.mounts if jobs_in else run.mover
         self._records = Records((stored_runs(run.cluster) | {run.plan.id: run.store}).values())
         self._volumes = {volume.pv: volume for volume in run.plan.volumes}
         super().__init__(
@@ -176,7 +181,8 @@ class RunJudge(Judge):
         own_pvs = [pv, *(other.pv for other in (run.plan.followers_of(volume) if volume else ()))]
         if entry.role == "copy":
             own_pvs = [made.pv for made in map(run.store.volume, own_pvs) if made]
-        for name in own_pvs if entry.role != "replaced" else ():
+        is_left_by_a_twin = bool(volume and volume.twin_claim and entry.role == "old")
+        for name in own_pvs if entry.role != "replaced" and not is_left_by_a_twin else ():
             live = run.cluster.get(PV.ref(name))
             if live and (claim := bound_claim(run, live)) and not is_scratch(claim):
                 use = Concern("mounted", f"{Ref.of(claim)} is bound to its PV {name}")
@@ -186,7 +192,29 @@ class RunJudge(Judge):
             facts = FolderFacts(exists=False)
         else:
             facts = self._mover.inspect([folder])[folder]
-        return self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pvs=own_pvs)
+        ruling = self.ask(folder, facts, entry, is_named=is_named, depth=depth, own_pvs=own_pvs)
+        if volume and volume.twin_claim and facts.exists and isinstance(folder, Folder):
+            uses = self._uses_in_the_old_cluster(volume, folder, facts, own_pvs)
+            return replace(ruling, uses=ruling.uses + uses)
+        return ruling
+
+    def _uses_in_the_old_cluster(
+        self, volume: Volume, folder: Folder, facts: FolderFacts, own_pvs: Collection[str]
+    ) -> list[Concern]:
+        """The old app keeps its claim, which counts only while a pod has it."""
+        run = self._run
+        if not run.reaches_old:
+            return [_unseen_cluster(run.plan.cluster.context)]
+        view = run.old.view()
+        pods = (pod for user in view.consumers.of_claim(volume.claim or "") for pod in user.pods)
+        uses = [
+            Concern("mounted", f"{Ref.of(pod)} runs on it")
+            for pod in pods
+            if folder == volume.location
+        ]
+        if run.old is not run:
+            uses += Users(view, self._mover, self.exports, set()).concerns(folder, facts, own_pvs)
+        return uses
 
     def reclaim(self, ruling: Ruling[Location], root: PvRoot, uid: str) -> str:
         """Has the PV's own driver delete it. Returns what has become of it."""
@@ -209,6 +237,11 @@ class RunJudge(Judge):
         return f"deleted {ref}"
 
 
+def _unseen_cluster(name: str | None) -> Concern:
+    cause = f"the cluster {name or 'that it was moved from'} was not looked at, and may use it"
+    return Concern("used", cause, OBJECTS_UNCHECKED, "Make sure that the cluster is gone.")
+
+
 def _is_being_reclaimed(pv: Obj | None) -> bool:
     return pv is None or (reclaim_policy_of(pv) == "Delete" and phase_of(pv) != "Bound")
 
@@ -216,8 +249,11 @@ def _is_being_reclaimed(pv: Obj | None) -> bool:
 def judge_of(run: Run, pv: str, *, afresh: bool = False) -> RunJudge:
     """With the mover of the volume whose old PV that is."""
     view, record = run.view(max_age=0) if afresh else run.view(), run.store.volume(pv)
+    jobs_in = run if record and isinstance(record.folder, PvRoot) else None
+    if any(volume.pv == pv and not volume.export for volume in run.plan.volumes):
+        jobs_in = run.old
     with _building:
-        return _judge_with(run, view, bool(record and isinstance(record.folder, PvRoot)))
+        return _judge_with(run, view, jobs_in)
 
 
-_judge_with = lru_cache(maxsize=2)(RunJudge)
+_judge_with = lru_cache(maxsize=3)(RunJudge)

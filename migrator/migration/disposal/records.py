@@ -65,6 +65,7 @@ class Records:
             pv=pv,
             lacks=tuple(made.lacks),
             excludes=tuple(made.excludes),
+            other_cluster=(plan.cluster.context or "old") if plan.dest_cluster else None,
         )
         for kept in made.replaced_files.values():
             yield entry(kept, "replaced")

@@ -46,7 +46,10 @@ def delete_unused_pvs(move: AppMove) -> None:
     def one(volume: Volume) -> None:
         if not move.run.store.volume(volume.pv):
             return
-        name, uid = move.pv_on(other_side(move.record.side), volume)
+        left = other_side(move.record.side)
+        if (volume.twin_claim and left == "old") or (volume.given_pv and left == "new"):
+            return  # The old app keeps its PV, and one that was given is not the run's to delete.
+        name, uid = move.pv_on(left, volume)
         if move.cluster.is_gone(kinds.PV.ref(name), uid):
             return
         pv = retain(move.run, name, uid)
@@ -61,7 +64,7 @@ def delete_unused_pvs(move: AppMove) -> None:
         if name != volume.pv and isinstance(move.replacement(volume).folder, PvRoot):
             move.warn(how_to_free(name))
             return
-        if name == volume.pv and not volume.export:
+        if name == volume.pv and (volume.given_pv or not volume.export):
             _keep_old_pv(move, volume)
             return
         remove(move.cluster, move.waiter, kinds.PV.ref(name), uid)
@@ -84,17 +87,30 @@ def _keep_old_pv(move: AppMove, volume: Volume) -> None:
     patch["spec"]["claimRef"] = named | {"resourceVersion": None}
     move.cluster.patch(kinds.PV.ref(volume.pv), patch, uid=volume.pv_uid)
     how = "`migrate finalize --delete-source-data` deletes it."
-    if not (volume.provisioner and volume.does(Does.HAS_COPY)):
+    if volume.given_pv:
+        how = f"`migrate restore {volume.pv} --as {volume.claim}` goes back to it."
+    elif not (volume.provisioner and volume.does(Does.HAS_COPY)):
         how = how_to_delete_by_hand(move.cluster.require(kinds.PV.ref(volume.pv)))
     move.warn(f"The old PV {volume.pv} of {volume.claim} stays, Released and Retain. {how}")
 
 
 def restore_policies(move: AppMove) -> None:
     def one(volume: Volume) -> None:
-        name, uid = move.pv_on(move.record.side, volume)
-        hand_back(move.run, name, uid, move.record.claim_uids.get(volume.pv) or volume.claim_uid)
+        side, claim_uid = move.record.side, move.record.claim_uids.get(volume.pv)
+        hand_back(move.run.on(side), *move.pv_on(side, volume), claim_uid or volume.claim_uid)
+        if _stays_retained(move.run, volume):
+            move.note(
+                f"The old PV {volume.pv} stays Retain, so that deleting the old app erases nothing"
+            )
+            if move.run.reaches_old:
+                hand_back(move.run.old, volume.pv, volume.pv_uid, None)
 
     each(one, move.volumes(Does.HAS_CLAIM))
+
+
+def _stays_retained(run: Run, volume: Volume) -> bool:
+    has_left = volume.twin_claim and run.store.app(volume.app or "").side == "new"
+    return bool(has_left) and volume.given_pv != volume.pv
 
 
 def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
@@ -139,7 +155,11 @@ def _sharer_of(run: Run, pv: Obj) -> str | None:
     planned = (
         volume.source
         for volume in _planned_folders(run).shared_with(pv, folder)
-        if (volume.claim != key if volume.app else not _looks_on(volume, folder))
+        if (
+            key not in (volume.claim, volume.twin_claim)
+            if volume.app
+            else not _looks_on(volume, folder)
+        )
     )
     return next(chain(users, planned), None)
 
@@ -156,10 +176,15 @@ def _planned_folders(run: Run) -> PlannedFolders:
 
 def release_remaining_pvs(run: Run) -> None:
     """Those that were retained and never moved, and replacements that a refresh made needless."""
+    for in_one_cluster in run.in_each_cluster:
+        _release_remaining_pvs(in_one_cluster)
+
+
+def _release_remaining_pvs(run: Run) -> None:
     ours = f"{PLAN_LABEL}={run.plan.id}"
     for claim in list(run.cluster.items(kinds.PVC, labels=f"{ours},{SCRATCH_LABEL}=replacement")):
         run.cluster.delete(Ref.of(claim), uid_of(claim))
-    planned = {volume.pv: volume.claim_uid for volume in run.plan.volumes}
+    planned = {v.pv: None if _stays_retained(run, v) else v.claim_uid for v in run.plan.volumes}
     marked = list(run.cluster.items(kinds.PV, labels=ours))
 
     def release(pv: Obj) -> None:

@@ -13,7 +13,9 @@ from migrator.state.records import Receipt
 def sources_to_delete(move: AppMove) -> list[Volume]:
     record = move.record
     copied = move.volumes(Does.HAS_COPY) if record.side == "new" else []
-    return [volume for volume in copied if volume.pv not in record.sources_deleted]
+    # A twin's old disk is still bound to the old app's claim, and goes with that cluster.
+    within_reach = (volume for volume in copied if volume.export or not volume.twin_claim)
+    return [volume for volume in within_reach if volume.pv not in record.sources_deleted]
 
 
 def compare_with_copy(move: AppMove, volume: Volume) -> Receipt | None:

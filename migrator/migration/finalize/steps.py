@@ -5,6 +5,7 @@ from functools import partial
 from migrator.engine.step import Step
 from migrator.migration import passes, replaced_files, scratch
 from migrator.migration.context import AppMove, Run
+from migrator.migration.cutover import twins
 from migrator.migration.finalize import finalizing, idle_provisioners, source_deletion
 from migrator.migration.prepare import storage_classes
 from migrator.migration.shared_steps import AppSteps, owner_step, those_needed
@@ -92,6 +93,7 @@ def finalize_steps(plan: Plan, app: App, doomed: list[Volume]) -> AppSteps:
                 lambda move: not source_deletion.sources_to_delete(move),
             ),
         ),
+        (app.twin, RELEASE_TWIN_STEP),
         (
             plan.volumes_of(app, Does.REBIND),
             Step(
@@ -154,6 +156,13 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
         ),
     ]
 
+
+RELEASE_TWIN_STEP = Step(
+    "release-twin",
+    "After a rollback, start the twin as it was before",
+    twins.release_twin,
+    lambda move: not twins.is_twin_held(move),
+)
 
 ABANDONED_STEP = Step(
     "abandoned",

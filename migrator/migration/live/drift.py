@@ -1,8 +1,9 @@
 """Compares an app in the plan with the app as it is now."""
 
 import math
+from collections.abc import Callable
 
-from migrator.migration.context import AppMove
+from migrator.migration.context import AppMove, Run, Site
 from migrator.model import kinds
 from migrator.model.errors import BlockedError, ConflictError
 from migrator.model.findings import Finding, errors, waive
@@ -14,6 +15,7 @@ from migrator.model.well_known import PLAN_LABEL
 from migrator.planning.assessment import Assessment, assess
 from migrator.planning.checks import check_app
 from migrator.planning.sharing import sharers_of
+from migrator.planning.twins import OF_NO_CONCERN_TO_A_TWIN
 from migrator.planning.view import View
 from migrator.routes import Does
 from migrator.workloads.pods import is_finished
@@ -23,7 +25,7 @@ _REFRESH = "Run `migrate plan --refresh`, read what changed, then repeat this co
 
 def check_identity(move: AppMove, view: View | None = None) -> None:
     """The claims and PVs are the ones that the plan means. Without a view, reads them live."""
-    read = view.snapshot.get if view else move.cluster.get
+    read = view.snapshot.get if view else move.run.old.cluster.get
 
     def one(volume: Volume) -> None:
         problem = _identity_problem(
@@ -94,7 +96,7 @@ def check_membership(move: AppMove, assessment: Assessment) -> None:
 
 def check_neighbours(move: AppMove, view: View) -> None:
     """Users that the app's own namespaces do not show."""
-    known = {*move.app.claims, *move.app.shared_claims}
+    known = {*move.app.claims, *move.app.shared_claims, *(v.twin_claim for v in move.volumes())}
     for volume in move.volumes(Does.RESTART):
         sharers = sharers_of(view, volume)
         strangers = [f"The claim {key}" for key in sharers.claims if key not in known]
@@ -105,7 +107,16 @@ def check_neighbours(move: AppMove, view: View) -> None:
             )
 
 
+def check_the_app_is_as_planned(move: AppMove, view_of: Callable[[Run], View]) -> None:
+    old = move.site("old")
+    check_identity(move, view_of(old.run))
+    for site in move.sites:
+        check_membership(site, assess_in(site, view_of(site.run)))
+    check_neighbours(old, view_of(old.run))
+
+
 def blockers(move: AppMove, assessment: Assessment, waived: tuple[str, ...] = ()) -> list[Finding]:
+    waived += OF_NO_CONCERN_TO_A_TWIN if isinstance(move, Site) and move.side == "new" else ()
     return errors(waive(check_app(assessment), [*move.plan.options.accept, *waived]))
 
 

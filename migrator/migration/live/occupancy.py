@@ -14,17 +14,22 @@ from migrator.workloads.pods import trouble_of, uses_inline
 
 
 def pods_of(move: AppMove) -> list[Obj]:
-    everywhere = (pod for name in move.app.namespaces for pod in move.cluster.current(POD, name))
-    return list(filter(_holds_a_volume_of(move), everywhere))
+    return [
+        pod
+        for site in move.sites
+        for name in site.app.namespaces
+        for pod in filter(_holds_a_volume_of(site), site.cluster.current(POD, name))
+    ]
 
 
 def watch_pods(move: AppMove) -> Callable[[], list[Obj]]:
     """The same as a watch last saw them, at no cost. Only `pods_of` may end a wait."""
-    holds_a_volume = _holds_a_volume_of(move)
+    sites = [(site, _holds_a_volume_of(site)) for site in move.sites]
     return lambda: [
         pod
-        for namespace in move.app.namespaces
-        for pod in move.cluster.last_seen(POD, namespace).values()
+        for site, holds_a_volume in sites
+        for namespace in site.app.namespaces
+        for pod in site.cluster.last_seen(POD, namespace).values()
         if holds_a_volume(pod)
     ]
 

@@ -6,6 +6,7 @@ from functools import partial
 from migrator.cluster.errors import ApiError
 from migrator.migration.bindings.pod import fresh_pod
 from migrator.migration.bindings.template import patch_towards
+from migrator.migration.bindings.twin import is_made_again
 from migrator.migration.context import AppMove
 from migrator.migration.cutover import rolling
 from migrator.migration.cutover.holding import is_left_to_the_hook
@@ -14,7 +15,7 @@ from migrator.migration.preflight.app_pods import pod_findings
 from migrator.migration.stage.replacements import temporary_claim_manifest
 from migrator.migration.storage.claims import rebound_claim
 from migrator.model.findings import Code, Finding
-from migrator.model.objects import Obj, Ref, uid_of
+from migrator.model.objects import Obj, Ref, manifest_of, uid_of
 from migrator.model.patches import is_applied
 from migrator.planning.assessment import Assessment
 from migrator.routes import Does
@@ -77,6 +78,9 @@ def _writes(
         if claim is None:
             continue
         replacement = move.run.store.volume(volume.pv)
+        if volume.twin_claim:
+            yield from [delete(claim), create(manifest_of(claim))] * is_made_again(move, volume)
+            continue
         if replacement is None and volume.does(Does.PROVISION):
             yield create(temporary_claim_manifest(move, volume, claim))
         pv = replacement.pv if replacement and towards == "new" else volume.pv

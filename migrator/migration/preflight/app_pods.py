@@ -46,7 +46,7 @@ def pod_findings(move: AppMove, assessment: Assessment, towards: Side) -> Iterat
         if pod := next(ready, None):
             yield from _try_deleting(move, assessment, pod)
             yield from _try_replacing(move, assessment, workload, pod)
-        elif not workload.pods and towards == "new":
+        elif not workload.pods and towards == "new" and assessment.edited:
             yield from _about_its_first_pod(move, assessment, workload)
 
 
@@ -98,7 +98,7 @@ def _about_its_first_pod(
         admitted = move.cluster.create(manifest, dry_run=True)
     except ApiError:
         return  # It does not run now, so the move takes nothing from it.
-    volumes = [volume for volume in assessment.volumes if not volume.is_inline]
+    volumes = [v for v in assessment.edited if not (v.is_inline or v.given_pv)]
 
     def findings(one: Workload) -> list[Finding]:
         snapshot = move.run.view().snapshot

@@ -16,13 +16,12 @@ from migrator.migration.prepare import storage_classes
 from migrator.migration.prepare.helm import require_helm
 from migrator.migration.stage.replacements import temporary_claim, temporary_claim_manifest
 from migrator.model import kinds
-from migrator.model.findings import Code, Finding, by_severity, errors, for_app, waive
+from migrator.model.findings import Code, Finding, by_severity, for_app, waive
 from migrator.model.objects import Kind, Obj, Ref
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.storage import class_of
 from migrator.model.well_known import STATE_NAMESPACE
-from migrator.planning.checks import check_app
 from migrator.planning.inventory import replacements_made_by, take_inventory
 from migrator.planning.view import View
 from migrator.routes import Does
@@ -39,10 +38,14 @@ class Preflight(NamedTuple):
 def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> Preflight:
     """`moves` are those of the apps that are about to move."""
     measured = Measured()
-    if missing := list(_missing_rights(run, moves)):
+    if missing := [*_missing_rights(run, moves), *_missing_in_the_old_cluster(run, moves)]:
         return Preflight(missing, measured)
     view = run.view()
-    findings = [*_about_install(run), *_new_volumes(run, view), *live_plan_findings(run, moves)]
+    findings = [
+        *_about_install(run),
+        *_new_volumes(run, run.old.view()),
+        *live_plan_findings(run, moves),
+    ]
     runs_jobs = any(
         volume.does(Does.REPOINT) or (run.options.mover == "job" and volume.does(Does.COPY_DATA))
         for move in moves
@@ -50,7 +53,7 @@ def preflight(run: Run, moves: list[AppMove], *, probe_server: bool = True) -> P
         if volume not in move.to_classes
     )
     findings += own_pod_findings(run, _to_install(run, ("manifests", "helm")), runs_jobs)
-    for found in each(lambda move: _about_app(move, view), moves):
+    for found in each(_about_app, moves):
         findings += found
     if probe_server:
         about_files, measured = look_at_files(run, moves)
@@ -68,7 +71,10 @@ def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
         *((verb, kinds.LEASE, STATE_NAMESPACE) for verb in ("create", "patch", "delete")),
     ]
     namespaces = {
-        name for move in moves if move.volumes(Does.RESTART) for name in move.app.namespaces
+        name
+        for move in moves
+        if move.volumes(Does.RESTART)
+        for name in move.site("new").app.namespaces
     }
     needed += [
         (verb, kind, name)
@@ -76,7 +82,7 @@ def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
         for verb, kind in (("patch", kinds.PVC), ("delete", kinds.POD))
     ]
     needed += [
-        (verb, kind, volume.claim_ref.namespace)
+        (verb, kind, volume.claim_on("new").namespace)
         for move in moves
         for volume in move.to_classes
         for verb in ("create", "delete")
@@ -98,6 +104,18 @@ def _missing_rights(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
         for verb, kind in (("list", kinds.BUDGET), ("patch", kinds.STATEFUL_SET))
     ]
     needed += [("create", ref.kind, ref.namespace) for ref in map(Ref.of, _to_install(run))]
+    yield from _refused_of(run, needed)
+
+
+def _missing_in_the_old_cluster(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
+    if run.old is not run:
+        needed = [("patch", kinds.PV, "")]
+        needed += [("delete", kinds.POD, name) for move in moves for name in move.app.namespaces]
+        needed += [(verb, kinds.LEASE, STATE_NAMESPACE) for verb in ("create", "patch", "delete")]
+        yield from _refused_of(run.old, needed)
+
+
+def _refused_of(run: Run, needed: list[tuple[str, Kind, str]]) -> Iterator[Finding]:
     needed = sorted(set(needed))
     lacking = [
         f"{verb} {kind.name}" + (f" in {namespace}" if namespace else "")
@@ -143,10 +161,15 @@ def _about_install(run: Run) -> Iterator[Finding]:
 
 
 def _new_volumes(run: Run, view: View) -> Iterator[Finding]:
+    if run.plan.is_a_restore:
+        return
     known = {volume.pv for volume in run.plan.volumes}
+    twins = {
+        volume.twin_claim for volume in run.plan.volumes if volume.twin_claim and run.old is run
+    }
     for volume in take_inventory(view, run.plan.options, known | replacements_made_by(view, known)):
         is_new = volume.provisioner in {install.provisioner for install in run.plan.installs}
-        if volume.retain and volume.export and not is_new:
+        if volume.retain and volume.export and not (is_new or volume.claim in twins):
             yield NEW_VOLUME.at(
                 kinds.PV.ref(volume.pv),
                 f"It is a legacy volume ({volume.claim}) that the plan does not know, so it is not "
@@ -155,12 +178,15 @@ def _new_volumes(run: Run, view: View) -> Iterator[Finding]:
             )
 
 
-def _about_app(move: AppMove, view: View) -> list[Finding]:
-    assessment = drift.assess_in(move, view)
-    return for_app(
-        move.app.name,
-        [*errors(check_app(assessment)), *admission_findings(move, assessment, "new")],
-    )
+def _about_app(move: AppMove) -> list[Finding]:
+    findings = []
+    for site in move.sites:
+        assessment = drift.assess_in(site, site.run.view())
+        findings += [
+            *drift.blockers(site, assessment),
+            *admission_findings(site, assessment, "new"),
+        ]
+    return for_app(move.app.name, findings)
 
 
 def _about_quota(run: Run, view: View, moves: list[AppMove]) -> Iterator[Finding]:
@@ -169,14 +195,15 @@ def _about_quota(run: Run, view: View, moves: list[AppMove]) -> Iterator[Finding
     apps: dict[str, set[str]] = {}
     for move in moves:
         for volume in move.volumes(Does.PROVISION):
-            claim = view.snapshot.get(volume.claim_ref)
+            ref = volume.claim_on("new")
+            claim = view.snapshot.get(ref) or run.old.view().snapshot.get(volume.claim_ref)
             made = run.store.volume(volume.pv) or view.snapshot.get(temporary_claim(move, volume))
             if claim and not made:
                 temporary = temporary_claim_manifest(move, volume, claim)
-                charges.setdefault(volume.claim_ref.namespace, []).extend(
+                charges.setdefault(ref.namespace, []).extend(
                     (1, charge(temporary, name)) for name in (None, class_of(temporary))
                 )
-                apps.setdefault(volume.claim_ref.namespace, set()).add(move.app.name)
+                apps.setdefault(ref.namespace, set()).add(move.app.name)
     for namespace, needed in charges.items():
         findings = list(quota_findings(run.cluster, namespace, total(needed)))
         for app in sorted(apps[namespace]):

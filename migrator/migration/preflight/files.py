@@ -17,7 +17,7 @@ def look_at_files(run: Run, moves: list[AppMove]) -> tuple[list[Finding], Measur
     begun = {v.pv: record.folder for move, v in copied if (record := current_record(move, v))}
     findings: list[Finding] = []
     facts: dict[Location, FolderFacts] = {}
-    intents: dict[str, tuple[Mover, list[Intent]]] = {}
+    intents: dict[tuple[str, bool], tuple[Mover, list[Intent]]] = {}
     volumes = [volume for _, volume in copied]
     readable = [volume for volume in volumes if volume.last_pass != "copy-all"]
     for mover, some in run.by_mover(readable):
@@ -33,7 +33,7 @@ def look_at_files(run: Run, moves: list[AppMove]) -> tuple[list[Finding], Measur
         if found or volume.last_pass == "copy-all":
             there = facts.get(begun[volume.pv]) if volume.pv in begun else None
             intent = _intent(run, volume, found, there)
-            intents.setdefault(mover.name, (mover, []))[1].append(intent)
+            intents.setdefault((mover.name, bool(volume.export)), (mover, []))[1].append(intent)
         findings += for_app(volume.app, size_findings(volume, found.bytes if found else None))
     apps = {str(volume.claim_ref): volume.app for volume in volumes}
     for mover, its_intents in intents.values():
@@ -53,7 +53,7 @@ def _intent(
     run: Run, volume: Volume, seen: FolderFacts | None, there: FolderFacts | None
 ) -> Intent:
     root = run.plan.destination_of(volume)
-    root = root if isinstance(root, Folder) else PvRoot(volume.claim_ref.namespace, "new")
+    root = root if isinstance(root, Folder) else PvRoot(volume.claim_on("new").namespace, "new")
     subject = str(volume.claim_ref)
     if seen is None:
         return Intent(subject, volume.location, root, None, None, is_within_reach=False)

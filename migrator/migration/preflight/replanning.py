@@ -16,17 +16,20 @@ PLAN_OUTDATED = Code("plan-outdated", "error", "`plan` would refuse these option
 
 def live_plan_findings(run: Run, moves: list[AppMove]) -> Iterator[Finding]:
     plan, record = run.as_planned, run.store.run()
+    if plan.is_a_restore:
+        return
     earlier = Earlier(
         plan, set(run.store.settled_apps()), record.handed_over, set(run.store.names("volume"))
     )
     try:
         fresh = draft_plan(
-            run.view().snapshot,
+            run.old.view().snapshot,
             plan.options,
             plan.id,
             datetime.now(UTC),
             earlier,
             keeps_other_classes=plan.keeps_other_classes,
+            dest_snapshot=None if run.old is run else run.view().snapshot,
         )
     except UsageError as error:
         if not record.proven:  # Later, it would hold up the rest for one claim that has gone.

@@ -38,7 +38,7 @@ def check_provisioner(run: Run, install: Install) -> None:
     pv = provisioning.wait_for_volume(run, run.waiter, claim, install)
     folder = provisioning.own_folder(run, install, pv)
     if any(v.install == install.name and v.does(Does.COPY_DATA) for v in run.plan.volumes):
-        provisioning.require_empty(run, [folder])
+        provisioning.require_empty(run.mover, [folder])
     scratch.remove_test_claim(run, install)
     _require_the_same_export(run, install, folder)
     if driver := dig(pv, "spec", "csi", "driver"):

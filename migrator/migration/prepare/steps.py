@@ -14,11 +14,11 @@ from migrator.routes import Does
 
 def prepare_steps(plan: Plan, options: Options) -> list[Step[Run]]:
     retained = sum(volume.retain for volume in plan.volumes)
-    steps = [
+    steps: list[Step[Run]] = [
         Step(
             "retain",
             f"Set {count(retained, 'old PV')} to Retain",
-            retention.retain_legacy_volumes,
+            lambda run: retention.retain_legacy_volumes(run.old),
         )
     ]
     # A class that is taken as it is needs no step: each app's staging shows whether it works.

@@ -14,9 +14,11 @@ from migrator.routes import Does
 def remove_abandoned(run: Run) -> None:
     """Once a refresh has taken the volume out of the plan. Its copy stays, and is named."""
     moving = {volume.pv for volume in run.plan.volumes if volume.app}
-    for name in sorted(set(run.store.names("volume")) - moving):
-        record, old = run.store.volume(name), run.cluster.get(kinds.PV.ref(name))
-        if not record or not record.pv_uid or (old and bound_claim(run, old)):
+    for name in sorted(set(run.store.names("volume")) - moving) if run.reaches_old else ():
+        record, old = run.store.volume(name), run.old.cluster.get(kinds.PV.ref(name))
+        if not record or not record.pv_uid or record.holds(Does.TAKE_PV):
+            continue
+        if old and bound_claim(run.old, old):
             continue
         if run.cluster.is_gone(ref := kinds.PV.ref(record.pv), record.pv_uid):
             continue

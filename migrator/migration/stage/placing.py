@@ -70,7 +70,7 @@ def first_consumers(move: AppMove, claims: list[tuple[Volume, Ref]]) -> Iterator
         volume.pv: move.run.view().storage_class(volume.dest_class) or {} for volume, _ in claims
     }
     waiting = {
-        volume.claim or "": (volume, ref)
+        volume.twin_claim or volume.claim or "": (volume, ref)
         for volume, ref in claims
         if classes[volume.pv].get("volumeBindingMode") == "WaitForFirstConsumer"
     }
@@ -78,7 +78,7 @@ def first_consumers(move: AppMove, claims: list[tuple[Volume, Ref]]) -> Iterator
         yield
         return
     with ExitStack() as removals:
-        assessment = drift.assess_now(move)
+        assessment = drift.assess_now(move.site("new"))
         users = {key: _users_of(assessment, key) for key in waiting}
         for keys in connected_groups({key: [(name,) for name in users[key]] for key in waiting}):
             specs = [spec for key in keys for spec in users[key].values()]
@@ -98,7 +98,11 @@ def _nodes_for(move: AppMove, volumes: Sequence[Volume]) -> list[Obj] | None:
     view = move.run.view()
     nodes = fitting = view.snapshot.all(kinds.NODE)
     for volume in volumes:
-        old = {} if volume.export else view.snapshot.get(kinds.PV.ref(volume.pv)) or {}
+        old = (
+            {}
+            if volume.export or volume.twin_claim
+            else view.snapshot.get(kinds.PV.ref(volume.pv)) or {}
+        )
         storage_class = view.storage_class(volume.dest_class) or {}
         fitting = [
             node for node in fitting if can_mount(node, old) and provisions_on(storage_class, node)
@@ -194,7 +198,7 @@ def check_nodes(move: AppMove, assessment: Assessment) -> None:
             )
         if "ReadWriteMany" not in pv["spec"]["accessModes"]:
             drift.refuse(errors(one_node_findings(volume, assessment.workloads)))
-        for name, spec in _users_of(assessment, volume.claim or "").items():
+        for name, spec in _users_of(assessment, volume.twin_claim or volume.claim or "").items():
             pods.setdefault(name, (spec, []))[1].append(pv)
     for name, (spec, pvs) in pods.items():
         if not any(

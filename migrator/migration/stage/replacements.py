@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from migrator.migration.context import AppMove
 from migrator.migration.passes import beside_the_app
+from migrator.migration.prepare.install import ensure_namespace
 from migrator.migration.scratch import remove_movers_on
 from migrator.migration.stage import placing
 from migrator.migration.storage import provisioning
@@ -57,16 +58,28 @@ _MAKERS = {"nfs": "subdir", "csi": "csi"}
 
 
 def temporary_claim(move: AppMove, volume: Volume) -> Ref:
-    claim = volume.claim_ref
+    claim = volume.claim_on("new")
     return claim._replace(name=temporary_claim_name(claim.name, move.plan.id))
+
+
+def claim_to_serve(move: AppMove, volume: Volume) -> Obj:
+    """The one that the new PV is for. Where a twin has none, the old app's stands in."""
+    twins = move.cluster.get(volume.claim_on("new")) if volume.twin_claim else None
+    return twins or move.run.old.cluster.require(volume.claim_ref)
+
+
+def _old_pv(move: AppMove, volume: Volume) -> Obj:
+    return move.run.old.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
 
 
 def temporary_claim_manifest(move: AppMove, volume: Volume, claim: Obj) -> Obj:
     install = move.plan.install_named(volume.install)
     storage_class = provisioning.staging_class_name(move.run, install, volume.deletion)
     size = volume.sizes.get("new") or request_of(claim)
+    if install.is_taken_as_it_is:
+        storage_class = volume.dest_class
     if not install.export:
-        size, storage_class = placing.size_for(move, volume, size), volume.dest_class
+        size = placing.size_for(move, volume, size)
     modes = volume.access_modes.get("new", claim["spec"]["accessModes"])
     like = {"accessModes": modes, "resources": {"requests": {"storage": size}}}
     return provisioning.claim_manifest(
@@ -110,6 +123,8 @@ def current_record(move: AppMove, volume: Volume) -> VolumeRecord | None:
     record = move.run.store.volume(volume.pv)
     if record is None or (record.route, record.is_follower) != (volume.route, bool(volume.follows)):
         return None
+    if volume.given_pv:
+        return record if record.pv == volume.given_pv else None
     if record.excludes != volume.excludes or volume.new_folder not in (None, record.folder):
         return None
     if isinstance(record.folder, Folder):
@@ -129,7 +144,8 @@ def _drop_outdated(move: AppMove, volume: Volume) -> None:
     if record.holds(Does.COPY_DATA):
         move.run.mover_at(record.folder).forget(move.copy_towards("new", volume))
     ref = kinds.PV.ref(record.pv)
-    if not volume.is_inline and not move.cluster.is_gone(ref, record.pv_uid):
+    is_ours = not (volume.is_inline or record.holds(Does.TAKE_PV))
+    if is_ours and not move.cluster.is_gone(ref, record.pv_uid):
         retain(move.run, record.pv, record.pv_uid)
         _remove_temporary_claim(move, volume)
         if isinstance(record.folder, PvRoot):
@@ -142,10 +158,15 @@ def _drop_outdated(move: AppMove, volume: Volume) -> None:
 
 def provision(move: AppMove) -> None:
     volumes = lacking_replacement(move, Does.PROVISION)
-    to_classes = [volume for volume in volumes if move.plan.goes_to_a_class(volume)]
+    to_classes = [v for v in volumes if move.plan.install_named(v.install).is_taken_as_it_is]
+    if move.app.twin:
+        each(lambda name: ensure_namespace(move.cluster, name, {}), move.app.twin.namespaces)
     for name, deletion in {(v.install, v.deletion) for v in volumes if v not in to_classes}:
         provisioning.ensure_staging_class(move.run, move.plan.install_named(name), deletion)
-    each(lambda v: placing.report_size(move, v, move.cluster.require(v.claim_ref)), to_classes)
+    each(
+        lambda v: placing.report_size(move, v, claim_to_serve(move, v)),
+        filter(move.plan.goes_to_a_class, volumes),
+    )
     each(lambda volume: _make_temporary_claim(move, volume), volumes)
     with placing.first_consumers(move, [(v, temporary_claim(move, v)) for v in to_classes]):
         records = each(lambda volume: _await_volume(move, volume), volumes)
@@ -167,15 +188,15 @@ def _require_unused(move: AppMove, made: list[tuple[Volume, VolumeRecord]]) -> N
     """Looks into each new folder that the mover has to reach anyway."""
     roots = [record.folder for _, record in made if isinstance(record.folder, PvRoot)]
     each(lambda root: move.run.mounts.make_folder(root), roots)
-    if folders := [
-        r.folder for v, r in made if v.does(Does.COPY_DATA) or isinstance(r.folder, PvRoot)
-    ]:
-        provisioning.require_empty(move.run, folders)
+    folders = {v.pv: record.folder for v, record in made}
+    due = [v for v, record in made if v.does(Does.COPY_DATA) or isinstance(record.folder, PvRoot)]
+    for mover, some in move.run.by_mover(due):
+        provisioning.require_empty(mover.leaving_out(()), [folders[volume.pv] for volume in some])
 
 
 def _make_temporary_claim(move: AppMove, volume: Volume) -> None:
     _drop_outdated(move, volume)
-    manifest = temporary_claim_manifest(move, volume, move.cluster.require(volume.claim_ref))
+    manifest = temporary_claim_manifest(move, volume, claim_to_serve(move, volume))
     claim = move.cluster.create(manifest)
     if labels_of(claim).get(PLAN_LABEL) != move.plan.id:
         raise ConflictError(
@@ -189,7 +210,7 @@ def _make_temporary_claim(move: AppMove, volume: Volume) -> None:
 def _await_volume(move: AppMove, volume: Volume) -> VolumeRecord:
     install = move.plan.install_named(volume.install)
     pv = provisioning.wait_for_volume(move.run, move.waiter, temporary_claim(move, volume), install)
-    is_kept_by_its_class = not install.export and policy_before(pv) == "Retain"
+    is_kept_by_its_class = install.is_taken_as_it_is and policy_before(pv) == "Retain"
     policy = "Retain" if is_kept_by_its_class else _policy_to_inherit(move, volume)
     retain(move.run, name_of(pv), uid_of(pv), policy)
     folder = provisioning.own_folder(move.run, install, pv)
@@ -205,7 +226,7 @@ def _await_volume(move: AppMove, volume: Volume) -> VolumeRecord:
 
 
 def _policy_to_inherit(move: AppMove, volume: Volume) -> str:
-    old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    old = _old_pv(move, volume)
     return policy_before(old) if PROVISIONED_BY in annotations_of(old) else "Retain"
 
 
@@ -226,6 +247,17 @@ def point_at(move: AppMove, volume: Volume, folder: Folder, **known: object) -> 
     move.save_replacement(volume, record)
 
 
+def take_given(move: AppMove) -> None:
+    """Records the PVs that exist already, and sets them to Retain."""
+    for volume in lacking_replacement(move, Does.TAKE_PV):
+        _drop_outdated(move, volume)
+        pv = move.cluster.require(kinds.PV.ref(volume.given_pv or ""))
+        retain(move.run, name_of(pv), uid_of(pv))
+        folder = folder_of(pv["spec"]) or PvRoot(volume.claim_on("new").namespace, name_of(pv))
+        known = VolumeRecord(pv=name_of(pv), pv_uid=uid_of(pv), folder=folder, route=volume.route)
+        move.save_replacement(volume, known.model_copy(update={"staged": True}))
+
+
 def _write_static(move: AppMove, volume: Volume, folder: Folder) -> Obj:
     manifest = _static_pv(move, volume, folder)
     pv = move.cluster.create(manifest)
@@ -242,9 +274,11 @@ def _write_static(move: AppMove, volume: Volume, folder: Folder) -> Obj:
 
 
 def _static_pv(move: AppMove, volume: Volume, folder: Folder) -> Obj:
-    old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+    old = _old_pv(move, volume)
     name, kind = temporary_claim_name(volume.pv, move.plan.id), _kind_of_source(old["spec"])
-    maker = move.run.destination if volume.install else DESTINATIONS[_MAKERS[kind]]
+    # The other cluster may lack the old PV's driver.
+    like = "nfs" if move.plan.dest_cluster else kind
+    maker = move.run.destination if volume.install else DESTINATIONS[_MAKERS[like]]
     source = maker.static_source(folder, name, volume.deletion)
     if old["spec"][kind].get("readOnly"):
         source[_kind_of_source(source)]["readOnly"] = True
@@ -272,7 +306,11 @@ def _kind_of_source(spec: Obj) -> str:
 def _owner_of_static(move: AppMove, volume: Volume, old: Obj) -> str | None:
     if not volume.new_folder:
         return move.plan.install_named(volume.install).provisioner
-    return provisioner_of(old) if stays_with_its_provisioner(volume) else None
+    return (
+        provisioner_of(old)
+        if stays_with_its_provisioner(volume) and not volume.twin_claim
+        else None
+    )
 
 
 def is_unused_static(pv: Obj, plan_id: str) -> bool:
@@ -294,7 +332,7 @@ def make_ready(move: AppMove) -> None:
     def one(volume: Volume) -> None:
         if not _is_mounted_until_the_commit(move, volume):
             _remove_temporary_claim(move, volume)
-        old = move.cluster.require(kinds.PV.ref(volume.pv), volume.pv_uid)
+        old = _old_pv(move, volume)
         name, uid = move.pv_on("new", volume)
         metadata = {
             "labels": _untracked(labels_of(old), _applications_of(move, old)),
@@ -308,15 +346,22 @@ def make_ready(move: AppMove) -> None:
             if key in old["spec"]
         }
         spec["storageClassName"] = volume.dest_class
+        if volume.twin_claim:
+            asked = claim_to_serve(move, volume)
+            spec.pop("nodeAffinity", None)
+            spec |= {
+                "capacity": {"storage": request_of(asked)},
+                "accessModes": asked["spec"]["accessModes"],
+            }
         if volume.sizes:
             spec["capacity"] = {"storage": volume.sizes["new"]}
         if volume.mount_options or not move.run.destination.has_own_storage:
             spec["mountOptions"] = volume.mount_options or None
-        if isinstance(move.replacement(volume).folder, PvRoot):
+        if volume.install and move.plan.install_named(volume.install).is_taken_as_it_is:
             spec = {}  # Its size, modes and node are its own.
         move.cluster.patch(kinds.PV.ref(name), {"metadata": metadata, "spec": spec}, uid=uid)
 
-    each(one, move.rebound)
+    each(one, [volume for volume in move.rebound if not volume.given_pv])
 
 
 def _is_mounted_until_the_commit(move: AppMove, volume: Volume) -> bool:
@@ -332,9 +377,9 @@ def free_the_claims(move: AppMove, towards: Side) -> None:
         if towards == "new":
             _remove_temporary_claim(move, volume, waits=False)
         if towards == "old" or not volume.export:
-            remove_movers_on(move.run, volume.claim_ref)
+            remove_movers_on(move.run, volume.claim_on("new"))
 
-    each(one, [v for v in move.rebound if isinstance(move.replacement(v).folder, PvRoot)])
+    each(one, move.to_classes)
 
 
 def _remove_temporary_claim(move: AppMove, volume: Volume, *, waits: bool = True) -> None:

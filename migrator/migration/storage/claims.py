@@ -10,6 +10,7 @@ from migrator.model.well_known import MOVER_PREFIX, NUDGE_ANNOTATION
 from migrator.planning.claim_specs import fit_claim
 from migrator.state.records import Side
 
+_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 # With `bind-completed`, a new claim goes to Lost; the others describe the old binding.
 # `bound-by-controller` is kept: it alone shows that the claim's author named no PV.
 _BINDING_ANNOTATIONS = (
@@ -22,11 +23,19 @@ _BINDING_ANNOTATIONS = (
 )
 
 
-def rebound_claim(saved: Obj, pv_name: str, volume: Volume, side: Side) -> Obj:
+def for_pv(saved: Obj, pv_name: str | None) -> Obj:
     claim = copy.deepcopy(manifest_of(saved))
-    notes = annotations_of(claim)
-    claim["metadata"]["annotations"] = {k: notes[k] for k in notes if k not in _BINDING_ANNOTATIONS}
-    claim["spec"]["volumeName"] = pv_name
+    notes = {k: v for k, v in annotations_of(claim).items() if k not in _BINDING_ANNOTATIONS}
+    if pv_name and not claim["spec"].get("volumeName"):
+        notes[_BOUND_BY_CONTROLLER] = "yes"
+    claim["metadata"]["annotations"] = notes
+    claim["spec"].pop("volumeName", None)
+    claim["spec"] |= {"volumeName": pv_name} if pv_name else {}
+    return claim
+
+
+def rebound_claim(saved: Obj, pv_name: str, volume: Volume, side: Side) -> Obj:
+    claim = for_pv(saved, pv_name)
     fit_claim(claim, volume, side)
     return claim
 

@@ -113,7 +113,7 @@ def wait_for_volume(run: Run, waiter: Waiter, claim: Ref, install: Install) -> O
         claim,
         f"{install.provisioner} to provision {claim}",
         f"Read the provisioner's log; `kubectl -n {install.namespace} get pods` finds it."
-        if install.export
+        if not install.is_taken_as_it_is
         else f"See `kubectl describe {claim.kubectl}`.",
         lambda live: cluster.last_warning(live) or f"it is {phase_of(live) or 'new'}",
         futile=lambda: is_pending(cluster.last_seen(kinds.PVC, claim.namespace).get(claim.name)),
@@ -155,15 +155,9 @@ def _export_of(run: Run, install: Install, pv: Obj) -> str | None:
     return export.path if export else None
 
 
-def require_empty(run: Run, folders: list[Location]) -> None:
+def require_empty(mover: Mover, folders: list[Location]) -> None:
     """The mover must see each new folder, or it would copy to some other place."""
-    by_mover: dict[Mover, list[Location]] = {}
-    for folder in folders:
-        by_mover.setdefault(run.mover_at(folder), []).append(folder)
-    seen = (
-        (mover, *pair) for mover, some in by_mover.items() for pair in mover.inspect(some).items()
-    )
-    for mover, folder, facts in seen:
+    for folder, facts in mover.inspect(folders).items():
         if facts.problem or not facts.exists:
             raise MigrateError(
                 f"The provisioner made {folder}, but {mover.describe(folder.server)} does not "

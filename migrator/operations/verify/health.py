@@ -1,10 +1,12 @@
 """Compares the cluster with a plan and the records of its run. Reads only."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 
 from migrator.migration.bindings.template import folder_on
 from migrator.migration.context import AppMove, Run, other_side
+from migrator.migration.cutover.twins import why_it_runs
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
@@ -30,10 +32,8 @@ def check_health(run: Run) -> list[Check]:
     checks: list[Check] = []
 
     def obstacle() -> str | None:
-        view = run.view(max_age=0)
-        checks[:] = [
-            check for app in run.plan.apps for check in _check_app(AppMove(run, app), view)
-        ]
+        view, *_ = [one.view(max_age=0) for one in run.in_each_cluster]
+        checks[:] = [check for app in run.plan.apps for check in _check_app(AppMove(run, app))]
         checks.extend(_check_class(run, view, move) for move in run.plan.classes)
         failures = [check for check in checks if check.outcome == "failed"]
         only_slow = failures and all(check.name == "ready" for check in failures)
@@ -44,7 +44,7 @@ def check_health(run: Run) -> list[Check]:
     return checks
 
 
-def _check_app(move: AppMove, view: View) -> Iterator[Check]:
+def _check_app(move: AppMove) -> Iterator[Check]:
     record, name = move.record, move.app.name
     if record.cutover or record.state in ("cutting-over", "failed"):
         detail = f"It is {record.state}" + (f": {record.error}" if record.error else ".")
@@ -54,8 +54,25 @@ def _check_app(move: AppMove, view: View) -> Iterator[Check]:
         why = "blocked" if move.plan.is_blocked(move.app) else "not migrated yet"
         yield skipped("state", name, why)
         return
+    view = move.run.on(record.side).view(max_age=math.inf)
     for volume in move.volumes():
         yield (_check_templates if volume.is_inline else _check_binding)(move, view, volume)
+    if move.app.twin and record.side == "new":
+        yield _check_old_app(move)
+    yield from _check_workloads(move.site(record.side), view)
+
+
+def _check_old_app(move: AppMove) -> Check:
+    name = move.app.on("old").name
+    if not move.run.reaches_old:
+        return skipped("one-writer", name, "the old cluster cannot be reached")
+    if cause := why_it_runs(move.site("old")):
+        return failed("one-writer", name, cause, "Scale it to zero, and pause what has started it.")
+    return passed("one-writer", name, "still stopped")
+
+
+def _check_workloads(move: AppMove, view: View) -> Iterator[Check]:
+    record, name = move.whole.record, move.app.name
     workloads = {
         workload.name: workload
         for claim in move.app.claims
@@ -72,7 +89,7 @@ def _check_app(move: AppMove, view: View) -> Iterator[Check]:
         if not known and not planned.startswith(_PASSING_KINDS):
             detail = "It is in the plan, but is gone or mounts none of the app's claims."
             yield failed("workload", planned, detail, "Deploy it again, unless that was meant.")
-    for pause in move.run.store.pauses().pauses:
+    for pause in move.run.store.pauses(move.run.pauses_key).pauses:
         if name in pause.apps:
             yield failed("workload", pause.hold.ref, "It is still paused.", _ASK_STATUS)
 
@@ -98,7 +115,7 @@ def _check_templates(move: AppMove, view: View, volume: Volume) -> Check:
 
 
 def _check_binding(move: AppMove, view: View, volume: Volume) -> Check:
-    record, ref = move.record, volume.claim_ref
+    record, ref = move.record, volume.claim_on(move.record.side)
     name, uid = move.pv_on(record.side, volume)
     claim, pv = view.snapshot.get(ref), view.snapshot.get(kinds.PV.ref(name))
     is_final = record.finalizing or record.state == "finalized"
@@ -123,12 +140,14 @@ def _check_binding(move: AppMove, view: View, volume: Volume) -> Check:
         owner = move.plan.install_named(volume.install).provisioner
         if record.side == "new" and provisioner_of(pv) != owner:
             return wrong(f"Its PV {name} belongs to {provisioner_of(pv)}, not to {owner}.")
-    elif class_of(claim) != volume.class_on(record.side):
+    elif not volume.twin_claim and class_of(claim) != volume.class_on(record.side):
         return wrong(f"Its class is {class_of(claim)}, not {volume.class_on(record.side)}.")
     if is_final:
         return passed("binding", ref, f"Bound to {name}")
-    for kept_name in (name, volume.pv):
-        live = view.snapshot.get(kinds.PV.ref(kept_name))
+    kept = [(name, view)]
+    kept += [(volume.pv, move.run.old.view(max_age=math.inf))] if move.run.reaches_old else []
+    for kept_name, seen_in in kept:
+        live = seen_in.snapshot.get(kinds.PV.ref(kept_name))
         if live is None:
             fix = "Its files are untouched. `migrate finalize` accepts the loss."
             return wrong(f"Its old PV {kept_name} is gone, so it cannot be rolled back.", fix)
@@ -156,7 +175,7 @@ def _check_workload(move: AppMove, workload: Workload) -> Check:
         workload.name,
         f"{ready} of {count(wanted, 'pod')} Ready{why}.",
         f"See `kubectl describe {Ref.of(slow or obj).kubectl}`. To go back: "
-        f"`migrate rollback --only {move.app.name}`.",
+        f"`migrate rollback --only {move.whole.app.name}`.",
     )
 
 

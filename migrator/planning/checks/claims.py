@@ -35,7 +35,7 @@ def check(app: Assessment) -> Iterator[Finding]:
                 f"It carries the finalizer {foreign[0]}, and migrate never strips one.",
                 "Have the finalizer's owner release the claim, or use --route adopt.",
             )
-        if was_applied_with_its_pv(claim):
+        if app.edited and was_applied_with_its_pv(claim):
             yield VOLUME_PINNED.at(
                 ref,
                 "It was applied with spec.volumeName, which will name the old PV, so applying "

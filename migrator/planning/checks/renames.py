@@ -26,7 +26,7 @@ RENAME_UNDER_MANAGER = Code(
 
 
 def check(app: Assessment) -> Iterator[Finding]:
-    changed = {v.claim: v for v in app.volumes if v.dest_class != v.storage_class or v.sizes}
+    changed = {v.claim: v for v in app.edited if v.dest_class != v.storage_class or v.sizes}
     if not changed:
         return
     members = [member for workload in app.workloads for member in workload.members]

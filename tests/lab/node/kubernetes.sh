@@ -26,6 +26,8 @@ END
 # Starts the API server again whenever it ends, but not while the file apiserver.hold exists.
 # With etcd 3.4 the watch cache fails watches that name no resourceVersion, so it is off.
 keep_api_server_running() {
+  # A second cluster's API server listens on the same port of its own address.
+  ((minor < 20)) || LAB_API_FLAGS+=" --permit-port-sharing"
   while :; do
     kube-apiserver --etcd-servers=http://127.0.0.1:2379 --watch-cache=false --allow-privileged \
       --secure-port=443 --advertise-address=$NODE_IP --service-cluster-ip-range=$SERVICE_RANGE \
