@@ -80,7 +80,6 @@ class MemoryLab:
         self.clusters = first.clusters if first else []
         self.clusters.append(self)
         self.is_reachable = True
-        self.at_each_step = lambda: None
         self.path = self.servers.path
         self.kubelet = node.Kubelet(self.store, self.servers)
         self.api = _Api(self)
@@ -140,7 +139,6 @@ class MemoryLab:
             cluster.run_controllers()
             cluster.kubelet.step()
             cluster.run_controllers()
-        self.clusters[0].at_each_step()
 
     def settle(self):
         """Lets time pass until only the writers are at work."""

@@ -10,7 +10,16 @@ from migrator.provisioners.catalog import DESTINATIONS
 def test_each_place_takes_the_routes_that_are_meant_for_it():
     assert get_args(FlagRoute) == ("copy", "adopt", "repoint", "auto")
     assert get_args(ClaimRoute) == ("copy", "adopt", "repoint", "auto", "skip", "empty")
-    assert get_args(Route) == ("copy", "adopt", "repoint", "empty", "inline", "skip", "blocked")
+    assert get_args(Route) == (
+        "copy",
+        "adopt",
+        "repoint",
+        "empty",
+        "inline",
+        "rebind",
+        "skip",
+        "blocked",
+    )
 
 
 def test_each_destination_can_be_named():

@@ -14,7 +14,9 @@ _VERSION = re.compile(r'"(resourceVersion|generation|observedGeneration)": "?\d+
 def outline(lab):
     """The objects, the records among them, and the servers' folders. Ids are numbered as they come
     up, so what refers to what still counts. Events and the history of commands do not."""
-    texts = sorted(filter(None, map(_text_of, lab.store.everything())), key=_without_ids)
+    texts = []
+    for cluster in lab.clusters:
+        texts += sorted(filter(None, map(_text_of, cluster.store.everything())), key=_without_ids)
     for folder in ("srv", "srv2", "hosts"):
         texts += sorted((str(path) for path in (lab.dir / folder).rglob("*")), key=_without_ids)
     ids, text = {}, _VERSION.sub("", _TIME.sub("", "\n".join(texts)))

@@ -12,11 +12,14 @@ from tests.safety.scene import (
     INLINE,
     ONE_POD_TO_NFS,
     ROLLING,
+    TWIN_SCENARIOS,
     Scene,
 )
+from tests.safety.twin_scene import TwinScene
 
 _KINDS = {INLINE: InlineScene, ROLLING: RollingScene, HAND_WRITTEN: HandWrittenScene}
 _KINDS |= dict.fromkeys((DISK_TO_DISK, DISK_TO_NFS, ONE_POD_TO_NFS), DiskScene)
+_KINDS |= dict.fromkeys(TWIN_SCENARIOS.values(), TwinScene)
 
 
 def build_scene(lab, names, scenario=COPY, **options):

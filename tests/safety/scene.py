@@ -7,6 +7,7 @@ from itertools import pairwise
 from tests.lab import scenes, writers
 from tests.lab.disks import NFS_CLASS, OLD_DISKS, start_nfs_class
 from tests.lab.roles import shipped_logins
+from tests.lab.second_cluster import NEW_CONTEXT
 from tests.lab.servers import FIRST_SERVER, NEW_EXPORT
 from tests.routes.scenarios import FILES, NAMESPACE, SCENARIOS, Scenario
 from tests.safety.crowd import CROWDED, add_crowd
@@ -14,6 +15,7 @@ from tests.safety.judge import Judge
 from tests.safety.launcher import Launch
 from tests.standins.launch import LOCAL_CLASS
 
+TWINS_NAMESPACE = "media"
 COPY = Scenario("copy", ("--nfs-path", NEW_EXPORT))
 INLINE = Scenario("inline", ("--from-server", FIRST_SERVER, "--nfs-path", NEW_EXPORT))
 HAND_WRITTEN = Scenario("copy", INLINE.arguments)
@@ -24,6 +26,17 @@ DISK_TO_NFS = Scenario("copy", (*_OFF_DISKS, NFS_CLASS), start_nfs_class)
 ONE_POD_TO_NFS = Scenario(
     "copy", ("--namespace", NAMESPACE, *DISK_TO_NFS.arguments), start_nfs_class
 )
+TO_A_CLUSTER = Scenario("copy", ("--dest-context", NEW_CONTEXT, "--namespace", NAMESPACE))
+TO_A_CLUSTER_IN_PLACE = Scenario("repoint", (*TO_A_CLUSTER.arguments, "--route", "repoint"))
+_RENAMING = ("--dest-namespace", f"{NAMESPACE}={TWINS_NAMESPACE}")
+TO_A_NAMESPACE = Scenario("copy", (*_RENAMING, "--nfs-path", NEW_EXPORT))
+TO_A_NAMESPACE_IN_PLACE = Scenario("rebind", (*_RENAMING, "--route", "auto"))
+TWIN_SCENARIOS = {
+    "cluster": TO_A_CLUSTER,
+    "cluster-repoint": TO_A_CLUSTER_IN_PLACE,
+    "namespace": TO_A_NAMESPACE,
+    "namespace-rebind": TO_A_NAMESPACE_IN_PLACE,
+}
 EVERY_SCENARIO = {"copy": COPY, "crowded": CROWDED, "inline": INLINE, "rolling": ROLLING}
 EVERY_SCENARIO |= {"hand-written": HAND_WRITTEN} | SCENARIOS
 EVERY_SCENARIO |= {"disk": DISK_TO_DISK, "disk-to-nfs": DISK_TO_NFS, "one-pod": ONE_POD_TO_NFS}

@@ -156,7 +156,7 @@ class JobRig(Rig):
     def sync(self, *, final):
         result = super().sync(final=final)
         if final:
-            assert result.fingerprint.startswith("job3" if self.copy.watch else "job2")
+            assert result.fingerprint.startswith("job3" if self.copy.watch else "job2"), result
         return result
 
     def run(self, script):
