@@ -17,6 +17,7 @@ from benchmarks import (
     planning,
     postgres,
     rolling,
+    twins,
     watching,
 )
 from benchmarks.audit import Audit
@@ -66,6 +67,7 @@ BENCHMARKS = {
     "class-apply": partial(in_lab, jobs.measure_whole_apply),
     "disk-to-nfs": partial(in_lab, jobs.measure_from_a_disk, storage_class=disks.NFS_CLASS),
     "disk-to-disk": partial(in_lab, jobs.measure_from_a_disk, storage_class=jobs.LOCAL_CLASS),
+    "another-cluster": partial(in_lab, twins.measure_another_cluster),
     "watching": watching.measure_watching,
     "rolling": partial(in_lab, rolling.measure_rolling),
     "million": partial(_downtime, files=1_000_000, repeats=1, slow_recipes=False),
@@ -115,6 +117,7 @@ RATIOS = {
     "class-postgres": _downtime_against("plain restart", [""]),
     "disk-to-nfs": _downtime_against("plain restart", [""]),
     "disk-to-disk": _downtime_against("plain restart", [""]),
+    "another-cluster": [(route, "plain restart") for route in twins.ROUTES],
     "class-apply": [("migrate", "by script")],
     "rolling": [("migrate", "kubectl rollout restart")],
     "million": _downtime_against("plain restart"),

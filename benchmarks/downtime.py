@@ -28,7 +28,7 @@ def restart(lab, name, while_stopped=lambda: None):
     scenes.wait_ready(lab, "Deployment", "shop", name)
 
 
-def _gap(lab, action):
+def gap_of(lab, action):
     os.sync()
     # The kubelet looks at its pods once a second; starting off the beat keeps runs independent.
     time.sleep(1 + os.urandom(1)[0] / 256)
@@ -39,7 +39,7 @@ def _gap(lab, action):
 
 
 def plain_restarts(lab, repeats):
-    gaps = [_gap(lab, lambda: restart(lab, "web")) for _ in range(repeats)]
+    gaps = [gap_of(lab, lambda: restart(lab, "web")) for _ in range(repeats)]
     return {"plain restart": median(gaps), "plain restart, each": gaps}
 
 
@@ -58,9 +58,9 @@ def measure_downtime(lab, files, large_bytes, repeats, *, slow_recipes):
         lab, repeats, change=lambda n: change_files(volume.folder, files, seed=n)
     )
     if slow_recipes:
-        figures["stop, then rsync"] = _gap(lab, lambda: restart(lab, "web", rsync))
+        figures["stop, then rsync"] = gap_of(lab, lambda: restart(lab, "web", rsync))
         change_files(volume.folder, files, seed=99)
-        checksum = _gap(lab, lambda: restart(lab, "web", lambda: rsync("--checksum")))
+        checksum = gap_of(lab, lambda: restart(lab, "web", lambda: rsync("--checksum")))
         figures["pre-copy, then checksum"] = checksum
     return figures
 
@@ -98,7 +98,7 @@ def under_migrate(
                 since, staged = time.time(), app("apply", "--until", "staged", *COPY_AGAIN)
             each[f"estimated after staging{server}"].append(staged["estimated_downtime_seconds"])
             change(len(each["peak memory of migrate, MB"]))
-            each[f"migrate{server}"].append(_gap(lab, lambda server=server: cut_over(server)))
+            each[f"migrate{server}"].append(gap_of(lab, lambda server=server: cut_over(server)))
             judge(lab, since)
             app("rollback", "--discard-new-writes")
     return {

@@ -23,6 +23,7 @@ from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
+import tenacity
 from kubernetes.client import ApiClient
 from urllib3.exceptions import NewConnectionError
 
@@ -142,6 +143,8 @@ class Command:
             return event.is_set()
 
         replace(threading.Event, "wait", pause)
+        replace(tenacity, "time", stand_ins["time"])
+        replace(tenacity.nap, "time", _like(time, sleep=self._pause))
         replace(ThreadPoolExecutor, "submit", threads.submit_inline)
         replace(ApiClient, "call_api", self._serve)
         for cluster in self._lab.clusters:

@@ -33,7 +33,7 @@ def test_they_stay_as_they_are_on_both_sides(rig):
     theirs = tree_state(rig.destination / "cache")
     assert rig.mover.inspect([source], measure=True)[source].files == 3
 
-    rig.sync(final=False)
+    assert rig.sync(final=False).warnings == ()
     rig.edit("echo 2 >cache/g; echo 2 >var/cache/g")
     result = rig.sync(final=True)
 

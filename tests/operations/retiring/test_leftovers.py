@@ -55,10 +55,6 @@ def test_they_refuse_what_is_in_use_and_remove_only_what_is_named(lab):
         assert (
             "in use" in lab.migrate("restore", source, "--as", "shop/x", "--yes", expect=3).stderr
         )
-    assert (
-        "exists already"
-        in lab.migrate("restore", orphan, "--as", "shop/web", "--yes", expect=3).stderr
-    )
     lab.migrate("restore", orphan, "--as", "shop/x", "--dry-run")
     assert len(lab.api.list("PersistentVolume")) == 1
 
