@@ -2,8 +2,8 @@
 
 from statistics import median
 
-from benchmarks.downtime import COPY_AGAIN, gap_of, plain_restarts
 from benchmarks.copying import build_tree, change_files
+from benchmarks.downtime import COPY_AGAIN, gap_of, plain_restarts
 from benchmarks.measuring import LONGEST_COMMAND
 from tests.lab import scenes, writers
 from tests.lab.second_cluster import NEW_CONTEXT, add_second_cluster

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import (
     Change,
@@ -16,7 +17,7 @@ from migrator.cli.common import (
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @plan_argument
 @click.option("--delete-copies", is_flag=True, help="Also delete the folders that migrate made.")
 @change_options

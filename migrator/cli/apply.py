@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import (
     Change,
@@ -34,7 +35,7 @@ _REQUEST_KEYS = (
 )
 
 
-@click.command()
+@cloup.command()
 @plan_argument
 @click.option("--resume", is_flag=True, help="Go on with what the last apply was asked.")
 @click.option(

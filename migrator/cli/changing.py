@@ -79,6 +79,7 @@ def _show_outcome(
 def show_preview(preview: Preview, common: Common) -> None:
     def data() -> dict[str, Any]:
         return {
+            "go": preview.refusal is None,
             "summary": preview.summary,
             "steps": [
                 {"phase": title, "key": step.key, "description": step.description}
@@ -90,14 +91,20 @@ def show_preview(preview: Preview, common: Common) -> None:
         }
 
     def as_table() -> None:
-        for title, steps in preview.sections:
+        for title, steps in preview.sections if common.verbose else []:
             say(plain(title, "bold"))
             for number, step in enumerate(steps, start=1):
                 say(f"{number:>2}. {step.description}", indent=2)
         show_findings(preview.findings, everything=common.verbose)
+        for line in preview.summary:
+            say(line)
         for gap in preview.unchecked:
             say(plain(gap, "yellow"))
-        say(*preview.summary[:1], " This was a dry run: nothing was changed.")
+        say(
+            plain("No-go.", "bold red") if preview.refusal else plain("Go.", "bold green"),
+            " This was a dry run: nothing was changed.",
+            " -v lists the steps." * (not common.verbose and bool(preview.sections)),
+        )
 
     show_result(common.output, data, as_table)
     if preview.refusal:

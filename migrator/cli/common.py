@@ -6,13 +6,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from migrator.cli.advice import DEFAULT_PLAN, remember
+from migrator.model.errors import MigrateError
 from migrator.model.units import parse_duration
 from migrator.operations.access import Access
+
+if TYPE_CHECKING:
+    from migrator.model.plan import Plan
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -43,7 +47,11 @@ class Common:
     verbose: bool
 
 
-def common_options(command: Command) -> Command:
+def common_options_with(*more_forms: str) -> Decorator:
+    return functools.partial(common_options, more_forms=more_forms)
+
+
+def common_options(command: Command, more_forms: tuple[str, ...] = ()) -> Command:
     """Passes them to the command as one argument, `common`."""
 
     @click.option(
@@ -61,7 +69,7 @@ def common_options(command: Command) -> Command:
     @click.option(
         "-o",
         "--output",
-        type=click.Choice(["table", "json", "yaml"]),
+        type=click.Choice(["table", "json", "yaml", *more_forms]),
         default="table",
         help="The form of the result.",
     )
@@ -152,15 +160,41 @@ accept_option: Decorator = click.option(
     help="Go on despite this kind of damage, or of thing that could not be checked.",
 )
 
+
+def _completing(names_in: "Callable[[Plan], list[str]]") -> Callable[..., list[str]]:
+    def complete(context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
+        from migrator.model.plan_file import read_plan
+
+        path = context.params.get("plan_path") or next(iter(context.args), DEFAULT_PLAN)
+        try:
+            return [name for name in names_in(read_plan(Path(path))) if name.startswith(begun)]
+        except MigrateError:
+            return []
+
+    return complete
+
+
+_app_names = _completing(lambda plan: [app.name for app in plan.apps])
 wave_option: Decorator = click.option(
-    "--wave", metavar="NAME", help="Only the apps of this wave of the config."
+    "--wave",
+    metavar="NAME",
+    shell_complete=_completing(lambda plan: plan.waves),
+    help="Only the apps of this wave of the config.",
 )
 app_options = stacked(
     click.option(
-        "--only", multiple=True, metavar="APP", help="Only this app, by name or NS/CLAIM."
+        "--only",
+        multiple=True,
+        metavar="APP",
+        shell_complete=_app_names,
+        help="Only this app, by name or NS/CLAIM.",
     ),
     click.option(
-        "--exclude", multiple=True, metavar="APP", help="Not this app, by name or NS/CLAIM."
+        "--exclude",
+        multiple=True,
+        metavar="APP",
+        shell_complete=_app_names,
+        help="Not this app, by name or NS/CLAIM.",
     ),
 )
 
@@ -195,7 +229,9 @@ class Change:
 def change_options(command: Command) -> Command:
     """Passes them to the command as one argument, `change`."""
 
-    @click.option("--dry-run", is_flag=True, help="List the steps and change nothing.")
+    @click.option(
+        "--dry-run", is_flag=True, help="Say go or no-go, and change nothing. -v lists the steps."
+    )
     @yes_option
     @accept_option
     @invocation_options

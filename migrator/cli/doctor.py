@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import click
+import cloup
 
 from migrator.cli.common import (
     Common,
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from migrator.model.options import Options
 
 
-@click.command()
+@cloup.command()
 @click.option(
     "--server",
     multiple=True,

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import (
     Change,
@@ -17,7 +18,7 @@ from migrator.cli.common import (
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @plan_argument
 @click.option(
     "--delete-source-data", is_flag=True, help="Also delete the old folders of copied volumes."

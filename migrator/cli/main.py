@@ -37,6 +37,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"migrator.cli.{cmd_name}"), cmd_name)
+        # Left to itself, click cuts a summary short where it could wrap it.
+        command.short_help = (command.help or "").partition(".")[0] + "."
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

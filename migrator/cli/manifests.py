@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import cloup
 
 from migrator.cli import plan_options
 from migrator.cli.advice import DEFAULT_PLAN
@@ -25,7 +26,7 @@ _FOR_THE_JOB = ("wave", "not_before", "deadline", "max_downtime", "reason")
 _PLACEHOLDER = "registry.example.com/nfs-migrator"
 
 
-@click.command()
+@cloup.command()
 @click.argument(
     "plan_path", metavar="[PLAN]", type=click.Path(dir_okay=False, path_type=Path), required=False
 )

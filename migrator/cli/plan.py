@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 from click.core import ParameterSource
 
 from migrator.cli import plan_options
@@ -11,9 +12,11 @@ from migrator.cli.advice import remember
 from migrator.cli.common import Common, common_options, dump_option, given_values, out_option
 
 
-@click.command()
+@cloup.command()
 @out_option
-@click.option("--refresh", is_flag=True, help="Plan again, keeping the run's progress and options.")
+@click.option(
+    "--refresh", is_flag=True, help="Plan again, keep the progress, and show what changed."
+)
 @click.option("--measure/--no-measure", default=True, help="Measure the folders over SSH.")
 @plan_options.config_option
 @dump_option
@@ -47,19 +50,26 @@ def plan(
     from migrator.operations.plan import make_plan
 
     context = click.get_current_context()
-    given = read_config(config) | given_values(options)
-    configured_out, dumps = given.pop("out", None), given.pop("filename", [])
+    configured, flags = read_config(config), given_values(options)
+    configured_out = configured.pop("out", None)
+    dumps = flags.pop("filename", configured.pop("filename", []))
     if configured_out and context.get_parameter_source("out") is ParameterSource.DEFAULT:
         out = Path(str(configured_out))
         remember(plan=out)
     dumps = [str(name) for name in (dumps if isinstance(dumps, list) else [dumps])]
-    made = make_plan(
-        out, given, common.access, dumps=dumps, refresh=refresh, measure_folders=measure
+    made, changes = make_plan(
+        out,
+        flags,
+        common.access,
+        config=configured if config else None,
+        dumps=dumps,
+        refresh=refresh,
+        measure_folders=measure,
     )
     show_result(
         common.output,
         lambda: with_checksums(made.model_dump(mode="json")),
-        lambda: show_plan(made, out, everything=common.verbose),
+        lambda: show_plan(made, out, changes, everything=common.verbose),
     )
     if errors(made.findings):
         context.exit(BlockedError.exit_code)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
+import cloup
 
 from migrator import routes
 from migrator.cli.common import Decorator, stacked
@@ -30,7 +31,8 @@ def _choice(name: str, choices: Sequence[str], help: str) -> Decorator:
     return _option(name, type=click.Choice(choices), help=help)
 
 
-select_options = stacked(
+select_options: Decorator = cloup.option_group(
+    "What to move",
     _many("-n", "--namespace", metavar="NAME", help="Only claims in this namespace."),
     _many(
         "-l", "--selector", metavar="SELECTOR", help="Only claims with these labels.", type=_Whole()
@@ -45,7 +47,8 @@ select_options = stacked(
     ),
 )
 
-destination_options = stacked(
+destination_options: Decorator = cloup.option_group(
+    "Where to",
     _choice(
         "--to",
         destinations.NAMES,
@@ -71,13 +74,15 @@ destination_options = stacked(
     _option("--chart", metavar="PATH", help="For --install helm: a local copy of the chart."),
 )
 
-twin_options = stacked(
+twin_options: Decorator = cloup.option_group(
+    "To another cluster or namespace",
     _option("--dest-context", metavar="NAME", help="Move the apps to their twins in that cluster."),
     _option("--dest-kubeconfig", metavar="FILE", help="Its kubeconfig, if that is another file."),
     _many("--dest-namespace", metavar="OLD=NEW", help="The twins are in that namespace."),
 )
 
-route_options = stacked(
+route_options: Decorator = cloup.option_group(
+    "How",
     _choice("--route", routes.FLAG_CHOICES, "How volumes move. Default: copy."),
     _option(
         "--rolling/--no-rolling",
@@ -88,7 +93,8 @@ route_options = stacked(
     _many("--accept", metavar="CODE", help="Waive one kind of blocking finding."),
 )
 
-mover_options = stacked(
+_file_options: Decorator = cloup.option_group(
+    "Reaching the files",
     _choice("--mover", ("ssh", "job"), "Run rsync over SSH, or in Jobs. Default: ssh."),
     _many(
         "--ssh",
@@ -104,6 +110,9 @@ mover_options = stacked(
         type=_Whole(),
     ),
     _option("--bwlimit", metavar="RATE", help="For all copies together, as for rsync: 50M."),
+)
+_pod_options: Decorator = cloup.option_group(
+    "The pods that migrate makes",
     _many("--image", metavar="NAME=REF", help="Replace an image: provisioner, mover, ..."),
     _option("--registry", metavar="HOST[/PATH]", help="Pull all images from this mirror."),
     _many("--image-pull-secret", metavar="NAME", help="A pull secret in the install namespace."),
@@ -117,6 +126,7 @@ mover_options = stacked(
     ),
     _option("--priority-class", metavar="NAME", help="For migrate's pods, with the same default."),
 )
+mover_options = stacked(_file_options, _pod_options)
 
 config_option: Decorator = _option(
     "--config",

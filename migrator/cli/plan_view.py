@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from migrator.cli.output import fits, plain, say, show_findings, show_table
+from migrator.cli.plan_verdict import verdict_of
 from migrator.model.findings import errors
 from migrator.model.folding import fold, is_long
 from migrator.model.plan import App, LastPass, Plan, Volume
@@ -11,6 +12,7 @@ from migrator.model.units import count, format_bytes, format_duration, listed
 from migrator.planning.checks.other_plans import OTHER_PLAN
 from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
+from migrator.planning.routing import AUTO_AVOIDS_COPY
 from migrator.routes import Does
 
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
@@ -28,18 +30,20 @@ _DELETION = {
 }
 
 
-def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
+def show_plan(plan: Plan, path: Path, changes: list[str] | None, *, everything: bool) -> None:
     where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
     if plan.dest_cluster:
         where += f", to {plan.dest_cluster.context} ({plan.dest_cluster.server})"
     say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
+    for label, text in verdict_of(plan):
+        say(plain(f"{label + ':':<10}", "bold red" if label == "Blocked" else "bold"), text)
+    if changes is not None:
+        _show_changes(changes, everything)
     if plan.apps:
         apps, more = fold(_weightiest_first(plan), everything)
         say()
         _show_apps([_row(plan, app) for app in apps])
         _say_rest(more, "app")
-        if is_long(plan.apps):
-            _say_totals(plan)
     if pairs := [(app, app.twin) for app in plan.apps if app.twin]:
         shown, more = fold(pairs, everything)
         say()
@@ -55,9 +59,9 @@ def show_plan(plan: Plan, path: Path, *, everything: bool) -> None:
         _say_rest(more, "volume")
     say()
     _show_setup(plan)
-    if plan.findings:
+    if findings := [f for f in plan.findings if f.code != AUTO_AVOIDS_COPY.name]:
         say()
-        show_findings(plan.findings, everything=everything)
+        show_findings(findings, everything=everything)
     say()
     _show_next(plan, path)
 
@@ -78,20 +82,18 @@ def _weightiest_first(plan: Plan) -> list[App]:
     apps = plan.apps
     if is_long(apps):
         apps = sorted(
-            apps, key=lambda app: (not plan.restarts(app), -(app.estimate.downtime_seconds or 0))
+            apps, key=lambda app: (not plan.interrupts(app), -(app.estimate.downtime_seconds or 0))
         )
     return sorted(apps, key=lambda app: not plan.is_blocked(app))
 
 
-def _say_totals(plan: Plan) -> None:
-    blocked, restarting = (sum(map(test, plan.apps)) for test in (plan.is_blocked, plan.restarts))
-    copied = [volume for volume in plan.volumes if volume.does(Does.COPY_DATA)]
-    is_measured = copied and all(volume.bytes is not None for volume in copied)
-    say(
-        plain("In all: ", "bold"),
-        f"{count(len(plan.apps), 'app')}, of which {restarting:,} restart and {blocked:,} blocked; "
-        f"{count(len(copied), 'volume')} to copy" + (f", {_size(copied)}" if is_measured else ""),
-    )
+def _show_changes(changes: list[str], everything: bool) -> None:
+    say()
+    say(plain("Changed by this refresh:", "bold"), "" if changes else " nothing")
+    shown, more = fold(changes, everything)
+    for line in shown:
+        say(line, indent=2)
+    _say_rest(more, "change")
 
 
 def _say_rest(number: int, noun: str) -> None:
@@ -102,7 +104,7 @@ def _say_rest(number: int, noun: str) -> None:
 def _row(plan: Plan, app: App) -> tuple[object, ...]:
     volumes = plan.volumes_of(app)
     routes = ", ".join(dict.fromkeys(volume.route for volume in volumes))
-    stops = [_short(app, name) for name in app.workloads] if plan.restarts(app) else []
+    stops = [_short(app, name) for name in app.workloads] if plan.interrupts(app) else []
     stops += [
         f"pauses {_short(app, name)}" for name in app.pauses if stops and name not in app.workloads
     ]
@@ -167,7 +169,7 @@ def _show_setup(plan: Plan) -> None:
         how = f"left to {old.managed_by[0]}" if old.managed_by else "deleted by `migrate finalize`"
         say(plain("Retire: ", "bold"), f"{old.ref} ({old.provisioner}); {how} once no PV needs it")
     for volume in plan.volumes:
-        if volume.new_folder:
+        if volume.new_folder and str(volume.new_folder) != volume.source:
             label = "Inline: " if volume.is_inline else f"PVC {volume.claim}: "
             say(plain(label, "bold"), f"{volume.source} -> {volume.new_folder}")
     is_refused = errors(plan.findings) and not (plan.apps or plan.classes)

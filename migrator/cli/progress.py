@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
 from migrator.cli.output import console, plain, say
-from migrator.model.units import count, format_bytes, format_duration
+from migrator.model.reporting import RunningCopy
 
 _LINE_EVERY = 10.0
 
@@ -19,6 +19,7 @@ class _Transfer:
     began: float
     told: float
     bar: TaskID
+    latest: RunningCopy | None = None
 
 
 class ConsoleReporter:
@@ -69,7 +70,15 @@ class ConsoleReporter:
                     now, now, self._bars.add_task(claim, total=total, figures="")
                 )
             transfer = self._transfers[claim]
-            figures = _figures(phase, size, files, total, now - transfer.began)
+            transfer.latest = RunningCopy(
+                claim=claim,
+                phase=phase,
+                bytes=size,
+                files=files,
+                total_bytes=total,
+                seconds=round(now - transfer.began, 2),
+            )
+            figures = str(transfer.latest)
             self._bars.update(transfer.bar, completed=size, figures=figures)
             due = not self._live and now - transfer.told > _LINE_EVERY
             if due:
@@ -84,17 +93,10 @@ class ConsoleReporter:
             if self._live and not self._transfers:
                 self._bars.stop()
 
+    def running_copies(self) -> list[RunningCopy]:
+        with self._turn:
+            return [one.latest for one in self._transfers.values() if one.latest]
+
     def _line(self, scope: str, text: str, style: str) -> None:
         label = plain(f"{scope}: " if scope else "", "bold")
         say(plain(time.strftime("%H:%M:%S "), "dim"), label, plain(text, style), stderr=True)
-
-
-def _figures(phase: str, size: int, files: int, total: int | None, seconds: float) -> str:
-    parts = [format_bytes(size), count(files, "file")]
-    if phase != "copying":
-        return ", ".join([phase, *(parts if size else parts[1:])])
-    if size and seconds > 0.5:
-        parts.append(f"{format_bytes(size / seconds)}/s")
-        if total and total > size:
-            parts.append(f"{format_duration((total - size) * seconds / size)} left")
-    return ", ".join(parts)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
+import cloup
 
 from migrator.cli.common import Common, accept_option, common_options, given_values, yes_option
 from migrator.cli.plan_options import mover_options
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from migrator.operations.leftovers.prune import Pruner
 
 
-@click.command()
+@cloup.command()
 @click.argument("folders", nargs=-1, metavar="[FOLDER]...")
 @click.option(
     "--delete",

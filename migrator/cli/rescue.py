@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import Common, common_options, given_values, yes_option
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @click.argument("claims", nargs=-1, metavar="[NS/CLAIM]...")
 @click.option(
     "--all", "everything", is_flag=True, help="Every claim that a broken NFS class holds up."

@@ -4,12 +4,13 @@ from functools import partial
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import Common, common_options, given_values, yes_option
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @click.argument("sources", metavar="FOLDER|PV...", nargs=-1, required=True)
 @click.option(
     "--as", "keys", required=True, multiple=True, metavar="NS/CLAIM", help="One for each, in order."

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 
 from migrator.cli.common import (
     Change,
@@ -18,7 +19,7 @@ from migrator.cli.common import (
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @plan_argument
 @click.option("--all", "every_app", is_flag=True, help="Every app of the plan.")
 @click.option(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from migrator.cli.common import Common, common_options, plan_argument, wave_option
+from migrator.cli.common import Common, common_options_with, plan_argument, wave_option
 from migrator.model.errors import MigrateError
 from migrator.model.units import listed
 
@@ -18,7 +18,7 @@ from migrator.model.units import listed
     help="Exit 1 if an app is down, has failed or runs twice, or if pods cannot be read.",
 )
 @wave_option
-@common_options
+@common_options_with("prometheus")
 def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str | None) -> None:
     """Show where each app stands, who holds the lock, and what to run next.
 
@@ -27,13 +27,19 @@ def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str
       migrate status
       migrate status --check --wave first
       migrate status --events -o json
+      migrate status -o prometheus
     """
     from migrator.cli.progress import ConsoleReporter
     from migrator.cli.status_view import show_status
     from migrator.operations.status import read_status
 
     found = read_status(plan_path, common.access, ConsoleReporter(), events=events, wave=wave)
-    show_status(found, common.output, everything=common.verbose)
+    if common.output == "prometheus":
+        from migrator.cli.status_metrics import as_metrics
+
+        click.echo(as_metrics(found), nl=False)
+    else:
+        show_status(found, common.output, everything=common.verbose)
     if check and (bad := found.down_or_failed()):
         raise MigrateError(f"Down, failed or running twice: {listed(bad)}.")
     if check and not found.is_live:

@@ -38,6 +38,8 @@ def show_status(
             _show_folded(status.apps)
         else:
             _show_apps(status.apps)
+        for copy in (copy for app in status.apps for copy in app.copies):
+            say(plain("Running: ", "bold"), f"{copy.claim}: {copy}")
         if any(app.blocked for app in status.apps):
             say("`migrate plan --refresh` says what blocks an app.")
         if status.lock_holder:
@@ -61,11 +63,15 @@ def _show_heading(status: Status) -> None:
     say(f"NFS servers: OLD {old or 'none'}, NEW {new or 'none'}")
 
 
+def _doing(app: AppStatus) -> str:
+    return "copying" if app.copies and app.state == "planned" else app.state
+
+
 def _state_of(app: AppStatus) -> str:
     if app.state == "aborted":
         return "called off, on OLD"
     if app.state != "finalized":
-        return app.state
+        return _doing(app)
     if app.side == "new":
         return "done, on NEW"
     return "rolled back, on OLD" if app.stopped_at else "called off, on OLD"
@@ -121,7 +127,7 @@ def _row(app: AppStatus) -> dict[str, object]:
     cells = (
         app.name,
         app.wave or "",
-        plain(app.state, _STYLES.get(app.state, "")),
+        plain(_doing(app), _STYLES.get(app.state, "")),
         "/".join(sorted({part.side.upper() for part in app.pods or [app]}, reverse=True)),
         f"{app.ready_pods}/{app.wanted_pods}" if app.wanted_pods else "",
         _measured_or_estimated(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import cloup
 from click.core import ParameterSource
 
 from migrator.cli.common import (
@@ -18,7 +19,7 @@ from migrator.cli.common import (
 from migrator.cli.plan_options import mover_options
 
 
-@click.command()
+@cloup.command()
 @plan_argument
 @click.option(
     "--class", "classes", multiple=True, metavar="NAME", help="Test this class; needs no plan."

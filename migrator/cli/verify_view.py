@@ -6,6 +6,7 @@ from migrator.operations.verify.results import Check
 
 _STYLES = {"passed": "green", "skipped": "yellow", "failed": "bold red"}
 _FOLDED = {"binding": "claim", "ready": "workload", "state": "app"}
+_FOLDED |= {"template": "inline volume", "one-writer": "old app"}
 _FAILURES_SHOWN = 20
 _NAME_WIDTH = 19
 
@@ -29,6 +30,9 @@ def show_checks(checks: list[Check], *, everything: bool) -> None:
         if (everything or check.name not in _FOLDED) and check.outcome != "failed":
             by_subject.setdefault(check.subject, []).append(check)
     for subject, same in by_subject.items():
+        if not everything:
+            _show_in_short(subject, same)
+            continue
         say(plain(subject, "bold"))
         for check in same:
             _show(check, check.detail, indent=2)
@@ -44,6 +48,21 @@ def show_checks(checks: list[Check], *, everything: bool) -> None:
     else:
         skips = f"; {len(checks) - passes:,} skipped" if passes < len(checks) else ""
         say(plain(f"All {count(passes, 'check')} passed", "bold green"), f"{skips}.")
+
+
+def _show_in_short(subject: str, checks: list[Check]) -> None:
+    """One line for all that passed about a volume or a class."""
+    passes = {check.name: check for check in checks if check.outcome == "passed"}
+    if "data" in passes:
+        _show(passes["data"], passes["data"].detail)
+    elif len(passes) == 1:
+        [only] = passes.values()
+        _show(only, f"{subject}: {only.detail}")
+    elif passes:
+        first = next(iter(passes.values()))
+        _show(first.model_copy(update={"name": "class"}), f"{subject}: {', '.join(passes)}")
+    for check in (check for check in checks if check.outcome == "skipped"):
+        _show(check, f"{subject}: {check.detail}")
 
 
 def _short(subject: str) -> str:

@@ -17,7 +17,7 @@ from migrator.model.objects import Obj, annotations_of, dig, uid_of
 from migrator.model.well_known import STATE_NAMESPACE
 
 _LEASE = LEASE.ref("nfs-migrator", STATE_NAMESPACE)
-_JOURNAL = "nfs-migrator/journal"
+_JOURNAL, _NEWS = "nfs-migrator/journal", "nfs-migrator/progress"
 _DURATION_SECONDS = 25
 _RENEW_EVERY = 5.0
 _TRUSTED_FOR = 15.0
@@ -31,6 +31,8 @@ class Holder(NamedTuple):
     identity: str
     journal: str
     expires: datetime
+    news: str
+    """What it said of its work when it last renewed the lock."""
 
 
 def holder_of_lock(cluster: Cluster) -> Holder | None:
@@ -43,20 +45,25 @@ def _holder(lease: Obj | None, now: datetime) -> Holder | None:
         return None
     duration = timedelta(seconds=dig(lease, "spec", "leaseDurationSeconds", default=0))
     expires = datetime.fromisoformat(renewed) + duration
-    journal = annotations_of(lease).get(_JOURNAL, "")
-    return Holder(identity, journal, expires) if expires > now else None
+    journal, news = (annotations_of(lease).get(key, "") for key in (_JOURNAL, _NEWS))
+    return Holder(identity, journal, expires, news) if expires > now else None
 
 
 class Lock:
     def __init__(
-        self, cluster: Cluster, journal_id: str, purpose: str, on_loss: Callable[[], None]
+        self,
+        cluster: Cluster,
+        journal_id: str,
+        purpose: str,
+        on_loss: Callable[[], None],
+        news: Callable[[], str] = str,
     ) -> None:
         """The caller is the journal's only writer, so an earlier holder with its id is dead."""
         host = socket.gethostname()
         self._cluster = cluster
         self._journal = f"{journal_id}@{host}"
         self._identity = f"{login_name()}@{host} (pid {os.getpid()}, {purpose})"
-        self._on_loss = on_loss
+        self._on_loss, self._news = on_loss, news
         self._renewing = threading.RLock()
         self._inside_renewal = False
         self._renewed = 0.0
@@ -110,7 +117,7 @@ class Lock:
     def _claim(self) -> Obj:
         now = self._cluster.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         return {
-            "metadata": {"annotations": {_JOURNAL: self._journal}},
+            "metadata": {"annotations": {_JOURNAL: self._journal, _NEWS: self._news()}},
             "spec": {
                 "holderIdentity": self._identity,
                 "leaseDurationSeconds": _DURATION_SECONDS,

@@ -29,7 +29,8 @@ from migrator.model.plan import App, Estimate, Install, Plan, Volume
 from migrator.model.reporting import Reporter
 from migrator.model.storage import mount_options_of
 from migrator.model.waiting import Waiter
-from migrator.planning.estimates import estimate
+from migrator.planning.assessment import workloads_using
+from migrator.planning.estimates import estimate, restart_seconds
 from migrator.planning.view import View
 from migrator.provisioners.catalog import DESTINATIONS
 from migrator.provisioners.destination import Destination
@@ -456,7 +457,9 @@ class AppMove:
         return replace(copy, keep_in=kept.path.rpartition("/")[2] if kept else "")
 
     def estimate(self) -> Estimate:
-        return current_estimate(self.plan, self.app, self.run.store, self.run.request.checksum)
+        run = self.run
+        view = run.old.view() if run.reaches_old else None
+        return current_estimate(self.plan, self.app, run.store, run.request.checksum, view)
 
     @cached_property
     def vault(self) -> ClusterStore:
@@ -492,9 +495,16 @@ class Site(AppMove):
         """The whole move does."""
 
 
-def current_estimate(plan: Plan, app: App, store: Store, checksum: bool = False) -> Estimate:
+def current_estimate(
+    plan: Plan, app: App, store: Store, checksum: bool = False, view: View | None = None
+) -> Estimate:
+    """By the pods in `view`, or else by those that the last `apply` saw."""
     staged = {v.pv: record for v in plan.volumes_of(app) if (record := store.volume(v.pv))}
-    return estimate(plan, app, staged, checksum)
+    restart, state = store.run().restart_seconds.get(app.name), store.app(app.name)
+    if view and state.side == "old" and not state.cutover:
+        workloads = workloads_using(view, plan.volumes_of(app), app.shared_claims)
+        restart = restart_seconds(workloads, bool(app.pod))
+    return estimate(plan, app, staged, checksum, restart)
 
 
 def other_side(side: Side) -> Side:

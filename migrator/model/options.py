@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -123,6 +123,7 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             known = [field.alias or name for name, field in cls.model_fields.items()]
+            known += Hooks.model_fields
             raise UsageError(
                 f"In {origin}: {explain(error, known)}.",
                 "`migrate plan --help` lists the options; the config's keys are their long names.",
@@ -177,6 +178,11 @@ class MoverOptions(Settings):
 
 
 class Options(MoverOptions):
+    FILE_ONLY: ClassVar = (
+        *("claim_routes", "claim_classes", "claim_sizes", "claim_excludes"),
+        *("node_affinity", "order", "hooks", "waves"),
+    )
+
     namespace: Annotated[list[Name], BeforeValidator(_as_list)] = []
     selector: Texts = []
     source_class: Texts = []

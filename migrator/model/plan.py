@@ -147,6 +147,8 @@ class Volume(Record):
     """The claim that gets the data, in another cluster or namespace."""
     given_pv: str | None = None
     """For the route `rebind`. It may be the old PV itself."""
+    gentler_route: str | None = None
+    """What `--route auto` would give it in place of a copy."""
 
     @property
     def location(self) -> Location:
@@ -203,7 +205,9 @@ class Estimate(Record):
     copy_seconds: float | None = None
     downtime_seconds: float | None = None
     restart_seconds: float = 0.0
-    """The part of the downtime that a plain restart would take too."""
+    """The part of the downtime that a plain restart would take too. 0 if no pod runs."""
+    idle_seconds: float = 0.0
+    """For an app with no running pod: how long its cutover takes all the same."""
 
 
 class ManifestEdit(Record):
@@ -295,6 +299,8 @@ class Plan(Record):
     dest_cluster: ClusterIdentity | None = None
     """Where the twins are, and the records, if that is another."""
     options: Options
+    config_keys: list[str] | None = None
+    """The options that --config gave. None if that is not known."""
     keeps_other_classes: bool = False
     """No option asks for a provisioner, so one of another family keeps its classes."""
     tries_login: bool = False
@@ -308,6 +314,8 @@ class Plan(Record):
     volumes: list[Volume]
     legacy: list[LegacyObject]
     left_behind: list[LeftBehind] = []
+    free_bytes: dict[str, int] = {}
+    """By each export that gets copies, where a login could look."""
     findings: list[Finding]
     """Required, and last: a file that was cut short must not pass for a smaller plan."""
 
@@ -410,6 +418,10 @@ class Plan(Record):
 
     def restarts(self, app: App) -> bool:
         return bool(self.volumes_of(app, Does.RESTART))
+
+    def interrupts(self, app: App) -> bool:
+        """Whether it had a running pod to stop, when it was planned."""
+        return self.restarts(app) and app.estimate.restart_seconds > 0
 
     def rollback_flag(self, app: App) -> str:
         """What a rollback of the app needs once it has written."""

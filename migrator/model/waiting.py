@@ -1,5 +1,6 @@
 """Bounded waits that say what they wait for."""
 
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from migrator.model.errors import InterruptError, WaitTimeoutError
 from migrator.model.units import format_duration
 
 _REMIND_EVERY = 10.0
+_LONG_REASON = 100
 _LONGEST_PAUSE = 2.0
 _GUESS_EVERY = 0.015
 
@@ -32,6 +34,7 @@ class Waiter:
         `futile` is a cheap guess that asking now would be in vain. It can only put a poll off.
         """
         start = reminded = time.monotonic()
+        told: set[str] = set()
         while True:
             latest = time.monotonic() + min(_LONGEST_PAUSE, self.timeout)
             while futile() and time.monotonic() < latest:
@@ -45,7 +48,12 @@ class Waiter:
                 raise WaitTimeoutError(f"Waited {waited} for {what}: {reason}.", fix)
             if now - reminded > _REMIND_EVERY:
                 reminded = now
-                self.tell(f"waiting for {what}: {reason}")
+                gist = re.sub(r"\d+", "", reason)  # An event's count goes up, and says nothing new.
+                if gist in told and len(reason) > _LONG_REASON:
+                    self.tell(f"still waiting for {what}, after {format_duration(now - start)}")
+                else:
+                    self.tell(f"waiting for {what}: {reason}")
+                told.add(gist)
             # Tight at first, since most waits are downtime; gentle on a long wait or a slow API.
             if not futile():
                 self._pause(what, min(max((now - start) / 40, now - asked, 0.025), _LONGEST_PAUSE))

@@ -10,7 +10,7 @@ from migrator.engine.runner import run_steps
 from migrator.engine.scheduler import Failures, for_each
 from migrator.engine.sequence import Steps
 from migrator.migration import app_move, awaiting_git, evidence
-from migrator.migration.context import AppMove, Measured, Run, current_estimate
+from migrator.migration.context import AppMove, Measured, Run
 from migrator.migration.cutover import late_writes, limits
 from migrator.migration.finalize.steps import ABANDONED_STEP, SWEEP_STEP
 from migrator.migration.live import drift
@@ -166,7 +166,7 @@ class Apply:
         """With the lock held. Whatever is down comes up first, before any check that could fail."""
         store = self._run.store
         refuse_if_aborted(self._plan, store)
-        store.update_run(unfinished=self._request, planned_downtimes=self._planned_downtimes())
+        store.update_run(unfinished=self._request, **self._estimates())
         store.note_locally(_LOCAL_REQUEST, "")
         chosen = {app.name for app in self._chosen}
         for app in self._plan.apps:
@@ -181,12 +181,21 @@ class Apply:
         for app in self._to_move() if self._request.is_overdue else []:
             self._failures[app.name] = limits.past_the_deadline(app.name)
 
-    def _planned_downtimes(self) -> dict[str, float | None]:
-        """The runbook keeps these, whatever the window goes on to measure."""
-        store = self._run.store
-        due = [] if self._request.until else self._to_move()
-        now = {app.name: current_estimate(self._plan, app, store).downtime_seconds for app in due}
-        return now | store.run().planned_downtimes
+    def _estimates(self) -> dict[str, Any]:
+        """The runbook keeps the downtimes, whatever the window goes on to measure."""
+        before, due = self._run.store.run(), self._to_move()
+        now = {app.name: AppMove(self._run, app).estimate() for app in due}
+        downtimes = {} if self._request.until else {n: e.downtime_seconds for n, e in now.items()}
+        restarts = before.restart_seconds | {
+            app.name: now[app.name].restart_seconds
+            for app in filter(self._plan.restarts, due)
+            if app.name in before.restart_seconds
+            or now[app.name].restart_seconds != app.estimate.restart_seconds
+        }
+        return {
+            "planned_downtimes": downtimes | before.planned_downtimes,
+            "restart_seconds": restarts,
+        }
 
     def _in_flight(self) -> list[App]:
         return [app for app in self._chosen if phases.is_in_flight(self._run.store.app(app.name))]

@@ -5,7 +5,7 @@ from typing import Any
 from migrator.cluster.errors import ApiError
 from migrator.engine.step import Step
 from migrator.migration.app_move import adopt, stage, steps_of, steps_of_cutover
-from migrator.migration.context import AppMove, Run, current_estimate
+from migrator.migration.context import AppMove, Run
 from migrator.migration.live import drift
 from migrator.migration.prepare.steps import prepare_steps
 from migrator.model import kinds
@@ -29,9 +29,10 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         + "."
     ]
     summary += widenings(apps, request.only) + about_rolling(stopping)
-    if at_once := [app for app in stopping if not app.pod]:
-        estimates = (current_estimate(plan, app, run.store, request.checksum) for app in at_once)
-        times = [estimate.downtime_seconds for estimate in estimates]
+    figures = {app.name: AppMove(run, app).estimate() for app in stopping}
+    running = [app for app in stopping if figures[app.name].restart_seconds]
+    if at_once := [app for app in running if not app.pod]:
+        times = [figures[app.name].downtime_seconds for app in at_once]
         longest = (
             ""
             if None in times
@@ -41,9 +42,9 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         summary.append(f"{count(len(at_once), 'app')} will be stopped{pace}{longest}.")
         summary += _about_budgets(run.old, at_once) if run.reaches_old else []
     summary += _about_twins(run, [app for app in stopping if app.twin])
-    if not stopping:
+    if not running:
         summary.append("Nothing will be stopped.")
-    elif request.not_before:
+    if stopping and request.not_before:
         summary.append(f"None before {request.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
     recreated = run.store.run().handed_over
     for move in plan.classes:

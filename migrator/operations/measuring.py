@@ -90,22 +90,32 @@ def occupied_folders(plan: Plan, staged_pvs: Collection[str]) -> set[Folder]:
         for volume in plan.volumes
         if volume.new_folder and volume.does(Does.NEW_FOLDER) and volume.pv not in staged_pvs
     ]
+    return {
+        folder
+        for folder, facts in _look_at_new(plan, folders).items()
+        if facts.exists and (not facts.empty or facts.real_path != folder.path)
+    }
+
+
+def free_space(plan: Plan) -> dict[str, int]:
+    copied = (v for v in plan.volumes if v.does(Does.COPY_DATA) and v.bytes is not None)
+    exports = dict.fromkeys(map(plan.destination_of, copied))
+    seen = _look_at_new(plan, [export for export in exports if isinstance(export, Folder)])
+    return {str(export): f.free_bytes for export, f in seen.items() if f.free_bytes is not None}
+
+
+def _look_at_new(plan: Plan, folders: list[Folder]) -> dict[Folder, FolderFacts]:
     if plan.options.mover != "ssh" or not folders:
-        return set()
+        return {}
     from migrator.transfer.movers import open_mover
 
     with closing(open_mover(plan.with_own_login(plan.options), None, Waiter(), {})) as mover:
         try:
-            seen = mover.inspect(folders)
+            return mover.inspect(folders)
         except UsageError:
             raise
         except MigrateError:  # Preflight says what is wrong with that login.
-            return set()
-    return {
-        folder
-        for folder, facts in seen.items()
-        if facts.exists and (not facts.empty or facts.real_path != folder.path)
-    }
+            return {}
 
 
 def _about_busy_files(volume: Volume) -> Iterator[Finding]:

@@ -19,7 +19,8 @@ from migrator.model.plan import Plan
 from migrator.model.plan_file import edit_refused, journal_path, read_plan_and_edit, write_plan
 from migrator.model.snapshot import Snapshot
 from migrator.operations.access import Access
-from migrator.operations.measuring import measure, occupied_folders
+from migrator.operations.measuring import free_space, measure, occupied_folders
+from migrator.planning.changes import changes_between
 from migrator.planning.checks import check_modules
 from migrator.planning.dumps import read_dumps
 from migrator.planning.leaving import servers_in
@@ -52,16 +53,27 @@ _FIXED_ONCE_STARTED = (
 
 def make_plan(
     out: Path,
-    given: Mapping[str, Any],
+    flags: Mapping[str, Any],
     access: Access,
     *,
+    config: Mapping[str, Any] | None = None,
     dumps: Sequence[str] = (),
     refresh: bool = False,
     measure_folders: bool = True,
-) -> Plan:
-    """`given` holds the options that were set. A refresh keeps the earlier plan's other ones."""
+) -> tuple[Plan, list[str] | None]:
+    """Returns the plan and, for a refresh, what has changed in it.
+
+    A refresh keeps the earlier options that are not given, but for those that have left `config`.
+    """
     previous = _plan_to_refresh(out) if refresh else _plan_at(out)
-    kept = previous.options.model_dump(by_alias=False) if previous and refresh else {}
+    given, kept, configured = {**(config or {}), **flags}, {}, set(config or ())
+    if previous and refresh:
+        kept = previous.options.model_dump(by_alias=False)
+        from_the_file = Options.FILE_ONLY if previous.config_keys is None else previous.config_keys
+        if config is None:
+            configured = set(from_the_file)
+        else:
+            kept = {key: value for key, value in kept.items() if key not in from_the_file}
     if previous and (previous.tries_login or kept.get("mover") == "ssh"):
         kept.pop("mover", None)  # It was not asked for, so the destination decides again.
     options = Options.checked(NEW_PLAN_DEFAULTS | kept | dict(given))
@@ -102,8 +114,11 @@ def make_plan(
     plan.findings += request_findings(View(snapshot, plan_id), plan)
     plan.findings += unused_option_findings(plan, given)
     measure(plan, settled, connect=connect)
-    write_plan(conclude(plan), out)
-    return plan
+    # What a flag accepts is added to the file's list, and does not replace it.
+    plan.config_keys = sorted(configured - (set(flags) - {"accept"}))
+    conclude(plan).free_bytes = free_space(plan) if may_look else {}
+    write_plan(plan, out)
+    return plan, changes_between(previous, plan) if previous and refresh else None
 
 
 def _connect(

@@ -16,7 +16,7 @@ from migrator.model.errors import BlockedError, ConflictError, MigrateError
 from migrator.model.options import MoverOptions
 from migrator.model.plan import Plan
 from migrator.model.plan_file import journal_path, read_plan
-from migrator.model.reporting import Reporter
+from migrator.model.reporting import RUNNING_COPIES, Reporter
 from migrator.model.well_known import STATE_NAMESPACE
 from migrator.operations.access import Access
 from migrator.operations.clusters import Clusters, connect_for
@@ -118,7 +118,13 @@ def lock_for(run: Run, command: str) -> list[Lock]:
     if not run.reaches_old:
         _go_on_without_the_old_cluster(run, command)
     journal, purpose = run.store.journal.claim(), f"{command} of plan {run.plan.id}"
-    locks = [Lock(one.cluster, journal, purpose, run.cancel.set) for one in run.in_each_cluster]
+
+    def news() -> str:
+        return RUNNING_COPIES.dump_json(run.reporter.running_copies()).decode()
+
+    locks = [
+        Lock(one.cluster, journal, purpose, run.cancel.set, news) for one in run.in_each_cluster
+    ]
     with before_any_change():
         if run.invocation.job:  # Its earlier pod may still be bringing apps up, or have just died.
             run.waiter.until(

@@ -1,22 +1,23 @@
 """`status`: where each app stands, and what to run next."""
 
+import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from migrator.engine.lock import holder_of_lock
+from migrator.engine.lock import Holder, holder_of_lock
 from migrator.migration.context import current_estimate
 from migrator.migration.live.readiness import Readiness, readiness_of
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.errors import MigrateError
 from migrator.model.names import AppName
-from migrator.model.plan import App, ClusterIdentity, Plan
+from migrator.model.plan import App, ClusterIdentity, Plan, Volume
 from migrator.model.plan_file import journal_path, read_plan
-from migrator.model.reporting import Reporter
+from migrator.model.reporting import RUNNING_COPIES, Reporter, RunningCopy
 from migrator.model.units import listed
 from migrator.operations.access import Access
 from migrator.operations.choosing import choose_apps
@@ -52,7 +53,9 @@ class AppStatus(BaseModel):
     estimated_downtime_seconds: float | None
     estimated_copy_seconds: float | None
     copy_seconds: float | None
-    """Measured: the first copies of its volumes, added up."""
+    """Measured: for how long a first copy of any of its volumes was running."""
+    copies: list[RunningCopy] = []
+    """Those that are running now."""
     stopped_at: datetime | None
     claims: list[str]
     blocked: bool
@@ -121,7 +124,11 @@ def read_status(
     with journal_to_read(journal_path(plan_path), plan.id) as journal:
         store, clusters = records_at_hand(plan, journal, access, reporter)
         holder, views = _look(clusters, plan, reporter) if clusters else (None, {})
-        status = status_of(plan, store, holder, clusters.home.identity if clusters else None, views)
+        home = clusters.home.identity if clusters else None
+        status = status_of(plan, store, holder.identity if holder else None, home, views)
+        running = _running_copies(holder) if holder and plan.id in holder.identity else []
+        for app in status.apps:
+            app.copies = [copy for copy in running if copy.claim in app.claims]
         if events:
             logged = journal.events() if journal else []
             status.events = [EventStatus.model_validate(event.model_dump()) for event in logged]
@@ -133,7 +140,7 @@ def read_status(
 
 def _look(
     clusters: Clusters, plan: Plan, reporter: Reporter
-) -> tuple[str | None, dict[Side, View]]:
+) -> tuple[Holder | None, dict[Side, View]]:
     """Who holds the lock, and the cluster of each side that can be read."""
     holder, views, old = None, dict[Side, View](), clusters.old
     try:
@@ -147,7 +154,30 @@ def _look(
             )
     except MigrateError as error:
         reporter.warn("", f"The pods were not read. {error.message}")
-    return holder.identity if holder else None, views
+    return holder, views
+
+
+def _running_copies(holder: Holder) -> list[RunningCopy]:
+    try:
+        return RUNNING_COPIES.validate_json(holder.news)
+    except ValidationError:  # Another release holds the lock.
+        return []
+
+
+def _elapsed(volumes: list[Volume], store: Store) -> float | None:
+    """Copies that ran side by side count once."""
+    records = filter(None, (store.volume(volume.pv) for volume in volumes))
+    spans = sorted(
+        (end - record.copy_seconds, end)
+        for record in records
+        if record.copy_seconds is not None
+        for end in [record.copied_at.timestamp() if record.copied_at else 0.0]
+    )
+    seconds, reached = 0.0, -math.inf
+    for start, end in spans:
+        seconds += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return round(seconds, 2) if spans else None
 
 
 def _readiness_on(side: Side, plan: Plan, app: App, views: Mapping[Side, View]) -> Readiness | None:
@@ -167,6 +197,7 @@ def status_of(
     cluster: ClusterIdentity | None = None,
     views: Mapping[Side, View] | None = None,
 ) -> Status:
+    elapsed = {app.name: _elapsed(plan.volumes_of(app), store) for app in plan.apps}
     plan, views = plan.by_pod(), views or {}
     apps = [_app_status(plan, app, store, views) for app in plan.apps]
     # One that was down before it was touched is no reason to put the migration off.
@@ -178,6 +209,7 @@ def status_of(
         )
     if lock_holder:
         advice = f"Wait for the run that holds the lock. If it has died: {advice}"
+    wholes = [_joined(name, list(pods), elapsed[name]) for name, pods in groupby(apps, _whole_of)]
     exports = [*(i.export for i in plan.installs), *(v.new_folder for v in plan.volumes)]
     return Status(
         plan=plan.id,
@@ -191,7 +223,7 @@ def status_of(
         is_live=bool(views) and all(app.ready_pods is not None for app in apps),
         lock_holder=lock_holder,
         next=advice,
-        apps=[_joined(name, list(parts)) for name, parts in groupby(apps, _whole_of)],
+        apps=sorted(wholes, key=lambda app: plan.waves.index(app.wave) if app.wave else 0),
         receipts=store.receipts(),
     )
 
@@ -201,10 +233,7 @@ def _app_status(plan: Plan, app: App, store: Store, views: Mapping[Side, View]) 
     live = _readiness_on(phases.landing(record), plan, app, views)
     has_left = app.twin and record.side == "new" and not record.cutover
     left = _readiness_on("old", plan, app, views) if has_left else None
-    figures = app.estimate if blocked else current_estimate(plan, app, store)
-    copies = [
-        r.copy_seconds for v in plan.volumes_of(app) if (r := store.volume(v.pv)) and r.copy_seconds
-    ]
+    figures = app.estimate if blocked else current_estimate(plan, app, store, view=views.get("old"))
     outages = [OutageStatus.model_validate(outage.model_dump()) for outage in record.outages]
     came_up, side = _came_up(record, live), phases.landing(record)
     is_stopped = record.down_since is not None and came_up is None
@@ -224,7 +253,7 @@ def _app_status(plan: Plan, app: App, store: Store, views: Mapping[Side, View]) 
         outages=outages,
         estimated_downtime_seconds=figures.downtime_seconds,
         estimated_copy_seconds=app.estimate.copy_seconds,
-        copy_seconds=round(sum(copies), 2) if copies else None,
+        copy_seconds=_elapsed(plan.volumes_of(app), store),
         stopped_at=record.stopped_at,
         claims=app.claims,
         blocked=blocked,
@@ -247,12 +276,9 @@ def _whole_of(part: AppStatus) -> str:
     return AppName.parse(part.name).whole
 
 
-def _joined(name: str, pods: list[AppStatus]) -> AppStatus:
+def _joined(name: str, pods: list[AppStatus], copy_seconds: float | None) -> AppStatus:
     if pods[0].name == name:
         return pods[0]
-
-    def total(figures: list[float | None]) -> float | None:
-        return None if None in figures else round(sum(filter(None, figures)), 2)
 
     states, sides = {pod.state for pod in pods}, {pod.side for pod in pods}
     states |= {"half-moved"} if len(sides) > 1 else set()
@@ -269,7 +295,7 @@ def _joined(name: str, pods: list[AppStatus]) -> AppStatus:
             "estimated_downtime_seconds": None
             if None in longest
             else max(filter(None, longest), default=0),
-            "copy_seconds": total([pod.copy_seconds for pod in pods]),
+            "copy_seconds": copy_seconds,
             "claims": sorted(claim for pod in pods for claim in pod.claims),
             "ready_pods": ready if is_live else None,
             "wanted_pods": wanted if is_live else None,

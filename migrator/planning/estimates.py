@@ -26,10 +26,13 @@ _SWAP_SECONDS = 0.2
 
 
 def restart_seconds(workloads: list[Workload], of_one_pod: bool = False) -> float:
-    """From how long the present pods took to get Ready."""
+    """From how long the present pods took to get Ready. 0 if nothing runs."""
     starts = [0.0]
     for workload in workloads:
-        times = [_start_seconds(pod) for pod in workload.pods if is_ready(pod)]
+        running = [pod for pod in workload.pods if dig(pod, "status", "phase") == "Running"]
+        times = [_start_seconds(pod) if is_ready(pod) else _POD_START_SECONDS for pod in running]
+        if not workload.pods:  # A dump may lack them.
+            times = [_POD_START_SECONDS] * dig(workload.obj, "status", "readyReplicas", default=0)
         in_turn = workload.ref.kind.name == kinds.STATEFUL_SET.name and (
             dig(workload.obj, "spec", "podManagementPolicy") != "Parallel"
         )
@@ -52,10 +55,17 @@ def _start_seconds(pod: Obj) -> float:
 
 
 def estimate(
-    plan: Plan, app: App, staged: dict[str, VolumeRecord], checksum: bool = False
+    plan: Plan,
+    app: App,
+    staged: dict[str, VolumeRecord],
+    checksum: bool = False,
+    restart: float | None = None,
 ) -> Estimate:
-    """From sizes and assumed rates; from the measured passes where volumes are `staged`."""
-    restart = app.estimate.restart_seconds
+    """From sizes and assumed rates; from the measured passes where volumes are `staged`.
+
+    `restart` is what the app's pods need by now, if they were looked at since planning.
+    """
+    restart = app.estimate.restart_seconds if restart is None else restart
     if not plan.restarts(app):
         return Estimate(copy_seconds=0, downtime_seconds=0)
     copied = [(volume, staged.get(volume.pv)) for volume in plan.volumes_of(app, Does.COPY_DATA)]
@@ -69,9 +79,11 @@ def estimate(
             *(_whole_copy_seconds(*pair) for pair in in_the_stop),
         ]
     )
+    cutover = None if last is None else round(restart + last + _SWAP_SECONDS, 1)
     return Estimate(
         copy_seconds=copy and round(copy, 1),
-        downtime_seconds=None if last is None else round(restart + last + _SWAP_SECONDS, 1),
+        downtime_seconds=cutover if restart else 0,
+        idle_seconds=0 if restart else cutover or 0,
         restart_seconds=restart,
     )
 

@@ -246,7 +246,9 @@ def conclude(plan: Plan) -> Plan:
     parts = plan.by_pod()
     for app in (app for app in plan.apps if app.pods):
         times = [estimate(parts, p, {}).downtime_seconds for p in parts.apps if p.whole == app.name]
-        app.estimate.downtime_seconds = None if None in times else max(filter(None, times))
+        app.estimate.downtime_seconds = (
+            None if None in times else max(filter(None, times), default=0)
+        )
     return plan
 
 

@@ -152,6 +152,7 @@ class Router:
         volume.route, volume.reason = route.name, route.reason(placement)
         if route is DEFAULT and gentlest is not DEFAULT and not volume.twin_claim:
             self._avoidable[gentlest] += 1
+            volume.gentler_route = gentlest.name
         if volume.does(Does.START_EMPTY):
             yield starts_empty(volume)
 

@@ -146,6 +146,8 @@ class VolumeRecord(Record):
     is_follower: bool = False
     """Its folder is another volume's, or a part of that."""
     copy_seconds: float | None = None
+    copied_at: datetime | None = None
+    """When the first copy ended."""
     pass_seconds: float | None = None
     """How long the newest pass after the first took: the best guess for the last one,
     unless that `reads_all`."""
@@ -260,6 +262,8 @@ class RunRecord(Record):
     """By name: each class as it was before this run made it. None if there was none."""
     planned_downtimes: dict[str, float | None] = {}
     """By app: the estimate that stood when its first window began."""
+    restart_seconds: dict[str, float] = {}
+    """By app, where its pods have changed since planning."""
     occupied: list[Folder] = []
     """New folders that staging found to hold files. A refreshed plan names others."""
     aborted: bool = False

@@ -35,6 +35,8 @@ class FolderFacts:
     """The same for every path, link and address that leads one mover to this folder."""
     uncopyable: tuple[str, str] | None = None
     """A cause and a fix, if this mover would copy other files than pods see there."""
+    free_bytes: int | None = field(default=None, compare=False)
+    """Only for an export's root."""
 
 
 class Contents(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from typing import NamedTuple
 
 from migrator.model.findings import Code, Finding
 from migrator.model.folders import Folder
@@ -22,22 +23,34 @@ _WASTE_PER_ENTRY = 2048
 _PASSES_AT_ONCE = 8
 
 
+class Room(NamedTuple):
+    free_bytes: int
+    free_inodes: int | None
+
+    @classmethod
+    def parse(cls, said: str) -> "Room | None":
+        """`said` is from `room_here`."""
+        figures = [int(word) for word in said.split() if word.isdigit()]
+        if len(figures) != 5 or not figures[1]:
+            return None
+        block, _, free_blocks, inodes, free_inodes = figures
+        # A file system that makes inodes as it needs them reports a total of none.
+        return cls(block * free_blocks, free_inodes if inodes else None)
+
+
 def room_findings(export: Folder, intents: Sequence[Intent], said: str) -> Iterator[Finding]:
-    """Whether copies to one file system fit there together. `said` is from `room_here`."""
-    room = [int(word) for word in said.split() if word.isdigit()]
+    """Whether copies to one file system fit there together."""
+    room = Room.parse(said)
     unmeasured = [each.subject for each in intents if each.bytes is None or each.files is None]
-    is_known = len(room) == 5 and room[1] > 0
-    if unmeasured or not is_known:
-        what = f"The size of {', '.join(unmeasured[:5])}" if is_known else "The free space"
+    if unmeasured or not room:
+        what = f"The size of {', '.join(unmeasured[:5])}" if room else "The free space"
         yield ROOM_UNKNOWN.at(
             export.server,
             f"{what} is unknown, so the copies may not fit in {export}.",
             "Compare `du` of the sources with `df` of the destination.",
         )
-    if is_known:
-        block, _, free_blocks, inodes, free_inodes = room
-        # A file system that makes inodes as it needs them reports a total of none.
-        yield from _shortages(export, intents, block * free_blocks, free_inodes if inodes else None)
+    if room:
+        yield from _shortages(export, intents, *room)
 
 
 def _shortages(

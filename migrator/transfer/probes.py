@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from migrator.model.folders import Folder, clean_path
 from migrator.model.locations import Location
 from migrator.transfer.mover import FolderFacts, PassForecast
+from migrator.transfer.preflight import Room
 from migrator.transfer.script import printable
 from migrator.transfer.transport import Answers, Call, Transport, ask_about
 from migrator.transfer.troubles import TROUBLES, explain
@@ -33,6 +34,7 @@ def folder_facts(transport: Transport, folder: Location, answers: Answers) -> Fo
         files=files,
         largest_file=largest,
         busy_bytes=busy,
+        free_bytes=room.free_bytes if (room := Room.parse(answers.get("room", ""))) else None,
         uncopyable=_hidden_by(answers.get("hidden_mount", "")),
     )
 

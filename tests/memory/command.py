@@ -198,6 +198,8 @@ class Command:
         if not lab.is_reachable:
             raise NewConnectionError(None, "Connection refused")
         url = url.removeprefix(lab.server)
+        if "/log?" in url:  # No pod here says anything.
+            return _Reply(200, "", {})
         status, request = 200, rest.parse(method, url)
         user, revision = headers["authorization"].removeprefix("Bearer "), lab.store.revision
         sent = body and json.loads(json.dumps(body))

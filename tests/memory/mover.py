@@ -26,6 +26,8 @@ from migrator.transfer.mover import (
 from migrator.transfer.script import printable
 from tests.memory import files
 
+FREE_BYTES = 1 << 40
+
 
 def removed_first(entries):
     """The newer half of the files. While one is left that the other side has since changed, migrate
@@ -69,6 +71,8 @@ class StandInMover:
         if measure:
             sizes = [entry.size for entry in self._scan(path).values()]
             figures = {"bytes": sum(sizes), "files": len(sizes) - 1, "largest_file": max(sizes)}
+        if folder == folder.root:
+            figures["free_bytes"] = FREE_BYTES
         is_empty = all(entry.name in self._left_out for entry in path.iterdir())
         real_path = "/" if isinstance(folder, PvRoot) else folder.path
         return FolderFacts(True, real_path, is_empty, inode, identity=str(inode), **figures)

@@ -120,7 +120,7 @@ def test_an_app_with_no_twin_is_blocked_unless_it_is_deployed_afterwards(memory)
 
     writers.wait_writing(new, TWINS_ACKS, "web")
     assert_twin_has_all(new, "web")
-    memory.migrate("verify", "--yes")
+    memory.migrate("status", "--check")
 
 
 def test_rolling_does_not_cross_clusters(memory):
@@ -129,7 +129,11 @@ def test_rolling_does_not_cross_clusters(memory):
 
 
 @pytest.mark.parametrize("lost", ["old", "new"])
-@pytest.mark.parametrize("scenario", [TO_A_CLUSTER, TO_A_CLUSTER_IN_PLACE], ids=["copy", "repoint"])
+@pytest.mark.parametrize(
+    "scenario",
+    [pytest.param(TO_A_CLUSTER, marks=pytest.mark.exhaustive), TO_A_CLUSTER_IN_PLACE],
+    ids=["copy", "repoint"],
+)
 def test_an_api_server_goes_away_at_each_write(memory, scenario, lost):
     scene = build_scene(memory, ["web"], scenario)
     cluster, points = memory if lost == "old" else scene.new, []
@@ -207,7 +211,7 @@ def test_a_hook_is_told_both_contexts_and_the_runbook_has_a_line_for_traffic(mem
     (memory.workdir / "hooks.yaml").write_text(json.dumps({"hooks": {app("web"): {"check": tell}}}))
     scene.run("plan", "--refresh", "--config", "hooks.yaml")
 
-    assert "traffic" in scene.run("runbook").stdout
+    assert "Traffic goes to each twin" in scene.run("runbook").stdout
     scene.run("apply")
 
     assert (memory.workdir / "told").read_text().splitlines()[-1] == "memory new new"

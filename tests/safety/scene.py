@@ -103,7 +103,11 @@ class Scene:
             }
             for name in self.names
         }
-        (self.lab.workdir / "hooks.yaml").write_text(json.dumps({"hooks": hooks}))
+        empty = {f"{NAMESPACE}/{claim}": "empty" for claim in self.volumes}
+        config = {"hooks": hooks} | (
+            {"claim-routes": empty} if self.scenario.route == "empty" else {}
+        )
+        (self.lab.workdir / "hooks.yaml").write_text(json.dumps(config))
         self.run("plan", "--refresh", "--config", "hooks.yaml")
 
     def start(self, *args, **options):

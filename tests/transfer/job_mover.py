@@ -28,6 +28,10 @@ class MoverInLab:
         method = getattr(self._mover, name)
         return lambda *args, **kwargs: self._inside(lambda: method(*args, **kwargs))
 
+    def leaving_out(self, paths):
+        self._mover = self._mover.leaving_out(paths)
+        return self
+
     def copy(self, copy, *, final, on_progress=lambda _progress: None, cancel=None):
         cancel = cancel or threading.Event()
         return self.sync(copy, final=final, on_progress=on_progress, cancel=cancel)

@@ -14,7 +14,7 @@ from tests.lab.admission import ADMISSION
 from tests.lab.api import ApiError
 from tests.lab.roles import shipped_logins
 from tests.lab.servers import NEW_EXPORT
-from tests.operations.runbook.test_commands import blocks_in, run_blocks
+from tests.operations.runbook.test_commands import blocks_by_hand, run_blocks
 from tests.operations.webhook import serving
 from tests.safety.effects import Point, beginning_of
 from tests.safety.launcher import KILLED, Launch
@@ -223,7 +223,7 @@ def test_the_runbooks_appendix_brings_a_stopped_pod_back(lab):
     run(lab, *PLAN)
     kills = {"shop.db/db-1": [beginning_of("swap")]}
     run(lab, "apply", kills=kills, expect=KILLED)
-    blocks = blocks_in(run(lab, "runbook").stdout.partition("## Appendix")[2])
+    blocks = blocks_by_hand(lab)
 
     script = "".join(block for block, _ in blocks).replace("APP=shop.db", "APP=shop.db/db-1")
     assert "statefulset.apps/db created" in run_blocks(lab, script)

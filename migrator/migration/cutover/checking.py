@@ -1,8 +1,10 @@
 """Waits until an app is Ready and passes its check, and records how long it was down."""
 
+import sys
 import time
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 
 from migrator.cluster.errors import ApiError
 from migrator.cluster.scheduling import awaits_room
@@ -23,6 +25,7 @@ _FEW_PODS = 4
 _PATIENCE_WITH_A_STUCK_POD = 15.0
 """A registry's hiccup gets one more pull, and a node autoscaler the time to say that it acts."""
 _LONGEST_PAUSE_BETWEEN_CHECKS = 10.0
+_LONGEST_QUOTE = 120
 
 
 class _Wait:
@@ -166,14 +169,30 @@ def end_outage(move: AppMove, ready_at: datetime) -> Outage | None:
     return outage if seconds > 0 else None
 
 
+def _show_and_keep(output: list[str], text: str) -> None:
+    sys.stderr.write(text)
+    output.append(text)
+
+
 def pass_the_check(move: AppMove) -> None:
     """The app is up, so Ctrl-C may end this wait."""
     move.say("Run the check hook")
     deadline, pause = time.monotonic() + move.waiter.timeout, 0.5
+    output: list[str] = []
+    last_output: str | None = None
     while True:
+        # The first try is shown as it runs, and a later one if it says something new.
+        show = output.append if last_output is not None else partial(_show_and_keep, output)
+        output.clear()
         try:
-            run_hook(move, "check", max(deadline - time.monotonic(), pause))
+            run_hook(move, "check", max(deadline - time.monotonic(), pause), show)
         except HookError as error:
+            said = "".join(output)
+            if last_output not in (None, said):
+                sys.stderr.write(said)
+            last_output, left = said, max(deadline - time.monotonic(), 0)
+            last_line = said.strip().rpartition("\n")[2][:_LONGEST_QUOTE] or "no output"
+            move.note(f"The check fails, and has {format_duration(left)} left to pass: {last_line}")
             if time.monotonic() + pause > deadline:
                 raise WaitTimeoutError(
                     f"{error.message} It did not pass in {format_duration(move.waiter.timeout)}.",
@@ -181,6 +200,7 @@ def pass_the_check(move: AppMove) -> None:
                     f"{_or_roll_back(move)}.",
                 ) from None
         else:
+            sys.stderr.write("" if last_output is None else "".join(output))
             return
         if move.run.cancel.wait(pause):
             raise InterruptError(f"Interrupted before {move.app.name} had passed its check.")

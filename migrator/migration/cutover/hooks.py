@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from migrator.migration.context import AppMove, Site
@@ -25,9 +26,15 @@ def run_stop_or_start_hook(move: AppMove, which: Literal["stop", "start"]) -> No
         run_hook(move, which, move.waiter.timeout)
 
 
-def run_hook(move: AppMove, which: Literal["stop", "start", "check"], seconds: float) -> None:
+def run_hook(
+    move: AppMove,
+    which: Literal["stop", "start", "check"],
+    seconds: float,
+    show: Callable[[str], object] | None = None,
+) -> None:
     """Its output goes to the terminal alone: it may hold secrets."""
     move.cluster.before_write()
+    show = show or sys.stderr.write
     subject, command = f"The {which} hook of {move.app.name}", getattr(move.app.hooks, which)
     fix = f"To see why, run: {command}"
     about_the_app = {
@@ -61,7 +68,7 @@ def run_hook(move: AppMove, which: Literal["stop", "start", "check"], seconds: f
     ):
         deadline = time.monotonic() + seconds
         while (code := hook.poll()) is None:
-            sys.stderr.write(said.read())
+            show(said.read())
             is_called_off = move.called_off and move.cancel.is_set()
             if is_called_off or time.monotonic() > deadline:
                 os.killpg(hook.pid, signal.SIGKILL)
@@ -70,6 +77,6 @@ def run_hook(move: AppMove, which: Literal["stop", "start", "check"], seconds: f
                 )
                 raise move.called_off if move.called_off and is_called_off else overdue
             time.sleep(_LOOK_EVERY)
-        sys.stderr.write(said.read())
+        show(said.read())
     if code:
         raise HookError(f"{subject} exited with {code}.", fix)

@@ -30,10 +30,16 @@ def refuse_after_failures(move: AppMove) -> None:
 
 def admit_cutover(move: AppMove) -> None:
     refuse_after_failures(move)
-    request, figures = move.run.request, move.estimate()
+    request = move.run.request
+    if (request.deadline, request.max_downtime) == (None, None):
+        return
+    figures = move.estimate()
     expected = figures.downtime_seconds or 0
     needs = f"{move.app.name} would be down for about {format_duration(expected)}"
-    if request.deadline and datetime.now(UTC) + timedelta(seconds=expected) > request.deadline:
+    ends = datetime.now(UTC) + timedelta(seconds=expected + figures.idle_seconds)
+    if request.deadline and ends > request.deadline:
+        if not expected:
+            raise past_the_deadline(move.app.name)
         raise DeadlineError(f"{needs}, which is past the deadline. It was not stopped.", _LATER)
     if request.max_downtime is None:
         return

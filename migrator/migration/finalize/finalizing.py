@@ -128,11 +128,11 @@ def hand_back(run: Run, name: str, uid: str, claim_uid: str | None) -> None:
         ):
             sharer = policy_before(pv) != "Retain" and _sharer_of(run, pv)
             if sharer:
-                run.warn("policies", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
+                run.warn("", f"{Ref.of(pv)} stays Retain: it shares files with {sharer}.")
             return unmarked("Retain" if sharer else policy_before(pv))
         if policy_before(pv) != "Retain" and claim_uid:
             run.warn(
-                "policies",
+                "",
                 f"{Ref.of(pv)} stays Retain: it is no longer bound to the claim that it had.",
             )
         return unmarked("Retain")

@@ -1,5 +1,7 @@
 """Copies an app's data while it runs."""
 
+from datetime import UTC, datetime
+
 from migrator.migration.context import AppMove
 from migrator.migration.passes import (
     SHORT_PASS_SECONDS,
@@ -41,6 +43,7 @@ def pre_copy(move: AppMove) -> None:
                 volume,
                 result,
                 copy_seconds=seconds,
+                copied_at=datetime.now(UTC),
                 throttled=bool(move.run.options.bwlimit_bytes),
                 pass_seconds=None,
                 staged=enough,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from migrator.model.plan import Plan, Volume
@@ -48,6 +49,8 @@ class Runbook:
     title: str
     markdown: str
     slots: list[Slot]
+    by_hand: tuple[Path, str] | None
+    """The file that tells how to finish a swap with kubectl, and its text."""
 
 
 def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
@@ -75,57 +78,64 @@ def write_runbook(plan_path: Path, wave: str | None = None) -> Runbook:
     title = _title(plan) + (f", wave {wave}" if wave else "")
     actions = Counter(change.action for change in git_changes(plan, store))
     sizes = [volume.bytes for volume in taking(Does.COPY_DATA)]
-    markdown = (
-        environment()
-        .get_template("runbook/runbook.md.j2")
-        .render(
-            plan=plan,
-            title=title,
-            wave=wave,
-            waves=[name for name in plan.waves if any(app.wave == name for app in apps)],
-            other_waves=[name for name in whole.waves if wave and name != wave],
-            history=commands(store),
-            receipts=[r for r in store.receipts() if any(r.claim in app.claims for app in apps)],
-            # A leading dash would read as an option.
-            path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
-            mover="job"
-            if any(map(plan.goes_to_a_class, plan.volumes))
-            else store.run().overrides.get("mover", plan.options.mover),
-            status=statuses,
-            has_run=any(app.downtime_seconds is not None for app in statuses.values()),
-            apps=apps,
-            rolling=[app for app in apps if app.pods],
-            blocked=list(filter(plan.is_blocked, plan.apps)),
-            restarting=list(filter(plan.restarts, apps)),
-            copied=taking(Does.COPY_DATA),
-            copied_bytes=None if None in sizes else sum(filter(None, sizes)),
-            in_place=taking(Does.KEEP_FILES),
-            at_new_addresses=taking(Does.FIND_COPY),
-            placed=[volume for volume in taking(Does.RESTART) if volume.new_folder],
-            emptied=taking(Does.START_EMPTY),
-            is_large=folding.is_large(plan),
-            longest_down=folding.longest_down(plan, statuses),
-            parallel=parallel,
-            window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
-            wave_seconds=lengths_of_waves(slots),
-            skipped=[v.claim or v.pv for v in plan.volumes if v.route == "skip"],
-            ctime_may_freeze=sorted(
-                {f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}
-            ),
-            follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
-            git_changes=[
-                f"{count(number, 'object')} to {action}" for action, number in actions.items()
-            ],
-            edits_apps=bool(actions["edit"]),
-            resized=[volume for volume in taking(Does.REBIND) if volume.sizes],
-            changes_modes=any(volume.access_modes for volume in plan.volumes),
-            cautions=cautions,
-            more_cautions=more_cautions,
-            helm_releases=_legacy_releases(plan),
-            state_namespace=STATE_NAMESPACE,
-        )
+    restarting, by_hand = list(filter(plan.restarts, apps)), None
+    if restarting and not plan.options.has_twins:
+        by_hand = plan_path.with_suffix(f"{f'.{wave}' if wave else ''}.by-hand.md")
+    render = partial(
+        _render,
+        plan=plan,
+        title=title,
+        wave=wave,
+        waves=[name for name in plan.waves if any(app.wave == name for app in apps)],
+        other_waves=[name for name in whole.waves if wave and name != wave],
+        history=commands(store),
+        receipts=[r for r in store.receipts() if any(r.claim in app.claims for app in apps)],
+        # A leading dash would read as an option.
+        path=f"./{plan_path}" if str(plan_path).startswith("-") else plan_path,
+        mover="job"
+        if any(map(plan.goes_to_a_class, plan.volumes))
+        else store.run().overrides.get("mover", plan.options.mover),
+        status=statuses,
+        has_run=any(app.downtime_seconds is not None for app in statuses.values()),
+        apps=apps,
+        rolling=[app for app in apps if app.pods],
+        blocked=list(filter(plan.is_blocked, plan.apps)),
+        restarting=restarting,
+        interrupted={a.name for a in restarting if folding.is_interrupted(plan, a, statuses)},
+        by_hand=by_hand,
+        copied=taking(Does.COPY_DATA),
+        copied_bytes=None if None in sizes else sum(filter(None, sizes)),
+        in_place=taking(Does.KEEP_FILES),
+        at_new_addresses=taking(Does.FIND_COPY),
+        placed=[volume for volume in taking(Does.RESTART) if volume.new_folder],
+        emptied=taking(Does.START_EMPTY),
+        is_large=folding.is_large(plan),
+        longest_down=folding.longest_down(plan, statuses),
+        parallel=parallel,
+        window_seconds=max(planned, default=0) if len(planned) == len(slots) else None,
+        wave_seconds=lengths_of_waves(slots),
+        skipped=[v.claim or v.pv for v in plan.volumes if v.route == "skip"],
+        ctime_may_freeze=sorted(
+            {f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}
+        ),
+        follow_ups=[f for f in plan.findings if f.code in follow_up_codes],
+        git_changes=[
+            f"{count(number, 'object')} to {action}" for action, number in actions.items()
+        ],
+        edits_apps=bool(actions["edit"]),
+        resized=[volume for volume in taking(Does.REBIND) if volume.sizes],
+        changes_modes=any(volume.access_modes for volume in plan.volumes),
+        cautions=cautions,
+        more_cautions=more_cautions,
+        helm_releases=_legacy_releases(plan),
+        state_namespace=STATE_NAMESPACE,
     )
-    return Runbook(plan, title, markdown, slots)
+    its_file = (by_hand, render("by_hand")) if by_hand else None
+    return Runbook(plan, title, render("runbook"), slots, its_file)
+
+
+def _render(name: str, **values: object) -> str:
+    return environment().get_template(f"runbook/{name}.md.j2").render(values)
 
 
 def _narrowed(plan: Plan, wave: str) -> Plan:

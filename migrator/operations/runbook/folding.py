@@ -15,11 +15,17 @@ def is_large(plan: Plan) -> bool:
     return is_long(plan.apps)
 
 
+def is_interrupted(plan: Plan, app: App, statuses: dict[str, AppStatus]) -> bool:
+    return plan.restarts(app) and statuses[app.name].estimated_downtime_seconds != 0
+
+
 def longest_down(plan: Plan, statuses: dict[str, AppStatus]) -> list[App]:
     def seconds(app: App) -> float:
         return statuses[app.name].estimated_downtime_seconds or 0
 
-    return nlargest(_FEW, filter(plan.restarts, plan.apps), key=seconds)
+    return nlargest(
+        _FEW, (app for app in plan.apps if is_interrupted(plan, app, statuses)), key=seconds
+    )
 
 
 def few_of_each(findings: list[Finding]) -> tuple[list[Finding], dict[str, int]]:

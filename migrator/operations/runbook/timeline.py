@@ -48,9 +48,9 @@ def _window(apps: list[tuple[App, AppStatus]], parallel: int) -> Iterator[Slot]:
         planned = None
         if (seconds := status.estimated_downtime_seconds) is not None:
             start = max([heapq.heappop(free_at), *(ends.get(name, 0) for name in app.after)])
-            planned = Span(start, seconds)
+            planned, idle = Span(start, seconds), 0 if seconds else app.estimate.idle_seconds
             # The next app in this place first catches up, which takes about as long as a last pass.
-            ends[app.name] = planned.end + max(seconds - app.estimate.restart_seconds, 0)
+            ends[app.name] = planned.end + 2 * idle + max(seconds - app.estimate.restart_seconds, 0)
             heapq.heappush(free_at, ends[app.name])
         actual = [Span((o.since - first_stop).total_seconds(), o.seconds) for o in status.outages]
         yield Slot(app.name, planned, actual, app.wave)

@@ -39,6 +39,7 @@ inspect() { # EXPORT PATH ...
       say identity "$(stat -c "$format" . || :)"
       say hidden_mount "$(hidden_mount)"
       if is_empty; then say empty 1; else say empty; fi
+      [ "$PWD" != "$top" ] || say room "$(room_here)"
       [ -z "$measure" ] || say size "$(measure)"
     elif [ "$trouble" = unreadable ] && real=$(realpath "$2" 2>/dev/null) && is_within "$real" "$top"; then
       # Where root is squashed, a private folder still shows its inode.

@@ -148,8 +148,13 @@ def kill_in_mid_swap(lab, *arguments):
     running.wait()
 
 
+def blocks_by_hand(lab):
+    [name] = re.findall(r"`(\S+\.by-hand\.md)`", lab.migrate("runbook").stdout)
+    return blocks_in((lab.workdir / name).read_text())
+
+
 def finish_by_hand(lab, side, *, release_first=True):
-    blocks = blocks_in(lab.migrate("runbook").stdout.partition("## Appendix")[2])
+    blocks = blocks_by_hand(lab)
     fetch, bind, start = (script for script, _ in blocks)
     if release_first:
         no_hold = {"metadata": {"finalizers": None}}
