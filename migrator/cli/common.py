@@ -165,7 +165,7 @@ def _completing(names_in: "Callable[[Plan], list[str]]") -> Callable[..., list[s
     def complete(context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
         from migrator.model.plan_file import read_plan
 
-        path = context.params.get("plan_path") or next(iter(context.args), DEFAULT_PLAN)
+        path = next(iter(context.args), context.params.get("plan_path") or DEFAULT_PLAN)
         try:
             return [name for name in names_in(read_plan(Path(path))) if name.startswith(begun)]
         except MigrateError:

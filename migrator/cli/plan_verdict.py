@@ -53,7 +53,7 @@ def _amount(volumes: list[Volume]) -> str:
 
 def _space(export: str, needed: int | None, free: int | None) -> str:
     if needed is None or free is None:
-        return f"`migrate apply` checks {export} before it copies"
+        return f"on {export}, checked before the copy"
     shortage = ". THAT IS TOO LITTLE" * (needed > free)
     return f"{format_bytes(needed)} needed, {format_bytes(free)} free on {export}{shortage}"
 

@@ -14,14 +14,16 @@ from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
 from migrator.planning.routing import AUTO_AVOIDS_COPY
 from migrator.routes import Does
+from migrator.transfer.forecasts import CTIME_MAY_FREEZE
 
 _HEADINGS = ("App", "Claims", "Size", "Route", "Stops", "Copy", "Down")
 _LAST_PASSES: dict[LastPass, str] = {
     "copy-all": "copies all data",
     "read-all": "reads all data",
     "walk": "lists all files and copies what changed",
-    "watched": "copies only what a watcher saw change",
+    "watched": "copies only what has just changed",
 }
+_SAID_IN_SHORT = (AUTO_AVOIDS_COPY.name, CTIME_MAY_FREEZE.name)
 _DELETION = {
     "delete": "erases its folder",
     "archive": "archives its folder",
@@ -59,7 +61,7 @@ def show_plan(plan: Plan, path: Path, changes: list[str] | None, *, everything: 
         _say_rest(more, "volume")
     say()
     _show_setup(plan)
-    if findings := [f for f in plan.findings if f.code != AUTO_AVOIDS_COPY.name]:
+    if findings := [f for f in plan.findings if everything or f.code not in _SAID_IN_SHORT]:
         say()
         show_findings(findings, everything=everything)
     say()
@@ -202,6 +204,11 @@ def _show_last_passes(plan: Plan) -> None:
             apps.setdefault(_LAST_PASSES[slowest], []).append(app.name)
     for words, names in apps.items():
         say(plain("Last pass: ", "bold"), f"{words}, for {listed(names)}")
+    if servers := sorted({f.object for f in plan.findings if f.code == CTIME_MAY_FREEZE.name}):
+        say(
+            plain("Before each stop: ", "bold"),
+            f"all data on {listed(servers)} is compared once more; -v says why",
+        )
 
 
 def _show_next(plan: Plan, path: Path) -> None:

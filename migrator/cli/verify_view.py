@@ -59,8 +59,8 @@ def _show_in_short(subject: str, checks: list[Check]) -> None:
         [only] = passes.values()
         _show(only, f"{subject}: {only.detail}")
     elif passes:
-        first = next(iter(passes.values()))
-        _show(first.model_copy(update={"name": "class"}), f"{subject}: {', '.join(passes)}")
+        first, tests = next(iter(passes.values())), ", ".join(n for n in passes if n != "class")
+        _show(first.model_copy(update={"name": "class"}), f"{subject}: {tests}")
     for check in (check for check in checks if check.outcome == "skipped"):
         _show(check, f"{subject}: {check.detail}")
 

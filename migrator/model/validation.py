@@ -27,7 +27,8 @@ def explain(error: ValidationError, known_keys: Iterable[str] = ()) -> str:
     for problem in error.errors():
         keys = (str(part) for part in problem["loc"] if not _NO_KEY.fullmatch(str(part)))
         where = ".".join(keys) or "the top level"
-        lines.setdefault(where, _in_words(problem, where, known))
+        if not any(where.startswith(f"{told}.") for told in lines):
+            lines.setdefault(where, _in_words(problem, where, known))
     return "; ".join(list(lines.values())[:_SHOWN])
 
 

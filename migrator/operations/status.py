@@ -197,7 +197,6 @@ def status_of(
     cluster: ClusterIdentity | None = None,
     views: Mapping[Side, View] | None = None,
 ) -> Status:
-    elapsed = {app.name: _elapsed(plan.volumes_of(app), store) for app in plan.apps}
     plan, views = plan.by_pod(), views or {}
     apps = [_app_status(plan, app, store, views) for app in plan.apps]
     # One that was down before it was touched is no reason to put the migration off.
@@ -209,7 +208,13 @@ def status_of(
         )
     if lock_holder:
         advice = f"Wait for the run that holds the lock. If it has died: {advice}"
-    wholes = [_joined(name, list(pods), elapsed[name]) for name, pods in groupby(apps, _whole_of)]
+    volumes: dict[str, list[Volume]] = {}
+    for app in plan.apps:
+        volumes.setdefault(app.whole, []).extend(plan.volumes_of(app))
+    wholes = [
+        _joined(name, list(pods), _elapsed(volumes[name], store))
+        for name, pods in groupby(apps, _whole_of)
+    ]
     exports = [*(i.export for i in plan.installs), *(v.new_folder for v in plan.volumes)]
     return Status(
         plan=plan.id,

@@ -32,7 +32,7 @@ def restart_seconds(workloads: list[Workload], of_one_pod: bool = False) -> floa
         running = [pod for pod in workload.pods if dig(pod, "status", "phase") == "Running"]
         times = [_start_seconds(pod) if is_ready(pod) else _POD_START_SECONDS for pod in running]
         if not workload.pods:  # A dump may lack them.
-            times = [_POD_START_SECONDS] * dig(workload.obj, "status", "readyReplicas", default=0)
+            times = [_POD_START_SECONDS] * workload.replicas
         in_turn = workload.ref.kind.name == kinds.STATEFUL_SET.name and (
             dig(workload.obj, "spec", "podManagementPolicy") != "Parallel"
         )

@@ -10,9 +10,7 @@ DUMP = "plans/example-cluster.yaml"
 
 
 def test_no_summary_is_cut_short():
-    assert [line for line in migrate("--help").stdout.splitlines() if line.endswith("...")] == [
-        "Usage: migrate [OPTIONS] COMMAND [ARGS]..."
-    ]
+    assert "..." not in migrate("--help").stdout.partition("Commands:")[2]
 
 
 def test_no_list_of_options_is_long():

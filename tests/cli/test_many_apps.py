@@ -41,9 +41,10 @@ def test_the_plan_shows_what_is_blocked_and_sums_up_the_rest(planned):
     _, shown = planned
 
     assert len(shown.splitlines()) <= 100
-    assert "blocked" in shown.splitlines()[4]
+    assert "blocked" in shown.partition("──\n")[2].splitlines()[0]
     assert "460 more apps; -v shows them" in shown
-    assert "500 apps, of which 399 restart and 100 blocked; 399 volumes to copy" in shown
+    for verdict in ("Blocked:  100 of 500 apps", "Restarts: 399 of 500", "To copy:  399 volumes"):
+        assert verdict in shown
 
 
 def test_the_status_fits_on_two_screens(planned):

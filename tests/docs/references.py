@@ -1,10 +1,10 @@
 """Writes the reference pages from the code. `make docs` runs this; a test holds them current."""
 
 import pkgutil
+import re
 from importlib import import_module
 from pathlib import Path
-
-import click
+from textwrap import dedent
 
 import migrator
 from migrator.cli.main import COMMANDS, main
@@ -17,6 +17,7 @@ from migrator.model.units import format_bytes
 DOCS = Path(__file__).parents[2] / "docs"
 NOTICE = "<!-- Written by `make docs`. Do not edit. -->"
 
+_OPTION = re.compile(r"^  --?\w.*\n(?: {6,}\S.*\n)*", re.MULTILINE)
 COMMANDS_INTRO = """\
 `PLAN` defaults to `plans/migration.yaml`; its journal is the `.db` file beside it. Results go to
 stdout and progress to stderr. A command that changes things shows the cluster and the server, then
@@ -24,14 +25,16 @@ asks; with no terminal it needs `--yes`. `NO_COLOR` is obeyed. `kubectl nfs-migr
 program. No cluster, or a login that has expired, is bad input: exit code 2.
 
 For completion, add `eval "$(_MIGRATE_COMPLETE=bash_source migrate)"` to `~/.bashrc`. For zsh use
-`zsh_source`; for fish, `_MIGRATE_COMPLETE=fish_source migrate | source`.
+`zsh_source`; for fish, `_MIGRATE_COMPLETE=fish_source migrate | source`. It completes
+commands, options, and the plan's apps and waves.
 
 ## JSON
 
 With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped.
 
 - `plan`: `format`; `volumes[]` with `pv`, `claim` (`ns/name` or null), `source` (`server:/path`),
-  `route` (`copy`, `adopt`, `repoint`, `empty`, `inline`, `skip`, `blocked`), `reason` and `app`;
+  `route` (`copy`, `adopt`, `repoint`, `empty`, `inline`, `rebind`, `skip`, `blocked`), `reason`,
+  `app` and `twin_claim`;
   `apps[]` with `name`, `claims[]` and `workloads[]` (`Kind/ns/name`); `left_behind[]` with `server`
   and `things[]`; `findings[]`; `checksums`.
 - `doctor`: `findings[]` with `code`, `severity`, `object`, `message`, `fix` and `evidence`.
@@ -41,48 +44,87 @@ With `-o json` or `-o yaml`. Keys may be added, and are never renamed or dropped
   (`old`, `new`), `switching`, `down`, `down_since`, `outages[]` and their sum, `downtime_seconds`.
   A rolling app may be `half-moved`, and has the same keys for each of its `pods[]`.
   Only `status` reads the pods: it sets `is_live`, and each app's `ready_pods` and `wanted_pods`.
-  `receipts[]` is as for `verify`.
+  It also sets `old_app_runs`, and `copies[]` with `claim`, `phase`, `bytes`, `total_bytes`,
+  `percent`, `bytes_per_second` and `seconds_left`. `receipts[]` is as for `verify`.
 - `verify`: `passed`; `checks[]` with `name`, `subject`, `outcome`, `detail` and `fix`; `receipts[]`
   with `claim`, `old`, `new`, `committed_at`, `compared_at`, `files`, `bytes`, `sha256`, `equal`,
   `changed`, `added`, `removed`, `damaged` and `damage[]`.
 - `finalize` adds `servers[]`, each as `doctor --server` prints it.
 - `prune`: `folders[]` with `folder`, `kind`, `bytes`, `is_unique`, `why`, `outcome` and `obstacle`;
   `unchecked[]`.
-- `restore`: `claim`, `pv`, `folder` and `is_bound`.
+- `restore`: `claims[]` with `claim`, `pv`, `folder`, `is_bound` and `old_pv`. The first one's keys
+  also stand at the top.
 - `manifests --git`: `changes[]` with `action`, `object`, `when`, `fields`, `manifest` and `note`.
 - `history`: `commands[]` with `number`, `started`, `ended`, `login`, `host`, `kubernetes_user`,
   `command`, `reason`, `exit_code` and `error`; their `apps[]` with `name`, `outcome` (a state, or
   `not done`), `side`, `downtime_seconds` and `error`.
-- With `--dry-run`: `summary[]`; `steps[]` with `phase`, `key` and `description`; `findings[]`;
-  `unchecked[]`, which says what only the real run checks.
+- With `--dry-run`: `go`; `summary[]`; `steps[]` with `phase`, `key` and `description`;
+  `findings[]`; `unchecked[]`, which says what only the real run checks.
 """
 
 CONFIG_INTRO = """\
-Each option of `plan` is also a variable and a key of the YAML file that `--config` names. A flag
-beats a variable, which beats the file; `plan --refresh` keeps the earlier plan's value of whatever
-is not given, and adds to its `--accept`. [`plans/`](../plans) has examples.
+`--out`, `--filename` and the grouped [options of `plan`](commands.md#plan) are also variables, and
+keys of the YAML file that `--config` names: `--nfs-path` is `MIGRATE_NFS_PATH` and `nfs-path`. A
+flag beats a variable, which beats the file. `plan --refresh` keeps the earlier value of whatever is
+not given, and adds to `--accept`. With `--config`, it drops each key that has left the file.
+[`plans/`](../plans) has examples.
 
 In the file, a key may be spelled with underscores, and a list of one may be a plain value. In a
-variable, white space parts several values, except for a selector or a path map. Of the Select
-options that are given, all must match: any value of each, and every selector.
+variable, white space parts several values, except for a selector or a path map.
+
+The keys below exist only in the file. There, in `rolling`, and in `--only` and `--exclude`, `*` and
+`?` make a pattern, such as `*/workspace-lab`. A name beats a pattern, and the first pattern beats
+the later ones.
 """
 
 
 def _help(command, parent=None):
-    context = click.Context(
+    context = command.context_class(
         command,
         parent,
         command.name if parent else "migrate",
         terminal_width=100,
         **command.context_settings,
     )
-    return context, f"```text\n{command.get_help(context)}\n```\n"
+    return context, command.get_help(context)
+
+
+def _block(text):
+    return f"```text\n{text.strip()}\n```\n"
+
+
+def _options_in(text):
+    return [" ".join(found.split()) for found in _OPTION.findall(text + "\n")]
 
 
 def commands_page():
+    """Each option stands once: with its command or, if four or more have it, at the end."""
     root, overview = _help(main)
-    sections = [f"## {name}\n\n{_help(main.get_command(root, name), root)[1]}" for name in COMMANDS]
-    return "\n".join([f"# Commands\n\n{NOTICE}\n", overview, COMMANDS_INTRO, *sections])
+    helps = {name: _help(main.get_command(root, name), root)[1] for name in COMMANDS}
+    takers = {}
+    for name, text in helps.items():
+        for option in _options_in(text):
+            takers.setdefault(option, []).append(name)
+    shared = {}
+    for option, names in takers.items():
+        if names[3:]:
+            shared.setdefault(tuple(names), []).append(option)
+
+    def own(text):
+        text = _OPTION.sub(
+            lambda one: one[0] * (not takers[_options_in(one[0])[0]][3:]), text + "\n"
+        )
+        return re.sub(r"^\w[^\n]*:\n(\n|$(?!\n))", "", text, flags=re.MULTILINE)
+
+    sections = [f"## {name}\n\n{_block(own(text))}" for name, text in helps.items()]
+    sections.append("## Shared options\n")
+    for names, options in shared.items():
+        who = "Every command" if names == COMMANDS else ", ".join(f"`{name}`" for name in names)
+        as_shown = (
+            o for o in _OPTION.findall(helps[names[0]] + "\n") if _options_in(o)[0] in options
+        )
+        sections.append(f"{who}:\n\n{_block(dedent(''.join(as_shown)))}")
+    return "\n".join([f"# Commands\n\n{NOTICE}\n", _block(overview), COMMANDS_INTRO, *sections])
 
 
 def _table(headings, rows):
@@ -93,16 +135,10 @@ def _table(headings, rows):
 
 
 def config_page():
-    flags = {option.name: option for option in main.get_command(None, "plan").params}
-    rows = []
-    for name in ("filename", "out", *Options.model_fields):
-        key = f"`{name.replace('_', '-')}`"
-        if flag := flags.get(name):
-            choices = " or ".join(getattr(flag.type, "choices", ()))
-            value = "true or false" if flag.is_flag else choices or f"`{flag.metavar or 'FILE'}`"
-            rows.append([key, value + ", several" * flag.multiple, f"`{flag.envvar}`", flag.help])
-        else:
-            rows.append([key, "file only", "", Options.model_fields[name].description])
+    rows = [
+        [f"`{name.replace('_', '-')}`", Options.model_fields[name].description]
+        for name in Options.FILE_ONLY
+    ]
     limits = [
         ["Size of a dump", format_bytes(documents.MAX_DUMP_BYTES)],
         ["Size of a plan", format_bytes(documents.MAX_PLAN_BYTES)],
@@ -113,7 +149,7 @@ def config_page():
     return "\n".join(
         [
             f"# Configuration\n\n{NOTICE}\n\n{CONFIG_INTRO}",
-            _table(["Key", "Value", "Variable", "Meaning"], rows),
+            _table(["Key", "Value"], rows),
             "## Input files\n\nDumps, configs and plans are UTF-8, or UTF-16 with a byte order "
             "mark. "
             "A key given twice is an error.\nA dump may be several JSON values in a row, or a "

@@ -12,7 +12,7 @@ import click
 from tests.lab import lifecycle, scenes, writers
 from tests.lab.control import MIGRATE
 from tests.lab.host import CHECKOUT, LabError, why_lab_cannot_run
-from tests.lab.servers import NEW_EXPORT
+from tests.lab.servers import NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
 
 SANDBOX = "sandbox"
 PLAN = ("plan", "--nfs-path", NEW_EXPORT)
@@ -93,7 +93,12 @@ def explain_sandbox(state):
     lab_command = ".venv/bin/python -m tests.lab"
     say(f"{state} Enter it, and rehearse:")
     click.echo(f"  {lab_command} in {SANDBOX} bash")
-    click.echo(f"    cd $LAB_DIR/work\n    migrate {shlex.join(PLAN)}\n    migrate apply\n    exit")
+    click.echo(
+        "    cd $LAB_DIR/work\n    migrate doctor    # docs/walkthrough.md goes on from here"
+    )
+    click.echo(
+        f"It has a free export, {NEW_EXPORT}, and a second server, {SECOND_SERVER}:{SECOND_EXPORT}."
+    )
     say("Take it down; `make sandbox` then gives a fresh one:")
     click.echo(f"  {lab_command} down {SANDBOX}")
 

@@ -14,6 +14,7 @@ from tests.lab.images import RSYNC_IMAGE
 from tests.lab.servers import NEW_EXPORT
 
 SWAP, JOB = 0.2, 4
+RESTART = 1.7
 LARGE, READING_IT = 450 * 10**9, 3000
 STAGED = {"staged": True, "bytes": LARGE, "copy_seconds": 2000, "pass_seconds": 6}
 READS_ALL = STAGED | {"reads_all": True}
@@ -66,7 +67,8 @@ def test_the_expected_downtime(cluster, options, records, seconds):
 
     (app,) = json.loads(migrate("status", path, "-o", "json").stdout)["apps"]
 
-    assert app["estimated_downtime_seconds"] == (None if seconds is None else seconds + SWAP)
+    expected = None if seconds is None else round(seconds + RESTART + SWAP, 1)
+    assert app["estimated_downtime_seconds"] == expected
 
 
 @pytest.mark.exhaustive

@@ -89,7 +89,7 @@ def test_a_dry_run_says_go_or_no_go_and_keeps_its_steps_for_verbose(memory):
     assert lines[-1].startswith("Go.")
     assert f"Cut over {app('web')}" in scene.run("apply", "--dry-run", "-v").stdout
 
-    scene.quota(claims=1)
+    scene.folder("web").rename(scene.folder("web").with_name("gone"))
 
     assert "No-go." in scene.run("apply", "--dry-run", expect=3).stdout
 

@@ -101,7 +101,7 @@ def test_no_check_trusts_a_ctime_that_may_be_frozen(lab):
     scene = Scene(lab, ["resumed", "moved"], adjust=add_checkpoints)
     plan = " ".join(scene.run("plan", "-v", *scene.scenario.arguments).stdout.split())
     assert "ctime-may-freeze" in plan
-    assert "Last pass: copies only what a watcher saw change" in plan
+    assert "Last pass: copies only what has just changed" in plan
     resumed, moved = (scene.volumes[name].folder / "checkpoint" for name in scene.names)
     with frozen(resumed) as first, frozen(moved) as second:
         scene.run("apply", "--until", "staged")
