@@ -175,5 +175,5 @@ def test_a_command_within_a_sentence_names_the_plan_too(tmp_path):
 
     page = html.unescape(migrate("runbook", plan, "--format", "html").stdout)
 
-    for command in ("plan --refresh --out", "pull --out", "status"):
+    for command in ("plan --refresh --out", "pull --out", "abort"):
         assert f"<code>migrate {command} '{plan}'</code>" in page
