@@ -2,6 +2,8 @@
 
 import re
 
+import click
+
 from migrator.cli.output import plain, say, show_findings
 from migrator.model.doubts import DOUBTS
 from migrator.model.errors import AppsError, FindingsError, MigrateError
@@ -23,7 +25,8 @@ def show_failure(error: MigrateError) -> None:
                 say(plain("Fix: ", "bold"), fix, indent=2, stderr=True)
     say(plain("Error: ", "bold red"), error.message, stderr=True)
     offered = {code for fix in _fixes_in(error) for code in re.findall(r"--accept ([\w-]+)", fix)}
-    if offered - {code.name for code in DOUBTS}:
+    has_a_plan = click.get_current_context().invoked_subcommand != "restore"
+    if has_a_plan and offered - {code.name for code in DOUBTS}:
         say("--accept is an option of `migrate plan --refresh`.", stderr=True)
     if error.fix:
         say(plain("Next: ", "bold"), error.fix, stderr=True)

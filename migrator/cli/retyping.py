@@ -25,6 +25,7 @@ def words_for(names: Container[str]) -> list[str]:
         if name not in names or context.get_parameter_source(name) is ParameterSource.DEFAULT:
             continue
         given = context.params[name]
+        given = tuple(sorted(given)) if isinstance(given, frozenset) else given
         flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []
         for value in given if isinstance(given, tuple) else [] if given is None else [given]:
             if isinstance(value, bool):

@@ -116,7 +116,7 @@ def _show_apps(apps: list[AppStatus]) -> None:
 def _row(app: AppStatus) -> dict[str, object]:
     note = (
         _outage_of(app)
-        + "The OLD app runs again. " * app.old_app_runs
+        + f"The {'OLD app' if app.side == 'new' else 'twin'} runs again. " * app.old_app_runs
         + (app.error or ("blocked" if app.blocked else ""))
     )
     if app.state in ("finalized", "aborted"):

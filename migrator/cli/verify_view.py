@@ -6,7 +6,7 @@ from migrator.operations.verify.results import Check
 
 _STYLES = {"passed": "green", "skipped": "yellow", "failed": "bold red"}
 _FOLDED = {"binding": "claim", "ready": "workload", "state": "app"}
-_FOLDED |= {"template": "inline volume", "one-writer": "old app"}
+_FOLDED |= {"template": "inline volume", "one-writer": "stopped app"}
 _FAILURES_SHOWN = 20
 _NAME_WIDTH = 19
 

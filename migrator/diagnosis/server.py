@@ -21,11 +21,11 @@ from migrator.model.doubts import (
 from migrator.model.drivers import TRIDENT_BACKENDS, nfs_folder_of
 from migrator.model.findings import Code, Finding, by_severity, errors, waive
 from migrator.model.folders import server_key
-from migrator.model.objects import Kind, Obj, Ref, dig, labels_of, name_of, phase_of
+from migrator.model.objects import Kind, Obj, Ref, annotations_of, dig, labels_of, name_of, phase_of
 from migrator.model.servers import Client
 from migrator.model.storage import NFS_CSI_DRIVER, claim_key_of, folder_of, provisioner_of
 from migrator.model.units import format_bytes
-from migrator.model.well_known import PLAN_LABEL, is_scratch
+from migrator.model.well_known import PLAN_LABEL, USED_BY_ANNOTATION, is_scratch
 from migrator.workloads.consumers import is_old_revision
 from migrator.workloads.pods import is_finished, volumes_in
 from migrator.workloads.recipes import is_finished_job
@@ -170,6 +170,9 @@ class _Judge:
                 )
             else:
                 fix = self._move if folder else _move_to_a_class(f"--claim {claim_key_of(pv)}")
+            if user := annotations_of(pv).get(USED_BY_ANNOTATION):
+                message = f"It stands for {user}, which uses its folder."
+                fix = "Run this in that cluster. Delete this PV only once that PVC has left."
             origin = provisioner_of(pv) or dig(pv, "spec", "csi", "driver") or "hand-written"
             yield VOLUME.at(
                 Ref.of(pv), message, fix, f"{folder or 'its source names the server'}; {origin}"

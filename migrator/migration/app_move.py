@@ -28,6 +28,7 @@ from migrator.migration.cutover import (
     switching,
     syncing,
     turn_taking,
+    twin_marks,
     twins,
 )
 from migrator.migration.cutover.failures import Failures, event_of
@@ -570,6 +571,9 @@ class _TwinCutover(_Cutover):
 
     def start(self) -> None:
         self._do("start", "Start the one that has the data", lambda: twins.start_one(self._move))
+        if self._move.plan.dest_cluster:
+            text = "Show the old cluster which folders the twin uses"
+            self._do("mark", text, lambda: twin_marks.follow_the_app(self._move))
 
     def close(self) -> None:
         self._do(

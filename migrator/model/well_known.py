@@ -25,6 +25,7 @@ SCRATCH_LABEL = "nfs-migrator/scratch"
 RESCUED_ANNOTATION = "nfs-migrator/rescued-from"
 """On a static PV made by `rescue`. The value is the provisioner that failed to serve its claim."""
 
+USED_BY_ANNOTATION = "nfs-migrator/used-by"
 EXPORT_ANNOTATION = "nfs-migrator/export"
 """On a static PV made by `rescue` or `restore`: the export that holds its folder."""
 

@@ -97,7 +97,7 @@ class Finalize:
                 if was_ours and not storage_classes.went_to_another_plan(run, move):
                     storage_classes.check_class(run, move)
             for moved in (m for m in moves if m.app.twin and m.record.side == "new"):
-                if run.reaches_old and (cause := twins.why_it_runs(moved.site("old"))):
+                if run.reaches_old and (cause := twins.why_it_runs(moved, "old")):
                     raise BlockedError(cause, "Scale it to zero there, then run `migrate verify`.")
             due = [
                 (move, volume)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from migrator.engine.lock import Holder, holder_of_lock
 from migrator.migration.context import current_estimate
+from migrator.migration.live.one_writer import awake_on, idle_side
 from migrator.migration.live.readiness import Readiness, readiness_of
 from migrator.migration.live.snapshots import SnapshotReader
 from migrator.model.errors import MigrateError
@@ -71,7 +72,7 @@ class AppStatus(BaseModel):
     """Its PVCs may be bound to either side, or be missing."""
     error: str | None
     old_app_runs: bool = False
-    """It has moved to its twin, and something has started it again where it was."""
+    """Of the app and its twin, something has started the one that must stay stopped."""
     pods: "list[AppStatus]" = []
     """For an app that moves one pod at a time. They have the outages."""
 
@@ -203,8 +204,8 @@ def status_of(
     advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
     if twice := [app.name for app in apps if app.old_app_runs]:
         advice = (
-            f"{listed(twice)} runs on its old side again, beside its twin. Scale it to zero there, "
-            "pause whatever has started it, and run `migrate verify`."
+            f"{listed(twice)} runs on both sides. Stop the one that it has left, pause whatever "
+            "has started it, and run `migrate verify`."
         )
     if lock_holder:
         advice = f"Wait for the run that holds the lock. If it has died: {advice}"
@@ -236,8 +237,7 @@ def status_of(
 def _app_status(plan: Plan, app: App, store: Store, views: Mapping[Side, View]) -> AppStatus:
     record, blocked = store.app(app.name), plan.is_blocked(app)
     live = _readiness_on(phases.landing(record), plan, app, views)
-    has_left = app.twin and record.side == "new" and not record.cutover
-    left = _readiness_on("old", plan, app, views) if has_left else None
+    idle = idle_side(plan, app, record)
     figures = app.estimate if blocked else current_estimate(plan, app, store, view=views.get("old"))
     outages = [OutageStatus.model_validate(outage.model_dump()) for outage in record.outages]
     came_up, side = _came_up(record, live), phases.landing(record)
@@ -273,7 +273,7 @@ def _app_status(plan: Plan, app: App, store: Store, views: Mapping[Side, View]) 
         side=side,
         switching=phases.is_between_sides(record.cutover),
         error=record.error,
-        old_app_runs=bool(left and left.wanted),
+        old_app_runs=bool(idle and idle in views and awake_on(idle, plan, app, views[idle])),
     )
 
 

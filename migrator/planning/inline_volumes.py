@@ -21,7 +21,7 @@ def take_inline_volumes(
     """One volume for each outermost folder, whatever number of workloads mount it."""
     selection = Selection(options)
     is_narrowed = options.source_class or options.source_provisioner
-    if not options.from_server or is_narrowed or options.has_twins:
+    if not options.from_server or is_narrowed:
         return []
     mounted = {
         view.provisioners.on_its_export(folder)
@@ -83,6 +83,8 @@ def _key_of(workload: Obj, volume: Obj) -> str:
 
 def _why_it_stays(view: View, folder: Folder, options: Options, by_hand: set[str]) -> str | None:
     """`by_hand` are the hand-written PVs that move, and so can keep sharing a folder with it."""
+    if options.has_twins:
+        return "an inline mount, which a twin's manifest names as it is: move it by a second plan"
     if folder.path == folder.export:
         return "an inline mount of a whole export: point it at the new one yourself"
     if pv := next(

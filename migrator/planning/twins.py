@@ -42,6 +42,24 @@ def destination_of_twin(options: Options, install: Install) -> Destination | Non
     return DESTINATIONS[options.to]
 
 
+def _without_counterparts(old: list[Workload], twins: list[Workload]) -> list[str]:
+    """A twin may have another name, so one that is left over stands in for one that lacks."""
+
+    def by_name(workloads: list[Workload], of_cron_jobs: bool) -> dict[str, str]:
+        lasting = (w for w in workloads if w.ref.kind != kinds.JOB and not w.is_spent)
+        some = (w.name for w in lasting if (w.ref.kind == kinds.CRON_JOB) == of_cron_jobs)
+        return {name.rpartition("/")[2]: name for name in some}
+
+    groups = ((by_name(old, cron), by_name(twins, cron)) for cron in (False, True))
+    return [
+        name
+        for own, theirs in groups
+        if len(own) > len(theirs)
+        for short, name in own.items()
+        if short not in theirs
+    ]
+
+
 class Pairing:
     def __init__(
         self,
@@ -77,7 +95,7 @@ class Pairing:
         old = [w for w in workloads_using(self._view, own, []) if not w.is_spent]
         findings = [
             *(f for f in check_app(assessment) if f.code not in OF_NO_CONCERN_TO_A_TWIN),
-            *self._about_missing(app, own),
+            *self._about_missing(app, own, old, assessment.workloads),
             *self._about_other_claims(app, old),
             *self._about_replicas(own, old, assessment),
         ]
@@ -91,7 +109,9 @@ class Pairing:
                 findings.append(TWIN_DIFFERS.at(name, message, "Give it the old app's manifest."))
         return for_app(app.name, list(dict.fromkeys(findings)))
 
-    def _about_missing(self, app: App, volumes: list[Volume]) -> Iterator[Finding]:
+    def _about_missing(
+        self, app: App, volumes: list[Volume], old: list[Workload], twins: list[Workload]
+    ) -> Iterator[Finding]:
         def is_mounted(view: View, key: str | None) -> bool:
             return any(not workload.is_spent for workload in view.consumers.of_claim(key or ""))
 
@@ -101,12 +121,15 @@ class Pairing:
             if is_mounted(self._view, volume.claim)
             and not is_mounted(self._dest, volume.twin_claim)
         ]
-        if unmounted:
-            where = self._dest.snapshot.identity.context
+        context = self._dest.snapshot.identity.context
+        where = f" in {context}" if context else ""
+        lacking = _without_counterparts([w for w in old if w.name not in app.held], twins)
+        if unmounted or lacking:
             yield NO_TWIN.at(
                 app.name,
-                f"No workload{f' in {where}' if where else ''} mounts {listed(unmounted)}, so the "
-                "app would stay down.",
+                f"No workload{where} mounts {listed(unmounted)}, so the app would stay down."
+                if unmounted
+                else f"{listed(lacking)} has no twin{where}, so it would stay down.",
                 "Deploy its manifests there, and plan again. To deploy them after the move, pass "
                 f"--accept {NO_TWIN.name}.",
             )

@@ -63,6 +63,13 @@ def _check_twins(options: Options) -> None:
             "claim-sizes cannot apply: a twin's PVC keeps the size of its own manifest.",
             "Change the size in that manifest.",
         )
+    is_one_cluster = not (options.dest_context or options.dest_kubeconfig)
+    renamed = {old: new for old, new in options.dest_namespace.items() if old != new}
+    if is_one_cluster and (both := sorted(set(renamed.values()) & set(options.dest_namespace))):
+        raise UsageError(
+            f"--dest-namespace has {both[0]} as a source and as a destination.",
+            "Make a plan for each in turn.",
+        )
     if len(set(options.dest_namespace.values())) < len(options.dest_namespace):
         raise UsageError(
             "--dest-namespace sends two namespaces to one.", "Make a plan for each in turn."

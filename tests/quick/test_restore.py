@@ -100,3 +100,9 @@ def test_a_claim_that_is_made_anew_gets_the_shape_that_was_asked_for(rebuilt):
     spec = rebuilt.api.get(CLAIM, "new", NAMESPACE)["spec"]
     assert (spec["storageClassName"], spec["accessModes"]) == (shape[1], [shape[5]])
     assert spec["resources"]["requests"] == {"storage": "5Gi"}
+
+
+def test_two_pairs_cannot_share_files(rebuilt):
+    outer, inner = old_folder(rebuilt, "a"), old_folder(rebuilt, "a/sub")
+    pairs = (outer, "--as", "shop/web", inner, "--as", "shop/db")
+    assert "lie inside" in rebuilt.migrate("restore", *pairs, "--yes", expect=3).stderr

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from tests.lab import scenes, writers
-from tests.lab.servers import NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
+from tests.lab.inline import inline_deployment
+from tests.lab.servers import FIRST_SERVER, NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
 from tests.routes.scenarios import FILES, NAMESPACE
 from tests.safety.effects import Point
 from tests.safety.judge import CLAIM, PV
@@ -215,3 +216,100 @@ def test_a_hook_is_told_both_contexts_and_the_runbook_has_a_line_for_traffic(mem
     scene.run("apply")
 
     assert (memory.workdir / "told").read_text().splitlines()[-1] == "memory new new"
+
+
+@pytest.mark.parametrize("scenario", [TO_A_CLUSTER, TO_A_CLUSTER_IN_PLACE], ids=["copy", "repoint"])
+def test_no_command_in_the_old_cluster_takes_the_twins_folder(memory, scenario):
+    scene = build_scene(memory, ["web", "db"], scenario)
+    scene.run("apply", "--only", app("web"))
+    scene.run("plan", "--refresh")
+    scene.run("apply")
+    scene.run("finalize")
+    for kind, name in (("Deployment", "web"), (CLAIM, "web"), (PV, scene.volumes["web"].pv)):
+        memory.api.delete(kind, name, NAMESPACE)
+        memory.settle()
+    nfs = scenes.pv_of(scene.new, NAMESPACE, "web")["spec"]["nfs"]
+    folder = f"{nfs['server']}:{nfs['path']}"
+
+    for command in (("prune", "--delete", folder), ("restore", folder, "--as", "shop/x")):
+        assert "used-by-another-cluster" in memory.migrate(*command, "--yes", expect=3).stderr
+    verdict = memory.migrate("doctor", "--server", nfs["server"], expect=3)
+    assert "the PVC shop/web in the cluster new" in words(verdict)
+
+
+def test_a_later_plan_of_the_old_cluster_does_not_delete_the_twins_folder(memory):
+    scene = build_scene(memory, ["web"], TO_A_CLUSTER_IN_PLACE)
+    scene.run("apply")
+    scene.run("finalize")
+    scene.new.api.patch("Deployment", "web", {"spec": {"replicas": 0}}, NAMESPACE)
+
+    plan = ("plan", "--out", "second.yaml", "--nfs-path", NEW_EXPORT, "--accept", "folder-shared")
+    memory.migrate(*plan)
+    memory.migrate("apply", "second.yaml", "--yes")
+    memory.migrate("finalize", "second.yaml", "--yes", "--delete-source-data", expect=3)
+
+    assert scene.judge.has_its_source("web")
+
+
+@pytest.mark.parametrize("name", ["cluster", "namespace-rebind"])
+def test_a_rollback_stops_nothing_if_the_old_app_was_deleted(memory, name):
+    scene = build_scene(memory, ["web"], TWIN_SCENARIOS[name])
+    scene.run("apply")
+    memory.api.delete("Deployment", "web", NAMESPACE)
+    pods = scene.new.api.list("Pod", scene.namespace)
+
+    refused = scene.run("rollback", "--all", "--sync-back", expect=3)
+
+    assert "Deployment/shop/web was deleted" in words(refused)
+    assert scene.new.api.list("Pod", scene.namespace) == pods
+
+
+def add_cron_job(cluster):
+    pod = scenes.idle_pod("web") | {"restartPolicy": "Never"}
+    spec = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": {"template": {"spec": pod}}}}
+    cluster.api.create(scenes.manifest("batch/v1", "CronJob", "backup", NAMESPACE, spec=spec))
+
+
+def test_each_workload_needs_a_twin_and_an_old_cron_job_must_stay_suspended(memory):
+    new = old_app(memory)
+    scenes.ensure_namespace(new, NAMESPACE)
+    for cluster in (memory, new):
+        add_cron_job(cluster)
+    assert "Deployment/shop/web has no twin" in words(memory.migrate("plan", *TO_NEW, expect=3))
+    deploy_twin(new, NAMESPACE, "web")
+    memory.migrate("plan", *TO_NEW)
+    memory.migrate("apply", "--yes")
+    memory.migrate("status", "--check")
+
+    memory.api.patch("CronJob", "backup", {"spec": {"suspend": False}}, NAMESPACE)
+
+    assert "runs again" in memory.migrate("status", "--check", expect=1).stdout
+
+
+def test_a_twin_with_a_pv_on_the_same_folder_must_stay_stopped_after_a_rollback(memory):
+    new = old_app(memory)
+    old = scenes.pv_of(memory, NAMESPACE, "web")["spec"]
+    same = {key: old[key] for key in ("accessModes", "capacity", "nfs", "storageClassName")}
+    new.api.create(scenes.manifest("v1", PV, "own", spec=same))
+    scenes.pending_claim(new, NAMESPACE, "web")
+    deploy_twin(new, NAMESPACE, "web", replicas=0)
+    memory.migrate("plan", *TO_NEW)
+    memory.migrate("apply", "--yes")
+    memory.migrate("rollback", "--all", "--yes")
+    memory.migrate("status", "--check")
+
+    new.api.patch("Deployment", "web", {"spec": {"replicas": 1}}, NAMESPACE)
+
+    assert "The twin runs again" in memory.migrate("status", "--check", expect=1).stdout
+
+
+def test_a_namespace_cannot_be_both_left_and_entered(memory):
+    swap = ("--dest-namespace", "shop=media", "--dest-namespace", "media=shop")
+    assert "as a source and as a destination" in memory.migrate("plan", *swap, expect=2).stderr
+
+
+def test_an_inline_volume_that_was_asked_for_is_not_dropped_in_silence(memory):
+    deploy_twin(old_app(memory), NAMESPACE, "web")
+    inline_deployment(memory, NAMESPACE, "site", path="/srv/nfs/old/site")
+    asked = ("--from-server", FIRST_SERVER, "-o", "json")
+    assert "cannot-move" in codes(memory.migrate("plan", *TO_NEW, *asked, expect=3))

@@ -12,9 +12,9 @@ from migrator.migration.stage.replacements import temporary_claim
 from migrator.migration.storage.claims import rebound_claim
 from migrator.model.errors import BlockedError
 from migrator.model.findings import Finding, errors, waive
-from migrator.model.kinds import PV
+from migrator.model.kinds import JOB, NAMESPACE, PV
 from migrator.model.locations import Location
-from migrator.model.objects import dig
+from migrator.model.objects import Ref, dig, is_terminating, uid_of
 from migrator.model.parallel import each
 from migrator.model.plan import Volume
 from migrator.model.snapshot import Snapshot
@@ -103,6 +103,8 @@ def check_old_pvs(move: AppMove) -> None:
             )
     if phases.is_between_sides(move.record.cutover):
         return  # The app has only just left them, and must not stay down for want of SSH.
+    if move.app.twin:
+        _require_old_app(move.site("old"))
     seen: dict[Location, FolderFacts] = {}
     seen.update(repointing.old_folders(move).items())
     for mover, left in move.run.by_mover(move.volumes(Does.LEAVE_FOLDER)):
@@ -118,7 +120,22 @@ def check_old_pvs(move: AppMove) -> None:
 
 def _require_old_claim(move: AppMove, volume: Volume) -> None:
     if dig(move.run.old.cluster.get(volume.claim_ref), "spec", "volumeName") != volume.pv:
-        raise BlockedError(
-            f"The old app's {volume.claim_ref} is gone, so there is nothing to go back to.",
-            "To return, deploy the app there again, and make a plan in the other direction.",
-        )
+        raise _nothing_to_go_back_to(volume.claim_ref)
+
+
+def _require_old_app(old: AppMove) -> None:
+    for name in old.app.namespaces:
+        namespace = old.cluster.get(NAMESPACE.ref(name))
+        if not namespace or is_terminating(namespace):
+            raise _nothing_to_go_back_to(NAMESPACE.ref(name))
+    for hold in (hold for hold in old.cutover.stops if hold.ref.kind != JOB):
+        live = old.cluster.get(hold.ref)
+        if not live or uid_of(live) != hold.uid or is_terminating(live):
+            raise _nothing_to_go_back_to(hold.ref)
+
+
+def _nothing_to_go_back_to(ref: Ref) -> BlockedError:
+    return BlockedError(
+        f"The old app's {ref} was deleted, so there is nothing to go back to.",
+        "To return, finalize, deploy the app there again, and make a plan in the other direction.",
+    )

@@ -88,7 +88,8 @@ def stop_workloads(
     run_stop_or_start_hook(move, "stop")
     in_force = []
     for hold in stops.values():
-        move.say(describe_stop(hold))
+        if not (move.plan.options.has_twins and hold in cutover.stops and not assessment.pods):
+            move.say(describe_stop(hold))
         in_force += [hold] if holding.apply_stop(move, hold) else []
         jobs.disown_pods(move, assessment, hold.ref)
     for pod in bare:

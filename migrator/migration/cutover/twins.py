@@ -10,13 +10,13 @@ from migrator.migration.cutover.late_writes import require_still
 from migrator.migration.cutover.stopping import EndedPods
 from migrator.migration.live import drift, readiness
 from migrator.migration.live.occupancy import pods_of
+from migrator.migration.live.one_writer import awake_on, has_the_data_by_itself
 from migrator.migration.storage.retention import retain
 from migrator.model.errors import BlockedError
 from migrator.model.objects import Ref, dig, labels_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.units import listed
 from migrator.model.well_known import PLAN_LABEL
-from migrator.routes import Does
 from migrator.state.records import Cutover, Side
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished
@@ -119,7 +119,7 @@ def _is_untouched(move: AppMove) -> bool:
 
 
 def _twin_has_the_data(move: AppMove) -> bool:
-    return any(volume.given_pv not in (None, volume.pv) for volume in move.volumes(Does.TAKE_PV))
+    return has_the_data_by_itself(move.plan, move.app)
 
 
 def _running_sites(move: AppMove) -> list[AppMove]:
@@ -179,9 +179,7 @@ def is_twin_held(move: AppMove) -> bool:
     return move.record.side == "old" and move.site("new").record.cutover is not None
 
 
-def why_it_runs(site: AppMove) -> str | None:
-    """For one that is meant to stay stopped."""
-    view = site.run.view()
-    if not readiness.readiness_of(view, site.plan, site.app).wanted:
-        return None
-    return f"{listed(site.app.workloads)} runs again, beside its twin."
+def why_it_runs(move: AppMove, side: Side) -> str | None:
+    """For the side that is meant to stay stopped."""
+    awake = awake_on(side, move.plan, move.app, move.run.on(side).view())
+    return f"{listed(awake)} runs again on the {side} side, beside the other." if awake else None

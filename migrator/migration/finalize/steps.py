@@ -159,7 +159,7 @@ def retire_steps(plan: Plan) -> list[Step[Run]]:
 
 RELEASE_TWIN_STEP = Step(
     "release-twin",
-    "After a rollback, start the twin as it was before",
+    "After a rollback, start the twin again, on its own PVCs",
     twins.release_twin,
     lambda move: not twins.is_twin_held(move),
 )

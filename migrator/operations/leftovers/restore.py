@@ -4,10 +4,12 @@ import secrets
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from itertools import permutations
 from pathlib import Path
 
 from migrator.model.errors import BlockedError, FindingsError, UsageError
 from migrator.model.findings import errors
+from migrator.model.folders import is_within
 from migrator.model.objects import Ref, name_of
 from migrator.model.options import Options
 from migrator.model.plan import Plan
@@ -102,6 +104,12 @@ class Restorer:
         for names in ([c.claim for c in self.claims], [name_of(c.pv) for c in self.claims]):
             if len(set(names)) < len(names):
                 raise UsageError("A claim or a source is given twice.", "Give each once.")
+        for one, other in permutations(self.claims, 2):
+            if one.real_path and other.real_path and is_within(one.real_path, other.real_path):
+                raise BlockedError(
+                    f"{one.folder} may be, or lie inside, {other.folder}.",
+                    "Restore each with a command of its own, which checks that.",
+                )
         if not (given := {c.claim: name_of(c.pv) for c in self.claims if c.held_pv}):
             return servers, None
         now = datetime.now(UTC).replace(microsecond=0)

@@ -72,6 +72,7 @@ class RestoredClaim:
         self._live: Obj | None = None
         self.pv: Obj = {}
         self.folder: Folder | None = None
+        self.real_path: str | None = None
         self.is_done = False
 
     @property
@@ -126,7 +127,8 @@ class RestoredClaim:
         if self.is_done:
             return
         if self.folder:
-            self._check_users(observed, self.folder, self.folder.path)
+            self.real_path = self.folder.path
+            self._check_users(observed, self.folder, self.real_path)
             size = self._check_folder(observed, mover, self.folder) if probe else None
             self.pv = self.pv or _static_pv(view, self.folder, self._spec_for(size))
         if not self._live:
@@ -231,7 +233,8 @@ class RestoredClaim:
                 f"{folder} cannot be used: {facts.problem or 'it does not exist'}.",
                 "`migrate prune` lists the folders that nothing mounts, archives included.",
             )
-        self._check_users(observed, folder, facts.real_path or folder.path)
+        self.real_path = facts.real_path or folder.path
+        self._check_users(observed, folder, self.real_path)
         if client := next(iter(mover.clients_using(folder)), None):
             raise BlockedError(f"{folder} is in use: {client}.", "Stop that client first.")
         return facts.bytes

@@ -7,6 +7,7 @@ from contextlib import suppress
 from migrator.migration.bindings.template import folder_on
 from migrator.migration.context import AppMove, Run, other_side
 from migrator.migration.cutover.twins import why_it_runs
+from migrator.migration.live.one_writer import idle_side
 from migrator.model import kinds
 from migrator.model.errors import WaitTimeoutError
 from migrator.model.objects import Obj, Ref, dig, is_terminating, labels_of, phase_of, uid_of
@@ -18,6 +19,7 @@ from migrator.operations.verify.results import Check, failed, passed, skipped
 from migrator.planning.assessment import workloads_using
 from migrator.planning.view import View
 from migrator.routes import Does
+from migrator.state.records import Side
 from migrator.workloads.consumers import Workload
 from migrator.workloads.inline import mounts_of
 from migrator.workloads.pods import is_finished, is_ready, trouble_of
@@ -57,17 +59,17 @@ def _check_app(move: AppMove) -> Iterator[Check]:
     view = move.run.on(record.side).view(max_age=math.inf)
     for volume in move.volumes():
         yield (_check_templates if volume.is_inline else _check_binding)(move, view, volume)
-    if move.app.twin and record.side == "new":
-        yield _check_old_app(move)
+    if idle := idle_side(move.plan, move.app, record):
+        yield _check_idle_side(move, idle)
     yield from _check_workloads(move.site(record.side), view)
 
 
-def _check_old_app(move: AppMove) -> Check:
-    name = move.app.on("old").name
-    if not move.run.reaches_old:
+def _check_idle_side(move: AppMove, side: Side) -> Check:
+    name = move.app.on(side).name
+    if side == "old" and not move.run.reaches_old:
         return skipped("one-writer", name, "the old cluster cannot be reached")
-    if cause := why_it_runs(move.site("old")):
-        return failed("one-writer", name, cause, "Scale it to zero, and pause what has started it.")
+    if cause := why_it_runs(move, side):
+        return failed("one-writer", name, cause, "Stop it, and pause what has started it.")
     return passed("one-writer", name, "still stopped")
 
 
