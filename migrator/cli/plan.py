@@ -57,7 +57,7 @@ def plan(
         out = Path(str(configured_out))
         remember(plan=out)
     dumps = [str(name) for name in (dumps if isinstance(dumps, list) else [dumps])]
-    made, changes = make_plan(
+    made = make_plan(
         out,
         flags,
         common.access,
@@ -68,8 +68,8 @@ def plan(
     )
     show_result(
         common.output,
-        lambda: with_checksums(made.model_dump(mode="json")),
-        lambda: show_plan(made, out, changes, everything=common.verbose),
+        lambda: with_checksums(made.plan.model_dump(mode="json")),
+        lambda: show_plan(made, out, everything=common.verbose),
     )
-    if errors(made.findings):
+    if errors(made.plan.findings):
         context.exit(BlockedError.exit_code)

@@ -1,6 +1,6 @@
 """The few lines at the top of a plan, by which it is signed or not."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from migrator.model.findings import errors
 from migrator.model.plan import App, Plan, Volume
@@ -8,20 +8,23 @@ from migrator.model.units import count, format_bytes, format_duration
 from migrator.routes import ROUTES, Does
 
 
-def verdict_of(plan: Plan) -> Iterator[tuple[str, str]]:
+def verdict_of(plan: Plan, settled: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each line's label and text."""
     blocked = sum(map(plan.is_blocked, plan.apps))
     if any(finding.app is None for finding in errors(plan.findings)):
         yield "Blocked", "the whole plan. See the errors below."
     elif blocked:
         yield "Blocked", f"{blocked:,} of {count(len(plan.apps), 'app')}. See the errors below."
-    if len(plan.apps) == blocked:
+    due = [app for app in plan.apps if app.name not in settled]
+    if settled:
+        yield "Begun", f"{count(len(settled), 'app')}, which the lines below leave out"
+    if len(due) <= blocked:
         return
-    interrupted = list(filter(plan.interrupts, plan.apps))
-    yield "Restarts", f"{len(interrupted):,} of {count(len(plan.apps), 'app')}"
+    interrupted = list(filter(plan.interrupts, due))
+    yield "Restarts", f"{len(interrupted):,} of {count(len(due), 'app')}"
     if interrupted:
         yield "Downtime", _longest(interrupted)
-    copied = [volume for volume in plan.volumes if volume.does(Does.COPY_DATA)]
+    copied = [volume for app in due for volume in plan.volumes_of(app, Does.COPY_DATA)]
     yield "To copy", _amount(copied) if copied else "nothing"
     by_export: dict[str, list[Volume]] = {}
     for volume in (volume for volume in copied if not plan.goes_to_a_class(volume)):

@@ -9,6 +9,7 @@ from migrator.model.findings import errors
 from migrator.model.folding import fold, is_long
 from migrator.model.plan import App, LastPass, Plan, Volume
 from migrator.model.units import count, format_bytes, format_duration, listed
+from migrator.operations.plan import Planned
 from migrator.planning.checks.other_plans import OTHER_PLAN
 from migrator.planning.estimates import last_pass_of
 from migrator.planning.inventory import KEPT_BY_OTHER_PLAN
@@ -32,12 +33,13 @@ _DELETION = {
 }
 
 
-def show_plan(plan: Plan, path: Path, changes: list[str] | None, *, everything: bool) -> None:
+def show_plan(made: Planned, path: Path, *, everything: bool) -> None:
+    plan, changes, settled = made
     where = f"{plan.cluster.context} ({plan.cluster.server})" if plan.cluster.server else "a dump"
     if plan.dest_cluster:
         where += f", to {plan.dest_cluster.context} ({plan.dest_cluster.server})"
     say(plain(f"Plan {plan.id}", "bold"), f" for {where}")
-    for label, text in verdict_of(plan):
+    for label, text in verdict_of(plan, settled):
         say(plain(f"{label + ':':<10}", "bold red" if label == "Blocked" else "bold"), text)
     if changes is not None:
         _show_changes(changes, everything)
@@ -65,7 +67,7 @@ def show_plan(plan: Plan, path: Path, changes: list[str] | None, *, everything: 
         say()
         show_findings(findings, everything=everything)
     say()
-    _show_next(plan, path)
+    _show_next(plan, path, has_begun=bool(settled))
 
 
 def _show_apps(rows: list[tuple[object, ...]]) -> None:
@@ -211,7 +213,7 @@ def _show_last_passes(plan: Plan) -> None:
         )
 
 
-def _show_next(plan: Plan, path: Path) -> None:
+def _show_next(plan: Plan, path: Path, *, has_begun: bool) -> None:
     say(f"Wrote {path}. Nothing in the cluster was changed.")
     blockers = errors(plan.findings)
     of_other_plan = [
@@ -227,6 +229,8 @@ def _show_next(plan: Plan, path: Path) -> None:
             else f", or leave the blocked apps out with `migrate apply {without}`"
         )
         say(plain("Next: ", "bold"), f"fix the errors and plan again{others}.")
+    elif has_begun:
+        say(plain("Next: ", "bold"), "the run has begun. `migrate status` says how to go on.")
     elif plan.apps or plan.classes:
         say(
             plain("Next: ", "bold"),

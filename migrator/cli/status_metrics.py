@@ -10,6 +10,7 @@ from migrator.state.records import AppState
 _STATES = (*get_args(AppState), "half-moved")
 _OF_AN_APP = {
     "down": "1 if it is stopped and not yet Ready again, or has no Ready pod.",
+    "has_error": "1 if its last move failed, even if it was then rolled back.",
     "blocked": "1 if a finding keeps it from moving.",
     "old_app_runs": "1 if it runs on its old side again, beside its twin.",
     "downtime_seconds": "For how long migrate has had it down.",

@@ -84,6 +84,9 @@ class Apply:
     def dry_run(self) -> Preview:
         refuse_if_aborted(self._run.plan, self._run.store)
         preview = self._preview()
+        # The real run finishes these before it checks anything, and their PVCs have changed.
+        records = {app.name: self._run.store.app(app.name) for app in self._chosen}
+        self._passed_over |= {n for n, one in records.items() if phases.is_committed(one.cutover)}
         # Probing through Jobs would write to the cluster.
         can_probe = not self._run.copies_by_jobs
         with before_any_change():

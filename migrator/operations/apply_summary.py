@@ -18,6 +18,8 @@ from migrator.model.units import count, format_duration, listed
 from migrator.operations.choosing import widenings
 from migrator.planning.rolling import broken_budgets
 from migrator.planning.view import View
+from migrator.state import phases
+from migrator.state.records import AppRecord
 
 
 def summary_of(run: Run, apps: list[App]) -> list[str]:
@@ -30,7 +32,11 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
     ]
     summary += widenings(apps, request.only) + about_rolling(stopping)
     figures = {app.name: AppMove(run, app).estimate() for app in stopping}
-    running = [app for app in stopping if figures[app.name].restart_seconds]
+    running = [
+        app
+        for app in stopping
+        if figures[app.name].restart_seconds and not _is_only_awaited(run.store.app(app.name))
+    ]
     if at_once := [app for app in running if not app.pod]:
         times = [figures[app.name].downtime_seconds for app in at_once]
         longest = (
@@ -63,6 +69,12 @@ def summary_of(run: Run, apps: list[App]) -> list[str]:
         summary.append(f"The rollback of {listed(going_back)} will be finished, with a restart.")
     summary += _about_waves(run, stopping)
     return summary
+
+
+def _is_only_awaited(record: AppRecord) -> bool:
+    """It has been started on its new volumes, and has yet to be Ready or pass its check."""
+    is_started = bool(record.cutover and record.cutover.started)
+    return is_started and phases.landing(record) == "new" and not record.going_back
 
 
 def wholes(apps: list[App]) -> list[str]:

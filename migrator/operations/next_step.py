@@ -118,6 +118,9 @@ class _Advisor:
             yield "Fix what blocks the remaining apps, then run `migrate plan --refresh`."
         back = self._in_state("rolled-back")
         again = f"Try again with `migrate apply --only {back[0].whole}`" if back else ""
+        if back and self._record(back[0]).error:
+            command = f"migrate apply --only {back[0].whole} --rollback-on-failure"
+            again = f"Find out why it failed, then try again with `{command}`"
         if back and all(self._record(app).side == "old" for app in self._apps):
             yield f"{again}, or call the run off with `migrate abort`."
         if not self._store.started:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from migrator.model.doubts import DOUBTS
 from migrator.model.errors import ConflictError, MigrateError, UsageError
@@ -51,6 +51,14 @@ _FIXED_ONCE_STARTED = (
 )
 
 
+class Planned(NamedTuple):
+    plan: Plan
+    changes: list[str] | None
+    """What a refresh has changed."""
+    settled_apps: Collection[str]
+    """Those that have left their old volumes, or are leaving them."""
+
+
 def make_plan(
     out: Path,
     flags: Mapping[str, Any],
@@ -60,11 +68,8 @@ def make_plan(
     dumps: Sequence[str] = (),
     refresh: bool = False,
     measure_folders: bool = True,
-) -> tuple[Plan, list[str] | None]:
-    """Returns the plan and, for a refresh, what has changed in it.
-
-    A refresh keeps the earlier options that are not given, but for those that have left `config`.
-    """
+) -> Planned:
+    """A refresh keeps the options that are not given, but for those that have left `config`."""
     previous = _plan_to_refresh(out) if refresh else _plan_at(out)
     given, kept, configured = {**(config or {}), **flags}, {}, set(config or ())
     if previous and refresh:
@@ -118,7 +123,7 @@ def make_plan(
     plan.config_keys = sorted(configured - (set(flags) - {"accept"}))
     conclude(plan).free_bytes = free_space(plan) if may_look else {}
     write_plan(plan, out)
-    return plan, changes_between(previous, plan) if previous and refresh else None
+    return Planned(plan, changes_between(previous, plan) if previous and refresh else None, settled)
 
 
 def _connect(

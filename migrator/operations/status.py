@@ -76,6 +76,10 @@ class AppStatus(BaseModel):
     pods: "list[AppStatus]" = []
     """For an app that moves one pod at a time. They have the outages."""
 
+    @property
+    def has_error(self) -> bool:
+        return self.error is not None
+
 
 class EventStatus(BaseModel):
     at: datetime

@@ -99,6 +99,7 @@ def explain_sandbox(state):
     click.echo(
         f"It has a free export, {NEW_EXPORT}, and a second server, {SECOND_SERVER}:{SECOND_EXPORT}."
     )
+    click.echo("Its servers are stand-ins, so `doctor --server` needs --accept clients-unchecked.")
     say("Take it down; `make sandbox` then gives a fresh one:")
     click.echo(f"  {lab_command} down {SANDBOX}")
 

@@ -117,3 +117,21 @@ def test_a_failing_check_says_its_last_line_each_time_and_a_long_error_once(memo
 
     assert said.count("left to pass: db refuses") == 3
     assert said.count("a long story") == 2, "from the first try, and from the one that passed"
+
+
+def test_after_a_failed_check_each_command_says_what_is_left(memory):
+    scene = build_scene(memory, ["web"])
+    failing = configured(memory, hooks={app("web"): {"check": "false"}})
+    scene.run("plan", "--refresh", *failing)
+    began = memory.clock.seconds
+    memory.migrate("--timeout=60s", "apply", "--yes", expect=1)
+    assert memory.clock.seconds - began > 60
+
+    assert "Nothing will be stopped" in scene.run("apply", "--resume", "--dry-run").stdout
+    refreshed = scene.run("plan", "--refresh").stdout
+    assert "Restarts" not in refreshed
+    assert "Next: the run has begun" in refreshed
+
+    scene.run("apply", "--resume", "--rollback-on-failure", expect=1)
+    assert "--only shop.web --rollback-on-failure`" in scene.run("status").stdout
+    assert re.search(r"has_error{.*} 1", scene.run("status", "-o", "prometheus").stdout)

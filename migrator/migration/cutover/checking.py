@@ -192,16 +192,17 @@ def pass_the_check(move: AppMove) -> None:
                 sys.stderr.write(said)
             last_output, left = said, max(deadline - time.monotonic(), 0)
             last_line = said.strip().rpartition("\n")[2][:_LONGEST_QUOTE] or "no output"
-            move.note(f"The check fails, and has {format_duration(left)} left to pass: {last_line}")
-            if time.monotonic() + pause > deadline:
+            if not left:
                 raise WaitTimeoutError(
                     f"{error.message} It did not pass in {format_duration(move.waiter.timeout)}.",
                     f"Run the config's `hooks.{move.app.whole}.check` to see why"
-                    f"{_or_roll_back(move)}.",
+                    f"{_or_roll_back(move)}. To change the hook, run "
+                    "`migrate plan --refresh --config FILE`.",
                 ) from None
+            move.note(f"The check fails, and has {format_duration(left)} left to pass: {last_line}")
         else:
             sys.stderr.write("" if last_output is None else "".join(output))
             return
-        if move.run.cancel.wait(pause):
+        if move.run.cancel.wait(min(pause, left)):
             raise InterruptError(f"Interrupted before {move.app.name} had passed its check.")
         pause = min(2 * pause, _LONGEST_PAUSE_BETWEEN_CHECKS)

@@ -134,7 +134,8 @@ def _ask_the_server(mover: Mover, sight: ServerSight, candidates: set[str]) -> S
         return None
     if not facts.is_serving:
         reason = "this login sees no NFS service, as when that runs in a container"
-        sight.gaps.append(Gap(subject, reason, "Look at the server's own list.", CLIENTS_UNCHECKED))
+        fix = "Look at the server's own list, such as `ss -tn sport = :2049`."
+        sight.gaps.append(Gap(subject, reason, fix, CLIENTS_UNCHECKED))
     sight.clients = facts.clients
     own = [name for name in with_aliases(facts.names, candidates) if server_key(name) in candidates]
     # Many hosts resolve their own name to the loopback address, which is no address of theirs.
