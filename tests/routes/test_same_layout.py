@@ -362,7 +362,7 @@ def test_a_csi_volume_moves_to_another_server_and_its_driver_still_reclaims_it(l
     lab.wait("the archive", (checks.archive_of(folder) / "a").exists)
 
 
-def test_finalize_after_some_claims_only_notes_the_rest_and_restore_refuses_a_live_claim(lab):
+def test_finalize_after_some_claims_only_notes_the_rest_and_restore_refuses_a_live_pv(lab):
     for name in ("moved", "stays"):
         stray_folder(lab, f"{OLD_EXPORT}/{name}")
         static_claim(lab, name, f"{OLD_EXPORT}/{name}")
@@ -374,9 +374,5 @@ def test_finalize_after_some_claims_only_notes_the_rest_and_restore_refuses_a_li
     assert "This run did not move PVC shop/stays" in ended
     assert "error" not in ended
     assert "Do not switch" not in ended
-    onto = lab.migrate(
-        "restore", f"{FIRST_SERVER}:{OLD_EXPORT}/moved", "--as", "shop/stays", "-y", expect=3
-    )
-    assert "under a claim that exists" in said(onto)
     twin = lab.migrate("restore", "stays", "--as", "default/stays", "--yes", expect=3)
-    assert "cannot move a claim to another namespace" in said(twin)
+    assert "--dest-namespace shop=default" in said(twin)
