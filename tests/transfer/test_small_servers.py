@@ -65,7 +65,7 @@ def test_a_parked_agent_misses_nothing_on_either_side(mover, nas, parked):
 def test_a_lookout_that_is_killed_costs_a_full_reading(mover, nas, parked):
     with frozen(parked.source / "a/f") as content:
         parked.stage(mover)
-        nas.run("pkill -KILL -f 'agent[.]main.*lookout$'")
+        nas.run("pkill -KILL -f 'agent[.]main.*lookout left_out=$'")
         content[:7] = b"stopped"
         result = parked.sync(mover, final=True)
     parked.assert_equal()
