@@ -100,6 +100,8 @@ class AppRecord(Record):
     """From a stop until the app is seen Ready, which may be several cutovers later."""
     ready: dict[str, int] = {}
     """That of a cutover which was closed with the app still down."""
+    raised_from_zero: list[str] = []
+    """A twin's workloads that were deployed with no replicas, and that the move has scaled up."""
     outages: list[Outage] = []
     going_back: str | None = None
     """Why --rollback-on-failure gave up the new volumes, until that rollback has ended."""

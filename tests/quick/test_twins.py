@@ -111,6 +111,21 @@ def test_a_set_starts_on_all_its_claims(memory, replicas):
     assert_twin_has_all(new, *claims)
 
 
+@pytest.mark.parametrize("replicas", [0, 1])
+def test_a_run_that_is_called_off_leaves_the_twin_as_it_was_deployed(memory, replicas):
+    new = old_app(memory)
+    scenes.pending_claim(new, NAMESPACE, "web")
+    deploy_twin(new, NAMESPACE, "web", replicas=replicas)
+    memory.migrate("plan", *TO_NEW, "--nfs-path", NEW_EXPORT)
+    memory.migrate("apply", "--yes")
+    assert new.api.get("Deployment", "web", NAMESPACE)["spec"]["replicas"] == 1
+
+    memory.migrate("rollback", "--all", "--sync-back", "--yes")
+    memory.migrate("abort", "--yes")
+
+    assert new.api.get("Deployment", "web", NAMESPACE)["spec"]["replicas"] == replicas
+
+
 def test_an_app_with_no_twin_is_blocked_unless_it_is_deployed_afterwards(memory):
     new = old_app(memory)
     assert "no-twin" in codes(memory.migrate("plan", *TO_NEW, "-o", "json", expect=3))

@@ -17,7 +17,7 @@ from migrator.model.objects import Ref, dig, labels_of, uid_of
 from migrator.model.parallel import each
 from migrator.model.units import listed
 from migrator.model.well_known import PLAN_LABEL
-from migrator.state.records import Cutover, Side
+from migrator.state.records import Cutover, Hold, Side
 from migrator.workloads.consumers import Workload
 from migrator.workloads.pods import is_finished
 
@@ -110,6 +110,7 @@ def _scale_up_from_zero(twin: AppMove) -> None:
         wanted = twin.record.pods_awaited.get(str(hold.ref))
         was_at_zero = wanted and dig(hold.undo, "spec", "replicas") == 0
         if was_at_zero and dig(twin.cluster.get(hold.ref), "spec", "replicas") == 0:
+            twin.update(raised_from_zero=sorted({*twin.record.raised_from_zero, str(hold.ref)}))
             twin.cluster.patch(hold.ref, {"spec": {"replicas": wanted}}, uid=hold.uid)
 
 
@@ -169,10 +170,18 @@ def release_twin(move: AppMove) -> None:
     if _twin_has_the_data(move):
         move.warn("Its twin stays stopped, since it would run on the same files.")
         return
+    twin.update_cutover(stops=[_as_deployed(twin, hold) for hold in twin.cutover.stops])
     starting.bring_up(twin)
     holding.unpause(twin)
     starting.tidy(twin)
     _close(twin, is_down=False)
+
+
+def _as_deployed(twin: AppMove, hold: Hold) -> Hold:
+    if str(hold.ref) not in twin.record.raised_from_zero:
+        return hold
+    spec = hold.undo["spec"] | {"replicas": 0}
+    return hold.model_copy(update={"undo": hold.undo | {"spec": spec}})
 
 
 def is_twin_held(move: AppMove) -> bool:
