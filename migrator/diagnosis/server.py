@@ -230,11 +230,13 @@ class _Judge:
                     if managers
                     else f"run `kubectl delete {ref.kubectl}`"
                 )
-                yield PROVISIONER.at(
-                    ref,
-                    f"It mounts {instance.export}.",
-                    f"Once its classes and PVs have moved, {how}.",
-                )
+                fix = f"Once its classes and PVs have moved, {how}."
+                if instance.lineage == "legacy" and not managers:
+                    fix = (
+                        "`migrate finalize` deletes it, once its classes and PVs have moved. "
+                        f"If it serves none, {how}."
+                    )
+                yield PROVISIONER.at(ref, f"It mounts {instance.export}.", fix)
 
     def other_objects(self, listed_already: set[str]) -> Iterator[Finding]:
         mounts = self._view.provisioners.root_claims

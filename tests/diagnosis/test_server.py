@@ -51,6 +51,15 @@ def test_a_dump_never_says_that_a_server_can_be_switched_off(tmp_path):
     assert "Nothing that could be checked needs 127.0.0.1" in said
 
 
+def test_the_legacy_provisioner_is_left_to_finalize(tmp_path):
+    cluster = Cluster(tmp_path)
+    cluster.provisioner(server="127.0.0.1")
+
+    said = migrate("doctor", "--server", "127.0.0.1", "-f", cluster.dump(), expect=3).stdout
+
+    assert "`migrate finalize` deletes it" in " ".join(said.split())
+
+
 def test_what_holds_its_address_is_listed_and_a_pv_with_none_must_be_accepted(tmp_path):
     cluster = Cluster(tmp_path)
     for name, protocol in (("files", "file"), ("lun", "block")):
