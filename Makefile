@@ -8,8 +8,10 @@ SHELL_FILES = $(shell find .ci migrator tests -name '*.sh' -o -name '*.cgi' -o -
 
 .PHONY: test quick sweep lint demo sandbox torture matrix kernel slow bench docs environment lab chromium
 
-test: lint lab chromium
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
+# The sweep needs only the processor, so it runs while the lab is fetched; an idle cluster would slow it.
+test:
+	$(MAKE) -j2 sweep lint lab chromium
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup --ignore $(SWEEP)
 
 # Neither needs root or the lab, and `make test` runs the tests of both.
 quick: environment
@@ -65,8 +67,8 @@ environment: $(UV)
 lab: environment
 	$(BIN)/python -m tests.lab install
 
-# The HTML runbook is tested in a real browser.
-chromium:
+# The HTML runbook is tested in a real browser. After the lab, since both use apt.
+chromium: lab
 	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
 		echo "Installing Debian's chromium"; \
 		apt-get -qq update && \

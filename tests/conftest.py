@@ -10,14 +10,25 @@ from tests.lab import diagnosis, lifecycle
 from tests.lab.api import ApiError
 from tests.lab.host import why_lab_cannot_run
 from tests.lab.install import DEFAULT_VERSION
+from tests.memory.lab import memory_lab
 from tests.safety.kinds_of_scene import build_scene
 
 obstacle = cache(why_lab_cannot_run)
+MEMORY = "memory"
 
 
 def pytest_configure(config):
     pytest.register_assert_rewrite("tests.safety.sweep", "tests.quick.sweeping")
     config.addinivalue_line("markers", "kubernetes(version): run `lab` on this version")
+    config.addinivalue_line(
+        "markers", "in_memory_too: `lab` is in memory on each commit, and real with the slow tests"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("in_memory_too"):
+        real = pytest.param(None, id="lab", marks=pytest.mark.exhaustive)
+        metafunc.parametrize("lab", [MEMORY, real], indirect=True)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,7 +37,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _has_guests(item):
             item.add_marker(pytest.mark.xdist_group("kernel"))
-        if (version := _version_for(item)) not in (None, DEFAULT_VERSION):
+        if (version := _version_for(item)) not in (None, MEMORY, DEFAULT_VERSION):
             item.add_marker(pytest.mark.xdist_group(version))
     items.sort(key=_turn)
 
@@ -34,7 +45,13 @@ def pytest_collection_modifyitems(items):
 def _turn(item):
     if _has_guests(item):
         return (0, False)
-    return (1 if "lab" in item.fixturenames else 2, not _is_long(item))
+    return (1 if _needs_a_real_lab(item) else 2, not _is_long(item))
+
+
+def _needs_a_real_lab(item):
+    if item.get_closest_marker("twin"):
+        return True
+    return "lab" in item.fixturenames and _version_for(item) != MEMORY
 
 
 def _has_guests(item):
@@ -80,12 +97,17 @@ def lab_of_version():
 
 
 @pytest.fixture
-def lab(request, lab_of_version):
+def lab(request):
     """An empty cluster with empty exports.
 
     For another version, mark the test `kubernetes("1.20.3")` or parametrize `lab` indirectly.
     """
-    lab = lab_of_version(_version_for(request.node))
+    version = _version_for(request.node)
+    if version == MEMORY:
+        with memory_lab() as lab:
+            yield lab
+        return
+    lab = request.getfixturevalue("lab_of_version")(version)
     lab.reset()
     yield lab
     lab.end_commands()
@@ -113,7 +135,8 @@ def scene_of(lab):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.failed and (lab := getattr(item, "funcargs", {}).get("lab")):
+    lab = getattr(item, "funcargs", {}).get("lab")
+    if report.failed and lab and not lab.in_memory:
         with suppress(OSError, ApiError):
             if stuck := diagnosis.describe(lab):
                 report.sections.append(("Not ready in the lab", stuck))

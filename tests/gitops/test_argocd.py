@@ -281,6 +281,7 @@ def test_a_class_may_be_committed_early_be_synced_by_hand_or_be_taken_over(lab):
     assert argo.get("taken")["spec"]["syncPolicy"] == argocd.SELF_HEAL
 
 
+@pytest.mark.exhaustive
 def test_a_change_of_class_and_size_keeps_argo_cd_paused_until_git_has_it(lab):
     argo = ArgoCD(lab, 3)
     disks.start_disks(lab)

@@ -19,6 +19,7 @@ def copies(lab):
     return {folder.name.split("-")[1] for folder in lab.path(NEW_EXPORT).iterdir()}
 
 
+@pytest.mark.in_memory_too
 def test_it_leaves_the_cluster_as_it_was_and_deletes_only_needless_copies(lab, scene_of):
     scene = scene_of("ran", "staged", "down", shipped_role=True)
     scene.run("apply", "--until", "staged")

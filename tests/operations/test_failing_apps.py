@@ -28,6 +28,7 @@ def everything_stored(lab):
     return b"".join([*map(gzip.decompress, packed), *files])
 
 
+@SLOW
 def test_an_app_that_is_not_ready_goes_back_and_the_night_is_on_record(lab, scene_of):
     scene = scene_of("a", "b", shipped_role=True, **configured(picky=["a"]))
     untouched = scene.pods("b")

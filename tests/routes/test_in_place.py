@@ -120,6 +120,7 @@ def test_repoint_is_refused_where_the_files_are_missing_or_are_others(lab):
         assert pv_of(lab, NAMESPACE, name)["metadata"]["name"] == volume.pv
 
 
+@pytest.mark.in_memory_too
 def test_auto_takes_the_gentlest_route_and_says_why(lab):
     legacy_install(lab, running=False)
     legacy_volume(lab, NAMESPACE, CLAIM)

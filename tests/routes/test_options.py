@@ -18,6 +18,7 @@ import pytest
         ),
     ],
 )
+@pytest.mark.in_memory_too
 def test_every_image_comes_from_the_mirror(lab, arguments, repositories):
     overrides = ("--registry", "mirror:5000/k8s", "--image", "mover=own/rsync:1", "--mover", "job")
     images = set(lab.migrate("manifests", "--images", *arguments, *overrides).stdout.split())
@@ -25,6 +26,7 @@ def test_every_image_comes_from_the_mirror(lab, arguments, repositories):
     assert {image.rpartition(":")[0] for image in images} == expected
 
 
+@pytest.mark.in_memory_too
 def test_plan_refuses_a_combination_with_the_nearest_that_works(lab):
     refusal = lab.migrate("plan", "--to", "csi", "--route", "adopt", expect=2)
     assert "--route repoint" in " ".join(refusal.stderr.split())

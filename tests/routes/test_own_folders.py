@@ -36,6 +36,7 @@ def refusal_of_apply(lab):
     return " ".join(lab.migrate("apply", "--yes", expect=1).output.split())
 
 
+@pytest.mark.in_memory_too
 def test_nothing_is_copied_into_the_empty_folder_of_another_pv(lab, folder):
     volume = scenes.legacy_volume(lab, "a", "data", files={"mine": "a"})
     lab.api.create(new_pv("stranger", storage_class="other"))

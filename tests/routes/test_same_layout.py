@@ -61,6 +61,7 @@ def idle_deployment(lab, name, volume):
 
 
 @pytest.mark.parametrize("mover", ["ssh", pytest.param("job", marks=pytest.mark.exhaustive)])
+@pytest.mark.in_memory_too
 def test_all_that_share_a_folder_follow_one_copy_there_and_back(lab, mover):
     stray_folder(lab, SITE)
     static_claim(lab, "reader", readOnly=True)
@@ -172,6 +173,7 @@ def copy_by_hand(lab):
 
 
 @pytest.mark.parametrize("mover", ["ssh", pytest.param("job", marks=pytest.mark.exhaustive)])
+@pytest.mark.in_memory_too
 def test_repoint_onto_the_operators_copy_compares_it_and_then_treats_it_as_a_copy(lab, mover):
     stray_folder(lab, SITE)
     idle_deployment(lab, "web", {"nfs": {"server": FIRST_SERVER, "path": SITE}})
@@ -362,6 +364,7 @@ def test_a_csi_volume_moves_to_another_server_and_its_driver_still_reclaims_it(l
     lab.wait("the archive", (checks.archive_of(folder) / "a").exists)
 
 
+@pytest.mark.in_memory_too
 def test_finalize_after_some_claims_only_notes_the_rest_and_restore_refuses_a_live_pv(lab):
     for name in ("moved", "stays"):
         stray_folder(lab, f"{OLD_EXPORT}/{name}")

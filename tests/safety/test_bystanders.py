@@ -61,6 +61,7 @@ def test_finalize_spares_an_app_that_a_stored_plan_lists_as_a_provisioner(lab):
     assert not lab.api.get("Deployment", "nfs-client-provisioner", "default")
 
 
+@pytest.mark.in_memory_too
 def test_deleting_a_clone_never_erases_the_folder_that_it_shares(lab):
     scenes.legacy_install(lab)
     volume = scenes.legacy_volume(lab, "prod", "data", files={"kept": "yes"})

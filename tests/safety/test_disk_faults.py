@@ -37,7 +37,7 @@ def test_a_disk_that_fills_in_the_downtime_restarts_the_app_where_it_was(lab, sc
     assert scene.judge.at_rest() == []
 
 
-@pytest.mark.parametrize("status", [23, 24])
+@pytest.mark.parametrize("status", [23, pytest.param(24, marks=pytest.mark.exhaustive)])
 def test_a_partial_last_pass_is_no_cutover(lab, scene_of, status):
     scene = scene_of("web")
     launch = scene.hold(["apply"], web=beginning_of("stop"))

@@ -90,6 +90,7 @@ def test_a_folder_in_use_stays_whatever_path_name_or_driver_leads_there(lab):
     [csi("csi.trident.netapp.io", protocol="file"), nfs("/share/data")],
     ids=["csi", "nfs"],
 )
+@pytest.mark.in_memory_too
 def test_a_pv_whose_place_cannot_be_told_forbids_until_that_is_accepted(lab, source):
     scenes.legacy_install(lab, running=False)
     scenes.ensure_namespace(lab, "shop")
@@ -104,6 +105,7 @@ def test_a_pv_whose_place_cannot_be_told_forbids_until_that_is_accepted(lab, sou
     assert list(lab.path(OLD_EXPORT).iterdir()) == []
 
 
+@pytest.mark.in_memory_too
 def test_a_copy_that_was_written_to_after_its_run_stays(lab, scene_of):
     scene = scene_of("used", "idle")
     scene.run("apply", "--until", "staged")
@@ -113,8 +115,9 @@ def test_a_copy_that_was_written_to_after_its_run_stays(lab, scene_of):
     (copy / "written").write_text("through the restored claim")
     (scene.volumes["used"].folder / "later").write_text("so that times do not give it away")
     restored = scenes.pv_of(lab, "shop", "x")["metadata"]["name"]
-    lab.kubectl("delete", "pvc", "-n", "shop", "x")
-    lab.kubectl("delete", "pv", restored)
+    lab.api.delete("PersistentVolumeClaim", "x", "shop")
+    lab.api.delete("PersistentVolume", restored)
+    lab.wait("the PV to go", lambda: not lab.api.get("PersistentVolume", restored))
 
     assert (
         "has changed since" in said(scene.run("abort", "--delete-copies")).partition(copy.name)[2]
@@ -125,6 +128,7 @@ def test_a_copy_that_was_written_to_after_its_run_stays(lab, scene_of):
     assert (copy / "written").exists()
 
 
+@pytest.mark.in_memory_too
 def test_an_original_whose_copy_is_missing_or_damaged_is_needed(lab):
     scenes.legacy_install(lab, running=False)
     volumes = {
@@ -156,6 +160,7 @@ def test_a_refused_login_is_no_leave_to_switch_a_server_off(lab):
     verdict(lab, "--ssh", "nobody@127.0.0.1:1", "--accept", "data-unchecked", expect=0)
 
 
+@pytest.mark.in_memory_too
 def test_abort_keeps_the_writes_that_a_rollback_left_in_an_inline_copy(lab, scene_of):
     scene = scene_of("web", scenario=INLINE)
     scene.run("apply")
@@ -170,6 +175,7 @@ def test_abort_keeps_the_writes_that_a_rollback_left_in_an_inline_copy(lab, scen
     assert (copy / "new").exists()
 
 
+@pytest.mark.in_memory_too
 def test_a_second_copy_keeps_what_only_the_first_had(lab, scene_of):
     scene = scene_of(adjust=add_idle_claims("discarded", "synced"))
     scene.run("apply")
@@ -202,6 +208,7 @@ def test_a_second_copy_that_has_no_place_to_keep_things_asks_first(scene_of):
     assert (new.exists(), scene.on_old_volumes()) == (False, [])
 
 
+@pytest.mark.in_memory_too
 def test_a_renamed_app_keeps_what_has_happened_to_its_volumes(lab):
     scenes.legacy_install(lab, running=False)
     writers.writing_statefulset(lab, "shop", "db", replicas=2)

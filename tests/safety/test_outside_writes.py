@@ -65,6 +65,7 @@ def test_a_write_after_a_crash_is_synced_unless_the_copy_is_in_use(scene_of):
     assert scene.on_old_volumes() == []
 
 
+@pytest.mark.exhaustive
 def test_a_crash_while_switching_back_is_resumed(scene_of):
     scene = scene_of("web")
     kills = {app("web"): [Point("after", "switch-back", "DELETE persistentvolumeclaims")]}
@@ -76,6 +77,7 @@ def test_a_crash_while_switching_back_is_resumed(scene_of):
     assert (have_the_write(scene), scene.on_old_volumes()) == (["web"], [])
 
 
+@pytest.mark.exhaustive
 def test_a_rollback_that_dies_while_switching_back_keeps_the_write(scene_of):
     scene = scene_of("web")
     scene.run("apply")

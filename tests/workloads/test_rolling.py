@@ -66,6 +66,7 @@ def assert_nothing_lost(lab, claims):
     assert [claim for claim in claims if writers.lost_writes(lab, NS, claim)] == []
 
 
+@SLOW
 def test_etcd_serves_throughout_a_move_and_a_rollback(lab):
     scenes.legacy_install(lab, running=False)
     etcd.start_members(lab)
@@ -289,12 +290,10 @@ DENYING = {"allowed": False, "status": {"message": "no new sets"}}
 
 @pytest.mark.parametrize(
     ("verdict", "cause"),
-    [
-        (INJECTING, "would change the pod template"),
-        pytest.param(DENYING, "no new sets", marks=SLOW),
-    ],
+    [(INJECTING, "would change the pod template"), (DENYING, "no new sets")],
     ids=["injecting", "denying"],
 )
+@SLOW
 def test_a_set_that_admission_keeps_from_rolling_blocks_only_when_asked_to(lab, verdict, cause):
     claims = two_templates(lab, 2)
     with admitting_new_sets(lab, verdict):

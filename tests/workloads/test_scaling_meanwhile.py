@@ -42,6 +42,7 @@ def test_a_scale_up_is_kept_and_fewer_replicas_than_before_are_named(lab, scene_
     assert [writers.lost_writes(lab, NAMESPACE, name) for name in points] == [[]] * 3
 
 
+@pytest.mark.exhaustive
 def test_a_scale_up_after_a_crash_outlasts_the_next_stop_and_the_next_crash(lab, scene_of):
     scene = scene_of("web")
     scene.run("apply", kills={app("web"): [beginning_of("commit")]}, expect=KILLED)

@@ -21,6 +21,7 @@ def folder_for(lab, claim):
     return lab.path(OLD_EXPORT) / "{}-{}-pvc-{}".format(*parts)
 
 
+@pytest.mark.in_memory_too
 def test_pending_claims_bind_unchanged_and_migrate_later(lab):
     scenes.legacy_install(lab, mount_options=("hard",))
     asked = scenes.pending_claim(lab, "shop", "data", beta_class=True)

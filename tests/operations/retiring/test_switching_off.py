@@ -42,6 +42,7 @@ def slow_writer(lab, name):
     writers.writing_deployment(lab, "shop", name, name, wait=False, template=template)
 
 
+@pytest.mark.in_memory_too
 def test_the_verdict_turns_and_every_app_restarts_without_the_server(lab):
     scenes.legacy_install(lab, running=False)
     scenes.legacy_volume(lab, "shop", "web", files={"kept.txt": "web"})
@@ -128,6 +129,7 @@ def test_volumes_of_subdir_and_csi_move_and_migrates_own_provisioner_is_named(la
 
 
 @pytest.mark.parametrize("mover", ["ssh", pytest.param("job", marks=pytest.mark.exhaustive)])
+@pytest.mark.in_memory_too
 def test_another_address_of_the_server_is_found_and_another_server_is_not(lab, mover):
     scenes.legacy_install(lab, running=False)
     aliased = scenes.legacy_volume(
@@ -145,6 +147,7 @@ def test_another_address_of_the_server_is_found_and_another_server_is_not(lab, m
     assert found["server-data"] == {orphan, f"{FIRST_SERVER}:{OLD_EXPORT}"}
 
 
+@pytest.mark.in_memory_too
 def test_the_pod_of_the_provisioner_that_finalize_retires_is_not_held_against_the_server(lab):
     scenes.legacy_install(lab)
     scenes.legacy_volume(lab, "shop", "web", files={"kept.txt": "web"})

@@ -30,6 +30,7 @@ def receipts(scene):
     [COPY, pytest.param(SCENARIOS["copy-job"], marks=pytest.mark.exhaustive)],
     ids=["ssh", "job"],
 )
+@pytest.mark.in_memory_too
 def test_an_apps_changes_are_counted_and_damage_keeps_the_original(scene_of, scenario):
     scene = scene_of("busy", "rotten", scenario=scenario, adjust=add_idle_claims("idle"))
     scene.run("apply")

@@ -56,6 +56,7 @@ def test_with_a_login_no_pod_starts_in_the_downtime_either_way(lab, scene_of):
     assert (writers.lost_writes(lab, NAMESPACE, "web"), mover_objects(lab)) == ([], [])
 
 
+@pytest.mark.exhaustive
 def test_a_login_that_fails_is_said_and_one_that_is_not_wanted_is_not_tried(lab, scene_of):
     scene = scene_of("first", "second", scenario=TO_A_CLASS)
     outright = scene.run("apply", "--only", app("first"), "--mover", "job")
@@ -86,6 +87,7 @@ def test_a_late_write_is_copied_though_the_pod_has_gone(lab, scene_of):
     assert_moved_whole(scene)
 
 
+@pytest.mark.exhaustive
 def test_a_pod_that_is_evicted_costs_only_time_and_one_whose_command_dies_ends(lab, scene_of):
     scene = scene_of("web", scenario=TO_A_CLASS)
     scene.run("apply", kills={app("web"): [beginning_of("check")]}, expect=KILLED)
