@@ -40,7 +40,8 @@ def status(common: Common, plan_path: Path, events: bool, check: bool, wave: str
         click.echo(as_metrics(found), nl=False)
     else:
         show_status(found, common.output, everything=common.verbose)
-    if check and (bad := found.down_or_failed()):
-        raise MigrateError(f"Down, failed or running twice: {listed(bad)}.")
+    faults = {"Down or failed": found.down_or_failed(), "Running twice": found.running_twice()}
+    if check and (said := [f"{fault}: {listed(apps)}." for fault, apps in faults.items() if apps]):
+        raise MigrateError(" ".join(said))
     if check and not found.is_live:
         raise MigrateError("The pods were not read, so it is not known whether the apps are up.")

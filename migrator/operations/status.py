@@ -111,9 +111,10 @@ class Status(BaseModel):
         """One pod of a rolling app counts once no command is at work on it."""
         pods = [] if self.lock_holder else [pod for app in self.apps for pod in app.pods]
         left_down = [pod.name for pod in pods if pod.down and pod.state == "cutting-over"]
-        return [
-            app.name for app in self.apps if app.down or app.state == "failed" or app.old_app_runs
-        ] + left_down
+        return [app.name for app in self.apps if app.down or app.state == "failed"] + left_down
+
+    def running_twice(self) -> list[str]:
+        return [app.name for app in self.apps if app.old_app_runs]
 
 
 def read_status(

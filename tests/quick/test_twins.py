@@ -180,7 +180,9 @@ def test_the_old_app_that_runs_again_fails_the_checks(memory):
     scene.scale("web", 1)
     memory.settle()
 
-    assert "runs again" in words(scene.run("status", "--check", expect=1))
+    checked = scene.run("status", "--check", expect=1)
+    assert "runs again" in words(checked)
+    assert checked.stderr.endswith("Error: Running twice: shop.web.\n")
     assert "runs again" in words(scene.run("verify", "--yes", expect=1))
 
 
