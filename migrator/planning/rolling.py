@@ -36,7 +36,7 @@ def plan_rolling(app: App, assessment: Assessment, options: Options) -> list[Fin
     elif obstacle := _obstacle(assessment, app.claims):
         if _has_one_pod_at_most(assessment):
             return findings  # Its one pod is all that there is to stop.
-        fix = f"Leave the app out, or allow the outage with --accept {NOT_ROLLED.name}."
+        fix = f"Change that, leave the app out, or allow an outage with --accept {NOT_ROLLED.name}."
         message = f"It can only be stopped as a whole: {obstacle}."
         return [NOT_ROLLED.at(app.name, message, fix), *findings]
     app.pods = _pods_in_order(assessment.workloads[0].ref.name, app.claims)

@@ -188,10 +188,17 @@ def test_no_pod_is_stopped_while_another_is_unhealthy_or_the_budget_is_spent(lab
     (volumes[0].folder / "sick").unlink()
     etcd.budget(lab, NS, "db", minAvailable=3)
     scenes.wait_ready(lab, "StatefulSet", NS, "db")
+    refused = run(lab, "apply", "--resume", expect=3)
+    assert "never allows a disruption" in " ".join(str(refused).split())
+
+    spec = {"containers": [{"name": "idle", "image": "none"}], "nodeSelector": {"no": "such-node"}}
+    spare = scenes.manifest("v1", "Pod", "spare", NS, spec=spec)
+    spare["metadata"]["labels"] = {"app": "db"}
+    lab.api.create(spare)
     said = run(lab, "apply", "--resume", "--timeout", "5s", expect=1).stderr
     assert "PodDisruptionBudget/shop/db allows no disruption" in said
 
-    lab.kubectl("delete", "pdb", "-n", NS, "db")
+    lab.kubectl("delete", "-n", NS, "pdb/db", "pod/spare")
     run(lab, "apply", "--max-downtime", "0.1s", expect=5)
     assert (pod_uids(lab), on_new_volumes(lab, NS)) == (before, [])
 
