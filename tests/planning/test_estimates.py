@@ -9,7 +9,7 @@ from migrator.model.plan_file import journal_path, read_plan
 from migrator.state.journal import Journal
 from migrator.state.records import VolumeRecord
 from tests.cli.offline import migrate
-from tests.lab import scenes
+from tests.lab import scenes, writers
 from tests.lab.images import RSYNC_IMAGE
 from tests.lab.servers import NEW_EXPORT
 
@@ -75,9 +75,9 @@ def test_the_expected_downtime(cluster, options, records, seconds):
 def test_max_downtime_does_not_stop_an_app_whose_data_takes_longer_to_read(lab):
     scenes.legacy_install(lab)
     volume = scenes.legacy_volume(lab, "shop", "data", files={"small": b"x"})
+    writers.writing_deployment(lab, "shop", "web", "data")
     lab.migrate("plan", *BY_JOB, "--image", f"mover={RSYNC_IMAGE}", "--nfs-path", NEW_EXPORT)
-    # Room that is reserved beyond a file's end is measured, and costs the lab nothing to copy.
-    lab.run(["fallocate", "--keep-size", "--length", "1500MB", f"{volume.nfs_path}/small"])
+    lab.run(["fallocate", "--length", "1500MB", f"{volume.nfs_path}/large"])
     lab.migrate("apply", "--until", "staged", "--yes")
 
     (app,) = lab.migrate("status", "-o", "json").json["apps"]

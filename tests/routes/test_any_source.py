@@ -93,8 +93,8 @@ def test_a_writer_and_a_postgres_go_from_disks_to_nfs_and_back_and_on_to_other_d
 @pytest.mark.exhaustive
 def test_the_mover_leaves_the_node_that_its_app_has_left_and_follows(lab):
     """A hostPath that both nodes have is a STAND-IN for a disk that can be attached to either."""
-    add_second_node(lab)
     disks.start_nfs_class(lab)
+    add_second_node(lab)
     lab.path("/srv/disk").mkdir()
     spec = disks.claim_spec(storage_class="")
     source = {"hostPath": {"path": "/srv/disk"}, "capacity": spec["resources"]["requests"]}

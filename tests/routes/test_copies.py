@@ -5,6 +5,7 @@ import os
 import pytest
 import yaml
 
+from tests.lab.images import RSYNC_IMAGE
 from tests.lab.scenes import LEGACY_CLASS, folder_of, pending_claim, pv_of, wait_bound
 from tests.lab.servers import NEW_EXPORT, SECOND_EXPORT, SECOND_SERVER
 from tests.lab.trees import MIB, make_awkward_tree, tree_state
@@ -70,7 +71,9 @@ def test_the_job_mover_resumes_its_job_and_syncs_back_with_no_ssh(lab):
     volume = SCENARIOS["copy-job"].build(lab, mount_options=("vers=4.1",))
     (volume.folder / "big").write_bytes(os.urandom(6 * MIB))
     checks.without_ssh(lab)
-    lab.migrate("plan", *SCENARIOS["copy-job"].arguments, "--bwlimit", "1M")
+    # Only a Job with no Python outlives the command that began it.
+    no_python = ("--image", f"mover={RSYNC_IMAGE}")
+    lab.migrate("plan", *SCENARIOS["copy-job"].arguments, *no_python, "--bwlimit", "1M")
 
     first = lab.spawn_migrate("apply", "--yes")
     [partial] = lab.wait("a copy", lambda: list(lab.path(SECOND_EXPORT).glob("*/.big.*")), 120)
@@ -138,7 +141,7 @@ def test_an_air_gapped_run_uses_only_the_mirror(lab):
     lab.migrate("plan", *SCENARIOS["copy-job"].arguments, *mirror)
     images = lab.migrate("manifests", "--images").stdout.split()
     for image in images:
-        registry = "docker.io" if "rsync" in image else "registry.k8s.io"
+        registry = "docker.io" if "alpine" in image else "registry.k8s.io"
         original = image.replace("localhost/mirror", registry)
         lab.run(["ctr", "-n", "k8s.io", "images", "tag", "--force", original, image])
     lab.migrate("apply", "--yes")
