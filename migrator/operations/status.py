@@ -114,7 +114,11 @@ class Status(BaseModel):
         return [app.name for app in self.apps if app.down or app.state == "failed"] + left_down
 
     def running_twice(self) -> list[str]:
-        return [app.name for app in self.apps if app.old_app_runs]
+        return _running_twice(self.apps)
+
+
+def _running_twice(apps: list[AppStatus]) -> list[str]:
+    return [app.name for app in apps if app.old_app_runs]
 
 
 def read_status(
@@ -207,7 +211,7 @@ def status_of(
     apps = [_app_status(plan, app, store, views) for app in plan.apps]
     # One that was down before it was touched is no reason to put the migration off.
     advice = next_step(plan, store, [app.name for app in apps if app.down and app.outages])
-    if twice := [app.name for app in apps if app.old_app_runs]:
+    if twice := _running_twice(apps):
         advice = (
             f"{listed(twice)} runs on both sides. Stop the one that it has left, pause whatever "
             "has started it, and run `migrate verify`."

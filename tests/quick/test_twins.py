@@ -126,6 +126,21 @@ def test_a_run_that_is_called_off_leaves_the_twin_as_it_was_deployed(memory, rep
     assert new.api.get("Deployment", "web", NAMESPACE)["spec"]["replicas"] == replicas
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_twin_that_is_scaled_up_by_hand_after_a_rollback_keeps_its_replicas(memory, replicas):
+    new = old_app(memory)
+    scenes.pending_claim(new, NAMESPACE, "web")
+    deploy_twin(new, NAMESPACE, "web", replicas=0)
+    memory.migrate("plan", *TO_NEW, "--nfs-path", NEW_EXPORT)
+    memory.migrate("apply", "--yes")
+    memory.migrate("rollback", "--all", "--sync-back", "--yes")
+    new.api.patch("Deployment", "web", {"spec": {"replicas": replicas}}, NAMESPACE)
+
+    memory.migrate("abort", "--yes")
+
+    assert new.api.get("Deployment", "web", NAMESPACE)["spec"]["replicas"] == replicas
+
+
 def test_an_app_with_no_twin_is_blocked_unless_it_is_deployed_afterwards(memory):
     new = old_app(memory)
     assert "no-twin" in codes(memory.migrate("plan", *TO_NEW, "-o", "json", expect=3))
