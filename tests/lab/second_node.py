@@ -10,7 +10,7 @@ SECOND_NODE = "second"
 
 
 def add_second_node(lab):
-    """It has no provisioner's image, so start those first."""
+    """It lacks the images of the NFS provisioners, so start their Deployments first."""
     images = lab.workdir / "second-node.tar"
     lab.run([*CTR_IMAGES, "export", images, BUSYBOX_IMAGE, MOVER_IMAGE])
     script = Path(__file__).parent / "node/second-node.sh"

@@ -33,7 +33,9 @@ def test_they_stay_as_they_are_on_both_sides(rig):
     theirs = tree_state(rig.destination / "cache")
     assert rig.mover.inspect([source], measure=True)[source].files == 3
 
-    assert rig.sync(final=False).warnings == ()
+    pods_lack_python = isinstance(rig, JobRig) and not rig.copy.watch
+    warnings = rig.sync(final=False).warnings
+    assert ["(no Python)" in text for text in warnings] == [True] * pods_lack_python
     rig.edit("echo 2 >cache/g; echo 2 >var/cache/g")
     result = rig.sync(final=True)
 
