@@ -52,6 +52,7 @@ def listing(names):
     return {"KUBECONFIG": ":".join(name and f"{name}/config" for name in names.split(","))}
 
 
+@pytest.mark.exhaustive
 def test_the_first_file_to_set_a_value_wins_for_migrate_its_hooks_and_helm(lab):
     server = write_files(lab)
     scenes.legacy_install(lab, running=False)

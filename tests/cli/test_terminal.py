@@ -89,6 +89,7 @@ def test_common_options_may_come_before_the_command(tmp_path):
     assert json.loads(result.stdout)["format"] == 3
 
 
+@pytest.mark.exhaustive
 def test_apply_asks_and_then_shows_live_progress(lab):
     scenes.legacy_install(lab, running=False)
     scenes.legacy_volume(

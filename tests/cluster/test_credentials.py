@@ -138,6 +138,7 @@ def by_oidc(lab, config):
     return log_in(lab, {"auth-provider": {"name": "oidc", "config": config}})
 
 
+@pytest.mark.exhaustive
 def test_a_rotated_oidc_refresh_token_is_saved_and_the_issuer_is_checked(lab, issuer):
     untrusted = by_oidc(lab, issuer.config | {"idp-certificate-authority": ""})
     assert "CERTIFICATE_VERIFY_FAILED" in lab.migrate("plan", env=untrusted, expect=2).stderr

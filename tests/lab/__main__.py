@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from tests.lab import dask_operator, guests, install, kernels, lifecycle
+from tests.lab import guests, install, kernels, lifecycle
 from tests.lab.host import LabError, why_lab_cannot_run
 from tests.lab.second_cluster import add_second_cluster
 
@@ -31,7 +31,6 @@ def install_command(versions, kernel):
         install.helm(major)
     install.argocd(3)
     kernels.install(kernel)
-    dask_operator.install()
 
 
 @cli.command()

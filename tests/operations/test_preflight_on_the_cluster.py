@@ -19,6 +19,7 @@ def blockers(lab, *options):
     return {f["code"]: f["fix"] for f in preview["findings"] if f["severity"] == "error"}
 
 
+@pytest.mark.exhaustive
 def test_a_plan_from_a_dump_is_checked_again_and_so_are_migrates_own_pods(lab):
     scenes.legacy_install(lab, running=False)
     scenes.legacy_volume(lab, NS, "web")

@@ -1,9 +1,12 @@
 """`status` while another machine copies."""
 
+import pytest
+
 from tests.lab.servers import NEW_EXPORT
 from tests.routes.scenarios import Scenario
 
 
+@pytest.mark.exhaustive
 def test_status_shows_a_running_copy_from_anywhere(lab):
     volume = Scenario("copy", ()).build(lab)
     for number in range(64):

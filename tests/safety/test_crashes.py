@@ -31,6 +31,7 @@ def sample(points, count, salt):
     return [points[int((part + chance.random()) / count * len(points))] for part in range(count)]
 
 
+@pytest.mark.exhaustive
 def test_a_sample_of_crashes_in_apps(scene_of):
     count = 4
     scene = scene_of("recorded", *names(count), shipped_role=True)

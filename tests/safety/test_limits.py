@@ -59,6 +59,7 @@ def test_a_lock_lost_during_staging_is_no_interrupt(lab, scene_of):
     assert "The lock was lost: it was taken by another" in said(launch.release().expect(4))
 
 
+@pytest.mark.exhaustive
 def test_a_bandwidth_limit_lasts_for_one_apply_and_its_resume(lab, scene_of):
     make_servers(lab, {"rsync": 'echo "$*" >>/srv/nfs/calls; exec /usr/bin/rsync "$@"'})
     scene, calls = scene_of("web"), lab.path("/srv/nfs/calls")

@@ -43,6 +43,7 @@ def test_a_write_before_the_start_is_synced_and_one_after_it_is_named(lab, scene
     assert "(./late)" in scene.run("finalize", "--delete-source-data", expect=3).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_write_to_an_app_that_moved_earlier_is_named_before_apply_ends(scene_of):
     scene = scene_of("first", "second")
     launch = scene.hold(["apply", "--parallel", "1"], second=beginning_of("stop"))
@@ -121,6 +122,7 @@ def test_no_check_trusts_a_ctime_that_may_be_frozen(lab):
         )
 
 
+@pytest.mark.exhaustive
 def test_a_sync_back_starts_only_for_an_app_that_can_stop_and_keeps_what_it_replaces(lab, scene_of):
     scene = scene_of("web", adjust=lambda s: (s.volumes["web"].folder / "db").write_text("good"))
     old = scene.volumes["web"].folder

@@ -69,6 +69,7 @@ def test_a_disk_that_is_mounted_in_the_copy_meanwhile_is_refused(mover, nas, oth
         volumes.sync(mover)
 
 
+@pytest.mark.exhaustive
 def test_preflight_refuses_such_a_volume_and_its_advice_copies_what_pods_see(lab):
     scenes.legacy_install(lab)
     volume = scenes.legacy_volume(lab, "shop", "uploads", files={"disk/f": b"what pods see"})

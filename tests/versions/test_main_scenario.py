@@ -7,10 +7,10 @@ from tests.lab.roles import shipped_logins
 
 CLAIMS = ("uploads", "data-db-0", "data-db-1")
 VERSIONS = [
-    "1.34.3",
     "1.20.3",
     pytest.param("1.23.6", marks=pytest.mark.exhaustive),
     pytest.param("1.29.4", marks=pytest.mark.exhaustive),
+    pytest.param("1.34.3", marks=pytest.mark.exhaustive),
 ]
 
 

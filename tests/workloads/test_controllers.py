@@ -112,6 +112,7 @@ def test_controllers_that_fight_back_are_paused_and_put_back(lab):
     assert {n: scenery.live(lab, apps[n])["metadata"]["generation"] for n in BLOCKED} == untouched
 
 
+@pytest.mark.exhaustive
 def test_an_absent_api_is_no_error_and_one_that_is_down_is_never_taken_for_empty(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, "data")

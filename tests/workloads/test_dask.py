@@ -11,6 +11,7 @@ from tests.workloads.scenery import NS, create
 IDLE = {"containers": [{"name": "idle", "image": BUSYBOX_IMAGE}]}
 
 
+@pytest.mark.exhaustive
 def test_an_app_beneath_two_custom_resources_moves_and_rolls_back(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, "work")

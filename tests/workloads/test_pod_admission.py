@@ -20,6 +20,7 @@ def idle(lab, name, replicas=1):
     scenes.wait_ready(lab, "Deployment", NS, name)
 
 
+@pytest.mark.exhaustive
 def test_pods_that_could_not_go_or_come_back_and_an_unknown_scheduler_block_their_apps(lab):
     scenes.legacy_install(lab, running=False)
     scenery.volumes(lab, "kept", "outdated", "nightly", "free")

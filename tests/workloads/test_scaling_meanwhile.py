@@ -20,6 +20,7 @@ def replicas_of(lab, kind, name):
     return lab.api.get(kind, name, NAMESPACE)["spec"]["replicas"]
 
 
+@pytest.mark.exhaustive
 def test_a_scale_up_is_kept_and_fewer_replicas_than_before_are_named(lab, scene_of):
     points = {
         "stopping": Point("before", "stop", "PATCH deployments"),

@@ -28,6 +28,7 @@ def running_pods(lab, words=("pass", "stay")):
     }
 
 
+@pytest.mark.exhaustive
 def test_with_no_python_one_job_copies_at_a_time(lab, new_mover):
     mover, at_once = new_mover(bwlimit="1M", **PLAIN), []
     copies = [copy_of(lab, name, MIB) for name in "ab"]

@@ -75,6 +75,7 @@ def test_a_login_that_fails_is_said_and_one_that_is_not_wanted_is_not_tried(lab,
     assert_moved_whole(scene)
 
 
+@pytest.mark.exhaustive
 def test_a_late_write_is_copied_though_the_pod_has_gone(lab, scene_of):
     scene = scene_of("web", scenario=TO_A_CLASS)
     launch = scene.hold(["apply"], web=beginning_of("recheck"))
