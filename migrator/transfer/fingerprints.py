@@ -20,10 +20,12 @@ class Fingerprint(NamedTuple):
     content: str = ""
     """Empty where ctime is trusted, and until a watcher's fingerprint is sealed. Until then it is
     `-` if a file was still open for writing."""
+    timeless: str = ""
+    """Of the plain script through a mount: the stamps, less the times that may catch up late."""
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint":
-        return cls(*text.split(":", 3))
+        return cls(*text.split(":", 4))
 
     @property
     def mover(self) -> str:
@@ -42,6 +44,11 @@ class Fingerprint(NamedTuple):
 def request_for_new(*, quick: bool) -> Mapping[str, str | bool]:
     """The script chooses the best tool that it has."""
     return {"tool": "", "content": not quick, "since": ""}
+
+
+def have_only_times_moved(earlier: str, records: list[Record]) -> bool:
+    then, now = Fingerprint.parse(earlier), Fingerprint.parse(dict(records)["fingerprint"])
+    return bool(then.timeless) and (then.content, then.timeless) == (now.content, now.timeless)
 
 
 def judge(earlier: str, records: list[Record]) -> Recheck:

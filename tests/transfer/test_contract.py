@@ -61,6 +61,30 @@ def test_a_final_pass_leaves_an_equal_copy_and_a_fingerprint_that_shows_late_wri
     assert (late.changed, late.paths) == (True, ["./moved/still/leaf"])
 
 
+@pytest.mark.parametrize("kind", ["job", pytest.param("pod", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("is_sync_back", [False])
+def test_through_a_mount_times_that_catch_up_are_no_late_write(rig):
+    """`touch` stands in for the return of a delegation, which moves both times of a file."""
+    rig.edit("echo 1 >log; chmod 644 log")
+    log, fingerprint = rig.source / "log", rig.sync(final=True).fingerprint
+
+    def has_changed():
+        return rig.mover.recheck(rig.copy.source, fingerprint, NEVER).changed
+
+    log.touch()
+    assert has_changed() is False
+    time.sleep(0.02)
+    os.setxattr(log, "user.late", b"1")
+    assert has_changed() is True
+    os.removexattr(log, "user.late")
+    log.chmod(0o600)
+    log.touch()
+    assert has_changed() is True
+    log.chmod(0o644)
+    log.write_text("2\n")
+    assert has_changed() is True
+
+
 @all_but("disk", is_sync_back=False)  # Its pod could reach no folder for the hooks.
 def test_a_write_during_the_comparison_fails_the_pass(rig):
     rig.edit("echo 1 >quiet; head -c 2M /dev/urandom >large")

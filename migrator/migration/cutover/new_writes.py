@@ -156,10 +156,11 @@ def _require_untouched_source(move: AppMove, volume: Volume) -> None:
     proof = next(
         (one for one in proofs if one and one.left == "old"), Evidence(left="old", at=None)
     )
-    if evidence.Question(move, volume, proof, "before-sync-back").answer().changed:
+    sight = evidence.Question(move, volume, proof, "before-sync-back").answer()
+    if sight.changed:
         raise BlockedError(
-            f"The old folder {volume.source} was changed after the cutover, and a sync-back would "
-            "overwrite that.",
+            f"The old folder {volume.source} was changed after the cutover{sight.names}, and a "
+            "sync-back would overwrite that.",
             f"Find the writer. Merge what you need from {move.replacement(volume).folder} by hand, "
             "then roll back with --discard-new-writes.",
         )

@@ -63,6 +63,20 @@ digest_content() {
   digest_of "$run/sums" || abort
 }
 
+# Prints a fingerprint's last field, from the last listing. A client that holds a delegation shows a
+# file's old times, and later moves both to its last write. A newer ctime alone is a real change.
+digest_but_file_times() {
+  [ "$tool" = job2 ] || return 0
+  awk -v since="${since-}" '$11 == "+0000" && $2 ~ /^8...$/ {
+      ctime = $9 $10
+      gsub(/[^0-9]/, "", ctime)
+      if (since == "" || "t" ctime <= "t" since || $6 $7 == $9 $10) sub(/ [^ ]* [^ ]* [+]0000 [^ ]* [^ ]* [+]0000/, "")
+    }
+    { print }' "$run/stamps" >"$run/timeless" || abort
+  digest=$(digest_of "$run/timeless") || abort
+  echo ":$digest"
+}
+
 say_newer() { # RECORD CTIME, from the last listing
   awk -v since="$2" '$11 == "+0000" { ctime = $9 $10; gsub(/[^0-9]/, "", ctime) }
     $11 == "+0000" && "t" ctime > "t" since {
@@ -79,6 +93,7 @@ say_fingerprint() {
   [ -z "$content" ] || content=:$(digest_content)
   # Last, so that they show what was written during that long read.
   stamps=$(digest_stamps)
+  [ -z "$content" ] || content=$content$(digest_but_file_times)
   say fingerprint "$tool:$stamps$content"
   [ -z "$since" ] || say_newer newer "$since"
 }
@@ -235,9 +250,11 @@ plain_pass() {
   else
     grep -Eo '\./(.*/)?\.nfs[0-9a-f]{8,}$' "$run/stamps" >"$run/open" || :
     say_lines open "$run/open"
-    say fingerprint "$tool:$before:$content"
+    timeless=$(digest_but_file_times)
+    say fingerprint "$tool:$before:$content$timeless"
     stamps=$(on_destination digest_stamps)
-    say copy_fingerprint "$tool:$stamps:$content"
+    timeless=$(digest_but_file_times)
+    say copy_fingerprint "$tool:$stamps:$content$timeless"
   fi
 }
 
