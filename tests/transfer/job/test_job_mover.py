@@ -48,12 +48,17 @@ def slow_copy(lab, size=4 * MIB):
     return copy
 
 
+def copying_jobs(lab):
+    """Not the Job that found no Python in the image, whose end may lag."""
+    return [job for job in lab.api.list("Job") if job["spec"]["ttlSecondsAfterFinished"] > 60]
+
+
 def crash_once_copying(lab, mover, copy):
     """As when the lock is lost: the command can neither go on nor clean up. For an image with no
     Python, whose Job goes on by itself."""
 
     def refuse_once_the_job_exists():
-        if any(job["spec"]["ttlSecondsAfterFinished"] > 60 for job in lab.api.list("Job")):
+        if copying_jobs(lab):
             raise ConflictError("gone")
 
     def die(_progress):
@@ -176,13 +181,13 @@ def test_a_source_that_changes_during_the_final_pass_fails_it(lab, new_mover):
 def test_resume_adopts_the_running_job(lab, new_mover):
     copy = slow_copy(lab)
     crash_once_copying(lab, new_mover(bwlimit="1M", **PLAIN), copy)
-    [job] = lab.api.list("Job", NAMESPACE)
+    [job] = copying_jobs(lab)
     mounts = job["spec"]["template"]["spec"]["containers"][0]["volumeMounts"]
     assert [mount.get("readOnly", False) for mount in mounts[:2]] == [True, False]
     followed = set()
 
     def note(_progress):
-        followed.update(job["metadata"]["uid"] for job in lab.api.list("Job", NAMESPACE))
+        followed.update(job["metadata"]["uid"] for job in copying_jobs(lab))
 
     result = new_mover(bwlimit="1M", **PLAIN).copy(copy, final=False, on_progress=note)
     assert followed <= {job["metadata"]["uid"]}
@@ -192,7 +197,8 @@ def test_resume_adopts_the_running_job(lab, new_mover):
 def test_a_final_pass_ends_the_stale_pre_copy_first(lab, new_mover):
     copy = slow_copy(lab)
     crash_once_copying(lab, new_mover(bwlimit="20K", **PLAIN), copy)
-    [stale] = lab.api.list("Pod", NAMESPACE)
+    [job] = copying_jobs(lab)
+    [stale] = lab.api.list("Pod", NAMESPACE, labels=f"job-name={job['metadata']['name']}")
     mover = new_mover()
     mover.copy(copy, final=True)
     left = lab.api.get("Pod", stale["metadata"]["name"], NAMESPACE)
@@ -246,8 +252,8 @@ def test_root_squash_fails_preflight_and_a_copy_but_still_shows_inodes(lab, new_
 def test_what_a_crashed_run_left_is_removed_by_the_next(lab, new_mover):
     copy = slow_copy(lab, 2 * MIB)
     crash_once_copying(lab, new_mover({FIRST_SERVER: ["hard"]}, bwlimit="1M", **PLAIN), copy)
-    lab.wait("the Job to end", lambda: lab.api.list("Job")[0]["status"].get("succeeded"))
-    assert len(scratch(lab)) == 6
+    lab.wait("the Job to end", lambda: copying_jobs(lab)[0]["status"].get("succeeded"))
+    lab.wait("only that Job's objects to be left", lambda: len(scratch(lab)) == 6)
     mover = new_mover()
     mover.inspect([copy.source])
     mover.close()
