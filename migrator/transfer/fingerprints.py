@@ -1,6 +1,6 @@
 """What a folder held at one moment, and whether it still does."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from migrator.transfer.mover import Recheck
@@ -46,20 +46,29 @@ def request_for_new(*, quick: bool) -> Mapping[str, str | bool]:
     return {"tool": "", "content": not quick, "since": ""}
 
 
-def have_only_times_moved(earlier: str, records: list[Record]) -> bool:
-    then, now = Fingerprint.parse(earlier), Fingerprint.parse(dict(records)["fingerprint"])
-    return bool(then.timeless) and (then.content, then.timeless) == (now.content, now.timeless)
-
-
-def judge(earlier: str, records: list[Record]) -> Recheck:
+def judge(earlier: str, read: Callable[[], list[Record]]) -> Recheck:
+    """Whether the folder that `read` takes a fingerprint of has changed since the earlier one."""
+    records = read()
     said = dict(records)
     then, now = Fingerprint.parse(earlier), Fingerprint.parse(said["fingerprint"])
     is_by_content = then.has_content and now.has_content
-    # The agent's content covers attributes too, so a ctime that caught up late is no change.
-    stamps_count = not (is_by_content and then.tool in _AGENTS)
-    if (stamps_count and then.stamps != now.stamps) or (
-        is_by_content and then.content != now.content
-    ):
+
+    def have_times_only_caught_up() -> bool:
+        """As they do when an NFS client returns a delegation."""
+        if then.tool in _AGENTS:
+            return True  # Its content covers attributes too.
+        if not then.timeless or then.timeless != now.timeless:
+            return False
+        # A write to a file that had just been read looks the same, until it is read again.
+        return dict(read())["fingerprint"] == said["fingerprint"]
+
+    if is_by_content:
+        is_same = then.content == now.content and (
+            then.stamps == now.stamps or have_times_only_caught_up()
+        )
+    else:
+        is_same = then.stamps == now.stamps
+    if not is_same:
         return Recheck(changed=True, paths=paths_in(records, "newer"))
     is_sure = is_by_content or ("ctime_holds" in said and not then.content)
     return Recheck(changed=False if is_sure else None, fingerprint=earlier)

@@ -16,12 +16,7 @@ from migrator.model.servers import ServerFacts
 from migrator.model.waiting import Waiter
 from migrator.transfer import rsync, tallies
 from migrator.transfer.clients import server_facts, users_in
-from migrator.transfer.fingerprints import (
-    Fingerprint,
-    have_only_times_moved,
-    judge,
-    request_for_new,
-)
+from migrator.transfer.fingerprints import Fingerprint, judge, request_for_new
 from migrator.transfer.mover import (
     Contents,
     Copy,
@@ -199,14 +194,10 @@ class ShellMover:
         self, folder: Location, fingerprint: str, cancel: threading.Event, *, quick: bool = False
     ) -> Recheck:
         request = Fingerprint.parse(fingerprint).request(quick=quick)
-        records = self._run_on(folder, "Reading", "take_fingerprint", cancel, request)
-        seen = judge(fingerprint, records)
-        if seen.changed and have_only_times_moved(fingerprint, records):
-            # A write to a file that had just been read looks the same, until it is read again.
-            again = self._run_on(folder, "Reading", "take_fingerprint", cancel, request)
-            if dict(again)["fingerprint"] == dict(records)["fingerprint"]:
-                return Recheck(changed=False, fingerprint=fingerprint)
-        return seen
+        return judge(
+            fingerprint,
+            lambda: self._run_on(folder, "Reading", "take_fingerprint", cancel, request),
+        )
 
     def ask_watcher(self, copy: Copy, moment: Moment, cancel: threading.Event) -> Recheck | None:
         order = "check" if moment == "before-start" else "seal"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2016
 # The slow pass that trusts nothing: rsync, then compare everything. Jobs run it, and so do servers
 # that the agent cannot work on. It stands in the source folder, with scratch space in `run`. Its
 # transport's script gives it meet_sides, on_destination and exec_rsync.
@@ -49,13 +49,21 @@ open_all() { find_into /dev/null -type f -exec head -q -c 0 {} +; }
 
 digest_of() { sort "$1" >"$1.sorted" && sha256sum <"$1.sorted" >"$1.sum" && cut -c -64 "$1.sum"; }
 
+# Runs over the last listing. is_newer() sets an entry's ctime against SINCE, which is in digits.
+awk_on_stamps() { # SINCE PROGRAM
+  awk -v since="$1" 'function digits(time) { gsub(/[^0-9]/, "", time); return time }
+    function is_newer() { return "t" digits($9 $10) > "t" since }'"
+    $2" "$run/stamps"
+}
+
 # Prints a digest of all metadata, then the newest ctime as digits.
 digest_stamps() {
   open_all
   find_into "$run/stamps" -exec stat -c '%i %f %u %g %s %y %z %n' {} +
   digest=$(digest_of "$run/stamps") || abort
-  awk -v digest="$digest" '$11 == "+0000" && $9 $10 > newest { newest = $9 $10 }
-    END { gsub(/[^0-9]/, "", newest); print digest ":" newest }' "$run/stamps" || abort
+  newest=$(awk_on_stamps '' '$11 == "+0000" && $9 $10 > newest { newest = $9 $10 }
+    END { print digits(newest) }') || abort
+  echo "$digest:$newest"
 }
 
 digest_content() {
@@ -67,24 +75,21 @@ digest_content() {
 # file's old times, and later moves both to its last write. A newer ctime alone is a real change.
 digest_but_file_times() {
   [ "$tool" = job2 ] || return 0
-  awk -v since="${since-}" '$11 == "+0000" && $2 ~ /^8...$/ {
-      ctime = $9 $10
-      gsub(/[^0-9]/, "", ctime)
-      if (since == "" || "t" ctime <= "t" since || $6 $7 == $9 $10) sub(/ [^ ]* [^ ]* [+]0000 [^ ]* [^ ]* [+]0000/, "")
+  awk_on_stamps "${since-}" '$11 == "+0000" && $2 ~ /^8...$/ && (since == "" || !is_newer() || $6 $7 == $9 $10) {
+      sub(/ [^ ]* [^ ]* [+]0000 [^ ]* [^ ]* [+]0000/, "")
     }
-    { print }' "$run/stamps" >"$run/timeless" || abort
+    { print }' >"$run/timeless" || abort
   digest=$(digest_of "$run/timeless") || abort
   echo ":$digest"
 }
 
 say_newer() { # RECORD CTIME, from the last listing
-  awk -v since="$2" '$11 == "+0000" { ctime = $9 $10; gsub(/[^0-9]/, "", ctime) }
-    $11 == "+0000" && "t" ctime > "t" since {
+  awk_on_stamps "$2" '$11 == "+0000" && is_newer() {
       for (field = 1; field <= 11; field++) sub(/^[^ ]* /, "")
       newer[parent = $0]
       if (sub(/\/[^\/]*$/, "", parent)) parents[parent]
     }
-    END { for (path in newer) if (!(path in parents)) print path }' "$run/stamps" |
+    END { for (path in newer) if (!(path in parents)) print path }' |
     sort >"$run/newer"
   say_lines "$1" "$run/newer"
 }
