@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from migrator.model.errors import InterruptError
-from migrator.transfer.agent.blocks import BLOCK
+from migrator.transfer.agent.blocks import BLOCK, differing_pages
 from tests.lab.trees import MIB
 from tests.lab.waiting import wait
 from tests.transfer.hosts import Volumes
@@ -32,6 +32,21 @@ def test_only_changed_blocks_move(mover, nas, other, far):
     assert volumes.sync(mover, final=True).bytes == 2 * BLOCK
     assert (volumes.destination / "large").stat().st_ino == inode
     volumes.assert_equal()
+
+
+@pytest.mark.parametrize(
+    ("old", "written"),
+    [
+        (bytes(10_000), (0, 0)),
+        (bytes(5000) + b"x" + bytes(4999), (4096, 8192)),
+        (b"x" + bytes(9998) + b"x", (0, 10_000)),
+        (bytes(8192), (8192, 10_000)),
+        (b"", (0, 10_000)),
+    ],
+    ids=["equal", "one page", "both ends", "grown", "past the end"],
+)
+def test_of_a_block_only_the_changed_pages_are_written(old, written):
+    assert differing_pages(bytes(10_000), old) == written
 
 
 @on_both

@@ -24,6 +24,7 @@ TASK = 1 << 24
 """How much of it one thread reads in one go."""
 
 _READ = 1 << 18
+_PAGE = 1 << 12
 _ZEROS = bytes(BLOCK)
 _FICLONERANGE = 0x4020940D
 _PUNCH_HOLE = 0x3
@@ -79,9 +80,21 @@ def _digests(data: bytes, size: int) -> List[bytes]:
 def write_blocks(opened: int, blocks: Sequence[Tuple[int, bytes]], sparse: bool) -> None:
     for offset, data in blocks:
         if not (sparse and data == _ZEROS and _punch_hole(opened, offset)):
-            while data:
-                written = os.pwrite(opened, data, offset)
-                offset, data = offset + written, data[written:]
+            start, end = differing_pages(data, os.pread(opened, len(data), offset))
+            while start < end:
+                start += os.pwrite(opened, data[start:end], offset + start)
+
+
+def differing_pages(new: bytes, old: bytes) -> Tuple[int, int]:
+    """From the first to the last. A database changes single pages, and whole blocks would leave
+    many times as much to flush while it is down."""
+    starts = range(0, len(new), _PAGE)
+    unlike = (at for at in starts if not old.startswith(new[at : at + _PAGE], at))
+    first = next(unlike, None)
+    if first is None:
+        return 0, 0
+    last = next(at for at in reversed(starts) if not old.startswith(new[at : at + _PAGE], at))
+    return first, min(last + _PAGE, len(new))
 
 
 def clone(source: int, target: int) -> bool:
