@@ -77,12 +77,16 @@ def fits(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bool:
 def show_findings(
     findings: Sequence[Finding], *, everything: bool = False, stderr: bool = False
 ) -> None:
-    shown: dict[str, int] = {}
+    blocked_by: dict[Finding, list[str]] = {}
     for finding in findings:
+        apps = blocked_by.setdefault(finding.model_copy(update={"app": None}), [])
+        apps += [finding.app] if finding.app and finding.severity == "error" else []
+    shown: dict[str, int] = {}
+    for finding, apps in blocked_by.items():
         shown[finding.code] = shown.get(finding.code, 0) + 1
         if everything or shown[finding.code] <= _FINDINGS_OF_A_KIND:
             label = plain(f"{finding.severity} {finding.code}", _SEVERITY_STYLES[finding.severity])
-            blocks = f" (app {finding.app})" if finding.app and finding.severity == "error" else ""
+            blocks = f" ({'apps' if apps[1:] else 'app'} {', '.join(apps)})" if apps else ""
             say(label, f"  {finding.object}{blocks}", stderr=stderr)
             say(finding.message, indent=2, stderr=stderr)
             if finding.evidence:

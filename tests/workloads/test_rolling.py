@@ -189,7 +189,7 @@ def test_no_pod_is_stopped_while_another_is_unhealthy_or_the_budget_is_spent(lab
     etcd.budget(lab, NS, "db", minAvailable=3)
     scenes.wait_ready(lab, "StatefulSet", NS, "db")
     refused = run(lab, "apply", "--resume", expect=3)
-    assert "never allows a disruption" in " ".join(str(refused).split())
+    assert " ".join(refused.stderr.split()).count("never allows a disruption") == 1
 
     spec = {"containers": [{"name": "idle", "image": "none"}], "nodeSelector": {"no": "such-node"}}
     spare = scenes.manifest("v1", "Pod", "spare", NS, spec=spec)
