@@ -26,6 +26,7 @@ def kubeconfig_at(folder, cluster):
     return str(folder / "config")
 
 
+@pytest.mark.exhaustive
 def test_as_is_obeyed_and_an_expired_page_is_read_again(lab):
     scenes.legacy_install(lab, running=False)
     for name in "ab":

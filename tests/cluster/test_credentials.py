@@ -183,6 +183,7 @@ def test_an_oidc_refresh_locks_out_kubectl_and_replaces_only_the_tokens(lab, iss
     assert [*lab.workdir.glob("*.lock"), *file.parent.iterdir()] == [file]
 
 
+@pytest.mark.exhaustive
 def test_no_refresh_token_is_spent_while_another_program_has_the_lock(lab, issuer):
     env, lock = by_oidc(lab, issuer.config), lab.workdir / "login.lock"
     lock.touch(0)

@@ -19,11 +19,8 @@ def mode_of(path):
     return oct(stat.S_IMODE(path.stat().st_mode))
 
 
-@pytest.mark.parametrize(
-    "lab",
-    [DEFAULT_VERSION, pytest.param(OLDEST_VERSION, marks=pytest.mark.exhaustive)],
-    indirect=True,
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("lab", [DEFAULT_VERSION, OLDEST_VERSION], indirect=True)
 def test_the_export_keeps_its_mode_while_volumes_come_and_go(lab):
     start_csi(lab)
     root = lab.path(OLD_EXPORT)

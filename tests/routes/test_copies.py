@@ -91,6 +91,7 @@ def test_the_job_mover_resumes_its_job_and_syncs_back_with_no_ssh(lab):
     assert checks.mover_objects(lab) == []
 
 
+@pytest.mark.exhaustive
 def test_server_to_server_with_sudo_and_a_path_map(lab):
     lab.export("/share", "/srv/volume1/share")
     volume = SCENARIOS["copy-server-to-server"].build(lab, export="/share")

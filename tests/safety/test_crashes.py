@@ -120,6 +120,7 @@ def copy_only_before_the_stop():
     syncing.last_pass = lambda *_args: Compared()
 
 
+@pytest.mark.exhaustive
 def test_the_judge_catches_a_last_copy_that_comes_before_the_stop(scene_of):
     scene = scene_of("web")
     holds = {app("web"): [beginning_of("stop")]}

@@ -165,7 +165,8 @@ def test_a_label_that_an_old_rsync_may_not_set_is_no_fault(mover, nas, volumes, 
     volumes.assert_equal()
 
 
-@pytest.mark.parametrize("mover_name", ["ssh", pytest.param("job", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mover_name", ["ssh", "job"])
 def test_a_loss_blocks_before_any_stop_and_can_be_accepted(lab, mover_name):
     lab.mount("none", NEW_EXPORT, "-t", "ramfs")
     scenes.legacy_install(lab)
