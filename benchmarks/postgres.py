@@ -16,6 +16,11 @@ def measure_postgres(lab, repeats=3, to_a_class=False):
     def judge(_lab, since):
         postgres.assert_nothing_lost(since)
 
+    def checkpoint(_round):
+        """A shutdown writes all pages changed since the last one, so without this the downtime
+        would depend on how long the staging took."""
+        postgres.run("psql", "-c", "checkpoint")
+
     scenes.legacy_install(lab, running=False)
     volume = scenes.legacy_volume(lab, "shop", "data")
     postgres = Postgres(lab, "web", "data")
@@ -27,5 +32,5 @@ def measure_postgres(lab, repeats=3, to_a_class=False):
     figures = plain_restarts(lab, 7) | {"size, GiB": size / (1 << 30)}
     if to_a_class:
         start_local(lab)
-        return figures | under_migrate(lab, repeats, TO_A_CLASS, judge=judge, servers=WAYS)
-    return figures | under_migrate(lab, repeats, judge=judge)
+        return figures | under_migrate(lab, repeats, TO_A_CLASS, checkpoint, judge, WAYS)
+    return figures | under_migrate(lab, repeats, change=checkpoint, judge=judge)
