@@ -21,7 +21,9 @@ from migrator.model.well_known import NUDGE_ANNOTATION
 from migrator.state.records import Side
 from migrator.workloads.pods import claim_names_in
 
-_FIRST_NUDGE, _LATEST_NUDGE = 0.25, 2.0
+_FIRST_NUDGE = 0.08
+"""The binder needs less, unless it loses a race with itself and drops the claim."""
+_LEAST_BETWEEN_NUDGES, _MOST_BETWEEN_NUDGES = 0.4, 2.0
 _PATIENCE_BEFORE_LOOKING_FOR_PODS = 1.0
 
 
@@ -173,7 +175,8 @@ class ClaimBinding(Binding):
             # A change makes the controller look again now, not at its next round in 15 s. It
             # also voids a write that waits in the controller's queue, so the nudges thin out.
             if (now := time.monotonic()) > next_nudge:
-                next_nudge = now + min(now - start, _LATEST_NUDGE)
+                pause = max(now - start, _LEAST_BETWEEN_NUDGES)
+                next_nudge = now + min(pause, _MOST_BETWEEN_NUDGES)
                 note = {NUDGE_ANNOTATION: str(time.time())}
                 self.cluster.patch(self.ref, {"metadata": {"annotations": note}})
             return f"it is {phase_of(claim)}"
