@@ -50,6 +50,8 @@ def app(name):
 class Scene:
     """For each name a Deployment and a claim of that name. `NAME+OTHER` has a second claim."""
 
+    tamper = None  # for each `Launch` that names none
+
     def __init__(self, lab, names, scenario=COPY, adjust=None, shipped_role=False):
         self.lab, self.scenario, self._launches = lab, scenario, []
         claims = {name.split("+")[0]: name.split("+") for name in names}
@@ -115,6 +117,7 @@ class Scene:
         args = [*args, *["--yes"] * asks]
         if self.lab.in_memory:
             return self.lab.launch(["--timeout=15s", *args], self._login, **options)
+        options.setdefault("tamper", self.tamper)
         self._launches.append(Launch(self.lab, args, env=self._login, **options))
         return self._launches[-1]
 

@@ -28,6 +28,7 @@ class Sweep:
         return 1 if self.command == GIVING_UP else 0
 
     def prepare(self, scene):
+        scene.tamper = take_no_pass_for_slow
         if self.command == ABORT:
             scene.run(*APPLY, "--until", "staged")
         elif self.command == PRUNE:
@@ -120,6 +121,15 @@ SWEEPS = {
     "abort-abort": Sweep(ABORT, ABORT, ("aborted",)),
     "prune-prune": Sweep(PRUNE, PRUNE, ("aborted",)),
 }
+
+
+def take_no_pass_for_slow():
+    """A slow pass is repeated, so on a busy machine a run would not follow the recorded one."""
+    from migrator.migration.cutover import syncing
+    from migrator.migration.stage import first_copy
+
+    first_copy.SHORT_PASS_SECONDS = math.inf
+    syncing.SHORT_PASS_SECONDS = syncing._QUICK_PASS_SECONDS = math.inf
 
 
 def _for(command, names):
