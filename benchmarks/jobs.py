@@ -96,6 +96,15 @@ def _script(lab, name):
         spec["resources"] = {"requests": {"storage": "1Gi"}}
         lab.api.create(scenes.manifest("v1", PVC, claim_name, "shop", spec=spec))
 
+    def is_bound():
+        if lab.api.get(PVC, name, "shop")["status"]["phase"] == "Bound":
+            return True
+        # The binder may miss a claim until its next round, 15 s on. An edit makes it look now.
+        time.sleep(0.1)
+        edit = {"metadata": {"annotations": {"asked-at": str(time.time())}}}
+        lab.api.patch(PVC, name, edit, "shop")
+        return False
+
     def copy_and_swap():
         claims = {"old": name, "new": f"{name}-new"}
         claim(claims["new"])
@@ -119,6 +128,6 @@ def _script(lab, name):
         until(lambda: not any(lab.api.get(PVC, each, "shop") for each in claims.values()))
         lab.api.patch(PV, pvs[1], {"spec": {"claimRef": {"name": name, "uid": None}}})
         claim(name, volumeName=pvs[1])
-        until(lambda: lab.api.get(PVC, name, "shop")["status"]["phase"] == "Bound")
+        until(is_bound)
 
     return seconds_of(lambda: restart(lab, name, copy_and_swap))
